@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+
+/// Marks a function or lambda that runs on both back ends.
+#ifdef __CUDACC__
+#define MORTREE_HOST_DEVICE __host__ __device__
+#else
+#define MORTREE_HOST_DEVICE
+#endif
+
+// Precedes a host-device template that may be handed a host-only callback.
+#if defined(__NVCC__)
+#define MORTREE_ANY_CALLBACK _Pragma("nv_exec_check_disable")
+#else
+#define MORTREE_ANY_CALLBACK
+#endif
+
+#ifdef __CUDA_ARCH__
+#define MORTREE_UNROLL _Pragma("unroll")
+#else
+#define MORTREE_UNROLL
+#endif
+
+namespace mortree {
+
+/// A position in the caller's input (an id), in the tree's order (a slot), or among the nodes.
+using Index = std::int32_t;
+
+/// A count of pairs, or a position in a list of them.
+using Offset = std::int64_t;
+
+/// The id of a missing neighbour or a missed ray.
+inline constexpr Index no_id = -1;
+
+/// The most primitives, nodes or queries in one call.
+inline constexpr Index max_count = INT32_MAX;
+
+}  // namespace mortree
