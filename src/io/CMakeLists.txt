@@ -1,0 +1,27 @@
+mortree_require(tinyobjloader)
+
+add_library(mortree_io
+  load.cpp
+  npy.cpp
+  number.cpp
+  obj.cpp
+  ply.cpp
+  ply_header.cpp
+  stl.cpp
+  table.cpp
+  table_columns.cpp
+  table_layout.cpp
+  table_rows.cpp
+  text.cpp
+  triangulate.cpp)
+add_library(mortree::io ALIAS mortree_io)
+set_target_properties(mortree_io PROPERTIES EXPORT_NAME io POSITION_INDEPENDENT_CODE ON)
+target_compile_features(mortree_io PUBLIC cxx_std_17)
+target_include_directories(mortree_io PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(mortree_io PRIVATE
+  $<BUILD_INTERFACE:mortree_warnings>
+  $<BUILD_INTERFACE:mortree::tinyobjloader_header>)
+
+# The triangulator needs the area of a triangle with two equal corners to be exactly zero.
+set_source_files_properties(triangulate.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-ffp-contract=off>)

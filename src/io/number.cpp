@@ -1,0 +1,85 @@
+#include "number.hpp"
+
+#include <array>
+#include <charconv>
+
+#include "text.hpp"
+
+namespace mortree::io::detail {
+namespace {
+
+// from_chars takes no plus sign.
+std::string_view without_plus(std::string_view word) {
+  if (word.size() > 1 && word[0] == '+' && word[1] != '-') word.remove_prefix(1);
+  return word;
+}
+
+// from_chars reports overflow and underflow alike, and gives no value for either.
+template <class T>
+NumberStatus parse_out_of_range(std::string_view word, T& value) {
+  long double wide = 0;
+  const bool fits = std::from_chars(word.data(), word.data() + word.size(), wide).ec == std::errc{};
+  const bool is_tiny = fits ? std::abs(wide) < 1 : word.find('-', 1) != word.npos;
+  if (!is_tiny) return NumberStatus::too_large;
+  value = static_cast<T>(wide);
+  return NumberStatus::ok;
+}
+
+}  // namespace
+
+template <class T>
+NumberStatus parse_real(std::string_view word, T& value) {
+  word = without_plus(word);
+  const char* const end = word.data() + word.size();
+  const auto [stop, error] = std::from_chars(word.data(), end, value);
+  if (error == std::errc::invalid_argument || stop != end) return NumberStatus::malformed;
+  if (error == std::errc::result_out_of_range) return parse_out_of_range(word, value);
+  return std::isfinite(value) ? NumberStatus::ok : NumberStatus::not_finite;
+}
+
+std::optional<std::int64_t> parse_integer(std::string_view word) {
+  word = without_plus(word);
+  const char* const end = word.data() + word.size();
+  std::int64_t value = 0;
+  const auto [stop, error] = std::from_chars(word.data(), end, value);
+  if (error != std::errc{} || stop != end) return std::nullopt;
+  return value;
+}
+
+bool is_number(std::string_view word) {
+  double value = 0;
+  return parse_real(word, value) != NumberStatus::malformed;
+}
+
+std::string to_text(double value) {
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
+}
+
+template <class T>
+std::string describe(NumberStatus status, std::string_view word) {
+  if (word.empty()) return "a number is missing";
+  if (status == NumberStatus::not_finite) return join("coordinate ", quote(word), " is not finite");
+  if (status == NumberStatus::too_large) {
+    const bool is_float = std::is_same_v<T, float>;
+    return quote(word) + " is too large for " + (is_float ? "float; read it as double" : "double");
+  }
+  return quote(word) + " is not a number";
+}
+
+template <class T>
+T parse_coordinate(std::string_view word, std::size_t line) {
+  T value = 0;
+  const NumberStatus status = parse_real(word, value);
+  if (status != NumberStatus::ok) fail_at_line(line, describe<T>(status, word));
+  return value;
+}
+
+template NumberStatus parse_real(std::string_view, float&);
+template NumberStatus parse_real(std::string_view, double&);
+template std::string describe<float>(NumberStatus, std::string_view);
+template std::string describe<double>(NumberStatus, std::string_view);
+template float parse_coordinate(std::string_view, std::size_t);
+template double parse_coordinate(std::string_view, std::size_t);
+
+}  // namespace mortree::io::detail

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string_view>
+
+#include <mortree/io.hpp>
+
+// One reader for each format, from the bytes of a whole file. A reader's InputError gives the place
+// and the cause; load() puts the file's name in front.
+namespace mortree::io::detail {
+
+template <class T>
+Model<T> read_obj(std::string_view bytes);
+
+template <class T>
+Model<T> read_ply(std::string_view bytes);
+
+template <class T>
+Model<T> read_stl(std::string_view bytes);
+
+template <class T>
+Model<T> read_npy_points(std::string_view bytes);
+
+template <class T>
+Table<T> read_npy_table(std::string_view bytes);
+
+template <class T>
+Model<T> read_text_points(std::string_view bytes);
+
+template <class T>
+Table<T> read_text_table(std::string_view bytes);
+
+}  // namespace mortree::io::detail

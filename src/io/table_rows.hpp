@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <vector>
+
+#include "number.hpp"
+#include "text.hpp"
+
+// The rows and cells of a text table.
+namespace mortree::io::detail {
+
+/// As a delimiter, any run of spaces and tabs.
+inline constexpr char blanks = ' ';
+
+struct Row {
+  std::vector<std::string_view> cells;  ///< Trimmed and unquoted; the last is never empty.
+  std::size_t width = 0;                ///< The number of cells, with empty ones at the end.
+  std::size_t line = 0;
+
+  std::string_view cell(std::size_t column) const {
+    return column < cells.size() ? cells[column] : std::string_view{};
+  }
+};
+
+/// Walks over the rows that hold something, passing blank ones and comments.
+class RowReader {
+ public:
+  RowReader(const LineReader& lines, char delimiter) : lines_(lines), delimiter_(delimiter) {}
+
+  bool next(Row& row);
+
+  /// The lines after the row given last.
+  const LineReader& lines() const { return lines_; }
+
+ private:
+  void split(std::string_view line, Row& row);
+  bool take_quoted(std::string_view& line, std::string_view& cell);
+  std::string_view take_plain(std::string_view& line) const;
+  void skip_padding(std::string_view& line) const;
+  bool is_delimiter(char c) const { return delimiter_ == blanks ? is_blank(c) : c == delimiter_; }
+
+  LineReader lines_;
+  char delimiter_;
+};
+
+/// Whether a line starts with #, % or //.
+bool is_comment(std::string_view line);
+
+/// As parse_real, for a number with a decimal comma.
+template <class T>
+NumberStatus parse_decimal_comma(std::string_view cell, T& value) {
+  const std::size_t comma = cell.find(',');
+  if (comma == cell.npos || comma + 1 == cell.size()) return NumberStatus::malformed;
+  std::string with_point(cell);
+  with_point[comma] = '.';
+  return parse_real(with_point, value);
+}
+
+/// Whether a cell is a number, with either decimal mark.
+bool is_number_cell(std::string_view cell);
+
+/// Whether a cell is a number or was meant for one, as "1 200", "3m" and "N/A" were. Such a cell
+/// must be read or refused, never passed over as text.
+bool is_meant_as_number(std::string_view cell);
+
+}  // namespace mortree::io::detail

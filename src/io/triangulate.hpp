@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include <mortree/vec.hpp>
+
+namespace mortree::io::detail {
+
+/// Clipping ears takes quadratic time, so a larger polygon must be convex.
+inline constexpr std::size_t max_concave_corners = 10000;
+
+/// A file's faces, kept whole because their vertices may come after them.
+struct Polygons {
+  std::vector<Index> corners;
+  std::vector<std::size_t> ends;  ///< Where in `corners` each polygon stops.
+
+  void close() { ends.push_back(corners.size()); }
+};
+
+/// Gives n - 2 triangles for each polygon of n >= 3 corners, in order and with its winding. They
+/// cover a flat polygon exactly if it doesn't cross itself; it may touch itself, as along the
+/// bridge to a hole. Every corner must index a finite vertex. `first_face_number` is for messages.
+template <class T>
+std::vector<Vec3i> triangulate(const std::vector<Vec<T, 3>>& vertices, const Polygons& polygons,
+                               std::size_t first_face_number);
+
+}  // namespace mortree::io::detail
