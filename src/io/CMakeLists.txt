@@ -11,6 +11,7 @@ add_library(mortree_io
   table.cpp
   table_columns.cpp
   table_layout.cpp
+  table_preamble.cpp
   table_rows.cpp
   text.cpp
   triangulate.cpp)
@@ -21,7 +22,3 @@ target_include_directories(mortree_io PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_
 target_link_libraries(mortree_io PRIVATE
   $<BUILD_INTERFACE:mortree_warnings>
   $<BUILD_INTERFACE:mortree::tinyobjloader_header>)
-
-# The triangulator needs the area of a triangle with two equal corners to be exactly zero.
-set_source_files_properties(triangulate.cpp PROPERTIES
-  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-ffp-contract=off>)

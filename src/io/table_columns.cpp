@@ -1,5 +1,7 @@
 #include "table_columns.hpp"
 
+#include "table_preamble.hpp"
+
 namespace mortree::io::detail {
 namespace {
 
@@ -51,6 +53,18 @@ bool spell_axes(const Layout& layout, const ColumnIndices& columns) {
   return false;
 }
 
+/// Whether the first column counts the rows, or is whole where three in a row after it are not.
+bool may_start_with_ids(const Layout& layout, const ColumnIndices& numeric) {
+  const Column& first = layout.columns[numeric[0]];
+  if (layout.sampled_rows < 2 || !first.is_whole) return false;
+  std::size_t fractional = 0;
+  for (std::size_t i = 1; i < numeric.size() && fractional < 3; ++i) {
+    const Column& column = layout.columns[numeric[i]];
+    fractional = column.is_numeric && !column.is_whole ? fractional + 1 : 0;
+  }
+  return first.counts_rows || fractional == 3;
+}
+
 /// More than three columns of numbers are read as x, y, z and further values, unless something
 /// speaks against it.
 void refuse_doubtful_order(const Layout& layout, const ColumnIndices& numeric) {
@@ -59,9 +73,9 @@ void refuse_doubtful_order(const Layout& layout, const ColumnIndices& numeric) {
     fail_at_line(layout.header_line, "there are ", numeric.size(), " columns of numbers",
                  name_the_columns);
   }
-  if (layout.columns[numeric[0]].counts_rows && layout.sampled_rows >= 2) {
-    fail_at_line(layout.first_row_line, "column ", numeric[0] + 1,
-                 " counts the rows, so it may be x or an index", name_the_columns);
+  if (may_start_with_ids(layout, numeric)) {
+    fail_at_line(layout.first_row_line, "column ", numeric[0] + 1, " may be x or an id",
+                 name_the_columns);
   }
   constexpr std::size_t most_likely_columns = 12;
   if (numeric.size() > most_likely_columns && layout.sampled_rows <= 3) {
@@ -99,7 +113,8 @@ ColumnIndices value_columns(const Layout& layout) {
   // With no name to vouch for it, text amid the numbers is damage, and is read so as to fail.
   ColumnIndices columns;
   for (std::size_t i = numeric.front(); i <= numeric.back(); ++i) {
-    if (layout.columns[i].is_numeric || columns.size() < 3) columns.push_back(i);
+    const bool only_aligns = layout.delimiter == '\t' && layout.columns[i].is_empty;
+    if (!only_aligns || numeric.size() < 3) columns.push_back(i);
   }
   return columns;
 }

@@ -15,6 +15,8 @@ struct Column {
   std::string name;         ///< Empty without a header.
   bool is_numeric = false;  ///< At least half of its filled cells are meant as numbers.
   bool has_number = false;
+  bool is_empty = false;
+  bool is_whole = true;      ///< Every cell is an integer.
   bool counts_rows = false;  ///< It runs 0, 1, 2 or 1, 2, 3.
 };
 
@@ -34,8 +36,5 @@ struct Layout {
 };
 
 Layout find_layout(std::string_view text);
-
-/// 0, 1 or 2 for a name such as "x", "Y" or "z (m)".
-std::optional<std::size_t> axis_of(std::string_view name);
 
 }  // namespace mortree::io::detail

@@ -35,6 +35,19 @@ bool is_meant_as_number(std::string_view cell) {
   return start != cell.npos && is_digit(cell[start]) && !is_date_or_time(cell);
 }
 
+Rows sample_rows(const LineReader& lines, char delimiter, std::size_t limit) {
+  Rows rows;
+  RowReader reader(lines, delimiter);
+  for (Row row; rows.size() < limit && reader.next(row);) rows.push_back(row);
+  return rows;
+}
+
+Row split_line(std::string_view line, char delimiter) {
+  Row row;
+  RowReader(LineReader(line), delimiter).next(row);
+  return row;
+}
+
 bool RowReader::next(Row& row) {
   std::string_view line;
   while (lines_.next(line)) {

@@ -44,6 +44,21 @@ class RowReader {
   char delimiter_;
 };
 
+// By precedence: text and decimal marks often hold commas and spaces, but seldom the others.
+inline constexpr char delimiters[] = {';', '\t', '|', ',', blanks};
+
+using Rows = std::vector<Row>;
+
+/// The first rows, up to `limit` of them.
+Rows sample_rows(const LineReader& lines, char delimiter, std::size_t limit = 200);
+
+Row split_line(std::string_view line, char delimiter);
+
+template <class Predicate>
+std::size_t count_cells(const Row& row, Predicate predicate) {
+  return static_cast<std::size_t>(std::count_if(row.cells.begin(), row.cells.end(), predicate));
+}
+
 /// Whether a line starts with #, % or //.
 bool is_comment(std::string_view line);
 
