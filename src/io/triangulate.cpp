@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <limits>
 
 #include "text.hpp"
 
@@ -62,11 +63,24 @@ bool is_nearly_clean_fan(const Outline& outline) {
   return turned_over <= tolerance * area;
 }
 
+/// How far the rounding of its corners can move a turn within this outline.
+double rounding_noise(const Outline& outline) {
+  double magnitude = 0;
+  double extent = 0;
+  for (const Vec2d& corner : outline) {
+    const Vec2d offset = corner - outline[0];
+    magnitude = std::max({magnitude, std::abs(corner.x), std::abs(corner.y)});
+    extent = std::max({extent, std::abs(offset.x), std::abs(offset.y)});
+  }
+  return 16 * std::numeric_limits<double>::epsilon() * magnitude * extent;
+}
+
 /// Cuts off one ear at a time (Meisters 1975, "Polygons Have Ears"). A cut changes the standing of
 /// only the two corners beside it, so there are O(n) ear tests of O(n) each.
 class EarClipper {
  public:
-  explicit EarClipper(const Outline& outline) : outline_(outline), links_(outline.size()) {
+  explicit EarClipper(const Outline& outline)
+      : outline_(outline), noise_(rounding_noise(outline)), links_(outline.size()) {
     const std::size_t count = outline.size();
     for (std::size_t i = 0; i < count; ++i) links_[i] = {(i + count - 1) % count, (i + 1) % count};
     for (std::size_t i = 0; i < count; ++i) enqueue(i);
@@ -95,8 +109,14 @@ class EarClipper {
     bool is_blocker = false;
   };
 
+  /// Corners on one line stay on it, although a tilted plane has rounded them off it.
+  double firm_turn(const Vec2d& a, const Vec2d& b, const Vec2d& c) const {
+    const double area = turn(a, b, c);
+    return std::abs(area) > noise_ ? area : 0;
+  }
+
   double turn_at(std::size_t tip) const {
-    return turn(outline_[links_[tip].before], outline_[tip], outline_[links_[tip].after]);
+    return firm_turn(outline_[links_[tip].before], outline_[tip], outline_[links_[tip].after]);
   }
 
   /// A repeated corner, or the end of a spike of no width, as is left of a bridge.
@@ -128,8 +148,9 @@ class EarClipper {
     return std::none_of(blockers_.begin(), blockers_.end(), [&](std::size_t corner) {
       const Vec2d& point = outline_[corner];
       // Each end of a bridge is visited twice, and must not block its twin.
-      return !links_[corner].is_clipped && turn(c, a, point) >= 0 && turn(a, b, point) >= 0 &&
-             turn(b, c, point) >= 0 && point != a && point != b && point != c;
+      return !links_[corner].is_clipped && firm_turn(c, a, point) >= 0 &&
+             firm_turn(a, b, point) >= 0 && firm_turn(b, c, point) >= 0 && point != a &&
+             point != b && point != c;
     });
   }
 
@@ -152,6 +173,7 @@ class EarClipper {
   }
 
   const Outline& outline_;
+  double noise_;
   std::vector<Link> links_;
   std::vector<std::size_t> blockers_;
   std::deque<std::size_t> candidates_;
