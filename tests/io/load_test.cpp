@@ -1,0 +1,69 @@
+#include <limits>
+#include <set>
+#include <utility>
+
+#include "support.hpp"
+
+namespace mortree::io::test {
+namespace {
+
+TEST_CASE("a missing file, a directory and an unknown extension are refused") {
+  const auto notes = write_file("notes.doc", "1 2 3\n");
+  check_refused(notes, "unknown extension '.doc'");
+  check_refused(notes.parent_path() / "absent.ply", "cannot open");
+  check_refused(notes.parent_path(), "is a directory");
+  check_refused(write_file("a.obj", "v 1 2 3\n"), "not that of a table", Loader::table);
+}
+
+TEST_CASE("an empty or a foreign file is refused under every extension") {
+  for (const std::string extension : {"obj", "ply", "stl", "xyz", "csv", "tsv", "txt", "npy"}) {
+    CAPTURE(extension);
+    check_all_refused("a." + extension, {{"", "the file is empty"},
+                                         {"\n \n", ""},
+                                         {"<html>\n<p>404 Not Found</p>\n</html>\n", ""},
+                                         {pack<int>({-1234567, 0, 77, 1 << 30}), ""}});
+  }
+}
+
+TEST_CASE("UTF-16 is refused by name") {
+  for (const char* name : {"a.obj", "a.ply", "a.stl", "a.csv"}) {
+    check_refused(write_file(name, pack<char16_t>({0xFEFF, '1', ' ', '2', '\n'})), "UTF-16");
+  }
+}
+
+TEST_CASE("extensions may be in any case") {
+  CHECK(load_bytes("A.OBJ", "v 1 2 3\n").vertices == Points{{1, 2, 3}});
+  CHECK(load_bytes("A.Csv", "1,2,3\n").vertices == Points{{1, 2, 3}});
+}
+
+TEST_CASE("text is rounded correctly, underflow is zero and overflow is an error") {
+  for (const std::string start : {"v ", ""}) {
+    const std::string name = start.empty() ? "a.xyz" : "a.obj";
+    CHECK(load_bytes(name, start + "0.3 1e39 -1e-99999").vertices == Points{{0.3, 1e39, 0}});
+    CHECK(load_bytes<float>(name, start + "1e-60 3.4028235e38 1e-45").vertices[0] ==
+          Vec3f{0, std::numeric_limits<float>::max(), std::numeric_limits<float>::denorm_min()});
+    check_all_refused(name, {{start + "0 1e39 0", "'1e39' is too large for float"}});
+    CHECK_THROWS_AS(load_bytes<double>(name, start + "0 -1e99999 0"), InputError);
+  }
+}
+
+TEST_CASE("the sample files are as their README says") {
+  const std::filesystem::path folder = MORTREE_DATA_DIR;
+  CHECK(load(folder / "galaxy.xyz").vertices.size() == 3000);
+
+  const Table<float> rays = load_table(folder / "rays.csv");
+  CHECK(rays.rows == 200);
+  CHECK(rays.names == std::vector<std::string>{"ox", "oy", "oz", "dx", "dy", "dz"});
+
+  const Model<float> knot = load(folder / "knot.ply");
+  std::set<std::pair<Index, Index>> edges;
+  for (const auto& [a, b, c] : knot.triangles) edges.insert({{a, b}, {b, c}, {c, a}});
+  CHECK(edges.size() == 3 * 10240);
+  const bool is_closed = std::all_of(edges.begin(), edges.end(), [&](const auto& edge) {
+    return edges.count({edge.second, edge.first}) == 1;
+  });
+  CHECK(is_closed);
+}
+
+}  // namespace
+}  // namespace mortree::io::test
