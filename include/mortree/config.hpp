@@ -36,4 +36,7 @@ inline constexpr Index no_id = -1;
 /// The most primitives, nodes or queries in one call.
 inline constexpr Index max_count = INT32_MAX;
 
+/// The most primitives that a leaf can be asked to hold.
+inline constexpr int max_leaf_size = 256;
+
 }  // namespace mortree

@@ -1,0 +1,149 @@
+#pragma once
+
+#include <memory>
+#include <memory_resource>
+#include <string>
+
+#include <mortree/detail/workspace.hpp>
+#include <mortree/span.hpp>
+
+struct CUstream_st;  // NOLINT(readability-identifier-naming): cudaStream_t points to one.
+
+namespace mortree {
+
+/// Runs on the host, under OpenMP. Every call has finished when it returns.
+///
+/// A back end owns scratch memory, which grows on demand and which its copies share. Keep one
+/// for as long as there is work, so that the memory is reused.
+class Cpu {
+ public:
+  using Memory = Host;
+
+  Cpu() : Cpu(0) {}
+
+  /// With `threads` = 0, OpenMP decides. `memory` must outlive all that is allocated from it.
+  explicit Cpu(int threads, std::pmr::memory_resource* memory = nullptr);
+
+  int threads() const;
+  std::string name() const;
+  void synchronize() const {}
+
+  std::size_t scratch_bytes() const { return workspace_->bytes(); }
+  void release_scratch() const { workspace_->release(); }
+
+ private:
+  friend detail::Access;
+  int threads_;
+  std::shared_ptr<detail::Workspace> workspace_;
+};
+
+#ifdef MORTREE_HAS_CUDA
+
+/// Queues work on one stream of the current device. Calls return before the work is done, unless
+/// they say that they block.
+///
+/// A back end owns its stream's scratch memory, which grows on demand and which its copies share.
+/// Keep one per stream: the last copy frees the scratch, which waits for the device, and a
+/// captured graph needs it alive.
+class Cuda {
+ public:
+  using Memory = Device;
+
+  Cuda() : Cuda(nullptr) {}
+
+  /// `memory` hands out device memory, and must outlive all that is allocated from it. It must
+  /// not reuse a returned block before queued work is done with it. The default is cudaMalloc.
+  explicit Cuda(CUstream_st* stream, std::pmr::memory_resource* memory = nullptr);
+
+  /// False on a machine with no GPU or no driver.
+  static bool available();
+
+  CUstream_st* stream() const { return stream_; }
+  std::string name() const;
+
+  /// Blocks until the stream is idle.
+  void synchronize() const;
+
+  std::size_t scratch_bytes() const { return workspace_->bytes(); }
+
+  /// Frees the scratch. Graphs that were captured with this back end must not be replayed after.
+  void release_scratch() const { workspace_->release(); }
+
+ private:
+  friend detail::Access;
+  CUstream_st* stream_;
+  int multiprocessors_ = 0;
+  std::shared_ptr<detail::Workspace> workspace_;
+};
+
+#endif
+
+namespace detail {
+
+/// The library's way into the private parts of its public classes.
+struct Access {
+  template <class Backend>
+  static Workspace& workspace(const Backend& backend) {
+    return *backend.workspace_;
+  }
+  template <class Backend>
+  static int multiprocessors(const Backend& backend) {
+    return backend.multiprocessors_;
+  }
+  /// The same scratch, with launches going to another stream.
+  template <class Backend>
+  static Backend redirected(Backend backend, CUstream_st* stream) {
+    backend.stream_ = stream;
+    return backend;
+  }
+  template <class Owner>
+  static auto& storage(Owner& owner) {
+    return owner.storage_;
+  }
+};
+
+/// Held for as long as a call uses scratch, so that host threads may share a back end.
+template <class Backend>
+[[nodiscard]] std::unique_lock<std::recursive_mutex> lock_scratch(const Backend& backend) {
+  return Access::workspace(backend).lock();
+}
+
+// `copy_bytes` is queued, and stays within the back end's memory. `upload_bytes` and
+// `download_bytes` block.
+void* scratch(const Cpu& backend, Scratch slot, std::size_t bytes);
+void zero_bytes(const Cpu& backend, void* to, std::size_t bytes);
+void copy_bytes(const Cpu& backend, void* to, const void* from, std::size_t bytes);
+void upload_bytes(const Cpu& backend, void* to, const void* from, std::size_t bytes);
+void download_bytes(const Cpu& backend, void* to, const void* from, std::size_t bytes);
+
+#ifdef MORTREE_HAS_CUDA
+void* scratch(const Cuda& backend, Scratch slot, std::size_t bytes);
+void zero_bytes(const Cuda& backend, void* to, std::size_t bytes);
+void copy_bytes(const Cuda& backend, void* to, const void* from, std::size_t bytes);
+void upload_bytes(const Cuda& backend, void* to, const void* from, std::size_t bytes);
+void download_bytes(const Cuda& backend, void* to, const void* from, std::size_t bytes);
+
+/// Throws if the last kernel launch failed.
+void check_launch(const char* kernel);
+
+bool is_capturing(const Cuda& backend);
+
+/// Throws if the stream is being captured, before `action` can spoil the capture.
+void refuse_in_capture(const Cuda& backend, const char* action);
+#endif
+inline void refuse_in_capture(const Cpu& /*backend*/, const char* /*action*/) {}
+
+template <class T, class Backend>
+T* scratch_array(const Backend& backend, Scratch slot, std::size_t count) {
+  return static_cast<T*>(scratch(backend, slot, count * sizeof(T)));
+}
+
+template <class T, class Backend>
+T download(const Backend& backend, const T* from) {
+  T value;
+  download_bytes(backend, &value, from, sizeof(T));
+  return value;
+}
+
+}  // namespace detail
+}  // namespace mortree

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <type_traits>
+
+#include <mortree/backend.hpp>
+
+namespace mortree::detail {
+
+class LaunchCache;
+
+/// The bytes of every argument that a series of launches depends on.
+template <class... Arguments>
+std::string signature_of(const Arguments&... arguments) {
+  static_assert((std::has_unique_object_representations_v<Arguments> && ...));
+  std::string bytes;
+  (bytes.append(reinterpret_cast<const char*>(&arguments), sizeof(Arguments)), ...);
+  return bytes;
+}
+
+template <class Launch>
+void launch_or_replay(const Cpu& backend, std::shared_ptr<LaunchCache>& /*cache*/,
+                      const std::string& /*signature*/, const Launch& launch) {
+  launch(backend);
+}
+
+#ifdef MORTREE_HAS_CUDA
+/// Runs `launch`. When a recent signature comes again, its launches are recorded as a CUDA graph
+/// and replayed from then on: a small build takes less time on the device than to launch.
+void launch_or_replay(const Cuda& backend, std::shared_ptr<LaunchCache>& cache,
+                      const std::string& signature, const std::function<void(const Cuda&)>& launch);
+#endif
+
+}  // namespace mortree::detail

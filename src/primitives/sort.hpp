@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+#include <mortree/backend.hpp>
+
+namespace mortree::detail {
+
+/// Keys with their ids, and as much room again.
+template <class Key>
+struct Pairs {
+  Key* keys;
+  Index* ids;
+  Key* spare_keys;
+  Index* spare_ids;
+
+  Pairs swapped() const { return {spare_keys, spare_ids, keys, ids}; }
+};
+
+/// A stable sort on the low `bits` bits. The result says in which of the arrays they ended up.
+Pairs<std::uint32_t> sort_pairs(const Cpu& backend, Pairs<std::uint32_t> pairs, Index count,
+                                int bits);
+
+/// Grows the scratch for any sort, scan or compaction in a build from `count` primitives.
+inline void reserve_primitives(const Cpu& /*backend*/, Index /*count*/) {}
+
+#ifdef MORTREE_HAS_CUDA
+Pairs<std::uint32_t> sort_pairs(const Cuda& backend, Pairs<std::uint32_t> pairs, Index count,
+                                int bits);
+void reserve_primitives(const Cuda& backend, Index count);
+#endif
+
+}  // namespace mortree::detail
