@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.22)
+project(mortree VERSION 0.1.0 LANGUAGES CXX)
+
+option(MORTREE_BUILD_IO "Build mortree::io" ${PROJECT_IS_TOP_LEVEL})
+option(MORTREE_BUILD_PROGRAMS "Build mortree and mortree-bench" ${PROJECT_IS_TOP_LEVEL})
+option(MORTREE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(MORTREE_WERROR "Treat warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  set(CMAKE_CXX_STANDARD 17)
+  set(CMAKE_CXX_EXTENSIONS OFF)
+endif()
+
+include(cmake/Cuda.cmake)
+include(cmake/Dependencies.cmake)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+# A host function called from device code only warns by default, and the kernel comes out empty.
+add_library(mortree_warnings INTERFACE)
+target_compile_options(mortree_warnings INTERFACE
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang,AppleClang>:-Wall;-Wextra;-Wconversion>"
+  "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-diag-error=20011,20013,20014,20015;-Xcompiler=-Wall,-Wextra>")
+if(MORTREE_WERROR)
+  target_compile_options(mortree_warnings INTERFACE
+    $<$<COMPILE_LANGUAGE:CXX>:-Werror> $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)
+endif()
+
+# Without fused multiply-adds, both back ends give the same bits.
+add_library(mortree_rounding INTERFACE)
+target_compile_options(mortree_rounding INTERFACE
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang,AppleClang>:-ffp-contract=off;-fno-math-errno>"
+  "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--fmad=false;-Xcompiler=-ffp-contract=off>")
+
+add_subdirectory(src)
+if(MORTREE_BUILD_IO OR MORTREE_BUILD_PROGRAMS OR MORTREE_BUILD_TESTS)
+  add_subdirectory(src/io)
+endif()
+if(MORTREE_BUILD_PROGRAMS)
+  add_subdirectory(src/cli)
+  add_subdirectory(bench)
+endif()
+if(MORTREE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,165 @@
+#pragma once
+
+#include <optional>
+
+#include <mortree/backend.hpp>
+#include <mortree/detail/tree_storage.hpp>
+#include <mortree/for_each.hpp>
+#include <mortree/input.hpp>
+#include <mortree/view.hpp>
+
+namespace mortree {
+
+struct BuildOptions {
+  /// The most primitives in a leaf, from 1 to `max_leaf_size`. By default 32 points, or 4 of
+  /// anything else.
+  std::optional<int> leaf_size;
+};
+
+/// Decisions that a kernel has made, read from the back end's memory when the rebuild runs.
+template <class Memory>
+struct RebuildControl {
+  /// One element: only this many of the input's primitives are live.
+  Span<const Index, Memory> count = {};
+  /// One element: if not zero, the tree stays as it is. Has no effect if the input's size changed.
+  Span<const Index, Memory> skip = {};
+};
+
+namespace detail {
+
+template <class T, int D>
+constexpr const char* noun(const Vec<T, D>* /*kind*/) {
+  return "point";
+}
+template <class T, int D>
+constexpr const char* noun(const Box<T, D>* /*kind*/) {
+  return "box";
+}
+template <class T, int D>
+constexpr const char* noun(const Sphere<T, D>* /*kind*/) {
+  return "sphere";
+}
+template <class T, int D>
+constexpr const char* noun(const Triangle<T, D>* /*kind*/) {
+  return "triangle";
+}
+
+/// Compiled into the library for each primitive and back end.
+template <class Primitive, class Backend>
+struct Builder {
+  using Input = InputOf<Primitive, Backend>;
+  static void reserve(const Backend& backend, TreeStorage<Backend>& tree, std::size_t capacity);
+  static void rebuild(const Backend& backend, TreeStorage<Backend>& tree, const Input& input,
+                      const RebuildControl<typename Backend::Memory>& control);
+  static void refit(const Backend& backend, TreeStorage<Backend>& tree, const Input& input);
+};
+
+template <class Custom>
+struct WriteBounds {
+  Custom input;
+  typename Custom::Primitive* boxes;
+
+  MORTREE_ANY_CALLBACK
+  MORTREE_HOST_DEVICE void operator()(Index i) const {
+    boxes[i] = input.bounds_of(input.elements[i]);
+  }
+};
+
+/// Turns the caller's own primitives into boxes, in scratch. Other inputs pass through.
+template <class Backend, class Input>
+const Input& built_in(const Backend& /*backend*/, const Input& input) {
+  return input;
+}
+template <class Backend, class Element, class BoundsOf>
+auto built_in(const Backend& backend,
+              const Bounded<Element, typename Backend::Memory, BoundsOf>& input) {
+  using Custom = std::decay_t<decltype(input)>;
+  using BoxType = typename Custom::Primitive;
+  const auto count = static_cast<std::size_t>(checked_count(input.elements.size(), "primitives"));
+  auto* staged = scratch_array<BoxType>(backend, Scratch::input, count);
+  for_each(backend, count, WriteBounds<Custom>{input, staged});
+  return boxes(SpanOn<const BoxType, Backend>(staged, count));
+}
+
+}  // namespace detail
+
+/// A bounding volume hierarchy over Vec, Box, Sphere or Triangle. Move-only. It keeps its own
+/// sorted copy of the primitives, so queries never read the input.
+template <class Primitive, class Backend>
+class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dimensions>, Backend> {
+  using NodeType = Node<typename Primitive::Scalar, Primitive::dimensions>;
+  using Builder = detail::Builder<Primitive, Backend>;
+
+ public:
+  using Scalar = typename Primitive::Scalar;
+  using Memory = typename Backend::Memory;
+  using View = BvhView<Primitive>;
+
+  /// An empty tree.
+  explicit Bvh(const Backend& backend, const BuildOptions& options = {})
+      : detail::Tree<NodeType, Backend>(
+            backend,
+            {sizeof(NodeType), sizeof(Primitive), sizeof(Scalar),
+             detail::noun(static_cast<const Primitive*>(nullptr))},
+            options.leaf_size.value_or(detail::is_point<Primitive> ? 32 : 4), 0) {}
+
+  /// Builds from `points`, `boxes`, `spheres`, `triangles` or `bounded`. Blocks, and throws
+  /// InputError for a bad primitive.
+  template <class Input, class = typename Input::Primitive>
+  Bvh(const Backend& backend, const Input& input, const BuildOptions& options = {})
+      : Bvh(backend, options) {
+    rebuild(backend, input);
+    this->check(backend);
+  }
+
+  /// Makes room, in the tree and in the back end's scratch, to build from `capacity` primitives.
+  /// Keeps the tree. If it has to grow, it blocks and invalidates views.
+  void reserve(const Backend& backend, std::size_t capacity) {
+    Builder::reserve(backend, this->storage_, capacity);
+  }
+
+  /// Builds anew. Within the capacity it neither allocates nor waits, and can be captured in a
+  /// CUDA graph. Bad input leaves the tree empty; the GPU reports it at the next `check`.
+  template <class Input>
+  void rebuild(const Backend& backend, const Input& input,
+               const RebuildControl<Memory>& control = {}) {
+    const auto lock = detail::lock_scratch(backend);
+    Builder::rebuild(backend, this->storage_, detail::built_in(backend, input), control);
+  }
+
+  /// Takes new positions for the same primitives and keeps the topology: faster than a rebuild,
+  /// while queries slow down as `stats().sah_cost` rises. Neither allocates nor waits. After bad
+  /// input, answers are unspecified until the next refit or rebuild.
+  template <class Input>
+  void refit(const Backend& backend, const Input& input) {
+    const auto lock = detail::lock_scratch(backend);
+    Builder::refit(backend, this->storage_, detail::built_in(backend, input));
+  }
+
+  View view() const {
+    const detail::TreeArrays& arrays = this->storage_.arrays();
+    return {static_cast<const NodeType*>(arrays.nodes), arrays.leaf_offsets, arrays.permutation,
+            static_cast<const Primitive*>(arrays.primitives), arrays.header};
+  }
+
+  /// The id in each slot. Blocks.
+  Span<const Index, Memory> permutation(const Backend& backend) const {
+    return {view().permutation, live_count(backend)};
+  }
+
+  /// The primitive in each slot. Blocks.
+  Span<const Primitive, Memory> primitives(const Backend& backend) const {
+    return {view().primitives, live_count(backend)};
+  }
+
+ private:
+  std::size_t live_count(const Backend& backend) const {
+    return static_cast<std::size_t>(this->storage_.read_header(backend).count);
+  }
+};
+
+template <class Backend, class Input>
+Bvh(const Backend&, const Input&, const BuildOptions& = {})
+    -> Bvh<typename Input::Primitive, Backend>;
+
+}  // namespace mortree

@@ -1,0 +1,130 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include <mortree/backend.hpp>
+#include <mortree/view.hpp>
+
+namespace mortree::detail {
+
+/// A leaf holds from `fewest` to `most` primitives, unless it is the root. The lower bound is what
+/// limits the number of nodes before the data has been seen.
+struct LeafRule {
+  Index fewest, most;
+
+  /// Throws InputError for a size outside [1, max_leaf_size].
+  static LeafRule of_size(int leaf_size);
+
+  std::size_t max_leaves(std::size_t count) const {
+    const std::size_t leaves = count / static_cast<std::size_t>(fewest);
+    return leaves > 0 ? leaves : 1;
+  }
+  std::size_t max_nodes(std::size_t count) const { return 2 * max_leaves(count) - 1; }
+};
+
+struct TreeArrays {
+  TreeHeader* header;
+  void* nodes;
+  Index* leaf_offsets;
+  Index* permutation;
+  void* primitives;
+  Index* crown;  ///< In preorder: nodes too large for one block to fit, and their children.
+  std::uint8_t* in_crown;
+};
+
+/// What the elements are, for sizes and for messages.
+struct TreeKind {
+  std::size_t node_bytes;
+  std::size_t primitive_bytes;  ///< Zero for a tree over keys alone.
+  std::size_t scalar_bytes;
+  const char* noun;
+};
+
+class LaunchCache;
+
+/// The memory of one tree, whatever its primitive.
+template <class Backend>
+class TreeStorage {
+ public:
+  TreeStorage(const Backend& backend, const TreeKind& kind, int leaf_size, std::size_t capacity);
+
+  /// Throws InputError if no tree with this leaf size can hold so many.
+  void require_within_limit(std::size_t count) const;
+
+  /// Blocks if it has to grow. Keeps the tree.
+  void reserve(const Backend& backend, std::size_t capacity);
+
+  /// Makes room for a rebuild, which will overwrite the tree.
+  void make_room(const Backend& backend, std::size_t count);
+
+  /// Blocks. Throws a pending fault, once.
+  TreeHeader read_header(const Backend& backend) const;
+
+  /// Throws on a tree that was moved from.
+  const TreeArrays& arrays() const;
+
+  LeafRule rule() const { return rule_; }
+  std::size_t capacity() const { return block_.bytes() > 0 ? capacity_ : 0; }
+  std::size_t bytes() const { return block_.bytes(); }
+
+  /// The size of the last input.
+  std::size_t size() const { return block_.bytes() > 0 ? size_ : 0; }
+  void set_size(std::size_t size) { size_ = size; }
+
+  std::shared_ptr<LaunchCache>& launches() { return launches_; }
+
+ private:
+  std::size_t max_capacity() const;
+
+  TreeKind kind_;
+  LeafRule rule_;
+  std::size_t capacity_;
+  std::size_t size_ = 0;
+  Allocation block_;
+  TreeArrays arrays_{};
+  std::shared_ptr<LaunchCache> launches_;
+};
+
+inline std::size_t node_count(const TreeHeader& header) {
+  return header.leaf_count > 0 ? 2 * static_cast<std::size_t>(header.leaf_count) - 1 : 0;
+}
+
+/// What Bvh and RadixTree have in common.
+template <class NodeType, class Backend>
+class Tree {
+ public:
+  /// The size of the last input.
+  std::size_t size() const { return storage_.size(); }
+  std::size_t capacity() const { return storage_.capacity(); }
+  int leaf_size() const { return storage_.rule().most; }
+  std::size_t memory_bytes() const { return storage_.bytes(); }
+
+  /// The most nodes that an input of this size can give. Known without waiting.
+  std::size_t max_nodes() const { return storage_.rule().max_nodes(size()); }
+
+  /// Blocks, and throws InputError if a rebuild or refit since the last check met bad input.
+  /// Every blocking call on the tree does this too.
+  void check(const Backend& backend) const { storage_.read_header(backend); }
+
+  /// The nodes, then the closing one. Blocks.
+  SpanOn<const NodeType, Backend> nodes(const Backend& backend) const {
+    return {static_cast<const NodeType*>(storage_.arrays().nodes),
+            node_count(storage_.read_header(backend)) + 1};
+  }
+
+  /// Leaf j holds the slots from [j] up to [j + 1]. Blocks.
+  SpanOn<const Index, Backend> leaf_offsets(const Backend& backend) const {
+    return {storage_.arrays().leaf_offsets,
+            static_cast<std::size_t>(storage_.read_header(backend).leaf_count) + 1};
+  }
+
+ protected:
+  Tree(const Backend& backend, const TreeKind& kind, int leaf_size, std::size_t capacity)
+      : storage_(backend, kind, leaf_size, capacity) {}
+
+  friend Access;
+  TreeStorage<Backend> storage_;
+};
+
+}  // namespace mortree::detail

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <mortree/bvh.hpp>
+#include <mortree/detail/query_points.hpp>
+
+namespace mortree {
+
+struct KnnOptions {
+  /// Leaves id i out of row i. Other primitives at the same place stay.
+  bool exclude_self = false;
+};
+
+namespace detail {
+
+template <class Primitive, class Backend>
+void run_knn(const Backend& backend, const BvhView<Primitive>& tree,
+             const QueryPoints<Primitive, Backend>& queries, int k, SpanOn<Index, Backend> ids,
+             SpanOn<ScalarOf<Primitive>, Backend> distances, const KnnOptions& options);
+
+}  // namespace detail
+
+/// The exact k nearest primitives of each query point. `ids` and `distances` hold k per query.
+/// Rows are sorted by (distance, id), and padded with `no_id` and infinity.
+template <class Primitive, class Backend>
+void knn(const Backend& backend, const Bvh<Primitive, Backend>& tree,
+         const detail::PointsFor<Primitive, Backend>& queries, int k,
+         detail::SpanOn<Index, Backend> ids,
+         detail::SpanOn<detail::ScalarOf<Primitive>, Backend> distances,
+         const KnnOptions& options = {}) {
+  detail::run_knn(backend, tree.view(), detail::given_points(tree, queries), k, ids, distances,
+                  options);
+}
+
+/// The same for the tree's own points: row i belongs to id i.
+template <class Primitive, class Backend>
+void knn(const Backend& backend, const Bvh<Primitive, Backend>& tree, int k,
+         detail::SpanOn<Index, Backend> ids,
+         detail::SpanOn<detail::ScalarOf<Primitive>, Backend> distances,
+         const KnnOptions& options = {}) {
+  detail::run_knn(backend, tree.view(), detail::own_points(tree), k, ids, distances, options);
+}
+
+}  // namespace mortree

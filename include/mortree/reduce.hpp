@@ -1,0 +1,101 @@
+#pragma once
+
+#include <mortree/bvh.hpp>
+#include <mortree/detail/atomic.hpp>
+#include <mortree/radix_tree.hpp>
+
+namespace mortree {
+namespace detail {
+
+struct Climb {
+  Index parent;
+  Index arrivals;
+};
+
+template <class NodeType>
+struct FindParents {
+  const NodeType* nodes;
+  Climb* climbs;
+
+  MORTREE_HOST_DEVICE void operator()(Index node) const {
+    if (node >= nodes[0].skip || nodes[node].skip == node + 1) return;
+    climbs[node].arrivals = 0;
+    climbs[node + 1].parent = node;
+    climbs[nodes[node + 1].skip].parent = node;
+  }
+};
+
+template <class NodeType, class Value, class ValueOfSlot, class Combine>
+struct FoldAndClimb {
+  const NodeType* nodes;
+  Climb* climbs;
+  Value* values;
+  ValueOfSlot value_of;
+  Combine combine;
+
+  MORTREE_ANY_CALLBACK
+  MORTREE_HOST_DEVICE void operator()(Index node) const {
+    if (node >= nodes[0].skip || nodes[node].skip != node + 1) return;
+    Value value = value_of(nodes[node].first);
+    for (Index slot = nodes[node].first + 1; slot < nodes[node + 1].first; ++slot) {
+      value = combine(value, value_of(slot));
+    }
+    values[node] = value;
+
+    // Both children climb to the parent and only the second goes on, so each value is written
+    // once, after both of its children (Karras 2012).
+    while (node != 0) {
+      node = climbs[node].parent;
+      if (arrive(&climbs[node].arrivals) == 0) return;
+      values[node] = combine(values[node + 1], values[nodes[node + 1].skip]);
+    }
+  }
+};
+
+template <class View, class ValueOf>
+struct ValueOfPrimitive {
+  View tree;
+  ValueOf value_of;
+
+  MORTREE_ANY_CALLBACK
+  MORTREE_HOST_DEVICE auto operator()(Index slot) const {
+    return value_of(tree.permutation[slot], tree.primitives[slot]);
+  }
+};
+
+template <class Backend, class NodeType, class Value, class ValueOfSlot, class Combine>
+void reduce_nodes(const Backend& backend, const NodeType* nodes, std::size_t max_nodes,
+                  Span<Value, typename Backend::Memory> values, const ValueOfSlot& value_of,
+                  const Combine& combine) {
+  require_at_least("the array of node values (see max_nodes)", values.size(), max_nodes);
+  const auto lock = lock_scratch(backend);
+  auto* climbs = scratch_array<Climb>(backend, Scratch::stage, max_nodes);
+  for_each(backend, max_nodes, FindParents<NodeType>{nodes, climbs});
+  for_each(backend, max_nodes,
+           FoldAndClimb<NodeType, Value, ValueOfSlot, Combine>{nodes, climbs, values.data(),
+                                                               value_of, combine});
+}
+
+}  // namespace detail
+
+/// Gives every node a value: a leaf folds `value_of(id, primitive)` over its slots with
+/// `combine(a, b)`, and an inner node combines its left child with its right. The order is fixed,
+/// so floating-point sums repeat exactly. `values` has at least `tree.max_nodes()` elements.
+/// On the GPU, nvcc must compile the calling file.
+template <class Primitive, class Backend, class Values, class ValueOf, class Combine>
+void reduce(const Backend& backend, const Bvh<Primitive, Backend>& tree, Values&& values,
+            const ValueOf& value_of, const Combine& combine) {
+  const auto view = tree.view();
+  detail::reduce_nodes(backend, view.nodes, tree.max_nodes(), Span(values),
+                       detail::ValueOfPrimitive<BvhView<Primitive>, ValueOf>{view, value_of},
+                       combine);
+}
+
+/// The same over keys, with `value_of(slot)`.
+template <class Backend, class Values, class ValueOf, class Combine>
+void reduce(const Backend& backend, const RadixTree<Backend>& tree, Values&& values,
+            const ValueOf& value_of, const Combine& combine) {
+  detail::reduce_nodes(backend, tree.view(), tree.max_nodes(), Span(values), value_of, combine);
+}
+
+}  // namespace mortree

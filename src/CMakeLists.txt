@@ -1,0 +1,33 @@
+add_library(mortree
+  backend/cpu.cpp
+  backend/require.cpp
+  backend/workspace.cpp
+  build/fault.cpp
+  build/inspect.cpp
+  build/tree_storage.cpp)
+add_library(mortree::mortree ALIAS mortree)
+
+# Each of these has a .cpp for the CPU and a .cu for the GPU.
+set(stages
+  primitives/compact primitives/scan primitives/sort
+  build/fit build/keys build/pipeline build/split
+  query/knn query/lists query/rays)
+foreach(stage IN LISTS stages)
+  target_sources(mortree PRIVATE ${stage}.cpp $<$<BOOL:${MORTREE_CUDA}>:${stage}.cu>)
+endforeach()
+
+target_compile_features(mortree PUBLIC cxx_std_17)
+target_include_directories(mortree
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(mortree PRIVATE
+  OpenMP::OpenMP_CXX $<BUILD_INTERFACE:mortree_warnings> $<BUILD_INTERFACE:mortree_rounding>)
+set_target_properties(mortree PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+if(MORTREE_CUDA)
+  target_sources(mortree PRIVATE backend/cuda.cpp backend/launch_cache.cpp)
+  target_compile_definitions(mortree PUBLIC MORTREE_HAS_CUDA)
+  # Users' kernels pass lambdas to for_each and reduce.
+  target_compile_options(mortree PUBLIC $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--extended-lambda>)
+  target_link_libraries(mortree PUBLIC CUDA::cudart_static)
+endif()

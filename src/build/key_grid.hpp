@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstdint>
+
+#include <mortree/input.hpp>
+
+namespace mortree::detail {
+
+/// Deposits the low bits of a number at the set bits of a mask, in five masked shifts.
+class BitSpreader {
+ public:
+  BitSpreader() = default;
+
+  MORTREE_HOST_DEVICE explicit BitSpreader(std::uint32_t mask) : mask_(mask), landings_{} {
+    // Each bit travels its distance one binary digit at a time, the largest first.
+    int source = 0;
+    for (std::uint32_t rest = mask; rest != 0; rest &= rest - 1, ++source) {
+      const int distance = highest_bit(rest & (0U - rest)) - source;
+      MORTREE_UNROLL
+      for (int digit = 0; digit < 5; ++digit) {
+        const auto moves = static_cast<std::uint32_t>(distance >> digit & 1);
+        landings_[digit] |= moves << (source + (distance >> digit << digit));
+      }
+    }
+  }
+
+  MORTREE_HOST_DEVICE std::uint32_t operator()(std::uint32_t bits) const {
+    MORTREE_UNROLL
+    for (int digit = 4; digit >= 0; --digit) {
+      bits = (bits & ~landings_[digit]) | (bits << (1 << digit) & landings_[digit]);
+    }
+    return bits & mask_;
+  }
+
+ private:
+  std::uint32_t mask_;
+  std::uint32_t landings_[5];
+};
+
+/// Morton keys over a box. Each bit halves the longest side of the cells so far, so flat or long
+/// data, and 2D data with z = 0, wastes no bits on its short sides. For a cube these are the plain
+/// codes.
+template <class T>
+class KeyGrid {
+ public:
+  KeyGrid() = default;
+
+  MORTREE_HOST_DEVICE KeyGrid(const Box<T, 3>& box, int bits) : origin_(box.min) {
+    // Below this, a side's scale could overflow; its square has long since underflowed.
+    constexpr auto shortest = static_cast<T>(sizeof(T) == 4 ? 0x1p-100 : 0x1p-990);
+    constexpr auto most_cells = static_cast<T>(1 << 24);
+
+    const Vec<T, 3> extent = box.max - box.min;
+    Vec<T, 3> side{};
+    Vec<T, 3> cells{1, 1, 1};
+    Vec<std::uint32_t, 3> masks{};
+    for (int axis = 0; axis < 3; ++axis) side[axis] = extent[axis] >= shortest ? extent[axis] : 0;
+    for (int bit = bits - 1; bit >= 0; --bit) {
+      const T longest = greater(side.x, greater(side.y, side.z));
+      const int halved = longest == 0 ? -1 : (side.x == longest ? 0 : (side.y == longest ? 1 : 2));
+      MORTREE_UNROLL
+      for (int axis = 0; axis < 3; ++axis) {
+        if (axis != halved) continue;
+        masks[axis] |= 1U << bit;
+        cells[axis] *= 2;
+        side[axis] *= cells[axis] < most_cells ? T(0.5) : T(0);
+      }
+    }
+    MORTREE_UNROLL
+    for (int axis = 0; axis < 3; ++axis) {
+      scale_[axis] = masks[axis] != 0 ? cells[axis] / extent[axis] : 0;
+      last_cell_[axis] = cells[axis] - 1;
+      spreaders_[axis] = BitSpreader(masks[axis]);
+    }
+  }
+
+  /// If so, the points that span the box do not all get one key.
+  MORTREE_HOST_DEVICE bool separates() const { return last_cell_ != Vec<T, 3>{}; }
+
+  MORTREE_HOST_DEVICE std::uint32_t key(const Vec<T, 3>& point) const {
+    std::uint32_t code = 0;
+    MORTREE_UNROLL
+    for (int axis = 0; axis < 3; ++axis) {
+      const T cell = lesser(last_cell_[axis], (point[axis] - origin_[axis]) * scale_[axis]);
+      code |= spreaders_[axis](static_cast<std::uint32_t>(static_cast<std::int32_t>(cell)));
+    }
+    return code;
+  }
+
+ private:
+  Vec<T, 3> origin_, scale_, last_cell_;
+  BitSpreader spreaders_[3];
+};
+
+/// The positions that keys are made from, by id: the caller's points, or the centres of the
+/// other primitives' bounds.
+template <class T>
+struct Centers {
+  Column<T> x, y, z;  ///< In 2D, z has no data.
+
+  MORTREE_HOST_DEVICE Vec<T, 3> operator[](Index id) const {
+    return {x[id], y[id], z.data != nullptr ? z[id] : T(0)};
+  }
+};
+
+template <class T, int D, class Memory>
+Centers<T> as_centers(const Points<T, D, Memory>& input) {
+  return {input.axes[0], input.axes[1], D == 3 ? input.axes[D - 1] : Column<T>{}};
+}
+
+}  // namespace mortree::detail

@@ -1,0 +1,99 @@
+#include "build/keys.hpp"
+
+#include <algorithm>
+
+#include "build/block_merge.cuh"
+#include "instantiate.hpp"
+
+namespace mortree::detail {
+namespace {
+
+constexpr unsigned threads = 256;
+
+/// Reads that a thread has in flight.
+constexpr unsigned batch = 4;
+constexpr unsigned tile = threads * batch;
+
+template <class Input, class Center>
+__global__ void __launch_bounds__(threads)
+    survey_input(Input input, Request request, Center* centers,
+                 Survey<typename Center::Scalar>* surveys) {
+  const auto live = static_cast<unsigned>(request.live());
+  auto survey = Survey<typename Center::Scalar>::empty();
+  for (unsigned first = blockIdx.x * tile + threadIdx.x; first < live; first += gridDim.x * tile) {
+    Loaded<typename Input::Primitive> loaded[batch];
+#pragma unroll
+    for (unsigned k = 0; k < batch; ++k) {
+      loaded[k] = load(input, static_cast<Index>(lesser(first + k * threads, live - 1)));
+    }
+#pragma unroll
+    for (unsigned k = 0; k < batch; ++k) {
+      const unsigned id = first + k * threads;
+      if (id < live) add_to_survey(survey, loaded[k], static_cast<Index>(id), centers);
+    }
+  }
+  survey = block_merge<threads>(survey);
+  if (threadIdx.x == 0) surveys[blockIdx.x] = survey;
+}
+
+// Every block merges the surveys for itself, which is quicker than one more launch.
+template <class T>
+__global__ void __launch_bounds__(threads) write_keys(KeyJob<T> job, unsigned survey_count) {
+  __shared__ KeyGrid<T> shared_grid;
+  __shared__ Plan plan;
+
+  auto whole = Survey<T>::empty();
+  for (unsigned i = threadIdx.x; i < survey_count; i += threads) {
+    whole = Merge{}(whole, job.surveys[i]);
+  }
+  const std::size_t first_word = blockIdx.x * threads + threadIdx.x;
+  for (std::size_t i = first_word; i < job.cleared_bytes / 16; i += gridDim.x * threads) {
+    static_cast<uint4*>(job.cleared)[i] = {};
+  }
+  whole = block_merge<threads>(whole);
+  if (threadIdx.x == 0) {
+    const std::uint64_t fault = first_fault(job.request, whole.fault);
+    plan = make_plan(job.request, fault);
+    shared_grid = KeyGrid<T>(whole.box, job.bits);
+    if (blockIdx.x == 0) *job.plan = plan;
+    if (blockIdx.x == 0 && fault != 0) atomic_max(&job.header->fault, fault);
+  }
+  __syncthreads();
+
+  const KeyGrid<T> grid = shared_grid;
+  const auto live = static_cast<unsigned>(plan.count);
+  const auto size = static_cast<unsigned>(job.request.size);
+  for (unsigned first = blockIdx.x * tile + threadIdx.x; first < size; first += gridDim.x * tile) {
+    Vec<T, 3> centers[batch];
+#pragma unroll
+    for (unsigned k = 0; k < batch; ++k) {
+      const unsigned id = first + k * threads;
+      centers[k] = id < live ? job.centers[static_cast<Index>(id)] : Vec<T, 3>{};
+    }
+#pragma unroll
+    for (unsigned k = 0; k < batch; ++k) {
+      const unsigned id = first + k * threads;
+      if (id >= size) break;
+      job.keys[id] = id < live ? grid.key(centers[k]) : dead_key;
+      job.ids[id] = static_cast<Index>(id);
+    }
+  }
+}
+
+}  // namespace
+
+template <class Input, class Center>
+void make_keys(const Cuda& backend, const Input& input, Center* centers,
+               const KeyJob<typename Center::Scalar>& job) {
+  const auto resident = 4 * static_cast<std::size_t>(Access::multiprocessors(backend));
+  const auto blocks =
+      static_cast<unsigned>(std::min({job.request.size / tile + 1, resident, most_surveys}));
+  survey_input<<<blocks, threads, 0, backend.stream()>>>(input, job.request, centers, job.surveys);
+  check_launch("survey_input");
+  write_keys<<<blocks, threads, 0, backend.stream()>>>(job, blocks);
+  check_launch("write_keys");
+}
+
+MORTREE_EACH_PRIMITIVE(MORTREE_INSTANTIATE_KEYS, Cuda)
+
+}  // namespace mortree::detail

@@ -1,0 +1,13 @@
+#include "build/own_keys.hpp"
+#include "build/pipeline.hpp"
+
+namespace mortree {
+
+template class RadixTree<Cuda>;
+MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_MORTON, Cuda, Vec)
+
+namespace detail {
+MORTREE_EACH_PRIMITIVE(MORTREE_INSTANTIATE_BUILDER, Cuda)
+}  // namespace detail
+
+}  // namespace mortree

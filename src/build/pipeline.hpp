@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstddef>
+
+#include <mortree/bvh.hpp>
+
+#include "backend/launch_cache.hpp"
+#include "build/fit.hpp"
+#include "build/topology.hpp"
+#include "instantiate.hpp"
+
+// The order of the stages, once for both back ends. No launch depends on the data, only on the
+// input's size, so that a build can be captured in a graph.
+namespace mortree::detail {
+
+/// Each 8 bits cost one pass of the sort. Crowded cells get new keys later, so these only need to
+/// be enough for ordinary data.
+inline int key_bits(std::size_t size) { return size <= 2000000 ? 24 : 32; }
+
+template <class Center>
+struct BuildScratch {
+  TopologyScratch topology;
+  Pairs<std::uint32_t> pairs;
+  Survey<ScalarOf<Center>>* surveys;
+  RadixNode* links;
+  Center* centers;
+};
+
+template <class Primitive, class Backend>
+auto build_scratch(const Backend& backend, std::size_t size, LeafRule rule) {
+  using Center = VecOf<Primitive>;
+  reserve_primitives(backend, static_cast<Index>(size));
+  return stage_scratch(backend, [&](Arena& arena) {
+    return BuildScratch<Center>{TopologyScratch::lay_out(backend, arena, size, rule),
+                                {arena.take<std::uint32_t>(size), arena.take<Index>(size),
+                                 arena.take<std::uint32_t>(size), arena.take<Index>(size)},
+                                arena.take<Survey<ScalarOf<Center>>>(most_surveys),
+                                arena.take<RadixNode>(rule.max_nodes(size) + 1),
+                                arena.take<Center>(is_point<Primitive> ? 0 : size)};
+  });
+}
+
+template <class Backend, class Input, class Center>
+void launch_build(const Backend& backend, const TreeStorage<Backend>& tree, const Input& input,
+                  const Request& request, const BuildScratch<Center>& scratch) {
+  using Primitive = typename Input::Primitive;
+  using T = ScalarOf<Primitive>;
+  const TopologyScratch& topology = scratch.topology;
+  const int bits = key_bits(request.size);
+  const Index subtree = subtree_size<Primitive>(tree.rule());
+  Centers<T> centers;
+  if constexpr (is_point<Primitive>) {
+    centers = as_centers(input);
+  } else {
+    centers = as_centers(points(SpanOn<Center, Backend>(scratch.centers, request.size)));
+  }
+
+  make_keys(
+      backend, input, scratch.centers,
+      KeyJob<T>{request, bits, centers, scratch.surveys, topology.plan, tree.arrays().header,
+                scratch.pairs.keys, scratch.pairs.ids, topology.cleared, topology.cleared_bytes});
+  const auto sorted = sort_pairs(backend, scratch.pairs, static_cast<Index>(request.size), bits);
+  build_topology(backend, sorted, centers, tree, topology, scratch.links, subtree);
+  fit_boxes(backend, FitJob<Input>{input, tree.arrays(), tree.rule(), subtree,
+                                   column<RadixNode>(scratch.links, 0, sizeof(RadixNode)),
+                                   sorted.ids, topology.plan});
+}
+
+template <class Primitive, class Backend>
+void Builder<Primitive, Backend>::reserve(const Backend& backend, TreeStorage<Backend>& tree,
+                                          std::size_t capacity) {
+  const auto lock = lock_scratch(backend);
+  tree.reserve(backend, capacity);
+  build_scratch<Primitive>(backend, capacity, tree.rule());
+}
+
+template <class Primitive, class Backend>
+void Builder<Primitive, Backend>::rebuild(const Backend& backend, TreeStorage<Backend>& tree,
+                                          const Input& input,
+                                          const RebuildControl<typename Backend::Memory>& control) {
+  const std::size_t size = input.size();
+  if (!control.count.empty()) require_size("the live count", control.count.size(), 1);
+  if (!control.skip.empty()) require_size("the skip flag", control.skip.size(), 1);
+  const bool may_skip = !control.skip.empty() && size > 0 && size == tree.size();
+  const Request request{control.count.empty() ? nullptr : control.count.data(),
+                        may_skip ? control.skip.data() : nullptr, size};
+
+  // All that can fail for lack of memory comes before the old tree is given up.
+  tree.require_within_limit(size);
+  const auto scratch = build_scratch<Primitive>(backend, size, tree.rule());
+  tree.make_room(backend, size);
+  tree.set_size(size);
+  launch_or_replay(
+      backend, tree.launches(), signature_of(input, request),
+      [&](const Backend& target) { launch_build(target, tree, input, request, scratch); });
+  report_if_finished(backend, tree);
+}
+
+template <class Primitive, class Backend>
+void Builder<Primitive, Backend>::refit(const Backend& backend, TreeStorage<Backend>& tree,
+                                        const Input& input) {
+  using NodeType = typename FitJob<Input>::NodeType;
+  const TreeArrays& arrays = tree.arrays();
+  require_size("the input of a refit", input.size(), tree.size());
+  fit_boxes(backend, FitJob<Input>{input, arrays, tree.rule(), subtree_size<Primitive>(tree.rule()),
+                                   column<RadixNode>(arrays.nodes, offsetof(NodeType, skip),
+                                                     sizeof(NodeType)),
+                                   arrays.permutation, nullptr});
+  report_if_finished(backend, tree);
+}
+
+#define MORTREE_INSTANTIATE_BUILDER(Backend, Shape, T, D) \
+  template struct Builder<Shape<T, D>, Backend>;
+
+}  // namespace mortree::detail

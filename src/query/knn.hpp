@@ -1,0 +1,62 @@
+#pragma once
+
+#include <string>
+
+#include <mortree/knn.hpp>
+#include <mortree/search.hpp>
+
+#include "instantiate.hpp"
+
+namespace mortree::detail {
+
+template <class Primitive, class Backend>
+struct FindRow {
+  using T = ScalarOf<Primitive>;
+
+  BvhView<Primitive> tree;
+  QueryPoints<Primitive, Backend> queries;
+  int k;
+  bool exclude_self;
+  Index* ids;
+  T* distances;
+
+  MORTREE_HOST_DEVICE void operator()(Index i) const {
+    const auto query = queries[i];
+    Index* row_ids = ids + Offset{query.row} * k;
+    T* row_distances = distances + Offset{query.row} * k;
+
+    // A short heap lives in the thread's own memory, which a GPU interleaves across the warp.
+    // A long one is built in the output row.
+    constexpr int short_heap = 64;
+    Index own_ids[short_heap];
+    T own_squares[short_heap];
+    Index* found_ids = k <= short_heap ? own_ids : row_ids;
+    T* squares = k <= short_heap ? own_squares : row_distances;
+    find_nearest(tree, query.point, k, found_ids, squares, exclude_self ? query.row : no_id);
+    for (int j = 0; j < k; ++j) {
+      row_ids[j] = found_ids[j];
+      row_distances[j] = root(squares[j]);
+    }
+  }
+};
+
+template <class Primitive, class Backend>
+void run_knn(const Backend& backend, const BvhView<Primitive>& tree,
+             const QueryPoints<Primitive, Backend>& queries, int k, SpanOn<Index, Backend> ids,
+             SpanOn<ScalarOf<Primitive>, Backend> distances, const KnnOptions& options) {
+  if (k < 0) throw InputError("k is negative: " + std::to_string(k));
+  const std::size_t entries = queries.size() * static_cast<std::size_t>(k);
+  require_size("the array of ids (k for each query)", ids.size(), entries);
+  require_size("the array of distances (k for each query)", distances.size(), entries);
+  if (entries == 0) return;
+  for_each(backend, queries.size(),
+           FindRow<Primitive, Backend>{tree, queries, k, options.exclude_self, ids.data(),
+                                       distances.data()});
+}
+
+#define MORTREE_INSTANTIATE_KNN(Backend, Shape, T, D)                                          \
+  template void run_knn(const Backend&, const BvhView<Shape<T, D>>&,                           \
+                        const QueryPoints<Shape<T, D>, Backend>&, int, SpanOn<Index, Backend>, \
+                        SpanOn<T, Backend>, const KnnOptions&);
+
+}  // namespace mortree::detail

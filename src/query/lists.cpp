@@ -1,0 +1,5 @@
+#include "query/lists.hpp"
+
+namespace mortree::detail {
+MORTREE_EACH_PRIMITIVE(MORTREE_INSTANTIATE_LISTS, Cpu)
+}  // namespace mortree::detail

@@ -1,0 +1,5 @@
+#include "query/rays.hpp"
+
+namespace mortree::detail {
+MORTREE_EACH_SOLID(MORTREE_INSTANTIATE_RAYS, Cpu)
+}  // namespace mortree::detail
