@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include <mortree/io.hpp>
+
+namespace mortree::bench {
+
+/// splitmix64.
+class Random {
+ public:
+  explicit Random(std::uint64_t seed) : state_(seed) {}
+
+  std::uint64_t next() {
+    std::uint64_t z = state_ += 0x9E3779B97F4A7C15;
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
+    z = (z ^ z >> 27) * 0x94D049BB133111EB;
+    return z ^ z >> 31;
+  }
+
+  /// In [0, 1), with 24 bits.
+  float unit() { return static_cast<float>(next() >> 40) * 0x1p-24F; }
+
+ private:
+  std::uint64_t state_;
+};
+
+/// In the unit cube.
+std::vector<Vec3f> uniform_points(std::size_t count);
+
+/// 64 Plummer spheres, with radii from 0.001 to 0.02.
+std::vector<Vec3f> clustered_points(std::size_t count);
+
+/// Four triangles for each, through the shared midpoints of its edges.
+io::Model<float> subdivided(const io::Model<float>& mesh);
+
+/// The input of the scan and compaction rows: 2^27 random zeros and ones.
+std::vector<std::int32_t> coin_flips();
+
+}  // namespace mortree::bench
