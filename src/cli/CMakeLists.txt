@@ -1,0 +1,23 @@
+mortree_require(CLI11)
+mortree_require(nlohmann_json)
+
+add_executable(mortree_cli
+  info.cpp
+  knn.cpp
+  main.cpp
+  neighbors.cpp
+  options.cpp
+  output_file.cpp
+  ray_table.cpp
+  summary.cpp
+  table_writer.cpp
+  trace.cpp)
+set_target_properties(mortree_cli PROPERTIES OUTPUT_NAME mortree)
+target_include_directories(mortree_cli PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(mortree_cli PRIVATE
+  mortree::mortree mortree::io CLI11::CLI11 nlohmann_json::nlohmann_json mortree_warnings)
+
+# These two run once, and optimising their libraries would be most of the command's compile time.
+set_property(SOURCE options.cpp summary.cpp PROPERTY COMPILE_OPTIONS
+  $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0>)
+set_property(SOURCE options.cpp PROPERTY COMPILE_DEFINITIONS MORTREE_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,132 @@
+#include <algorithm>
+#include <limits>
+
+#include <mortree/knn.hpp>
+
+#include "commands.hpp"
+#include "point_search.hpp"
+#include "table_writer.hpp"
+
+namespace mortree::cli {
+namespace {
+
+/// The nearest points to a run of queries, `width` for each, on the host.
+template <class T>
+struct Batch {
+  std::size_t first_query, queries, width;
+  std::vector<Index> ids = {};
+  std::vector<T> distances = {};
+};
+
+template <class T, class Backend>
+Batch<T> find_batch(const Job<T, Backend>& job, const Bvh<Vec<T, 3>, Backend>& tree,
+                    const PointSearch<T>& search, Batch<T> batch, const KnnOptions& settings) {
+  const Backend& backend = job.backend;
+  const auto k = static_cast<int>(batch.width);
+  Buffer<Index, Backend> ids(backend, batch.queries * batch.width);
+  Buffer<T, Backend> distances(backend, ids.size());
+  Buffer<Vec<T, 3>, Backend> queries;
+  if (search.queries_itself() && batch.queries == tree.size()) {
+    knn(backend, tree, k, ids, distances, settings);
+  } else {
+    queries = upload_range(backend, search.queries(), batch.first_query, batch.queries);
+    knn(backend, tree, points(queries), k, ids, distances, settings);
+  }
+  batch.ids = to_host(backend, ids);
+  batch.distances = to_host(backend, distances);
+  return batch;
+}
+
+/// Calls `use(query, id, distance)` for the neighbours that the options ask for, and then
+/// `pad(query, missing)`, for each query.
+template <class T, class Use, class Pad>
+void read_batch(const Batch<T>& batch, const Options& options, const Use& use, const Pad& pad) {
+  for (std::size_t row = 0; row < batch.queries; ++row) {
+    const auto query = static_cast<Index>(batch.first_query + row);
+    Offset missing = options.k;
+    for (std::size_t i = row * batch.width; i < (row + 1) * batch.width && missing > 0; ++i) {
+      if (batch.ids[i] == no_id || (options.exclude_self && batch.ids[i] == query)) continue;
+      use(query, batch.ids[i], batch.distances[i]);
+      --missing;
+    }
+    pad(query, missing);
+  }
+}
+
+template <class T>
+void write_batch(const Batch<T>& batch, const Options& options, TableWriter& output) {
+  read_batch(
+      batch, options,
+      [&](Index query, Index id, T distance) { output.write_row(query, id, distance); },
+      [&](Index query, Offset missing) {
+        while (missing-- > 0) output.write_row(query, no_id, std::numeric_limits<T>::infinity());
+      });
+}
+
+struct Tally {
+  Offset found = 0;
+  double distance_sum = 0;
+
+  template <class T>
+  void add(const Batch<T>& batch, const Options& options) {
+    const auto count = [&](Index, Index, T distance) {
+      ++found;
+      distance_sum += distance;
+    };
+    read_batch(batch, options, count, [](Index, Offset) {});
+  }
+
+  Summary::Value mean_distance() const {
+    if (found == 0) return Summary::None{};
+    return distance_sum / static_cast<double>(found);
+  }
+};
+
+template <class T, class Backend>
+Summary find_all(Job<T, Backend>& job, Output& output) {
+  const Options& options = job.options;
+  const PointSearch<T> search = load_point_search(job);
+  const std::size_t queries = search.queries().size();
+  const Offset results = static_cast<Offset>(queries) * options.k;
+  if (results > most_results) {
+    fail("k is too large: ", options.k, " for each of ", queries, " queries is past the limit of ",
+         most_results, " results");
+  }
+  if (output) output->require_room(results);
+  const auto tree = job.build_points(search.data.vertices);
+
+  // The library knows a query by its place in the batch, so only a single batch can exclude self.
+  // Several find one neighbour more, for `read_batch` to drop. Padding is never held in memory.
+  const auto k = static_cast<std::size_t>(options.k);
+  const auto batch_size = static_cast<std::size_t>(options.batch_size);
+  const bool is_whole = queries * std::min(k, tree.size()) <= batch_size;
+  const KnnOptions settings{options.exclude_self && is_whole};
+  const std::size_t width = std::min(options.exclude_self && !is_whole ? k + 1 : k, tree.size());
+  const std::size_t step = is_whole ? queries : std::max<std::size_t>(batch_size / width, 1);
+
+  Tally tally;
+  for (std::size_t first = 0; first < queries; first += step) {
+    const Batch<T> batch = job.query.time([&] {
+      return find_batch(job, tree, search, {first, std::min(step, queries - first), width},
+                        settings);
+    });
+    tally.add(batch, options);
+    if (output) job.write.time([&] { write_batch(batch, options, *output); });
+  }
+  if (output) job.write.time([&] { output->commit(); });
+
+  Summary summary = search.describe(options);
+  summary.add("k", options.k);
+  summary.add("found", tally.found);
+  summary.add("mean_distance", tally.mean_distance());
+  return summary;
+}
+
+}  // namespace
+
+Summary run_knn(const Options& options) {
+  Output output = open_output(options, {"query", "id", "distance"});
+  return dispatch(options, [&](auto& job) { return find_all(job, output); });
+}
+
+}  // namespace mortree::cli

@@ -1,0 +1,167 @@
+#include "options.hpp"
+
+#include <charconv>
+#include <limits>
+#include <sstream>
+
+#include <CLI/CLI.hpp>
+
+#include "commands.hpp"
+#include "text.hpp"
+
+namespace mortree::cli {
+namespace {
+
+// CLI11's own conversion reads 010 as octal and an empty word as 0.
+template <class Number>
+Number parse_number(const std::string& name, const std::string& word, Number least, Number most) {
+  Number value{};
+  const char* const end = word.data() + word.size();
+  const auto [stop, error] = std::from_chars(word.data(), end, value);
+  if (word.empty() || stop != end) {
+    throw CLI::ValidationError(join(name, " needs a", std::is_integral_v<Number> ? " whole" : "",
+                                    " number, not ", quote(word)));
+  }
+  if (error == std::errc() && least <= value && value <= most) return value;
+  if constexpr (std::is_integral_v<Number>) {
+    fail(name, " must be from ", least, " to ", most, ", not ", word);
+  } else {
+    fail(name, error == std::errc() ? " must be zero or more, not " : " is out of range: ", word);
+  }
+}
+
+/// `label` is what an error calls the option.
+template <class Number, class Target>
+CLI::Option* add_number(CLI::App& app, const std::string& names, const std::string& label,
+                        Target& target, Number least, Number most, const std::string& help) {
+  const auto store = [=, &target](const std::string& word) {
+    target = parse_number(label, word, least, most);
+  };
+  return app.add_option_function<std::string>(names, store, help);
+}
+
+CLI::Option* add_path(CLI::App& app, const std::string& names, std::optional<std::string>& target,
+                      const std::string& help) {
+  const auto store = [&target](const std::string& path) { target = path; };
+  return app.add_option_function<std::string>(names, store, help)->type_name("FILE");
+}
+
+// The program and each command get their own copy, so that every help page lists them.
+void add_common_options(CLI::App& app, Options& options) {
+  const std::string group = "Common options";
+  app.add_option("--backend", options.backend, "Where to run; auto takes the GPU if there is one")
+      ->check(CLI::IsMember({"auto", "cpu", "cuda"}).description(""))
+      ->type_name("auto|cpu|cuda")
+      ->group(group);
+  app.add_flag("--double", options.use_double, "Compute in double, not float")->group(group);
+  app.add_flag("--json", options.json, "Print the summary as one JSON object")->group(group);
+  add_number(app, "--leaf-size", "--leaf-size", options.leaf_size, 1, max_leaf_size,
+             "The most primitives in a leaf, from 1 to " + std::to_string(max_leaf_size))
+      ->type_name("N")
+      ->group(group);
+}
+
+void add_output(CLI::App& command, Options& options, const std::string& columns) {
+  add_path(command, "-o,--output", options.output, "Write " + columns + " to a .csv or .npy file");
+}
+
+void add_point_search(CLI::App& command, Options& options, const std::string& columns) {
+  command.add_option("FILE", options.file, "A point cloud, or a mesh for its vertices")
+      ->required()
+      ->type_name("");
+  add_path(command, "--queries", options.queries, "Search around these points, not FILE's own");
+  add_output(command, options, columns);
+  add_number<std::int64_t>(command, "--batch-size", "--batch-size", options.batch_size, 1,
+                           std::numeric_limits<std::int64_t>::max(),
+                           "The most results to hold in memory at once")
+      ->type_name("N")
+      ->default_str(std::to_string(options.batch_size));
+}
+
+void describe_info(CLI::App& command, Options& options) {
+  command.description("Build the tree of a mesh or point cloud, and describe both");
+  command.add_option("FILE", options.file, "A mesh or a point cloud")->required()->type_name("");
+}
+
+void describe_knn(CLI::App& command, Options& options) {
+  command.description("Find the k nearest points to each point or query");
+  add_number<std::int64_t>(command, "-k", "k", options.k, 0, max_count,
+                           "Neighbours for each query; missing ones have id -1 and distance inf")
+      ->type_name("K")
+      ->required();
+  command.add_flag("--exclude-self", options.exclude_self, "Leave point i out of query i's row");
+  add_point_search(command, options, "query,id,distance");
+}
+
+void describe_neighbors(CLI::App& command, Options& options) {
+  command.description("Count the pairs of points within a radius, or list them with -o");
+  add_number(command, "-r,--radius", "the radius", options.radius, 0.0,
+             std::numeric_limits<double>::infinity(), "The greatest distance, inclusive")
+      ->type_name("R")
+      ->required();
+  command.add_flag("--half", options.half, "Keep only the pairs with i < j");
+  add_point_search(command, options, "i,j,distance");
+}
+
+void describe_trace(CLI::App& command, Options& options) {
+  command.description("Find the first triangle along each ray");
+  command.add_option("MESH", options.file, "An .obj, .ply or .stl file")->required()->type_name("");
+  add_path(command, "RAYS", options.queries, "A table of ox,oy,oz,dx,dy,dz[,tmin,tmax]")
+      ->required()
+      ->type_name("");
+  add_output(command, options, "ray,triangle,t,u,v");
+}
+
+struct Command {
+  const char* name;
+  void (*describe)(CLI::App&, Options&);
+  Summary (*run)(const Options&);
+};
+
+constexpr Command commands[] = {{"info", describe_info, run_info},
+                                {"knn", describe_knn, run_knn},
+                                {"neighbors", describe_neighbors, run_neighbors},
+                                {"trace", describe_trace, run_trace}};
+
+constexpr const char* examples = R"(Examples:
+  mortree info bunny.ply
+  mortree knn cloud.xyz -k 16 -o nearest.npy
+  mortree neighbors atoms.csv -r 2.5 --half -o pairs.csv
+  mortree trace bunny.ply rays.csv -o hits.csv
+
+Reads .obj, .ply, .stl, .xyz, .csv, .tsv, .txt and .npy. Ids count from 0, in the file's order.
+Exit status: 0 done, 1 bad input or failure, 2 bad usage.)";
+
+}  // namespace
+
+Options parse_options(int argc, const char* const* argv) {
+  Options options;
+  CLI::App app("Spatial queries on meshes and point clouds, on the GPU or the CPU", "mortree");
+  app.get_formatter()->label("SUBCOMMAND", "COMMAND");
+  app.set_version_flag("--version", "mortree " MORTREE_VERSION);
+  app.require_subcommand(0, 1);
+  add_common_options(app, options);
+  for (const Command& command : commands) {
+    CLI::App& parser = *app.add_subcommand(command.name)->group("Commands");
+    command.describe(parser, options);
+    add_common_options(parser, options);
+    parser.callback([&options, run = command.run] { options.command = run; });
+  }
+  app.footer(examples);
+
+  try {
+    app.parse(argc, argv);
+    if (options.command == nullptr) throw CLI::RequiredError("A command");
+  } catch (const CLI::Success& request) {
+    std::ostringstream reply;
+    app.exit(request, reply);
+    options.reply = reply.str();
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    throw UsageError(join(error.what(), "; see mortree ",
+                          chosen.empty() ? "" : chosen[0]->get_name() + " ", "--help"));
+  }
+  return options;
+}
+
+}  // namespace mortree::cli

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <variant>
+#include <vector>
+
+namespace mortree::cli {
+
+/// What a command prints: named values, in order.
+class Summary {
+ public:
+  /// Null in JSON, and left out of the text.
+  using None = std::monostate;
+  using Point = std::array<double, 3>;
+  using Value = std::variant<None, std::int64_t, double, std::string, Point>;
+
+  void add(std::string name, Value value);
+
+  template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
+  void add(std::string name, Integer value) {
+    add(std::move(name), Value(static_cast<std::int64_t>(value)));
+  }
+
+  std::string text() const;
+  std::string json() const;
+
+ private:
+  std::vector<std::pair<std::string, Value>> fields_;
+};
+
+/// The double that prints as this value does, so that 0.1F shows as 0.1 and not as 0.10000000149.
+double as_printed(float value);
+inline double as_printed(double value) { return value; }
+
+}  // namespace mortree::cli
