@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds the programs, and runs mortree on the sample mesh.
+set -euo pipefail
+source "$(dirname -- "${BASH_SOURCE[0]}")/common.sh"
+
+# shellcheck disable=SC2119 # The programs need no further library.
+install_missing
+configure_and_build -DMORTREE_BUILD_TESTS=OFF
+
+programs=$(realpath -- "$build/bin")
+cd "$root"
+
+show() {
+  echo
+  say "mortree $*"
+  "$programs/mortree" "$@"
+}
+show info data/knot.ply
+show knn data/knot.ply -k 16
+show trace data/knot.ply data/rays.csv
+
+echo
+summary=$("$programs/mortree" info data/knot.ply --json)
+if [[ $summary == *'"backend":"cuda"'* ]]; then
+  say "That ran on the GPU."
+else
+  say "That ran on the CPU, as there is no GPU that this build can use."
+fi
+say "mortree and mortree-bench are in $programs; try them with --help."

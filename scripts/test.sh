@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds everything, and runs the tests. Arguments go to ctest.
+set -euo pipefail
+source "$(dirname -- "${BASH_SOURCE[0]}")/common.sh"
+
+install_missing doctest-dev:doctest/doctest.h libeigen3-dev:eigen3/Eigen/Core
+configure_and_build -DMORTREE_BUILD_TESTS=ON
+
+say "Running the tests. Those that need a GPU are skipped without one."
+ctest --test-dir "$build" --output-on-failure --no-tests=error "$@"
