@@ -1,0 +1,57 @@
+mortree_require(doctest)
+find_package(Threads REQUIRED)
+
+add_executable(mortree-tests
+  support/answers.cpp
+  support/brute_force.cpp
+  support/check.cpp
+  support/clouds.cpp
+  support/shapes.cpp
+  support/trees.cpp
+  build_cases_test.cpp
+  build_test.cpp
+  compact_test.cpp
+  geometry_test.cpp
+  input_test.cpp
+  inspect_test.cpp
+  main.cpp
+  memory_test.cpp
+  morton_test.cpp
+  neighbor_cases_test.cpp
+  query_test.cpp
+  radix_tree_test.cpp
+  ray_cases_test.cpp
+  rebuild_test.cpp
+  refit_test.cpp
+  scan_test.cpp)
+
+# These bring kernels of their own, so nvcc compiles them where there is one. The files above show
+# that batch calls need only a C++ compiler.
+set(kernel_tests search_test.cpp traverse_test.cpp user_code_test.cpp)
+target_sources(mortree-tests PRIVATE ${kernel_tests})
+if(MORTREE_CUDA)
+  set_source_files_properties(${kernel_tests} PROPERTIES LANGUAGE CUDA)
+  target_sources(mortree-tests PRIVATE device_code_test.cu stream_test.cu)
+endif()
+
+find_package(Eigen3 CONFIG QUIET)
+if(TARGET Eigen3::Eigen)
+  target_sources(mortree-tests PRIVATE eigen_test.cpp)
+  target_link_libraries(mortree-tests PRIVATE Eigen3::Eigen)
+endif()
+
+# Of src/, the tests include only the list of built-in types.
+target_include_directories(mortree-tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(mortree-tests PRIVATE
+  mortree::mortree doctest::doctest Threads::Threads mortree_warnings mortree_rounding)
+target_compile_definitions(mortree-tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+# The time goes into compiling the tests, and into running the library.
+target_compile_options(mortree-tests PRIVATE
+  $<$<AND:$<COMPILE_LANG_AND_ID:CXX,GNU,Clang,AppleClang>,$<NOT:$<CONFIG:Debug>>>:-O1>)
+
+add_test(NAME cpu COMMAND mortree-tests --cpu)
+add_test(NAME gpu COMMAND mortree-tests --gpu)
+add_test(NAME gpu-kernels COMMAND mortree-tests --gpu --test-suite=kernels)
+# A fault in the work queue would hang, not fail.
+set_tests_properties(gpu gpu-kernels PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+set_tests_properties(gpu-kernels PROPERTIES LABELS sanitize)

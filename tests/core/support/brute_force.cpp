@@ -1,0 +1,58 @@
+#include "support/brute_force.hpp"
+
+#include <cmath>
+#include <utility>
+
+namespace mortree::test {
+namespace {
+
+bool is_kept(Keep keep, std::size_t row, std::size_t id) {
+  return keep == Keep::all || id > row || (keep == Keep::others && id < row);
+}
+
+}  // namespace
+
+template <class T>
+Nearest<T> DistanceTable<T>::nearest(int k, Keep keep) const {
+  const auto wanted = static_cast<std::size_t>(k);
+  Nearest<T> result;
+  for (std::size_t row = 0; row < squares_.size(); ++row) {
+    std::vector<std::pair<T, Index>> candidates(wanted, {inf, no_id});
+    for (std::size_t id = 0; id < squares_[row].size(); ++id) {
+      if (is_kept(keep, row, id)) candidates.emplace_back(squares_[row][id], id);
+    }
+    std::partial_sort(candidates.begin(), candidates.begin() + k, candidates.end());
+    for (std::size_t i = 0; i < wanted; ++i) {
+      result.ids.push_back(candidates[i].second);
+      result.distances.push_back(std::sqrt(candidates[i].first));
+    }
+  }
+  return result;
+}
+
+template <class T>
+Lists<T> DistanceTable<T>::within(T radius, Keep keep) const {
+  Lists<T> result{Rows(squares_.size()), {}};
+  for (std::size_t row = 0; row < squares_.size(); ++row) {
+    for (std::size_t id = 0; id < squares_[row].size(); ++id) {
+      const T distance = std::sqrt(squares_[row][id]);
+      if (distance > radius || !is_kept(keep, row, id)) continue;
+      result.rows[row].push_back(static_cast<Index>(id));
+      result.distances.push_back(distance);
+    }
+  }
+  return result;
+}
+
+template <class T>
+T DistanceTable<T>::telling_radius() const {
+  if (squares_.empty() || squares_[0].empty()) return 1;
+  std::vector<T> squares = squares_[0];
+  std::sort(squares.begin(), squares.end());
+  return std::sqrt(squares[std::min<std::size_t>(10, squares.size() - 1)]);
+}
+
+template class DistanceTable<float>;
+template class DistanceTable<double>;
+
+}  // namespace mortree::test
