@@ -12,16 +12,14 @@ template <class Input>
 void fit_node(const FitJob<Input>& job, Index index) {
   auto* nodes = job.nodes();
   auto& node = nodes[index];
-  if (!job.is_refit()) {
-    node.skip = job.links[index].skip;
-    node.first = job.links[index].first;
-  }
+  node.skip = job.tree.links[index].skip;
+  node.first = job.tree.links[index].first;
   if (node.skip != index + 1) {
     node.box = merged(nodes[index + 1].box, nodes[nodes[index + 1].skip].box);
     return;
   }
   auto box = decltype(node.box)::empty();
-  const Index end = job.links[index + 1].first;
+  const Index end = job.tree.links[index + 1].first;
   for (Index slot = node.first; slot < end; ++slot) {
     box = merged(box, bounds(job.primitives()[slot]));
   }
@@ -30,9 +28,9 @@ void fit_node(const FitJob<Input>& job, Index index) {
 
 template <class Input>
 void fit_subtree(const FitJob<Input> job, Index root) {  // NOLINT: a copy cannot alias the output.
-  const RadixNode link = job.links[root];
+  const RadixNode link = job.tree.links[root];
   if (job.is_above_subtrees(link)) return;
-  const Index end = job.links[link.skip].first;
+  const Index end = job.tree.links[link.skip].first;
   for (Index slot = link.first; slot < end; ++slot) {
     const Index id = job.ids[slot];
     const auto loaded = load(job.input, id);
@@ -55,7 +53,7 @@ void fit_boxes(const Cpu& backend, const FitJob<Input>& job) {
     for (std::size_t i = begin; i < end; ++i) fit_subtree(job, crown[i]);
   });
   for (std::size_t i = crown_size; i-- > 0;) {
-    if (job.is_above_subtrees(job.links[crown[i]])) fit_node(job, crown[i]);
+    if (job.is_above_subtrees(job.tree.links[crown[i]])) fit_node(job, crown[i]);
   }
 }
 

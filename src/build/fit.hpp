@@ -27,9 +27,8 @@ struct FitJob {
   TreeArrays tree;
   LeafRule rule;
   Index subtree_size;
-  Column<RadixNode> links;  ///< A build's new links, or those in the nodes.
-  const Index* ids;         ///< A build's new order, or the permutation.
-  const Plan* plan;         ///< Null for a refit.
+  const Index* ids;  ///< A build's new order, or the permutation.
+  const Plan* plan;  ///< Null for a refit.
 
   MORTREE_HOST_DEVICE bool is_refit() const { return plan == nullptr; }
   MORTREE_HOST_DEVICE NodeType* nodes() const { return static_cast<NodeType*>(tree.nodes); }
@@ -43,7 +42,7 @@ struct FitJob {
   }
 
   MORTREE_HOST_DEVICE bool is_above_subtrees(const RadixNode& link) const {
-    return links[link.skip].first - link.first > subtree_size;
+    return tree.links[link.skip].first - link.first > subtree_size;
   }
 
   /// A build has checked its input already.
@@ -58,7 +57,7 @@ struct FitJob {
   /// To be called by one thread.
   MORTREE_HOST_DEVICE void close() const {
     if (!is_refit() && has_work()) {
-      const Index end = links[0].skip;
+      const Index end = tree.links[0].skip;
       nodes()[end] = {BoxOf<Primitive>::empty(), end, plan->count};
     } else if (has_work()) {
       tree.header->was_refitted = 1;

@@ -12,15 +12,17 @@ class BitSpreader {
   BitSpreader() = default;
 
   MORTREE_HOST_DEVICE explicit BitSpreader(std::uint32_t mask) : mask_(mask), landings_{} {
-    // Each bit travels its distance one binary digit at a time, the largest first.
-    int source = 0;
-    for (std::uint32_t rest = mask; rest != 0; rest &= rest - 1, ++source) {
-      const int distance = highest_bit(rest & (0U - rest)) - source;
-      MORTREE_UNROLL
-      for (int digit = 0; digit < 5; ++digit) {
-        const auto moves = static_cast<std::uint32_t>(distance >> digit & 1);
-        landings_[digit] |= moves << (source + (distance >> digit << digit));
-      }
+    // A bit travels as far as there are gaps below its place, one binary digit of that distance at
+    // a time. Here the trip is made backwards: a running parity of the gaps gives the lowest digit
+    // of every distance at once, and keeping every second gap brings up the next digit.
+    std::uint32_t gaps = ~mask << 1;
+    MORTREE_UNROLL
+    for (int digit = 0; digit < 5; ++digit) {
+      std::uint32_t parity = gaps;
+      for (int reach = 1; reach < 32; reach *= 2) parity ^= parity << reach;
+      landings_[digit] = mask & parity;
+      mask = (mask & ~parity) | landings_[digit] >> (1 << digit);
+      gaps &= ~parity;
     }
   }
 

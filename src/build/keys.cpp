@@ -14,6 +14,7 @@ void write_keys(const Cpu& backend, const KeyJob<T>& job, const Survey<T>& whole
   atomic_max(&job.header->fault, fault);
   *job.plan = make_plan(job.request, fault);
   zero_bytes(backend, job.cleared, job.cleared_bytes);
+  if (job.plan->is_skipped == 0) zero_bytes(backend, job.in_crown, job.max_nodes);
 
   const Parts parts(backend, job.request.size);
   parts.for_each([&](std::size_t /*part*/, std::size_t begin, std::size_t end) {

@@ -9,13 +9,14 @@ namespace mortree::detail {
 namespace {
 
 constexpr unsigned threads = 256;
+constexpr unsigned blocks_per_multiprocessor = 4;
 
 /// Reads that a thread has in flight.
 constexpr unsigned batch = 4;
 constexpr unsigned tile = threads * batch;
 
 template <class Input, class Center>
-__global__ void __launch_bounds__(threads)
+__global__ void __launch_bounds__(threads, blocks_per_multiprocessor)
     survey_input(Input input, Request request, Center* centers,
                  Survey<typename Center::Scalar>* surveys) {
   const auto live = static_cast<unsigned>(request.live());
@@ -36,6 +37,13 @@ __global__ void __launch_bounds__(threads)
   if (threadIdx.x == 0) surveys[blockIdx.x] = survey;
 }
 
+__device__ void clear(void* memory, std::size_t bytes) {
+  for (std::size_t i = blockIdx.x * threads + threadIdx.x; 16 * i < bytes;
+       i += gridDim.x * threads) {
+    static_cast<uint4*>(memory)[i] = {};
+  }
+}
+
 // Every block merges the surveys for itself, which is quicker than one more launch.
 template <class T>
 __global__ void __launch_bounds__(threads) write_keys(KeyJob<T> job, unsigned survey_count) {
@@ -46,10 +54,8 @@ __global__ void __launch_bounds__(threads) write_keys(KeyJob<T> job, unsigned su
   for (unsigned i = threadIdx.x; i < survey_count; i += threads) {
     whole = Merge{}(whole, job.surveys[i]);
   }
-  const std::size_t first_word = blockIdx.x * threads + threadIdx.x;
-  for (std::size_t i = first_word; i < job.cleared_bytes / 16; i += gridDim.x * threads) {
-    static_cast<uint4*>(job.cleared)[i] = {};
-  }
+  clear(job.cleared, job.cleared_bytes);
+  if (!job.request.is_skipped()) clear(job.in_crown, job.max_nodes);
   whole = block_merge<threads>(whole);
   if (threadIdx.x == 0) {
     const std::uint64_t fault = first_fault(job.request, whole.fault);
@@ -85,7 +91,8 @@ __global__ void __launch_bounds__(threads) write_keys(KeyJob<T> job, unsigned su
 template <class Input, class Center>
 void make_keys(const Cuda& backend, const Input& input, Center* centers,
                const KeyJob<typename Center::Scalar>& job) {
-  const auto resident = 4 * static_cast<std::size_t>(Access::multiprocessors(backend));
+  const auto resident =
+      blocks_per_multiprocessor * static_cast<std::size_t>(Access::multiprocessors(backend));
   const auto blocks =
       static_cast<unsigned>(std::min({job.request.size / tile + 1, resident, most_surveys}));
   survey_input<<<blocks, threads, 0, backend.stream()>>>(input, job.request, centers, job.surveys);

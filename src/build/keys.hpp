@@ -66,8 +66,12 @@ struct KeyJob {
   TreeHeader* header;
   std::uint32_t* keys;
   Index* ids;
-  void* cleared;  ///< Zeroed on the way, to save the split stage a launch.
+
+  // Zeroed on the way, to save later stages a launch. Both are padded to whole 16-byte words.
+  void* cleared;
   std::size_t cleared_bytes;
+  std::uint8_t* in_crown;  ///< Part of the tree, so kept if the build is skipped.
+  std::size_t max_nodes;
 };
 
 /// Adds one primitive to a survey. Unless it is a point, also stores its centre.

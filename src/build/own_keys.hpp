@@ -50,7 +50,7 @@ void build_radix_tree(const Backend& backend, TreeStorage<Backend>& tree, const 
   for_each(backend, 1,
            PlanKeys{{nullptr, nullptr, size}, fault, scratch.plan, tree.arrays().header});
   build_topology(backend, Pairs<Key>{const_cast<Key*>(keys), nullptr, nullptr, nullptr},
-                 Centers<float>{}, tree, scratch, static_cast<RadixNode*>(tree.arrays().nodes), 0);
+                 Centers<float>{}, tree, scratch, 0);
   report_if_finished(backend, tree);
 }
 

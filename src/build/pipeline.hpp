@@ -15,14 +15,14 @@ namespace mortree::detail {
 
 /// Each 8 bits cost one pass of the sort. Crowded cells get new keys later, so these only need to
 /// be enough for ordinary data.
-inline int key_bits(std::size_t size) { return size <= 2000000 ? 24 : 32; }
+inline int key_bits(std::size_t size) { return size <= 131072 ? 24 : 32; }
 
 template <class Center>
 struct BuildScratch {
   TopologyScratch topology;
   Pairs<std::uint32_t> pairs;
   Survey<ScalarOf<Center>>* surveys;
-  RadixNode* links;
+
   Center* centers;
 };
 
@@ -35,7 +35,7 @@ auto build_scratch(const Backend& backend, std::size_t size, LeafRule rule) {
                                 {arena.take<std::uint32_t>(size), arena.take<Index>(size),
                                  arena.take<std::uint32_t>(size), arena.take<Index>(size)},
                                 arena.take<Survey<ScalarOf<Center>>>(most_surveys),
-                                arena.take<RadixNode>(rule.max_nodes(size) + 1),
+
                                 arena.take<Center>(is_point<Primitive> ? 0 : size)};
   });
 }
@@ -58,11 +58,12 @@ void launch_build(const Backend& backend, const TreeStorage<Backend>& tree, cons
   make_keys(
       backend, input, scratch.centers,
       KeyJob<T>{request, bits, centers, scratch.surveys, topology.plan, tree.arrays().header,
-                scratch.pairs.keys, scratch.pairs.ids, topology.cleared, topology.cleared_bytes});
+                scratch.pairs.keys, scratch.pairs.ids, topology.cleared, topology.cleared_bytes,
+                tree.arrays().in_crown, tree.rule().max_nodes(request.size)});
   const auto sorted = sort_pairs(backend, scratch.pairs, static_cast<Index>(request.size), bits);
-  build_topology(backend, sorted, centers, tree, topology, scratch.links, subtree);
+  build_topology(backend, sorted, centers, tree, topology, subtree);
   fit_boxes(backend, FitJob<Input>{input, tree.arrays(), tree.rule(), subtree,
-                                   column<RadixNode>(scratch.links, 0, sizeof(RadixNode)),
+
                                    sorted.ids, topology.plan});
 }
 
@@ -99,13 +100,13 @@ void Builder<Primitive, Backend>::rebuild(const Backend& backend, TreeStorage<Ba
 template <class Primitive, class Backend>
 void Builder<Primitive, Backend>::refit(const Backend& backend, TreeStorage<Backend>& tree,
                                         const Input& input) {
-  using NodeType = typename FitJob<Input>::NodeType;
   const TreeArrays& arrays = tree.arrays();
   require_size("the input of a refit", input.size(), tree.size());
-  fit_boxes(backend, FitJob<Input>{input, arrays, tree.rule(), subtree_size<Primitive>(tree.rule()),
-                                   column<RadixNode>(arrays.nodes, offsetof(NodeType, skip),
-                                                     sizeof(NodeType)),
-                                   arrays.permutation, nullptr});
+  const FitJob<Input> job{
+      input,  arrays, tree.rule(), subtree_size<Primitive>(tree.rule()), arrays.permutation,
+      nullptr};
+  launch_or_replay(backend, tree.launches(), signature_of(input),
+                   [&](const Backend& target) { fit_boxes(target, job); });
   report_if_finished(backend, tree);
 }
 

@@ -82,28 +82,31 @@ class Rekeyer {
     return true;
   }
 
-  __device__ void run_step(const WorkQueue& queue, const RekeyTables<T>& tables) const {
+  /// Returns the task that this block goes on with, if any.
+  __device__ SplitTask run_step(const WorkQueue& queue, const RekeyTables<T>& tables) const {
     RangeRecord<T>& range = tables.ranges[task_.begin / small_range];
     SplitTask next = task_;
+    next.chunk = 0;
     if (task_.step == Step::start_rekey) {
       if (thread() == 0) range.arrivals = 0;
       next.step = Step::measure;
     } else if (task_.step == Step::measure) {
       measure_chunk(record(tables, task_.chunk));
-      if (!is_last_chunk(range)) return;
+      if (!is_last_chunk(range)) return {};
       next.keys_are_final = !make_grid(tables, range);
       next.step = next.keys_are_final ? Step::split : Step::count;
     } else if (task_.step == Step::count) {
       count_chunk(range.grid, record(tables, task_.chunk));
-      if (!is_last_chunk(range)) return;
+      if (!is_last_chunk(range)) return {};
       scan_chunks(tables);
       next.step = Step::scatter;
     } else {
       scatter_chunk(tables);
-      if (!is_last_chunk(range)) return;
+      if (!is_last_chunk(range)) return {};
       next.step = Step::split;
     }
-    push_chunks(queue, next, next.step == Step::split ? 1 : chunk_count());
+    if (next.step != Step::split) push_later_chunks(queue, next);
+    return next;
   }
 
  private:
@@ -191,13 +194,14 @@ class Rekeyer {
     return __syncthreads_or(is_last) != 0;
   }
 
-  __device__ static void push_chunks(const WorkQueue& queue, SplitTask task, Index chunks) {
+  __device__ void push_later_chunks(const WorkQueue& queue, SplitTask task) const {
+    const Index chunks = chunk_count();
     __shared__ unsigned first_ticket;
-    if (thread() == 0) first_ticket = queue.claim(static_cast<unsigned>(chunks));
+    if (thread() == 0) first_ticket = queue.claim(static_cast<unsigned>(chunks - 1));
     __syncthreads();
-    for (Index chunk = thread(); chunk < chunks; chunk += split_threads) {
+    for (Index chunk = 1 + thread(); chunk < chunks; chunk += split_threads) {
       task.chunk = static_cast<std::uint16_t>(chunk);
-      queue.push(first_ticket + static_cast<unsigned>(chunk), task);
+      queue.push(first_ticket + static_cast<unsigned>(chunk - 1), task);
     }
   }
 

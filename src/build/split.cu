@@ -19,6 +19,11 @@ constexpr int most_left_over = small_range / 32;
 /// An inner node of a small range, relative to the range.
 struct alignas(8) LocalSplit {
   std::uint16_t begin, middle, end, left_turns;
+
+  __device__ static LocalSplit of(Index begin, Index end, Index left_turns) {
+    return {static_cast<std::uint16_t>(begin), 0, static_cast<std::uint16_t>(end),
+            static_cast<std::uint16_t>(left_turns)};
+  }
 };
 
 template <class Key>
@@ -26,18 +31,19 @@ struct SplitShared {
   SplitTask task;
   SplitTask left_over[most_left_over];
   int left_over_count;
-  int split_count;
   Key keys[small_range];
   union {
     RekeyShared rekey;
     struct {
       LocalSplit splits[small_range];
       std::uint32_t middle_flags[small_range / 32 + 1];
+      int opened[3];  ///< By the last level, this one and the next, so one barrier a level will do.
     } small;
     struct {
       Split splits[most_left_over];
       SplitTask open[2 * most_left_over];
       int open_count;
+      int split_count;
     } large;
   };
 };
@@ -69,7 +75,7 @@ __device__ Index warp_find_middle(const Key* keys, Index begin, Index end, LeafR
   }
 }
 
-/// One block's work on one task.
+/// One block's work on one task. It returns the task that the block goes on with, if any.
 template <class Key, class T>
 class Splitter {
  public:
@@ -78,11 +84,12 @@ class Splitter {
 
   /// Splits level by level, a range to each warp, for as long as the warps suffice. Only then does
   /// it pay for a trip through the queue.
-  __device__ void split_large(const SplitTask& task) const {
+  __device__ SplitTask split_large(const SplitTask& task) const {
     auto& large = shared_.large;
     if (thread() == 0) {
       large.open[0] = task;
       large.open_count = 1;
+      large.split_count = 0;
     }
     __syncthreads();
     int done = 0;
@@ -98,45 +105,55 @@ class Splitter {
     if (done + thread() < known) leave(large.open[done + thread()]);
     __syncthreads();
 
-    if (thread() < shared_.split_count) {
+    if (thread() < large.split_count) {
       const Index middle = large.splits[thread()].middle;
       flag_middles(middle / 32, 1U << middle % 32);
     }
-    publish([&](int i) { return large.splits[i]; });
+    return publish(large.split_count, [&](int i) { return large.splits[i]; });
   }
 
   /// Finishes the whole subtree in shared memory, a range to each thread.
-  __device__ void split_small(SplitTask task) const {
+  __device__ SplitTask split_small(SplitTask task) const {
     auto& small = shared_.small;
     load_keys(task);
+    bool may_hold_crowds = false;
     if constexpr (sizeof(Key) == 4) {
       if (!task.keys_are_final && holds_crowd(task.size())) {
-        task.keys_are_final = !Rekeyer<T>(job_, task, shared_.keys, shared_.rekey).rekey_small();
+        may_hold_crowds = Rekeyer<T>(job_, task, shared_.keys, shared_.rekey).rekey_small();
       }
     }
 
     const Index first_bit = task.begin % 32;
     const int words = (first_bit + task.size() + 31) / 32;
     if (thread() < words) small.middle_flags[thread()] = 0;
-    if (thread() == 0) open_small(task, 0, task.size(), 0);
+    if (thread() == 0) {
+      small.splits[0] = LocalSplit::of(0, task.size(), 0);
+      small.opened[0] = 0;
+    }
     __syncthreads();
-    for (int done = 0, known = shared_.split_count; done < known;) {
-      __syncthreads();
+    int known = task.size() > job_.rule.most ? 1 : 0;
+    for (int done = 0, level = 0; done < known; level = next_of_three(level)) {
+      if (thread() == 0) small.opened[next_of_three(level)] = 0;
       for (int i = done + thread(); i < known; i += split_threads) {
         const LocalSplit range = small.splits[i];
         const Index middle = find_middle(shared_.keys, range.begin, range.end, job_.rule);
+        const LocalSplit left = LocalSplit::of(range.begin, middle, range.left_turns + 1);
+        const LocalSplit right = LocalSplit::of(middle, range.end, range.left_turns);
+        const bool opens_left = stays_here(task, left, may_hold_crowds);
+        const bool opens_right = stays_here(task, right, may_hold_crowds);
+        const int next = known + atomicAdd(&small.opened[level], opens_left + opens_right);
+        if (opens_left) small.splits[next] = left;
+        if (opens_right) small.splits[next + opens_left] = right;
         small.splits[i].middle = static_cast<std::uint16_t>(middle);
         atomicOr(&small.middle_flags[(first_bit + middle) / 32], 1U << (first_bit + middle) % 32);
-        open_small(task, range.begin, middle, range.left_turns + 1);
-        open_small(task, middle, range.end, range.left_turns);
       }
       __syncthreads();
       done = known;
-      known = shared_.split_count;
+      known += small.opened[level];
     }
 
     if (thread() < words) flag_middles(task.begin / 32 + thread(), small.middle_flags[thread()]);
-    publish([&](int i) {
+    return publish(known, [&](int i) {
       const LocalSplit split = small.splits[i];
       return Split{task.begin + split.begin, task.begin + split.middle, task.begin + split.end,
                    task.left_turns + split.left_turns};
@@ -145,6 +162,8 @@ class Splitter {
 
  private:
   __device__ static int thread() { return static_cast<int>(threadIdx.x); }
+
+  __device__ static int next_of_three(int i) { return i == 2 ? 0 : i + 1; }
 
   __device__ void leave(const SplitTask& task) const {
     shared_.left_over[atomicAdd(&shared_.left_over_count, 1)] = task;
@@ -161,8 +180,8 @@ class Splitter {
       middle = halfway(task.begin, task.end);
     }
     auto& large = shared_.large;
-    large.splits[atomicAdd(&shared_.split_count, 1)] = {task.begin, middle, task.end,
-                                                        task.left_turns};
+    large.splits[atomicAdd(&large.split_count, 1)] = {task.begin, middle, task.end,
+                                                      task.left_turns};
     const auto open = [&](const SplitTask& child) {
       if (child.size() > small_range) {
         large.open[atomicAdd(&large.open_count, 1)] = child;
@@ -195,14 +214,15 @@ class Splitter {
     return __syncthreads_or(found) != 0;
   }
 
-  __device__ void open_small(const SplitTask& task, Index begin, Index end, Index turns) const {
-    if (end - begin <= job_.rule.most) return;
-    if (!task.keys_are_final && is_one_crowd(shared_.keys, begin, end, job_.rule)) {
-      return leave(task.part(task.begin + begin, task.begin + end, task.left_turns + turns));
+  /// False for a leaf, and for a crowd, which is left for a task of its own.
+  __device__ bool stays_here(const SplitTask& task, const LocalSplit& part,
+                             bool may_be_crowd) const {
+    if (may_be_crowd && is_one_crowd(shared_.keys, part.begin, part.end, job_.rule)) {
+      leave(task.part(task.begin + part.begin, task.begin + part.end,
+                      task.left_turns + part.left_turns));
+      return false;
     }
-    shared_.small.splits[atomicAdd(&shared_.split_count, 1)] = {static_cast<std::uint16_t>(begin),
-                                                                0, static_cast<std::uint16_t>(end),
-                                                                static_cast<std::uint16_t>(turns)};
+    return part.end - part.begin > job_.rule.most;
   }
 
   __device__ void flag_middles(Index word, std::uint32_t flags) const {
@@ -211,32 +231,34 @@ class Splitter {
     atomicAdd(&job_.output.middle_counts[word], __popc(flags));
   }
 
-  /// Adds to the counters once, stores the splits and queues what is left. Whoever completes the
-  /// tree queues one stop for each block.
+  /// Adds to the counters once, stores the splits and queues what is left, but for one task that it
+  /// keeps. Whoever completes the tree queues one stop for each block.
   template <class SplitAt>
-  __device__ void publish(const SplitAt& split_at) const {
+  __device__ SplitTask publish(int splits, const SplitAt& split_at) const {
     __shared__ Index first_split;
     __shared__ unsigned first_ticket;
     __shared__ bool is_whole;
-    const int splits = shared_.split_count;
+
     const int left_over = shared_.left_over_count;
     if (thread() == 0) {
       const Tally found = Tally::of(splits, splits + 1 - left_over);
       auto* word = reinterpret_cast<unsigned long long*>(&job_.output.tally->word);
       const Tally before{atomicAdd(word, found.word)};
-      if (left_over > 0) first_ticket = queue_.claim(static_cast<unsigned>(left_over));
+      if (left_over > 1) first_ticket = queue_.claim(static_cast<unsigned>(left_over - 1));
       first_split = before.inner_nodes();
       is_whole = Tally{before.word + found.word}.is_whole();
       if (is_whole) first_ticket = queue_.claim(gridDim.x);
     }
     __syncthreads();
-    if (thread() < left_over) queue_.push(first_ticket + threadIdx.x, shared_.left_over[thread()]);
+    if (thread() < left_over - 1)
+      queue_.push(first_ticket + threadIdx.x, shared_.left_over[thread()]);
     for (unsigned i = threadIdx.x; is_whole && i < gridDim.x; i += split_threads) {
       queue_.push(first_ticket + i, {0, 0, 0, 0, Step::stop, false});
     }
     for (int i = thread(); i < splits; i += split_threads) {
       job_.output.splits[first_split + i] = split_at(i);
     }
+    return left_over > 0 ? shared_.left_over[left_over - 1] : SplitTask{};
   }
 
   const SplitJob<Key, T>& job_;
@@ -250,21 +272,20 @@ __global__ void __launch_bounds__(split_threads, blocks_per_multiprocessor)
   __shared__ SplitShared<Key> shared;
   const SplitTask root = job.root();
   if (root.size() == 0) return;
+  SplitTask kept{};
   while (true) {
     if (threadIdx.x == 0) {
-      shared.task = queue.pop(root);
+      shared.task = kept.step != Step::none ? kept : queue.pop(root);
       shared.left_over_count = 0;
-      shared.split_count = 0;
     }
     __syncthreads();
     const SplitTask task = shared.task;
     if (task.step == Step::stop) return;
-    if (task.step == Step::split && task.size() > small_range) {
-      Splitter<Key, T>(job, queue, shared).split_large(task);
-    } else if (task.step == Step::split) {
-      Splitter<Key, T>(job, queue, shared).split_small(task);
+    if (task.step == Step::split) {
+      const Splitter<Key, T> splitter(job, queue, shared);
+      kept = task.size() > small_range ? splitter.split_large(task) : splitter.split_small(task);
     } else if constexpr (sizeof(Key) == 4) {
-      Rekeyer<T>(job, task, shared.keys, shared.rekey).run_step(queue, tables);
+      kept = Rekeyer<T>(job, task, shared.keys, shared.rekey).run_step(queue, tables);
     }
     __syncthreads();
   }

@@ -26,7 +26,7 @@ inline constexpr int small_rekey_bits = 16;
 MORTREE_HOST_DEVICE inline Index crowd_limit(LeafRule rule) { return greater(rule.most, 32); }
 
 /// What a task does. All but `split` belong to the GPU, where many blocks share one re-keying.
-enum class Step : std::uint8_t { split, start_rekey, measure, count, scatter, stop };
+enum class Step : std::uint8_t { none, split, start_rekey, measure, count, scatter, stop };
 
 struct alignas(16) SplitTask {
   Index begin, end;

@@ -53,14 +53,13 @@ struct EmitNodes {
   const Plan* plan;
   SplitOutput input;  ///< With `middle_counts` scanned.
   TreeArrays tree;
-  RadixNode* links;
   Index subtree_size;  ///< The children of a larger node belong to the crown.
 
   MORTREE_HOST_DEVICE void operator()(Index item) const {
     if (plan->is_skipped != 0) return;
     const Index leaves = input.tally->leaves();
     if (item == 0) return emit_root(leaves);
-    if (item >= leaves) return mark_crown(2 * item - 1, 2 * item, false);
+    if (item >= leaves) return;
 
     // In preorder, a node comes after two nodes for each earlier leaf, and after the ancestors
     // that it lies to the left of.
@@ -68,10 +67,13 @@ struct EmitNodes {
     const Index middle_leaf = leaf_at(split.middle);
     const Index left = 2 * leaf_at(split.begin) + split.left_turns + 1;
     const Index right = 2 * middle_leaf + split.left_turns;
-    links[left] = {right, split.begin};
-    links[right] = {2 * leaf_at(split.end) + split.left_turns - 1, split.middle};
+    tree.links[left] = {right, split.begin};
+    tree.links[right] = {2 * leaf_at(split.end) + split.left_turns - 1, split.middle};
     tree.leaf_offsets[middle_leaf] = split.middle;
-    mark_crown(left, right, split.end - split.begin > subtree_size);
+    if (split.end - split.begin > subtree_size) {
+      add_to_crown(left);
+      add_to_crown(right);
+    }
   }
 
   MORTREE_HOST_DEVICE Index leaf_at(Index slot) const {
@@ -79,17 +81,17 @@ struct EmitNodes {
     return slot == 0 ? 0 : 1 + input.middle_counts[slot / 32] + count_ones(earlier);
   }
 
-  MORTREE_HOST_DEVICE void mark_crown(Index left, Index right, bool belongs) const {
-    if (tree.in_crown != nullptr) tree.in_crown[left] = tree.in_crown[right] = belongs ? 1 : 0;
+  MORTREE_HOST_DEVICE void add_to_crown(Index node) const {
+    if (tree.in_crown != nullptr) tree.in_crown[node] = 1;
   }
 
   MORTREE_HOST_DEVICE void emit_root(Index leaves) const {
     const Index nodes = leaves > 0 ? 2 * leaves - 1 : 0;
-    links[0] = {nodes, 0};
-    links[nodes] = {nodes, plan->count};
+    tree.links[0] = {nodes, 0};
+    tree.links[nodes] = {nodes, plan->count};
     tree.leaf_offsets[0] = 0;
     tree.leaf_offsets[leaves] = plan->count;
-    mark_crown(0, 0, leaves > 0);
+    if (leaves > 0) add_to_crown(0);
     tree.header->count = plan->count;
     tree.header->leaf_count = leaves;
     tree.header->input_size = plan->input_size;
@@ -100,7 +102,7 @@ struct EmitNodes {
 template <class Backend, class Key, class T>
 void build_topology(const Backend& backend, const Pairs<Key>& sorted, const Centers<T>& centers,
                     const TreeStorage<Backend>& tree, const TopologyScratch& scratch,
-                    RadixNode* links, Index subtree_size) {
+                    Index subtree_size) {
   const std::size_t size = tree.size();
   const LeafRule rule = tree.rule();
   const TreeArrays& arrays = tree.arrays();
@@ -110,7 +112,7 @@ void build_topology(const Backend& backend, const Pairs<Key>& sorted, const Cent
   const SpanOn<Index, Backend> counts(scratch.output.middle_counts, flag_words(size));
   exclusive_scan(backend, counts, counts);
   for_each(backend, rule.max_leaves(size),
-           EmitNodes{scratch.plan, scratch.output, arrays, links, subtree_size});
+           EmitNodes{scratch.plan, scratch.output, arrays, subtree_size});
 
   if (arrays.crown == nullptr) return;
   const std::size_t nodes = rule.max_nodes(size);

@@ -14,11 +14,14 @@ TreeArrays lay_out(Arena& arena, const TreeKind& kind, LeafRule rule, std::size_
   arrays.header = arena.take<TreeHeader>(1);
   arrays.nodes = arena.take<char>((nodes + 1) * kind.node_bytes);
   arrays.leaf_offsets = arena.take<Index>(rule.max_leaves(capacity) + 1);
+  arrays.links = static_cast<RadixNode*>(arrays.nodes);
   if (kind.primitive_bytes > 0) {
+    arrays.links = arena.take<RadixNode>(nodes + 1);
     arrays.permutation = arena.take<Index>(capacity);
     arrays.primitives = arena.take<char>(capacity * kind.primitive_bytes);
     arrays.crown = arena.take<Index>(nodes);
     arrays.in_crown = arena.take<std::uint8_t>(nodes);
+    arrays.crown_tiles = arena.take<char>((nodes / crown_tile_size + 1) * kind.node_bytes);
   }
   return arrays;
 }
@@ -79,6 +82,7 @@ void TreeStorage<Backend>::reserve(const Backend& backend, std::size_t capacity)
   };
   copy(&TreeArrays::header, 1, sizeof(TreeHeader));
   copy(&TreeArrays::nodes, node_count(header) + 1, kind_.node_bytes);
+  copy(&TreeArrays::links, size_ > 0 ? node_count(header) + 1 : 0, sizeof(RadixNode));
   copy(&TreeArrays::leaf_offsets, header.leaf_count + 1, sizeof(Index));
   copy(&TreeArrays::permutation, header.count, sizeof(Index));
   copy(&TreeArrays::primitives, header.count, kind_.primitive_bytes);
@@ -95,7 +99,7 @@ void TreeStorage<Backend>::make_room(const Backend& backend, std::size_t count) 
   const TreeHeader* header = arrays().header;
   if (count <= capacity_) return;
   // Some slack, so that a slowly growing input does not allocate at every step.
-  const std::size_t slack = std::min(capacity_ + capacity_ / 8, max_capacity());
+  const std::size_t slack = std::min(capacity_ + capacity_ / 16, max_capacity());
   TreeStorage larger(backend, kind_, rule_.most, std::max(count, slack));
   copy_bytes(backend, &larger.arrays_.header->fault, &header->fault, sizeof(header->fault));
   *this = std::move(larger);

@@ -23,14 +23,18 @@ struct LeafRule {
   std::size_t max_nodes(std::size_t count) const { return 2 * max_leaves(count) - 1; }
 };
 
+inline constexpr int crown_tile_size = 32;
+
 struct TreeArrays {
   TreeHeader* header;
   void* nodes;
+  RadixNode* links;  ///< The nodes without their boxes, so that a fit reads a quarter of the bytes.
   Index* leaf_offsets;
   Index* permutation;
   void* primitives;
   Index* crown;  ///< In preorder: nodes too large for one block to fit, and their children.
   std::uint8_t* in_crown;
+  void* crown_tiles;  ///< One node for each `crown_tile_size` entries: the GPU's partial unions.
 };
 
 /// What the elements are, for sizes and for messages.
