@@ -33,6 +33,11 @@ struct Table {
 template <class T = float>
 Model<T> load(const std::filesystem::path& path);
 
+/// As `load`, for query points: there are no triangles, and a table or a PLY may hold infinities
+/// and NaNs, as scanners write for a missing return. Such a query finds nothing.
+template <class T = float>
+Model<T> load_queries(const std::filesystem::path& path);
+
 /// Reads .xyz, .csv, .tsv, .txt or .npy, leaving out text columns and an index column.
 template <class T = float>
 Table<T> load_table(const std::filesystem::path& path);

@@ -37,7 +37,8 @@ PointSearch<T> load_point_search(Job<T, Backend>& job) {
   PointSearch<T> search{job.load_model(options.file), std::nullopt};
   if (!options.queries) return search;
 
-  const io::Model<T>& queries = search.separate_queries.emplace(job.load_model(*options.queries));
+  const io::Model<T>& queries = search.separate_queries.emplace(
+      job.load.time([&] { return io::load_queries<T>(*options.queries); }));
   if (queries.dimensions != search.data.dimensions) {
     fail(*options.queries, ": the queries are ", queries.dimensions, "D, but the points of ",
          options.file, " are ", search.data.dimensions, "D");

@@ -1,5 +1,6 @@
 #include <cerrno>
 #include <fstream>
+#include <functional>
 #include <new>
 #include <system_error>
 
@@ -13,19 +14,22 @@ namespace detail {
 namespace {
 
 template <class Result>
-using Reader = Result (*)(std::string_view bytes);
+using Reader = std::function<Result(std::string_view bytes)>;
 
 bool is_text_table(const std::string& extension) {
   return is_one_of(extension, {".xyz", ".csv", ".tsv", ".txt"});
 }
 
-template <class T>
+template <class T, bool MustBeFinite>
 Reader<Model<T>> model_reader(const std::string& extension) {
+  const auto bound = [](auto read) {
+    return [read](std::string_view bytes) { return read(bytes, MustBeFinite); };
+  };
   if (extension == ".obj") return read_obj<T>;
-  if (extension == ".ply") return read_ply<T>;
+  if (extension == ".ply") return bound(read_ply<T>);
   if (extension == ".stl") return read_stl<T>;
-  if (extension == ".npy") return read_npy_points<T>;
-  if (is_text_table(extension)) return read_text_points<T>;
+  if (extension == ".npy") return bound(read_npy_points<T>);
+  if (is_text_table(extension)) return bound(read_text_points<T>);
   fail("unknown extension ", quote(extension),
        "; expected .obj, .ply, .stl, .xyz, .csv, .tsv, .txt or .npy");
 }
@@ -75,7 +79,14 @@ auto read_file(const std::filesystem::path& path, ChooseReader choose_reader) {
 
 template <class T>
 Model<T> load(const std::filesystem::path& path) {
-  return detail::read_file(path, detail::model_reader<T>);
+  return detail::read_file(path, detail::model_reader<T, /*MustBeFinite=*/true>);
+}
+
+template <class T>
+Model<T> load_queries(const std::filesystem::path& path) {
+  Model<T> model = detail::read_file(path, detail::model_reader<T, /*MustBeFinite=*/false>);
+  model.triangles = {};
+  return model;
 }
 
 template <class T>
@@ -85,6 +96,8 @@ Table<T> load_table(const std::filesystem::path& path) {
 
 template Model<float> load(const std::filesystem::path&);
 template Model<double> load(const std::filesystem::path&);
+template Model<float> load_queries(const std::filesystem::path&);
+template Model<double> load_queries(const std::filesystem::path&);
 template Table<float> load_table(const std::filesystem::path&);
 template Table<double> load_table(const std::filesystem::path&);
 

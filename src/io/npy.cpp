@@ -34,7 +34,7 @@ class Array {
     const double wide = read_scalar(bytes_.data() + offset, type_, byte_order_);
     T value = 0;
     const NumberStatus status = narrow(wide, value);
-    if (status == NumberStatus::too_large || (status != NumberStatus::ok && must_be_finite)) {
+    if (!is_accepted(status, must_be_finite)) {
       fail("row ", row, ", byte ", offset, ": ", describe<T>(status, to_text(wide)));
     }
     return value;
@@ -128,7 +128,7 @@ class Array {
 }  // namespace
 
 template <class T>
-Model<T> read_npy_points(std::string_view bytes) {
+Model<T> read_npy_points(std::string_view bytes, bool must_be_finite) {
   const Array array(bytes);
   if (array.columns() < 2) fail("header: points need 2 or 3 columns; reshape the array to (n, 3)");
   if (array.columns() > 3 && (array.rows() == 2 || array.rows() == 3)) {
@@ -140,8 +140,7 @@ Model<T> read_npy_points(std::string_view bytes) {
   model.vertices.resize(array.rows());
   for (std::size_t row = 0; row < array.rows(); ++row) {
     for (int axis = 0; axis < model.dimensions; ++axis) {
-      model.vertices[row][axis] =
-          array.at<T>(row, static_cast<std::size_t>(axis), /*must_be_finite=*/true);
+      model.vertices[row][axis] = array.at<T>(row, static_cast<std::size_t>(axis), must_be_finite);
     }
   }
   return model;
@@ -160,8 +159,8 @@ Table<T> read_npy_table(std::string_view bytes) {
   return table;
 }
 
-template Model<float> read_npy_points(std::string_view);
-template Model<double> read_npy_points(std::string_view);
+template Model<float> read_npy_points(std::string_view, bool);
+template Model<double> read_npy_points(std::string_view, bool);
 template Table<float> read_npy_table(std::string_view);
 template Table<double> read_npy_table(std::string_view);
 

@@ -14,6 +14,10 @@ namespace mortree::io::detail {
 
 enum class NumberStatus { ok, malformed, too_large, not_finite };
 
+inline bool is_accepted(NumberStatus status, bool must_be_finite) {
+  return status == NumberStatus::ok || (status == NumberStatus::not_finite && !must_be_finite);
+}
+
 /// Reads all of `word`, correctly rounded. A value too small for T becomes zero. `not_finite` is
 /// for a word such as inf or nan, and sets `value` too.
 template <class T>

@@ -26,11 +26,11 @@ class AsciiValues {
   }
 
   template <class T>
-  T finite(ScalarType) {
+  T real(ScalarType, bool must_be_finite = true) {
     const std::string_view word = take_word(words_);
     T value = 0;
     const NumberStatus status = parse_real(word, value);
-    if (status != NumberStatus::ok) fail(describe<T>(status, word));
+    if (!is_accepted(status, must_be_finite)) fail(describe<T>(status, word));
     return value;
   }
 
@@ -58,12 +58,12 @@ class BinaryValues {
   void end_element() const {}
 
   template <class T>
-  T finite(ScalarType type) {
+  T real(ScalarType type, bool must_be_finite = true) {
     skip(type, 1);
     const double wide = read_scalar(bytes_.data() + last_offset_, type, order_);
     T value = 0;
     const NumberStatus status = narrow(wide, value);
-    if (status != NumberStatus::ok) fail(describe<T>(status, to_text(wide)));
+    if (!is_accepted(status, must_be_finite)) fail(describe<T>(status, to_text(wide)));
     return value;
   }
 
@@ -89,7 +89,8 @@ class BinaryValues {
 template <class T, class Values>
 class PlyReader {
  public:
-  PlyReader(const PlyHeader& header, const Values& values) : header_(header), values_(values) {}
+  PlyReader(const PlyHeader& header, const Values& values, bool must_be_finite)
+      : header_(header), values_(values), must_be_finite_(must_be_finite) {}
 
   Model<T> read() {
     model_.vertices.resize(header_.vertex_count);
@@ -97,7 +98,9 @@ class PlyReader {
       if (!element.properties.empty()) read_all(element);
     }
     if (values_.has_more()) fail(values_.place(), ": more data than the header declares");
-    model_.triangles = triangulate(model_.vertices, polygons_, /*first_face_number=*/0);
+    if (must_be_finite_) {
+      model_.triangles = triangulate(model_.vertices, polygons_, /*first_face_number=*/0);
+    }
     return std::move(model_);
   }
 
@@ -119,7 +122,8 @@ class PlyReader {
     const std::size_t length = property.length_type ? read_length(*property.length_type) : 1;
     switch (property.role) {
       case PlyRole::coordinate:
-        model_.vertices[item][property.axis] = values_.template finite<T>(property.type);
+        model_.vertices[item][property.axis] =
+            values_.template real<T>(property.type, must_be_finite_);
         return;
       case PlyRole::polygon:
         return read_polygon(property.type, length);
@@ -131,7 +135,7 @@ class PlyReader {
   }
 
   std::size_t read_length(ScalarType type) {
-    const double length = values_.template finite<double>(type);
+    const double length = values_.template real<double>(type);
     if (length < 0 || length > max_count || length != static_cast<Index>(length)) {
       fail(to_text(length), " is not the length of a list");
     }
@@ -151,7 +155,7 @@ class PlyReader {
   void read_polygon(ScalarType type, std::size_t length) {
     if (length < 3) fail("a face needs 3 corners, but this has ", length);
     for (std::size_t i = 0; i < length; ++i) {
-      polygons_.corners.push_back(to_index(values_.template finite<double>(type)));
+      polygons_.corners.push_back(to_index(values_.template real<double>(type)));
     }
     polygons_.close();
   }
@@ -162,7 +166,7 @@ class PlyReader {
     Index newer = 0;
     std::size_t in_strip = 0;
     for (std::size_t i = 0; i < length; ++i) {
-      const double value = values_.template finite<double>(type);
+      const double value = values_.template real<double>(type);
       if (value == restart) {
         in_strip = 0;
         continue;
@@ -182,6 +186,7 @@ class PlyReader {
 
   const PlyHeader& header_;
   Values values_;
+  bool must_be_finite_;
   Model<T> model_;
   Polygons polygons_;
 };
@@ -189,13 +194,17 @@ class PlyReader {
 }  // namespace
 
 template <class T>
-Model<T> read_ply(std::string_view bytes) {
+Model<T> read_ply(std::string_view bytes, bool must_be_finite) {
   const PlyHeader header = read_ply_header(bytes);
-  if (!header.byte_order) return PlyReader<T, AsciiValues>(header, {bytes, header}).read();
-  return PlyReader<T, BinaryValues>(header, {bytes, header.size, *header.byte_order}).read();
+  if (!header.byte_order) {
+    return PlyReader<T, AsciiValues>(header, {bytes, header}, must_be_finite).read();
+  }
+  return PlyReader<T, BinaryValues>(header, {bytes, header.size, *header.byte_order},
+                                    must_be_finite)
+      .read();
 }
 
-template Model<float> read_ply(std::string_view);
-template Model<double> read_ply(std::string_view);
+template Model<float> read_ply(std::string_view, bool);
+template Model<double> read_ply(std::string_view, bool);
 
 }  // namespace mortree::io::detail

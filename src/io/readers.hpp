@@ -12,19 +12,19 @@ template <class T>
 Model<T> read_obj(std::string_view bytes);
 
 template <class T>
-Model<T> read_ply(std::string_view bytes);
+Model<T> read_ply(std::string_view bytes, bool must_be_finite);
 
 template <class T>
 Model<T> read_stl(std::string_view bytes);
 
 template <class T>
-Model<T> read_npy_points(std::string_view bytes);
+Model<T> read_npy_points(std::string_view bytes, bool must_be_finite);
 
 template <class T>
 Table<T> read_npy_table(std::string_view bytes);
 
 template <class T>
-Model<T> read_text_points(std::string_view bytes);
+Model<T> read_text_points(std::string_view bytes, bool must_be_finite);
 
 template <class T>
 Table<T> read_text_table(std::string_view bytes);

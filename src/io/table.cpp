@@ -92,7 +92,7 @@ class BodyReader {
     } else {
       marks_.note_plain(cell, row_.line);
     }
-    if (status == NumberStatus::ok || (status == NumberStatus::not_finite && !must_be_finite_)) {
+    if (is_accepted(status, must_be_finite_)) {
       return value;
     }
     const bool is_text = status == NumberStatus::malformed && !cell.empty();
@@ -130,12 +130,12 @@ class BodyReader {
 }  // namespace
 
 template <class T>
-Model<T> read_text_points(std::string_view bytes) {
+Model<T> read_text_points(std::string_view bytes, bool must_be_finite) {
   const Layout layout = find_layout(as_text(bytes));
   const ColumnIndices columns = coordinate_columns(layout);
   Model<T> model;
   model.dimensions = static_cast<int>(columns.size());
-  BodyReader<T>(layout, /*must_be_finite=*/true).read(columns, [&](std::size_t axis, T value) {
+  BodyReader<T>(layout, must_be_finite).read(columns, [&](std::size_t axis, T value) {
     if (axis == 0) model.vertices.emplace_back();
     model.vertices.back()[static_cast<int>(axis)] = value;
   });
@@ -158,8 +158,8 @@ Table<T> read_text_table(std::string_view bytes) {
   return table;
 }
 
-template Model<float> read_text_points(std::string_view);
-template Model<double> read_text_points(std::string_view);
+template Model<float> read_text_points(std::string_view, bool);
+template Model<double> read_text_points(std::string_view, bool);
 template Table<float> read_text_table(std::string_view);
 template Table<double> read_text_table(std::string_view);
 

@@ -27,8 +27,10 @@ Row names_in_comment(std::string_view line, std::size_t width, char delimiter) {
     for (const char separator : delimiters) {
       Row row = split_line(names, separator);
       const bool is_list = separator == delimiter && separator != blanks;
+      const bool names_rays =
+          count_cells(row, [](std::string_view name) { return equals_any_case(name, "ox"); }) > 0;
       if (row.width == width && count_cells(row, is_number_cell) == 0 &&
-          (names_axes(row) || is_list)) {
+          (names_axes(row) || names_rays || is_list)) {
         return row;
       }
     }

@@ -165,4 +165,21 @@ TEST_CASE_FIXTURE(Folder, "an absurd k or list is refused") {
   CHECK_EQ(listing(), "p.xyz");
 }
 
+TEST_CASE_FIXTURE(Folder, "N10: a query that is not finite finds nothing") {
+  write("points.xyz", "0 0 0\n1 0 0\n");
+  const std::string rows = "0 0 0\nnan 0 0\ninf 0 0\n1 0 0\n";
+  write("queries.xyz", rows);
+  write("queries.ply",
+        "ply\nformat ascii 1.0\nelement vertex 4\nproperty float x\n"
+        "property float y\nproperty float z\nend_header\n" +
+            rows);
+  for (const std::string file : {"queries.xyz", "queries.ply"}) {
+    summary("knn points.xyz -k 1 -o near.csv --queries " + file);
+    CHECK_EQ(read("near.csv"), "query,id,distance\n0,0,0\n1,-1,inf\n2,-1,inf\n3,1,0\n");
+    summary("neighbors points.xyz -r 0.5 -o pairs.csv --queries " + file);
+    CHECK_EQ(read("pairs.csv"), "i,j,distance\n0,0,0\n3,1,0\n");
+    check_refused("knn -k 1 " + file, "is not finite");
+  }
+}
+
 }  // namespace mortree::cli::test

@@ -46,6 +46,7 @@ TEST_CASE_FIXTURE(Folder, "ray columns are found by name, or else by position") 
       {"0.25,0.5,1,0,0,-2,0,0.4\n", miss},
       {"0.25,0.5,nan,0,0,-2\n", miss},
       {"DZ,dy,Dx,weight,label,oz (m),oy,ox\n-2,0,0,7,left,1,0.5,0.25\n", hit},
+      {"# dx dy dz ox oy oz\n0 0 -2 0.25 0.5 1\n", hit},
       {"T_max,ox,oy,oz,dx,dy,dz\n0.4,0.25,0.5,1,0,0,-2\n", miss},
       {"ox,oy,oz,dx,dy,dz,tmin\n0.25,0.5,1,0,0,-2,0.6\n", miss}};
   for (const auto& test : cases) {
