@@ -55,3 +55,5 @@ add_test(NAME gpu-kernels COMMAND mortree-tests --gpu --test-suite=kernels)
 # A fault in the work queue would hang, not fail.
 set_tests_properties(gpu gpu-kernels PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
 set_tests_properties(gpu-kernels PROPERTIES LABELS sanitize)
+# Over thousands of small builds, threads that spin on a busy machine triple the time.
+set_tests_properties(cpu gpu gpu-kernels PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)

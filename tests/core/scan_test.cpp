@@ -12,8 +12,9 @@ template <class T>
 std::vector<T> small_numbers(std::size_t count) {
   Random random(count);
   std::vector<T> values(count);
-  const int least = std::is_signed_v<T> ? -1 : 0;
-  for (T& value : values) value = static_cast<T>(least + static_cast<int>(random.below(4)));
+  const std::int64_t least = std::is_signed_v<T> ? -1 : 0;
+  for (T& value : values)
+    value = static_cast<T>(least + static_cast<std::int64_t>(random.below(4)));
   return values;
 }
 
