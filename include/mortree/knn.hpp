@@ -8,6 +8,8 @@ namespace mortree {
 struct KnnOptions {
   /// Leaves id i out of row i. Other primitives at the same place stay.
   bool exclude_self = false;
+  /// Primitives farther than this are left out, and the row is padded.
+  double max_distance = detail::infinity<double>();
 };
 
 namespace detail {

@@ -4,6 +4,7 @@
 #include <mortree/backend.hpp>
 #include <mortree/buffer.hpp>
 #include <mortree/bvh.hpp>
+#include <mortree/cluster.hpp>
 #include <mortree/compact.hpp>
 #include <mortree/for_each.hpp>
 #include <mortree/inspect.hpp>

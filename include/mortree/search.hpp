@@ -22,10 +22,10 @@ namespace detail {
 template <class T>
 class NearestHeap {
  public:
-  MORTREE_HOST_DEVICE NearestHeap(Index* ids, T* squares, int capacity)
-      : ids_(ids), squares_(squares), capacity_(capacity) {}
+  MORTREE_HOST_DEVICE NearestHeap(Index* ids, T* squares, int capacity, T largest)
+      : ids_(ids), squares_(squares), capacity_(capacity), worst_{max_count, largest} {}
 
-  /// The pair to beat. Until the heap is full, anything does.
+  /// The pair to beat. Until the heap is full, anything up to the largest square does.
   MORTREE_HOST_DEVICE const Neighbor<T>& worst() const { return worst_; }
 
   MORTREE_HOST_DEVICE void offer(const Neighbor<T>& candidate) {
@@ -79,7 +79,7 @@ class NearestHeap {
   T* squares_;
   int capacity_;
   int size_ = 0;
-  Neighbor<T> worst_{no_id, infinity<T>()};
+  Neighbor<T> worst_;
 };
 
 template <class Primitive, class Callback>
@@ -95,6 +95,34 @@ MORTREE_HOST_DEVICE void for_each_within_square(const BvhView<Primitive>& tree,
         return found <= square ? call(callback, Neighbor<ScalarOf<Primitive>>{id, found})
                                : Walk::proceed;
       });
+}
+
+template <class Primitive>
+MORTREE_HOST_DEVICE int find_nearest_within_square(const BvhView<Primitive>& tree,
+                                                   const VecOf<Primitive>& point, int k, Index* ids,
+                                                   ScalarOf<Primitive>* squares, Index excluded,
+                                                   ScalarOf<Primitive> largest) {
+  using T = ScalarOf<Primitive>;
+  NearestHeap<T> heap(ids, squares, k, largest);
+  if (k <= 0 || !within_limit(point)) return heap.finish();
+
+  const auto node_distance = [&](Index node, const BoxOf<Primitive>& box) {
+    const T square = distance_squared(point, box);
+    // A build leaves coincident primitives in order of id, so the first stands for them all.
+    // Without this, every query near a pile of duplicates would read the whole pile.
+    const bool loses_tie = square == heap.worst().distance_squared && box.min == box.max &&
+                           tree.header->was_refitted == 0 &&
+                           tree.permutation[tree.nodes[node].first] > heap.worst().id;
+    return loses_tie ? infinity<T>() : square;
+  };
+  traverse_nearest_first(tree, heap.worst().distance_squared, node_distance,
+                         [&](const Index& id, const Primitive& primitive) {
+                           const T square = distance_squared(point, primitive);
+                           if (square <= heap.worst().distance_squared && id != excluded) {
+                             heap.offer({id, square});
+                           }
+                         });
+  return heap.finish();
 }
 
 MORTREE_ANY_CALLBACK
@@ -149,27 +177,8 @@ MORTREE_HOST_DEVICE int find_nearest(const BvhView<Primitive>& tree,
                                      const detail::VecOf<Primitive>& point, int k, Index* ids,
                                      detail::ScalarOf<Primitive>* distances_squared,
                                      Index excluded = no_id) {
-  using T = detail::ScalarOf<Primitive>;
-  detail::NearestHeap<T> heap(ids, distances_squared, k);
-  if (k <= 0 || !detail::within_limit(point)) return heap.finish();
-
-  const auto node_distance = [&](Index node, const detail::BoxOf<Primitive>& box) {
-    const T square = distance_squared(point, box);
-    // A build leaves coincident primitives in order of id, so the first stands for them all.
-    // Without this, every query near a pile of duplicates would read the whole pile.
-    const bool loses_tie = square == heap.worst().distance_squared && box.min == box.max &&
-                           tree.header->was_refitted == 0 &&
-                           tree.permutation[tree.nodes[node].first] > heap.worst().id;
-    return loses_tie ? detail::infinity<T>() : square;
-  };
-  traverse_nearest_first(tree, heap.worst().distance_squared, node_distance,
-                         [&](const Index& id, const Primitive& primitive) {
-                           const T square = distance_squared(point, primitive);
-                           if (square <= heap.worst().distance_squared && id != excluded) {
-                             heap.offer({id, square});
-                           }
-                         });
-  return heap.finish();
+  return detail::find_nearest_within_square(tree, point, k, ids, distances_squared, excluded,
+                                            detail::infinity<detail::ScalarOf<Primitive>>());
 }
 
 /// Calls `callback(Neighbor)` for the K nearest primitives other than `excluded`, nearest first.

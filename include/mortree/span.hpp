@@ -56,7 +56,7 @@ class Span {
   MORTREE_HOST_DEVICE constexpr Span(T* data, std::size_t size) : data_(data), size_(size) {}
 
   MORTREE_ANY_CALLBACK
-  template <class Container,
+  template <class Container, class = detail::DataOf<Container>,
             std::enable_if_t<std::is_same_v<detail::MemoryOf<Container>, Where> &&
                                  (std::is_same_v<detail::ElementOf<Container>, T> ||
                                   std::is_same_v<const detail::ElementOf<Container>, T>),

@@ -6,6 +6,7 @@
 #include <mortree/search.hpp>
 
 #include "instantiate.hpp"
+#include "query/radius.hpp"
 
 namespace mortree::detail {
 
@@ -17,6 +18,7 @@ struct FindRow {
   QueryPoints<Primitive, Backend> queries;
   int k;
   bool exclude_self;
+  T square;  ///< Of the greatest distance.
   Index* ids;
   T* distances;
 
@@ -32,7 +34,8 @@ struct FindRow {
     T own_squares[short_heap];
     Index* found_ids = k <= short_heap ? own_ids : row_ids;
     T* squares = k <= short_heap ? own_squares : row_distances;
-    find_nearest(tree, query.point, k, found_ids, squares, exclude_self ? query.row : no_id);
+    find_nearest_within_square(tree, query.point, k, found_ids, squares,
+                               exclude_self ? query.row : no_id, square);
     for (int j = 0; j < k; ++j) {
       row_ids[j] = found_ids[j];
       row_distances[j] = root(squares[j]);
@@ -40,18 +43,25 @@ struct FindRow {
   }
 };
 
+/// A thread for each query. knn_group.cuh overloads this for points on the GPU.
+template <class Backend, class Job>
+void find_rows(const Backend& backend, const Job& job) {
+  for_each(backend, job.queries.size(), job);
+}
+
 template <class Primitive, class Backend>
 void run_knn(const Backend& backend, const BvhView<Primitive>& tree,
              const QueryPoints<Primitive, Backend>& queries, int k, SpanOn<Index, Backend> ids,
              SpanOn<ScalarOf<Primitive>, Backend> distances, const KnnOptions& options) {
   if (k < 0) throw InputError("k is negative: " + std::to_string(k));
+  const auto square =
+      checked_square("max_distance", static_cast<ScalarOf<Primitive>>(options.max_distance));
   const std::size_t entries = queries.size() * static_cast<std::size_t>(k);
   require_size("the array of ids (k for each query)", ids.size(), entries);
   require_size("the array of distances (k for each query)", distances.size(), entries);
   if (entries == 0) return;
-  for_each(backend, queries.size(),
-           FindRow<Primitive, Backend>{tree, queries, k, options.exclude_self, ids.data(),
-                                       distances.data()});
+  find_rows(backend, FindRow<Primitive, Backend>{tree, queries, k, options.exclude_self, square,
+                                                 ids.data(), distances.data()});
 }
 
 #define MORTREE_INSTANTIATE_KNN(Backend, Shape, T, D)                                          \

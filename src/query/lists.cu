@@ -1,4 +1,4 @@
-#include "query/lists.hpp"
+#include "query/lists_group.cuh"
 
 namespace mortree::detail {
 MORTREE_EACH_PRIMITIVE(MORTREE_INSTANTIATE_LISTS, Cuda)

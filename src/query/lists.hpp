@@ -1,12 +1,11 @@
 #pragma once
 
-#include <sstream>
-
 #include <mortree/lists.hpp>
 #include <mortree/scan.hpp>
 #include <mortree/search.hpp>
 
 #include "instantiate.hpp"
+#include "query/radius.hpp"
 
 // A list takes two walks: one counts each row, and after a scan the other fills it.
 // A search has `row(i)`, and `run(i, emit)`, which calls `emit(id, squared distance)`.
@@ -65,6 +64,12 @@ struct WalkRow {
   }
 };
 
+/// A thread for each query. lists_group.cuh overloads this for points on the GPU.
+template <class Backend, class Job>
+void walk_rows(const Backend& backend, std::size_t rows, const Job& job) {
+  for_each(backend, rows, job);
+}
+
 template <class T, class Backend>
 void grow(const Backend& backend, Buffer<T, Backend>& buffer, std::size_t size) {
   if (buffer.size() >= size) return;
@@ -93,7 +98,7 @@ CsrStatus<Backend> write_list(const Backend& backend, const TreeStorage<Backend>
   }
 
   zero_bytes(backend, list.offsets.data(), sizeof(Offset));
-  for_each(backend, rows, Walker{search, {list.offsets}});
+  walk_rows(backend, rows, Walker{search, {list.offsets}});
   inclusive_scan(backend, list.offsets, list.offsets);
   const CsrStatus<Backend> status(tree, list.offsets.data() + rows, list.ids.size());
 
@@ -108,7 +113,7 @@ CsrStatus<Backend> write_list(const Backend& backend, const TreeStorage<Backend>
     growing->offset_count = rows + 1;
     growing->size = size;
   }
-  if (!list.ids.empty()) for_each(backend, rows, Walker{search, list});
+  if (!list.ids.empty()) walk_rows(backend, rows, Walker{search, list});
   return status;
 }
 
@@ -117,13 +122,8 @@ CsrStatus<Backend> run_neighbors(const Backend& backend, const Bvh<Primitive, Ba
                                  const QueryPoints<Primitive, Backend>& queries,
                                  ScalarOf<Primitive> radius, const NeighborOptions& options,
                                  const ListTarget<ScalarOf<Primitive>, Backend>& target) {
-  if (!(radius >= 0)) {
-    std::ostringstream message;
-    message << "the radius must be zero or more, not " << radius;
-    throw InputError(message.str());
-  }
-  const BallSearch<Primitive, Backend> search{tree.view(), queries, largest_square(radius),
-                                              options.half};
+  const BallSearch<Primitive, Backend> search{tree.view(), queries,
+                                              checked_square("the radius", radius), options.half};
   return write_list(backend, Access::storage(tree), search, queries.size(), target);
 }
 

@@ -10,6 +10,7 @@ add_executable(mortree-tests
   support/trees.cpp
   build_cases_test.cpp
   build_test.cpp
+  cluster_test.cpp
   compact_test.cpp
   geometry_test.cpp
   input_test.cpp
@@ -23,7 +24,8 @@ add_executable(mortree-tests
   ray_cases_test.cpp
   rebuild_test.cpp
   refit_test.cpp
-  scan_test.cpp)
+  scan_test.cpp
+  self_query_test.cpp)
 
 # These bring kernels of their own, so nvcc compiles them where there is one. The files above show
 # that batch calls need only a C++ compiler.

@@ -29,4 +29,40 @@ MORTREE_HOST_DEVICE inline void atomic_max(std::uint64_t* target, std::uint64_t 
 #endif
 }
 
+MORTREE_HOST_DEVICE inline Index load_relaxed(const Index* source) {
+#ifdef __CUDA_ARCH__
+  return *static_cast<const volatile Index*>(source);
+#else
+  return __atomic_load_n(source, __ATOMIC_RELAXED);
+#endif
+}
+
+MORTREE_HOST_DEVICE inline void store_relaxed(Index* target, Index value) {
+#ifdef __CUDA_ARCH__
+  *static_cast<volatile Index*>(target) = value;
+#else
+  __atomic_store_n(target, value, __ATOMIC_RELAXED);
+#endif
+}
+
+/// Returns whether the target still held `expected`.
+MORTREE_HOST_DEVICE inline bool replace_if(Index* target, Index expected, Index value) {
+#ifdef __CUDA_ARCH__
+  return atomicCAS(target, expected, value) == expected;
+#else
+  return __atomic_compare_exchange_n(target, &expected, value, false, __ATOMIC_RELAXED,
+                                     __ATOMIC_RELAXED);
+#endif
+}
+
+/// Looks before it writes, since many threads may aim at one target.
+MORTREE_HOST_DEVICE inline void atomic_min(Index* target, Index value) {
+#ifdef __CUDA_ARCH__
+  if (value < load_relaxed(target)) atomicMin(target, value);
+#else
+  Index seen = load_relaxed(target);
+  while (value < seen && !replace_if(target, seen, value)) seen = load_relaxed(target);
+#endif
+}
+
 }  // namespace mortree::detail

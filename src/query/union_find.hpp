@@ -1,0 +1,37 @@
+#pragma once
+
+#include <mortree/detail/atomic.hpp>
+
+namespace mortree::detail {
+
+/// Disjoint sets that any number of threads may join at once. A parent is never above its child,
+/// so there are no cycles, a stale parent is still an ancestor, and each root is its set's least
+/// member whatever the order of the joins.
+struct UnionFind {
+  Index* parents;
+
+  /// Shortens the path on the way.
+  MORTREE_HOST_DEVICE Index find(Index member) const {
+    Index parent = load_relaxed(&parents[member]);
+    while (parent != member) {
+      const Index grandparent = load_relaxed(&parents[parent]);
+      if (grandparent != parent) store_relaxed(&parents[member], grandparent);
+      member = parent;
+      parent = grandparent;
+    }
+    return member;
+  }
+
+  /// Returns the joined set's root, as of some moment during the call.
+  MORTREE_HOST_DEVICE Index join(Index a, Index b) const {
+    while (true) {
+      a = find(a);
+      b = find(b);
+      const Index low = a < b ? a : b;
+      const Index high = a < b ? b : a;
+      if (low == high || replace_if(&parents[high], high, low)) return low;
+    }
+  }
+};
+
+}  // namespace mortree::detail
