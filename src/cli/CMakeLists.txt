@@ -2,6 +2,7 @@ mortree_require(CLI11)
 mortree_require(nlohmann_json)
 
 add_executable(mortree_cli
+  cluster.cpp
   info.cpp
   knn.cpp
   main.cpp

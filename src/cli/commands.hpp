@@ -9,6 +9,7 @@ namespace mortree::cli {
 Summary run_info(const Options& options);
 Summary run_knn(const Options& options);
 Summary run_neighbors(const Options& options);
+Summary run_cluster(const Options& options);
 Summary run_trace(const Options& options);
 
 }  // namespace mortree::cli

@@ -100,7 +100,7 @@ Summary find_all(Job<T, Backend>& job, Output& output) {
   const auto k = static_cast<std::size_t>(options.k);
   const auto batch_size = static_cast<std::size_t>(options.batch_size);
   const bool is_whole = queries * std::min(k, tree.size()) <= batch_size;
-  const KnnOptions settings{options.exclude_self && is_whole};
+  const KnnOptions settings{options.exclude_self && is_whole, options.max_distance};
   const std::size_t width = std::min(options.exclude_self && !is_whole ? k + 1 : k, tree.size());
   const std::size_t step = is_whole ? queries : std::max<std::size_t>(batch_size / width, 1);
 

@@ -65,10 +65,14 @@ void add_output(CLI::App& command, Options& options, const std::string& columns)
   add_path(command, "-o,--output", options.output, "Write " + columns + " to a .csv or .npy file");
 }
 
-void add_point_search(CLI::App& command, Options& options, const std::string& columns) {
+void add_cloud(CLI::App& command, Options& options) {
   command.add_option("FILE", options.file, "A point cloud, or a mesh for its vertices")
       ->required()
       ->type_name("");
+}
+
+void add_point_search(CLI::App& command, Options& options, const std::string& columns) {
+  add_cloud(command, options);
   add_path(command, "--queries", options.queries, "Search around these points, not FILE's own");
   add_output(command, options, columns);
   add_number<std::int64_t>(command, "--batch-size", "--batch-size", options.batch_size, 1,
@@ -90,6 +94,9 @@ void describe_knn(CLI::App& command, Options& options) {
       ->type_name("K")
       ->required();
   command.add_flag("--exclude-self", options.exclude_self, "Leave point i out of query i's row");
+  add_number(command, "--max-distance", "--max-distance", options.max_distance, 0.0,
+             std::numeric_limits<double>::infinity(), "Leave out points farther than this")
+      ->type_name("R");
   add_point_search(command, options, "query,id,distance");
 }
 
@@ -101,6 +108,20 @@ void describe_neighbors(CLI::App& command, Options& options) {
       ->required();
   command.add_flag("--half", options.half, "Keep only the pairs with i < j");
   add_point_search(command, options, "i,j,distance");
+}
+
+void describe_cluster(CLI::App& command, Options& options) {
+  command.description("Group the points by friends-of-friends, or by DBSCAN with --min-points");
+  add_cloud(command, options);
+  add_number(command, "--eps", "--eps", options.eps, 0.0, std::numeric_limits<double>::infinity(),
+             "The linking length, inclusive")
+      ->type_name("E")
+      ->required();
+  add_number(command, "--min-points", "--min-points", options.min_points, 1, max_count,
+             "The points within E, itself included, that make a point core")
+      ->type_name("M")
+      ->default_str("1");
+  add_output(command, options, "id,label");
 }
 
 void describe_trace(CLI::App& command, Options& options) {
@@ -121,12 +142,14 @@ struct Command {
 constexpr Command commands[] = {{"info", describe_info, run_info},
                                 {"knn", describe_knn, run_knn},
                                 {"neighbors", describe_neighbors, run_neighbors},
+                                {"cluster", describe_cluster, run_cluster},
                                 {"trace", describe_trace, run_trace}};
 
 constexpr const char* examples = R"(Examples:
   mortree info bunny.ply
   mortree knn cloud.xyz -k 16 -o nearest.npy
   mortree neighbors atoms.csv -r 2.5 --half -o pairs.csv
+  mortree cluster halos.npy --eps 0.2 -o labels.csv
   mortree trace bunny.ply rays.csv -o hits.csv
 
 Reads .obj, .ply, .stl, .xyz, .csv, .tsv, .txt and .npy. Ids count from 0, in the file's order.

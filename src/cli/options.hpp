@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <string>
 
@@ -31,8 +32,11 @@ struct Options {
 
   std::int64_t k = 0;
   bool exclude_self = false;
+  double max_distance = std::numeric_limits<double>::infinity();
   double radius = 0;
   bool half = false;
+  double eps = 0;
+  Index min_points = 1;
   std::int64_t batch_size = std::int64_t{1} << 26;
 };
 

@@ -10,6 +10,15 @@ namespace mortree::cli {
 /// taken for a mistyped k or radius.
 inline constexpr Offset most_results = Offset{1} << 35;
 
+template <class T>
+Summary describe_cloud(const Options& options, const io::Model<T>& cloud) {
+  Summary summary;
+  summary.add("file", options.file);
+  summary.add("indexed", cloud.triangles.empty() ? "points" : "mesh vertices");
+  summary.add("count", cloud.vertices.size());
+  return summary;
+}
+
 /// What `knn` and `neighbors` read. Two-column tables lie in the plane z = 0.
 template <class T>
 struct PointSearch {
@@ -22,10 +31,7 @@ struct PointSearch {
   }
 
   Summary describe(const Options& options) const {
-    Summary summary;
-    summary.add("file", options.file);
-    summary.add("indexed", data.triangles.empty() ? "points" : "mesh vertices");
-    summary.add("count", data.vertices.size());
+    Summary summary = describe_cloud(options, data);
     summary.add("queries", queries().size());
     return summary;
   }

@@ -182,4 +182,28 @@ TEST_CASE_FIXTURE(Folder, "N10: a query that is not finite finds nothing") {
   }
 }
 
+TEST_CASE_FIXTURE(Folder, "knn pads what lies past the greatest distance") {
+  write("points.xyz", "0 0 0\n1 0 0\n3 0 0\n");
+  summary("knn points.xyz -k 1 --exclude-self --max-distance 1 -o near.csv");
+  CHECK_EQ(read("near.csv"), "query,id,distance\n0,1,1\n1,0,1\n2,-1,inf\n");
+  check_refused("knn points.xyz -k 1 --max-distance -1", "--max-distance must be zero or more");
+}
+
+TEST_CASE_FIXTURE(Folder, "cluster labels groups, and noise") {
+  write("points.csv", "9,0\n0,0\n1,0\n2,0\n20,0\n21,0\n");
+  const Fields friends = summary("cluster points.csv --eps 1 -o labels.csv");
+  CHECK_EQ(friends["clusters"], "3");
+  CHECK_EQ(friends["noise"], "0");
+  CHECK_EQ(read("labels.csv"), "id,label\n0,0\n1,1\n2,1\n3,1\n4,2\n5,2\n");
+
+  const Fields dense = summary("cluster points.csv --eps 1 --min-points 3 --double -o labels.csv");
+  CHECK_EQ(dense["clusters"], "1");
+  CHECK_EQ(dense["noise"], "3");
+  CHECK_EQ(dense["largest"], "3");
+  CHECK_EQ(read("labels.csv"), "id,label\n0,-1\n1,0\n2,0\n3,0\n4,-1\n5,-1\n");
+
+  check_refused("cluster points.csv --eps nan", "--eps must be zero or more");
+  check_refused("cluster points.csv --eps 1 --min-points 0", "--min-points must be from 1");
+}
+
 }  // namespace mortree::cli::test

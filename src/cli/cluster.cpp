@@ -1,0 +1,59 @@
+#include <algorithm>
+
+#include <mortree/cluster.hpp>
+
+#include "commands.hpp"
+#include "point_search.hpp"
+#include "table_writer.hpp"
+
+namespace mortree::cli {
+namespace {
+
+void write_labels(const std::vector<Index>& labels, TableWriter& output) {
+  Index id = 0;
+  for (const Index label : labels) output.write_row(id++, label);
+  output.commit();
+}
+
+Index largest_group(const std::vector<Index>& labels, Index groups) {
+  std::vector<Index> sizes(static_cast<std::size_t>(groups));
+  Index largest = 0;
+  for (const Index label : labels) {
+    if (label != no_id) largest = std::max(largest, ++sizes[static_cast<std::size_t>(label)]);
+  }
+  return largest;
+}
+
+template <class T, class Backend>
+Summary find_groups(Job<T, Backend>& job, Output& output) {
+  const Options& options = job.options;
+  const io::Model<T> cloud = job.load_model(options.file);
+  if (output) output->require_room(static_cast<Offset>(cloud.vertices.size()));
+
+  const auto tree = job.build_points(cloud.vertices);
+  Index groups = 0;
+  const std::vector<Index> labels = job.query.time([&] {
+    Buffer<Index, Backend> found(job.backend, tree.size());
+    groups = cluster(job.backend, tree, static_cast<T>(options.eps), found,
+                     ClusterOptions{options.min_points});
+    return to_host(job.backend, found);
+  });
+  if (output) job.write.time([&] { write_labels(labels, *output); });
+
+  Summary summary = describe_cloud(options, cloud);
+  summary.add("eps", options.eps);
+  summary.add("min_points", options.min_points);
+  summary.add("clusters", groups);
+  summary.add("noise", std::count(labels.begin(), labels.end(), no_id));
+  summary.add("largest", largest_group(labels, groups));
+  return summary;
+}
+
+}  // namespace
+
+Summary run_cluster(const Options& options) {
+  Output output = open_output(options, {"id", "label"});
+  return dispatch(options, [&](auto& job) { return find_groups(job, output); });
+}
+
+}  // namespace mortree::cli
