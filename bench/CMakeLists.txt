@@ -1,7 +1,8 @@
 mortree_require(CLI11)
 mortree_require(nlohmann_json)
 
-add_executable(mortree-bench build_rows.cpp main.cpp primitive_rows.cpp report.cpp workloads.cpp)
+add_executable(mortree-bench
+  build_rows.cpp main.cpp neighbor_rows.cpp primitive_rows.cpp report.cpp workloads.cpp)
 target_link_libraries(mortree-bench PRIVATE
   mortree::mortree mortree::io CLI11::CLI11 nlohmann_json::nlohmann_json
   mortree_warnings mortree_rounding)

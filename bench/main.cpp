@@ -13,6 +13,7 @@ template <class Backend>
 void add_rows(Suite& suite) {
   suite.device = Backend{}.name();
   add_build_rows<Backend>(suite);
+  add_neighbor_rows<Backend>(suite);
   add_primitive_rows<Backend>(suite);
 }
 

@@ -59,6 +59,8 @@ inline void expect(bool holds, const std::string& row, const char* what) {
 template <class Backend>
 void add_build_rows(Suite& suite);
 template <class Backend>
+void add_neighbor_rows(Suite& suite);
+template <class Backend>
 void add_primitive_rows(Suite& suite);
 
 /// What the card and bare CUB can do, for comparison.
