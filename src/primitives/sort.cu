@@ -22,8 +22,10 @@ struct SmallTiles {
   using Usual = cub::detail::radix::policy_hub<std::uint32_t, Index, unsigned>::Policy800;
 
   struct MaxPolicy : cub::ChainedPolicy<500, MaxPolicy, MaxPolicy> {
+    // NOLINTBEGIN(readability-identifier-naming): CUB's names.
     static constexpr bool ONESWEEP = true;
     static constexpr int ONESWEEP_RADIX_BITS = 8;
+    // NOLINTEND(readability-identifier-naming)
     using OnesweepPolicy = cub::AgentRadixSortOnesweepPolicy<
         384, 8, std::uint32_t, 1, cub::RADIX_RANK_MATCH_EARLY_COUNTS_ANY,
         cub::BLOCK_SCAN_RAKING_MEMOIZE, cub::RADIX_SORT_STORE_DIRECT, ONESWEEP_RADIX_BITS>;
