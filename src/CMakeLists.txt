@@ -16,6 +16,9 @@ foreach(stage IN LISTS stages)
   target_sources(mortree PRIVATE ${stage}.cpp $<$<BOOL:${MORTREE_CUDA}>:${stage}.cu>)
 endforeach()
 
+# Their 32-byte vectors are passed only within the file, so the calling convention does not matter.
+set_source_files_properties(query/knn.cpp query/lists.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
+
 target_compile_features(mortree PUBLIC cxx_std_17)
 target_include_directories(mortree
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

@@ -1,4 +1,4 @@
-#include "query/knn.hpp"
+#include "query/knn_packet.hpp"
 
 namespace mortree::detail {
 MORTREE_EACH_PRIMITIVE(MORTREE_INSTANTIATE_KNN, Cpu)

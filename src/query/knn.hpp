@@ -43,7 +43,7 @@ struct FindRow {
   }
 };
 
-/// A thread for each query. knn_group.cuh overloads this for points on the GPU.
+/// One query at a time. knn_group.cuh and knn_packet.hpp overload this for points.
 template <class Backend, class Job>
 void find_rows(const Backend& backend, const Job& job) {
   for_each(backend, job.queries.size(), job);

@@ -64,7 +64,7 @@ struct WalkRow {
   }
 };
 
-/// A thread for each query. lists_group.cuh overloads this for points on the GPU.
+/// One query at a time. lists_group.cuh and lists_packet.hpp overload this for points.
 template <class Backend, class Job>
 void walk_rows(const Backend& backend, std::size_t rows, const Job& job) {
   for_each(backend, rows, job);

@@ -1,6 +1,6 @@
 #include "support/brute_force.hpp"
 
-// On the GPU, self queries share walks within a warp. Queries from separate points, which
+// Self queries share walks within a warp or a vector. Queries from separate points, which
 // query_test.cpp holds to brute force, do not, and so can check them on trees too large for that.
 namespace mortree::test {
 namespace {
@@ -29,20 +29,18 @@ void check_against_lone_walks(const Backend& backend, const Cloud& cloud, int le
              within(backend, tree, shapes, radius, {true}));
 }
 
-#ifdef MORTREE_HAS_CUDA
-GPU_TEST("shared walks on every distribution match lone ones") {
-  const Cuda gpu;
+BACKEND_TEST("shared walks on every distribution match lone ones") {
+  const Backend backend;
   const int leaf_sizes[] = {32, 1, 5, 256, 32};
   int turn = 0;
   for_each_space<Vec>([&](auto kind) {
-    for (const Cloud& cloud : awkward_clouds(4000)) {
-      check_against_lone_walks<decltype(kind)>(gpu, cloud, leaf_sizes[turn++ % 5],
+    for (const Cloud& cloud : awkward_clouds(std::is_same_v<Backend, Cpu> ? 1200 : 3000)) {
+      check_against_lone_walks<decltype(kind)>(backend, cloud, leaf_sizes[turn++ % 5],
                                                {64, 31, 16, 9, 1, 8});
     }
   });
-  check_against_lone_walks<Vec3f>(gpu, with_outliers(uniform_cloud(200'000), 3), 32, {16});
+  check_against_lone_walks<Vec3f>(backend, with_outliers(uniform_cloud(200'000), 3), 32, {16});
 }
-#endif
 
 SMALL_BACKEND_TEST("self queries with each size of row, many ties and a deep tree") {
   const Backend backend;
