@@ -9,3 +9,10 @@ target_link_libraries(mortree-bench PRIVATE
 if(MORTREE_CUDA)
   target_sources(mortree-bench PRIVATE floor_rows.cu)
 endif()
+
+find_package(nanoflann CONFIG QUIET)
+if(TARGET nanoflann::nanoflann)
+  target_sources(mortree-bench PRIVATE nanoflann_rows.cpp)
+  target_link_libraries(mortree-bench PRIVATE nanoflann::nanoflann)
+  target_compile_definitions(mortree-bench PRIVATE MORTREE_HAS_NANOFLANN)
+endif()

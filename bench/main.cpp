@@ -26,6 +26,9 @@ void run(Suite& suite, const std::string& backend) {
 #endif
   if (backend == "cuda") throw Error("there is no GPU, or this build has no CUDA back end");
   add_rows<Cpu>(suite);
+#ifdef MORTREE_HAS_NANOFLANN
+  add_nanoflann_rows(suite);
+#endif
 }
 
 int run_command_line(int argc, char** argv) {

@@ -72,13 +72,12 @@ Row knn_row(const Suite& suite, const std::string& name, const Cloud& cloud, std
   return {name, ms, sum};
 }
 
-/// About 50 neighbours a point in the unit cube. The check is the number of pairs.
+/// The check is the number of pairs.
 template <class Backend>
 Row list_row(const Suite& suite, const std::string& name, const Cloud& cloud) {
   Scene<Backend> scene(cloud);
   const Backend& backend = scene.backend;
-  const auto radius =
-      static_cast<float>(std::cbrt(50 / (4.18879 * static_cast<double>(cloud.size()))));
+  const float radius = list_radius(cloud.size());
   Buffer<Offset, Backend> offsets(backend, cloud.size() + 1);
   const Offset pairs = neighbors(backend, scene.tree(), radius, {offsets}).needed(backend);
   Buffer<Index, Backend> ids(backend, static_cast<std::size_t>(pairs));

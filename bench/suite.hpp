@@ -66,6 +66,8 @@ void add_primitive_rows(Suite& suite);
 /// What the card and bare CUB can do, for comparison.
 void add_floor_rows(Suite& suite);
 
+void add_nanoflann_rows(Suite& suite);
+
 void print_table(const Suite& suite);
 void print_json(const Suite& suite);
 

@@ -40,6 +40,10 @@ std::vector<Vec3f> clustered_points(std::size_t count) {
   return cloud;
 }
 
+float list_radius(std::size_t count) {
+  return static_cast<float>(std::cbrt(50 / (4.18879 * static_cast<double>(count))));
+}
+
 io::Model<float> subdivided(const io::Model<float>& mesh) {
   io::Model<float> finer{mesh.vertices, {}};
   std::unordered_map<std::uint64_t, Index> midpoints;

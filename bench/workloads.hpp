@@ -32,6 +32,9 @@ std::vector<Vec3f> uniform_points(std::size_t count);
 /// 64 Plummer spheres, with radii from 0.001 to 0.02.
 std::vector<Vec3f> clustered_points(std::size_t count);
 
+/// Gives about 50 neighbours a point in the unit cube.
+float list_radius(std::size_t count);
+
 /// Four triangles for each, through the shared midpoints of its edges.
 io::Model<float> subdivided(const io::Model<float>& mesh);
 
