@@ -39,7 +39,7 @@ class Scene {
       query(tree_);
     });
   }
-  const Bvh<Vec3f, Backend>& tree() const { return tree_; }
+  auto input() const { return points(positions_); }
 
   const Backend backend{};
 
@@ -72,18 +72,22 @@ Row knn_row(const Suite& suite, const std::string& name, const Cloud& cloud, std
   return {name, ms, sum};
 }
 
+enum class Through { cells, tree };
+
 /// The check is the number of pairs.
 template <class Backend>
-Row list_row(const Suite& suite, const std::string& name, const Cloud& cloud) {
+Row list_row(const Suite& suite, const std::string& name, const Cloud& cloud, Through way) {
   Scene<Backend> scene(cloud);
   const Backend& backend = scene.backend;
   const float radius = list_radius(cloud.size());
   Buffer<Offset, Backend> offsets(backend, cloud.size() + 1);
-  const Offset pairs = neighbors(backend, scene.tree(), radius, {offsets}).needed(backend);
+  const Offset pairs = neighbors(backend, scene.input(), radius, {offsets}).needed(backend);
   Buffer<Index, Backend> ids(backend, static_cast<std::size_t>(pairs));
-  const double ms = scene.time(suite, [&](const auto& tree) {
-    static_cast<void>(neighbors(backend, tree, radius, {offsets, ids}));
-  });
+  const auto list = [&](const auto& source) {
+    static_cast<void>(neighbors(backend, source, radius, {offsets, ids}));
+  };
+  const double ms = way == Through::tree ? scene.time(suite, list)
+                                         : suite.time(backend, [&] { list(scene.input()); });
 
   for_samples(cloud, [&](std::size_t i, const std::vector<float>& all) {
     const std::vector<Offset> ends = to_host(backend, offsets.span().subspan(i, 2));
@@ -145,8 +149,10 @@ void add_neighbor_rows(Suite& suite) {
   add("knn-8/uniform/1M", knn_row<Backend>, uniform_points, 1'000'000, 8U);
   add("knn-32/uniform/1M", knn_row<Backend>, uniform_points, 1'000'000, 32U);
   add("knn-64/uniform/1M", knn_row<Backend>, uniform_points, 1'000'000, 64U);
-  add("list-tree/uniform/1M", list_row<Backend>, uniform_points, 1'000'000);
-  add("list-tree/uniform/10M", list_row<Backend>, uniform_points, 10'000'000);
+  add("list/uniform/1M", list_row<Backend>, uniform_points, 1'000'000, Through::cells);
+  add("list/uniform/10M", list_row<Backend>, uniform_points, 10'000'000, Through::cells);
+  add("list-tree/uniform/1M", list_row<Backend>, uniform_points, 1'000'000, Through::tree);
+  add("list-tree/uniform/10M", list_row<Backend>, uniform_points, 10'000'000, Through::tree);
   add("cluster/uniform/1M", cluster_row<Backend>, uniform_points, 1'000'000, 0.8);
   add("cluster/uniform/10M", cluster_row<Backend>, uniform_points, 10'000'000, 0.8);
   add("cluster/clustered/10M", cluster_row<Backend>, clustered_points, 10'000'000, 0.02);

@@ -11,7 +11,7 @@ add_library(mortree::mortree ALIAS mortree)
 set(stages
   primitives/compact primitives/scan primitives/sort
   build/fit build/keys build/pipeline build/split
-  query/cluster query/knn query/lists query/rays)
+  query/cell_list query/cluster query/knn query/lists query/rays)
 foreach(stage IN LISTS stages)
   target_sources(mortree PRIVATE ${stage}.cpp $<$<BOOL:${MORTREE_CUDA}>:${stage}.cu>)
 endforeach()

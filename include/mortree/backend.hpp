@@ -138,6 +138,15 @@ T* scratch_array(const Backend& backend, Scratch slot, std::size_t count) {
   return static_cast<T*>(scratch(backend, slot, count * sizeof(T)));
 }
 
+/// Calls `lay_out(arena)` once to measure, and again on a block of the stage's scratch.
+template <class Backend, class LayOut>
+auto stage_scratch(const Backend& backend, const LayOut& lay_out) {
+  Arena measured;
+  lay_out(measured);
+  Arena arena(scratch(backend, Scratch::stage, measured.bytes()));
+  return lay_out(arena);
+}
+
 template <class T, class Backend>
 T download(const Backend& backend, const T* from) {
   T value;

@@ -17,18 +17,32 @@ struct CsrSpans {
   Span<T, Memory> distances = {};  ///< Empty, or as long as `ids`.
 };
 
+namespace detail {
+
+/// What a list was made from: a tree, or else points of this precision.
+template <class Backend>
+struct ListSource {
+  const TreeStorage<Backend>* tree;
+  std::size_t scalar_bytes;
+};
+
+}  // namespace detail
+
 /// The outcome of a query into CsrSpans. Read it before the offsets are overwritten or the tree is
-/// destroyed. Both calls block.
+/// moved or destroyed. Both calls block, and throw InputError if the indexed data was bad.
 template <class Backend>
 class [[nodiscard]] CsrStatus {
  public:
-  CsrStatus(const detail::TreeStorage<Backend>& tree, const Offset* total, std::size_t capacity)
-      : tree_(&tree), total_(total), capacity_(static_cast<Offset>(capacity)) {}
+  CsrStatus(const detail::ListSource<Backend>& source, const Offset* total, std::size_t capacity)
+      : source_(source), total_(total), capacity_(static_cast<Offset>(capacity)) {}
 
   /// The number of entries in the whole list, whether or not they fitted.
   Offset needed(const Backend& backend) const {
-    tree_->read_header(backend);
-    return detail::download(backend, total_);
+    if (source_.tree != nullptr) source_.tree->read_header(backend);
+    const Offset total = detail::download(backend, total_);
+    if (total >= 0) return total;
+    const detail::TreeKind kind{0, 0, source_.scalar_bytes, "point"};
+    detail::throw_fault(static_cast<std::uint64_t>(-total), kind);
   }
 
   /// Throws BufferTooSmall if they did not.
@@ -38,7 +52,7 @@ class [[nodiscard]] CsrStatus {
   }
 
  private:
-  const detail::TreeStorage<Backend>* tree_;
+  detail::ListSource<Backend> source_;
   const Offset* total_;
   Offset capacity_;
 };

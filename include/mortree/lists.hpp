@@ -26,6 +26,12 @@ CsrStatus<Backend> run_overlaps(const Backend& backend, const Bvh<Primitive, Bac
                                 const InputOf<BoxOf<Primitive>, Backend>& queries,
                                 const ListTarget<ScalarOf<Primitive>, Backend>& target);
 
+template <class T, int D, class Backend>
+CsrStatus<Backend> run_cell_list(const Backend& backend,
+                                 const Points<T, D, typename Backend::Memory>& input, T radius,
+                                 const NeighborOptions& options,
+                                 const ListTarget<T, Backend>& target);
+
 }  // namespace detail
 
 /// For each query point, the primitives at most `radius` away.
@@ -64,6 +70,26 @@ CsrStatus<Backend> neighbors(const Backend& backend, const Bvh<Primitive, Backen
                              const NeighborOptions& options = {}) {
   return detail::run_neighbors(backend, tree, detail::own_points(tree), radius, options,
                                {list, nullptr});
+}
+
+/// The same list with no tree, through a cell list in the back end's scratch. It is the faster way
+/// if the list is all that is needed. A bad point leaves every row empty and the last offset
+/// negative, and is thrown by the status.
+template <class T, int D, class Backend>
+void neighbors(const Backend& backend, const Points<T, D, typename Backend::Memory>& input,
+               detail::ScalarOf<Vec<T, D>> radius, Csr<T, Backend>& list,
+               const NeighborOptions& options = {}) {
+  static_cast<void>(
+      detail::run_cell_list(backend, input, radius, options, {{}, &detail::Access::storage(list)}));
+}
+
+template <class T, int D, class Backend>
+CsrStatus<Backend> neighbors(const Backend& backend,
+                             const Points<T, D, typename Backend::Memory>& input,
+                             detail::ScalarOf<Vec<T, D>> radius,
+                             const detail::SpansFor<Vec<T, D>, Backend>& list,
+                             const NeighborOptions& options = {}) {
+  return detail::run_cell_list(backend, input, radius, options, {list, nullptr});
 }
 
 /// For each query box, the primitives that touch it. Their distances are zero.

@@ -9,12 +9,12 @@
 
 namespace mortree::detail {
 
-class LaunchCache;
-
 /// The bytes of every argument that a series of launches depends on.
 template <class... Arguments>
 std::string signature_of(const Arguments&... arguments) {
-  static_assert((std::has_unique_object_representations_v<Arguments> && ...));
+  static_assert(((std::has_unique_object_representations_v<Arguments> ||
+                  std::is_floating_point_v<Arguments>)&&...),
+                "padding would make equal arguments differ");
   std::string bytes;
   (bytes.append(reinterpret_cast<const char*>(&arguments), sizeof(Arguments)), ...);
   return bytes;

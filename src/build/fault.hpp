@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include <mortree/detail/atomic.hpp>
 #include <mortree/detail/tree_storage.hpp>
 #include <mortree/input.hpp>
 
@@ -25,8 +26,6 @@ MORTREE_HOST_DEVICE inline std::uint64_t fault_word(Fault fault, Index id = 0) {
   if (fault == Fault::none) return 0;
   return static_cast<std::uint64_t>(max_count - id) << 8 | static_cast<std::uint8_t>(fault);
 }
-
-[[noreturn]] void throw_fault(std::uint64_t word, const TreeKind& kind);
 
 template <class T, int D, class... More>
 MORTREE_HOST_DEVICE Fault check_points(const Vec<T, D>& point, const More&... more) {

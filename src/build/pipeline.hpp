@@ -32,8 +32,7 @@ auto build_scratch(const Backend& backend, std::size_t size, LeafRule rule) {
   reserve_primitives(backend, static_cast<Index>(size));
   return stage_scratch(backend, [&](Arena& arena) {
     return BuildScratch<Center>{TopologyScratch::lay_out(backend, arena, size, rule),
-                                {arena.take<std::uint32_t>(size), arena.take<Index>(size),
-                                 arena.take<std::uint32_t>(size), arena.take<Index>(size)},
+                                take_pairs(arena, size),
                                 arena.take<Survey<ScalarOf<Center>>>(most_surveys),
 
                                 arena.take<Center>(is_point<Primitive> ? 0 : size)};

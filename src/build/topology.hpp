@@ -39,15 +39,6 @@ struct TopologyScratch {
   }
 };
 
-/// Calls `lay_out(arena)` once to measure, and again on a block of the stage's scratch.
-template <class Backend, class LayOut>
-auto stage_scratch(const Backend& backend, const LayOut& lay_out) {
-  Arena measured;
-  lay_out(measured);
-  Arena arena(scratch(backend, Scratch::stage, measured.bytes()));
-  return lay_out(arena);
-}
-
 /// Item 0 writes the root and the header; item i > 0 writes the children of one split.
 struct EmitNodes {
   const Plan* plan;

@@ -17,6 +17,11 @@ struct Pairs {
   Pairs swapped() const { return {spare_keys, spare_ids, keys, ids}; }
 };
 
+inline Pairs<std::uint32_t> take_pairs(Arena& arena, std::size_t size) {
+  return {arena.take<std::uint32_t>(size), arena.take<Index>(size), arena.take<std::uint32_t>(size),
+          arena.take<Index>(size)};
+}
+
 /// A stable sort on the low `bits` bits. The result says in which of the arrays they ended up.
 Pairs<std::uint32_t> sort_pairs(const Cpu& backend, Pairs<std::uint32_t> pairs, Index count,
                                 int bits);

@@ -4,6 +4,8 @@
 #include <mortree/distance.hpp>
 #include <mortree/traverse.hpp>
 
+#include "query/candidate.hpp"
+
 // Self queries, a warp at a time. Points in 32 consecutive slots lie close together, so their
 // lanes share one walk and one read of each leaf, and then all test the same candidates in step.
 namespace mortree::detail {
@@ -27,6 +29,20 @@ __device__ T greatest_of_lanes(T value) {
   for (int bit = 1; bit < 32; bit *= 2)
     value = greater(value, __shfl_xor_sync(all_lanes, value, bit));
   return value;
+}
+
+__device__ inline Index group_first_slot() {
+  return static_cast<Index>((blockIdx.x * group_warps + threadIdx.x / 32) * 32);
+}
+
+/// A warp for each 32 rows.
+template <class... Arguments>
+void launch_groups(const Cuda& backend, void (*kernel)(Arguments...), std::size_t rows,
+                   const Arguments&... arguments) {
+  constexpr unsigned threads = 32 * group_warps;
+  kernel<<<static_cast<unsigned>((rows + threads - 1) / threads), threads, 0, backend.stream()>>>(
+      arguments...);
+  check_launch("a self query");
 }
 
 /// This lane's query. A lane with nothing to search for is not live; one with no row has `no_id`.
@@ -100,12 +116,6 @@ class Reach {
   Box<T, D> boxes_[2];
   T squares_[2];
   int side_;
-};
-
-template <class T, int D>
-struct alignas(16) Candidate {
-  Vec<T, D> point;
-  Index id;
 };
 
 /// One lane's hits in a window, handed out in order. Within a word, the first is the highest bit.

@@ -115,18 +115,4 @@ struct Excess {
   }
 };
 
-__device__ inline Index group_first_slot() {
-  return static_cast<Index>((blockIdx.x * group_warps + threadIdx.x / 32) * 32);
-}
-
-/// A warp for each 32 rows.
-template <class... Arguments>
-void launch_groups(const Cuda& backend, void (*kernel)(Arguments...), std::size_t rows,
-                   const Arguments&... arguments) {
-  constexpr unsigned threads = 32 * group_warps;
-  kernel<<<static_cast<unsigned>((rows + threads - 1) / threads), threads, 0, backend.stream()>>>(
-      arguments...);
-  check_launch("a self query");
-}
-
 }  // namespace mortree::detail

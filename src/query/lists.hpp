@@ -70,6 +70,10 @@ void walk_rows(const Backend& backend, std::size_t rows, const Job& job) {
   for_each(backend, rows, job);
 }
 
+/// Overloaded by a search that has a fault to report in the total.
+template <class Backend, class Search>
+void finish_counts(const Backend& /*backend*/, const Search& /*search*/, Offset* /*total*/) {}
+
 template <class T, class Backend>
 void grow(const Backend& backend, Buffer<T, Backend>& buffer, std::size_t size) {
   if (buffer.size() >= size) return;
@@ -80,7 +84,7 @@ void grow(const Backend& backend, Buffer<T, Backend>& buffer, std::size_t size) 
 }
 
 template <class Backend, class Search, class T>
-CsrStatus<Backend> write_list(const Backend& backend, const TreeStorage<Backend>& tree,
+CsrStatus<Backend> write_list(const Backend& backend, const ListSource<Backend>& source,
                               const Search& search, std::size_t rows,
                               const ListTarget<T, Backend>& target) {
   using Walker = WalkRow<Search, T, typename Backend::Memory>;
@@ -100,7 +104,8 @@ CsrStatus<Backend> write_list(const Backend& backend, const TreeStorage<Backend>
   zero_bytes(backend, list.offsets.data(), sizeof(Offset));
   walk_rows(backend, rows, Walker{search, {list.offsets}});
   inclusive_scan(backend, list.offsets, list.offsets);
-  const CsrStatus<Backend> status(tree, list.offsets.data() + rows, list.ids.size());
+  finish_counts(backend, search, list.offsets.data() + rows);
+  const CsrStatus<Backend> status(source, list.offsets.data() + rows, list.ids.size());
 
   if (growing != nullptr) {
     const auto size = static_cast<std::size_t>(status.needed(backend));
@@ -114,6 +119,8 @@ CsrStatus<Backend> write_list(const Backend& backend, const TreeStorage<Backend>
     growing->size = size;
   }
   if (!list.ids.empty()) walk_rows(backend, rows, Walker{search, list});
+  // The CPU has finished, so it need not leave a fault for later.
+  if constexpr (std::is_same_v<Backend, Cpu>) status.needed(backend);
   return status;
 }
 
@@ -124,7 +131,8 @@ CsrStatus<Backend> run_neighbors(const Backend& backend, const Bvh<Primitive, Ba
                                  const ListTarget<ScalarOf<Primitive>, Backend>& target) {
   const BallSearch<Primitive, Backend> search{tree.view(), queries,
                                               checked_square("the radius", radius), options.half};
-  return write_list(backend, Access::storage(tree), search, queries.size(), target);
+  return write_list(backend, ListSource<Backend>{&Access::storage(tree), 0}, search, queries.size(),
+                    target);
 }
 
 template <class Primitive, class Backend>
@@ -132,7 +140,7 @@ CsrStatus<Backend> run_overlaps(const Backend& backend, const Bvh<Primitive, Bac
                                 const InputOf<BoxOf<Primitive>, Backend>& queries,
                                 const ListTarget<ScalarOf<Primitive>, Backend>& target) {
   checked_count(queries.size(), "queries");
-  return write_list(backend, Access::storage(tree),
+  return write_list(backend, ListSource<Backend>{&Access::storage(tree), 0},
                     BoxSearch<Primitive, Backend>{tree.view(), queries}, queries.size(), target);
 }
 

@@ -10,6 +10,7 @@ add_executable(mortree-tests
   support/trees.cpp
   build_cases_test.cpp
   build_test.cpp
+  cell_list_test.cpp
   cluster_test.cpp
   compact_test.cpp
   geometry_test.cpp

@@ -45,6 +45,14 @@ MORTREE_HOST_DEVICE inline void store_relaxed(Index* target, Index value) {
 #endif
 }
 
+MORTREE_HOST_DEVICE inline void add_relaxed(Index* target, Index value) {
+#ifdef __CUDA_ARCH__
+  atomicAdd(target, value);
+#else
+  __atomic_fetch_add(target, value, __ATOMIC_RELAXED);
+#endif
+}
+
 /// Returns whether the target still held `expected`.
 MORTREE_HOST_DEVICE inline bool replace_if(Index* target, Index expected, Index value) {
 #ifdef __CUDA_ARCH__

@@ -45,7 +45,8 @@ struct TreeKind {
   const char* noun;
 };
 
-class LaunchCache;
+/// Throws the InputError for a fault that a kernel recorded.
+[[noreturn]] void throw_fault(std::uint64_t word, const TreeKind& kind);
 
 /// The memory of one tree, whatever its primitive.
 template <class Backend>

@@ -10,6 +10,7 @@
 namespace mortree::detail {
 
 struct Access;
+class LaunchCache;
 
 /// Owns one block from a memory resource.
 class Allocation {
@@ -54,6 +55,9 @@ class Workspace {
   /// Expires when pointers that were handed out so far stop being valid.
   std::weak_ptr<void> lifetime() const { return lifetime_; }
 
+  /// Recorded launches of calls that have no tree to keep them.
+  std::shared_ptr<LaunchCache>& launches() { return launches_; }
+
  private:
   Allocation& block(Scratch slot) { return blocks_[static_cast<std::size_t>(slot)]; }
 
@@ -62,6 +66,7 @@ class Workspace {
   std::recursive_mutex mutex_;
   std::array<Allocation, static_cast<std::size_t>(Scratch::slots)> blocks_;
   std::vector<Allocation> outgrown_;
+  std::shared_ptr<LaunchCache> launches_;
   std::shared_ptr<void> lifetime_ = std::make_shared<char>();
 };
 

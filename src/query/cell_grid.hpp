@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+
+#include <mortree/shapes.hpp>
+
+namespace mortree::detail {
+
+/// Cells a radius wide in y and z and an eighth of that in x, so that a ball lies in nine runs of
+/// cells. Space is endless, and a cell's number wraps around a table of fixed size. Far cells may
+/// share a number, which costs a few tests; in return, empty space and outliers cost nothing.
+class CellGrid {
+ public:
+  static constexpr int slices = 8;
+  static constexpr int least_bits = 10;
+
+  /// A point's cell, and where in it the point lies.
+  struct Place {
+    std::uint32_t cell;
+    Vec3f fraction;
+  };
+
+  /// `extent` is roughly that of the data. It only decides which cells share a number.
+  template <class T>
+  MORTREE_HOST_DEVICE CellGrid(T radius, const Vec3d& extent, int bits) : mask_((1U << bits) - 1) {
+    // Rounding admits pairs a hair past the radius, and any whose square underflows.
+    const double underflow = sizeof(T) == 4 ? 1.3e-22 : 1.3e-161;
+    width_ = lesser<double>(radius, 4.0 * coordinate_limit<T>()) * (1 + 4 * margin) + underflow;
+    scale_ = 1 / width_;
+
+    // Odd strides reach the whole table along any axis, and these least sizes keep a ball's runs
+    // from overlapping.
+    const Vec3d least{2 * slices + 5, 3, 3};
+    Vec3d cells{};
+    for (int axis = 0; axis < 3; ++axis) {
+      const double needed = extent[axis] * scale_ * (axis == 0 ? slices : 1) + least[axis];
+      cells[axis] = clamped(needed, least[axis], 1.0 * mask_);
+    }
+    while ((cells.x + 1) * (cells.y + 1) * cells.z > mask_) {
+      const int across = cells.y > cells.z ? 1 : 2;
+      const int longest = cells.x / least.x > cells[across] / 3 ? 0 : across;
+      cells[longest] = greater(least[longest], cells[longest] * 0.75);
+    }
+    y_stride_ = static_cast<std::uint32_t>(cells.x) | 1;
+    z_stride_ = y_stride_ * (static_cast<std::uint32_t>(cells.y) | 1);
+  }
+
+  template <class T, int D>
+  MORTREE_HOST_DEVICE Place place(const Vec<T, D>& point) const {
+    // Numbers repeat after 2^32 cells anyway, and fmod is exact, so far points lose no accuracy.
+    const double period = width_ * 0x1p32;
+    Place result{};
+    for (int axis = 0; axis < D; ++axis) {
+      const double given = point[axis];
+      const double wrapped = std::fabs(given) < period ? given : std::fmod(given, period);
+      const double position = wrapped * scale_ * (axis == 0 ? slices : 1);
+      const double cell = std::floor(position);
+      result.fraction[axis] = static_cast<float>(position - cell);
+      result.cell += static_cast<std::uint32_t>(static_cast<std::int64_t>(cell)) *
+                     (axis == 0 ? 1 : (axis == 1 ? y_stride_ : z_stride_));
+    }
+    result.cell &= mask_;
+    return result;
+  }
+
+  /// The first and last cell that a ball meets in the row `dy`, `dz` away. The last is the lower
+  /// if the run wraps around the table. False if it meets none.
+  MORTREE_HOST_DEVICE bool run(const Place& center, int dy, int dz, std::uint32_t& first,
+                               std::uint32_t& last) const {
+    const auto gap = [](int step, float fraction) {
+      return step == 0 ? 0 : (step < 0 ? fraction : 1 - fraction);
+    };
+    const float gap_y = gap(dy, center.fraction.y);
+    const float gap_z = gap(dz, center.fraction.z);
+    const float left = 1 - gap_y * gap_y - gap_z * gap_z;
+    if (left < 0) return false;
+    const float reach = slices * root(left);
+    const auto row = center.cell + static_cast<std::uint32_t>(dy) * y_stride_ +
+                     static_cast<std::uint32_t>(dz) * z_stride_;
+    const auto cell_at = [&](float x) {
+      return (row + static_cast<std::uint32_t>(static_cast<int>(std::floor(x)))) & mask_;
+    };
+    first = cell_at(center.fraction.x - reach);
+    last = cell_at(center.fraction.x + reach);
+    return true;
+  }
+
+ private:
+  /// Cells are wider than the radius by far more than all rounding here.
+  static constexpr double margin = 0x1p-12;
+
+  double width_ = 0;
+  double scale_ = 0;
+  std::uint32_t mask_;
+  std::uint32_t y_stride_ = 0;
+  std::uint32_t z_stride_ = 0;
+};
+
+}  // namespace mortree::detail

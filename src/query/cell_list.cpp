@@ -1,0 +1,5 @@
+#include "query/cell_list.hpp"
+
+namespace mortree::detail {
+MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_CELL_LIST, Cpu, Vec)
+}  // namespace mortree::detail
