@@ -72,8 +72,8 @@ CsrStatus<Backend> neighbors(const Backend& backend, const Bvh<Primitive, Backen
                                {list, nullptr});
 }
 
-/// The same list with no tree, through a cell list in the back end's scratch. It is the faster way
-/// if the list is all that is needed. A bad point leaves every row empty and the last offset
+/// The same list with no tree, through a cell list in the back end's scratch. On the GPU it is the
+/// faster way for evenly spread points. A bad point leaves every row empty and the last offset
 /// negative, and is thrown by the status.
 template <class T, int D, class Backend>
 void neighbors(const Backend& backend, const Points<T, D, typename Backend::Memory>& input,
