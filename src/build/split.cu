@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/warp.cuh"
 #include "build/rekey.cuh"
 #include "build/work_queue.cuh"
 
@@ -52,11 +53,9 @@ struct SplitShared {
 /// Returns `begin` if all keys are equal.
 template <class Key>
 __device__ Index warp_find_middle(const Key* keys, Index begin, Index end, LeafRule rule) {
-  constexpr unsigned all_lanes = 0xFFFFFFFF;
-  const auto lane = static_cast<Index>(threadIdx.x % warp_size);
-  const auto probe_between = [lane](Index below, Index above) {
+  const auto probe_between = [](Index below, Index above) {
     const Index span = above - below;
-    return below + span / 31 * lane + span % 31 * lane / 31;
+    return below + span / 31 * lane() + span % 31 * lane() / 31;
   };
 
   Index probe = probe_between(begin, end - 1);
@@ -171,7 +170,7 @@ class Splitter {
 
   __device__ void split_with_warp(SplitTask task) const {
     Index middle = warp_find_middle(job_.pairs.keys, task.begin, task.end, job_.rule);
-    if (thread() % warp_size != 0) return;
+    if (lane() != 0) return;
     if (middle == task.begin) {
       if (!task.keys_are_final) {
         task.step = Step::start_rekey;

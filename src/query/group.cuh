@@ -4,31 +4,19 @@
 #include <mortree/distance.hpp>
 #include <mortree/traverse.hpp>
 
+#include "backend/warp.cuh"
 #include "query/candidate.hpp"
 
 // Self queries, a warp at a time. Points in 32 consecutive slots lie close together, so their
 // lanes share one walk and one read of each leaf, and then all test the same candidates in step.
 namespace mortree::detail {
 
-inline constexpr unsigned all_lanes = 0xFFFFFFFF;
 inline constexpr unsigned group_warps = 2;
-
-__device__ inline int lane() { return static_cast<int>(threadIdx.x % 32); }
-__device__ inline bool any_lane(bool holds) { return __any_sync(all_lanes, holds) != 0; }
-
-__device__ inline int lowest_lane(unsigned lanes) { return __ffs(static_cast<int>(lanes)) - 1; }
 
 /// The word that holds the sign.
 __device__ inline unsigned high_word(float value) { return __float_as_uint(value); }
 __device__ inline unsigned high_word(double value) {
   return static_cast<unsigned>(__double2hiint(value));
-}
-
-template <class T>
-__device__ T greatest_of_lanes(T value) {
-  for (int bit = 1; bit < 32; bit *= 2)
-    value = greater(value, __shfl_xor_sync(all_lanes, value, bit));
-  return value;
 }
 
 __device__ inline Index group_first_slot() {
