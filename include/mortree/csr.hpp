@@ -6,7 +6,7 @@
 // Where list queries write. Row i holds the entries from offsets[i] up to offsets[i + 1].
 namespace mortree {
 
-/// The caller's own buffers. A query into them neither allocates nor waits.
+/// The caller's own buffers. A query into them never waits, and allocates only to grow scratch.
 ///
 /// The offsets always come out whole, so the last one is the room needed. If that is more than
 /// `ids` has, rows that do not fit are left unwritten. With no `ids`, the query only counts.

@@ -22,7 +22,6 @@ struct BuildScratch {
   TopologyScratch topology;
   Pairs<std::uint32_t> pairs;
   Survey<ScalarOf<Center>>* surveys;
-
   Center* centers;
 };
 
@@ -34,7 +33,6 @@ auto build_scratch(const Backend& backend, std::size_t size, LeafRule rule) {
     return BuildScratch<Center>{TopologyScratch::lay_out(backend, arena, size, rule),
                                 take_pairs(arena, size),
                                 arena.take<Survey<ScalarOf<Center>>>(most_surveys),
-
                                 arena.take<Center>(is_point<Primitive> ? 0 : size)};
   });
 }
@@ -61,9 +59,8 @@ void launch_build(const Backend& backend, const TreeStorage<Backend>& tree, cons
                 tree.arrays().in_crown, tree.rule().max_nodes(request.size)});
   const auto sorted = sort_pairs(backend, scratch.pairs, static_cast<Index>(request.size), bits);
   build_topology(backend, sorted, centers, tree, topology, subtree);
-  fit_boxes(backend, FitJob<Input>{input, tree.arrays(), tree.rule(), subtree,
-
-                                   sorted.ids, topology.plan});
+  fit_boxes(backend,
+            FitJob<Input>{input, tree.arrays(), tree.rule(), subtree, sorted.ids, topology.plan});
 }
 
 template <class Primitive, class Backend>

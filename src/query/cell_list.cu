@@ -6,17 +6,23 @@ namespace mortree::detail {
 
 inline constexpr int cell_batch = 8;
 
-/// Calls `take(is_listed, id)` for a batch of candidates from `first` on. With no branch between
-/// them, their reads overlap and the lanes stay together.
-template <class T, int D, class Take>
-__device__ void test_batch(const CellSearch<T, D>& search, const Candidate<T, D>& self, Index first,
-                           Index end, const Take& take) {
-  const Candidate<T, D>* batch = search.list.candidates + first;
-  Candidate<T, D> others[cell_batch];
+/// Calls `take(is_listed, id)` for each candidate, and `end_batch()` after every `cell_batch` of
+/// them. With no branch within a batch, its reads overlap and the lanes stay together.
+template <class T, int D, class Take, class EndBatch>
+__device__ void test_candidates(const CellSearch<T, D>& search, const Candidate<T, D>& self,
+                                const Take& take, const EndBatch& end_batch) {
+  search.for_each_run(self, [&](Index begin, Index end) {
+#pragma unroll 1
+    for (Index first = begin; first < end; first += lesser(cell_batch, end - first)) {
+      const Candidate<T, D>* batch = search.list.candidates + first;
+      Candidate<T, D> others[cell_batch];
 #pragma unroll
-  for (int k = 0; k < cell_batch; ++k) others[k] = k < end - first ? batch[k] : self;
+      for (int k = 0; k < cell_batch; ++k) others[k] = k < end - first ? batch[k] : self;
 #pragma unroll
-  for (const Candidate<T, D>& other : others) take(search.is_listed(self, other), other.id);
+      for (const Candidate<T, D>& other : others) take(search.is_listed(self, other), other.id);
+      end_batch();
+    }
+  });
 }
 
 /// Rows wait in shared memory, and the warp then writes them one by one, so that the stores are
@@ -35,21 +41,17 @@ __global__ void __launch_bounds__(32 * group_warps)
   if (slot < search.list.size) {
     const Candidate<T, D> self = search.list.candidates[slot];
     start = list.offsets[self.id];
-    if (static_cast<std::size_t>(list.offsets[self.id + 1]) <= list.ids.size()) {
-      search.for_each_run(self, [&](Index begin, Index end) {
-#pragma unroll 1
-        for (Index first = begin; first < end; first += lesser(cell_batch, end - first)) {
-          test_batch(search, self, first, end, [&](bool is_listed, Index id) {
-            stage[size][lane()] = id;
-            size += is_listed ? 1 : 0;
-          });
-          if (size <= staged - cell_batch) continue;
-          for (int i = 0; i < size; ++i) list.ids[start + i] = stage[i][lane()];
-          start += size;
-          size = 0;
-        }
-      });
-    }
+    const auto take = [&](bool is_listed, Index id) {
+      stage[size][lane()] = id;
+      size += is_listed ? 1 : 0;
+    };
+    const auto make_room = [&] {
+      if (size <= staged - cell_batch) return;
+      for (int i = 0; i < size; ++i) list.ids[start + i] = stage[i][lane()];
+      start += size;
+      size = 0;
+    };
+    if (row_fits(list, self.id)) test_candidates(search, self, take, make_room);
   }
   __syncwarp();
 #pragma unroll 4
@@ -70,13 +72,8 @@ __global__ void __launch_bounds__(32 * group_warps)
   if (slot >= search.list.size) return;
   Index count = 0;
   const Candidate<T, D> self = search.list.candidates[slot];
-  search.for_each_run(self, [&](Index begin, Index end) {
-#pragma unroll 1
-    for (Index first = begin; first < end; first += lesser(cell_batch, end - first)) {
-      test_batch(search, self, first, end,
-                 [&](bool is_listed, Index /*id*/) { count += is_listed ? 1 : 0; });
-    }
-  });
+  test_candidates(
+      search, self, [&](bool is_listed, Index /*id*/) { count += is_listed ? 1 : 0; }, [] {});
   offsets[self.id + 1] = count;
 }
 

@@ -44,6 +44,12 @@ struct BoxSearch {
   }
 };
 
+/// A row that does not is left unwritten. The offsets have been scanned.
+template <class T, class Memory>
+MORTREE_HOST_DEVICE bool row_fits(const CsrSpans<T, Memory>& list, Index row) {
+  return static_cast<std::size_t>(list.offsets[row + 1]) <= list.ids.size();
+}
+
 /// Counts while `list.ids` is empty, and otherwise fills.
 template <class Search, class T, class Memory>
 struct WalkRow {
@@ -53,7 +59,7 @@ struct WalkRow {
   MORTREE_HOST_DEVICE void operator()(Index i) const {
     const Index row = search.row(i);
     const bool fills = !list.ids.empty();
-    if (fills && static_cast<std::size_t>(list.offsets[row + 1]) > list.ids.size()) return;
+    if (fills && !row_fits(list, row)) return;
     Offset next = fills ? list.offsets[row] : 0;
     search.run(i, [&](Index id, T square) {
       if (fills) list.ids[next] = id;

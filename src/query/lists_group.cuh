@@ -84,8 +84,7 @@ __global__ void __launch_bounds__(32 * group_warps)
   using Writer = RowWriter<T, HasDistances>;
   __shared__ typename Writer::Stage stages[group_warps];
   Member<T, D> self(search.queries, group_first_slot());
-  self.is_live =
-      self.is_live && static_cast<std::size_t>(list.offsets[self.row + 1]) <= list.ids.size();
+  self.is_live = self.is_live && row_fits(list, self.row);
   Writer writer(stages[threadIdx.x / 32], list, self.is_live ? list.offsets[self.row] : 0);
   for_each_hits(search, self, [&](Hits<T, D> hits) {
     while (any_lane(hits.any())) {

@@ -46,8 +46,7 @@ void walk_packet(const WalkRow<BallSearch<Vec<T, D>, Cpu>, T, Host>& job, Index 
   Offset next[8] = {};
   for (int lane = 0; lane < packet.size; ++lane) {
     next[lane] = list.offsets[rows[lane]];
-    const bool fits = static_cast<std::size_t>(list.offsets[rows[lane] + 1]) <= list.ids.size();
-    if (!fits) packet.squares[lane] = -1;
+    if (!row_fits(list, packet.rows[lane])) packet.squares[lane] = -1;
   }
   for_each_near(search.tree, packet, [&](Index id, const Lanes<T>& squares, const Integers& holds) {
     for_each_lane(lanes_where(holds & is_listed(id)), [&](int lane) {
