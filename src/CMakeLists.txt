@@ -11,7 +11,8 @@ add_library(mortree::mortree ALIAS mortree)
 set(stages
   primitives/compact primitives/scan primitives/sort
   build/fit build/keys build/pipeline build/split
-  query/cell_list query/cluster query/knn query/lists query/rays)
+  query/cell_list query/cluster query/knn query/lists query/query_order query/rays
+  query/verlet)
 foreach(stage IN LISTS stages)
   target_sources(mortree PRIVATE ${stage}.cpp $<$<BOOL:${MORTREE_CUDA}>:${stage}.cu>)
 endforeach()
@@ -28,7 +29,7 @@ target_link_libraries(mortree PRIVATE
 set_target_properties(mortree PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 if(MORTREE_CUDA)
-  target_sources(mortree PRIVATE backend/cuda.cpp backend/launch_cache.cpp)
+  target_sources(mortree PRIVATE backend/cuda.cpp backend/launch_cache.cpp backend/launch_if.cu)
   target_compile_definitions(mortree PUBLIC MORTREE_HAS_CUDA)
   # Users' kernels pass lambdas to for_each and reduce.
   target_compile_options(mortree PUBLIC $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--extended-lambda>)

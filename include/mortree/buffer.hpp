@@ -58,4 +58,17 @@ auto to_host(const Backend& backend, const Container& container) {
   return to;
 }
 
+namespace detail {
+
+/// Makes room for `size` elements, and loses the old ones if it has to grow.
+template <class T, class Backend>
+void grow(const Backend& backend, Buffer<T, Backend>& buffer, std::size_t size) {
+  if (buffer.size() >= size) return;
+  // Some slack, so that a slowly growing array does not allocate at every step.
+  const std::size_t slack = buffer.size() + buffer.size() / 8;
+  buffer = {};
+  buffer = Buffer<T, Backend>(backend, size > slack ? size : slack);
+}
+
+}  // namespace detail
 }  // namespace mortree

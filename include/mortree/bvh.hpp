@@ -3,9 +3,11 @@
 #include <optional>
 
 #include <mortree/backend.hpp>
+#include <mortree/buffer.hpp>
 #include <mortree/detail/tree_storage.hpp>
 #include <mortree/for_each.hpp>
 #include <mortree/input.hpp>
+#include <mortree/systems.hpp>
 #include <mortree/view.hpp>
 
 namespace mortree {
@@ -54,6 +56,38 @@ struct Builder {
   static void refit(const Backend& backend, TreeStorage<Backend>& tree, const Input& input);
 };
 
+/// What a periodic tree or a batch keeps beside its nodes.
+template <class T, int D, class Backend>
+struct DomainStorage {
+  Buffer<System<T, D>, Backend> systems;
+  Buffer<Index, Backend> system_of;
+  Buffer<Unwrapped<T, D>, Backend> unwrapped;
+  Index system_count = 1;
+  bool is_batch = false;
+  bool is_periodic = false;
+
+  Domain<T, D> view() const {
+    if (!is_batch && !is_periodic) return {};
+    return {systems.data(), is_batch ? system_of.data() : nullptr, unwrapped.data(), system_count};
+  }
+  std::size_t bytes() const {
+    return systems.size() * sizeof(System<T, D>) + system_of.size() * sizeof(Index) +
+           unwrapped.size() * sizeof(Unwrapped<T, D>);
+  }
+};
+
+/// Builder, for points that may be periodic or a batch.
+template <class T, int D, class Backend>
+struct SystemsBuilder {
+  using Input = Systems<T, D, typename Backend::Memory>;
+  using Kept = DomainStorage<T, D, Backend>;
+  static void reserve(const Backend& backend, Kept& domain, std::size_t capacity);
+  static void rebuild(const Backend& backend, TreeStorage<Backend>& tree, Kept& domain,
+                      const Input& input, const RebuildControl<typename Backend::Memory>& control);
+  static void refit(const Backend& backend, TreeStorage<Backend>& tree, Kept& domain,
+                    const Input& input);
+};
+
 template <class Custom>
 struct WriteBounds {
   Custom input;
@@ -89,6 +123,8 @@ template <class Primitive, class Backend>
 class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dimensions>, Backend> {
   using NodeType = Node<typename Primitive::Scalar, Primitive::dimensions>;
   using Builder = detail::Builder<Primitive, Backend>;
+  using SystemsBuilder =
+      detail::SystemsBuilder<typename Primitive::Scalar, Primitive::dimensions, Backend>;
 
  public:
   using Scalar = typename Primitive::Scalar;
@@ -103,8 +139,8 @@ class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dime
              detail::noun(static_cast<const Primitive*>(nullptr))},
             options.leaf_size.value_or(detail::is_point<Primitive> ? 32 : 4), 0) {}
 
-  /// Builds from `points`, `boxes`, `spheres`, `triangles` or `bounded`. Blocks, and throws
-  /// InputError for a bad primitive.
+  /// Builds from `points`, `periodic`, `batch`, `boxes`, `spheres`, `triangles` or `bounded`.
+  /// Blocks, and throws InputError for a bad primitive.
   template <class Input, class = typename Input::Primitive>
   Bvh(const Backend& backend, const Input& input, const BuildOptions& options = {})
       : Bvh(backend, options) {
@@ -116,6 +152,8 @@ class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dime
   /// Keeps the tree. If it has to grow, it blocks and invalidates views.
   void reserve(const Backend& backend, std::size_t capacity) {
     Builder::reserve(backend, this->storage_, capacity);
+    if constexpr (detail::is_point<Primitive>)
+      SystemsBuilder::reserve(backend, domain_, this->capacity());
   }
 
   /// Builds anew. Within the capacity it neither allocates nor waits, and can be captured in a
@@ -124,7 +162,11 @@ class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dime
   void rebuild(const Backend& backend, const Input& input,
                const RebuildControl<Memory>& control = {}) {
     const auto lock = detail::lock_scratch(backend);
-    Builder::rebuild(backend, this->storage_, detail::built_in(backend, input), control);
+    if constexpr (detail::is_point<Primitive>) {
+      SystemsBuilder::rebuild(backend, this->storage_, domain_, input, control);
+    } else {
+      Builder::rebuild(backend, this->storage_, detail::built_in(backend, input), control);
+    }
   }
 
   /// Takes new positions for the same primitives and keeps the topology: faster than a rebuild,
@@ -133,13 +175,20 @@ class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dime
   template <class Input>
   void refit(const Backend& backend, const Input& input) {
     const auto lock = detail::lock_scratch(backend);
-    Builder::refit(backend, this->storage_, detail::built_in(backend, input));
+    if constexpr (detail::is_point<Primitive>) {
+      SystemsBuilder::refit(backend, this->storage_, domain_, input);
+    } else {
+      Builder::refit(backend, this->storage_, detail::built_in(backend, input));
+    }
   }
+
+  std::size_t memory_bytes() const { return this->storage_.bytes() + domain_.bytes(); }
 
   View view() const {
     const detail::TreeArrays& arrays = this->storage_.arrays();
-    return {static_cast<const NodeType*>(arrays.nodes), arrays.leaf_offsets, arrays.permutation,
-            static_cast<const Primitive*>(arrays.primitives), arrays.header};
+    return {
+        static_cast<const NodeType*>(arrays.nodes),       arrays.leaf_offsets, arrays.permutation,
+        static_cast<const Primitive*>(arrays.primitives), arrays.header,       domain_.view()};
   }
 
   /// The id in each slot. Blocks.
@@ -147,7 +196,7 @@ class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dime
     return {view().permutation, live_count(backend)};
   }
 
-  /// The primitive in each slot. Blocks.
+  /// The primitive in each slot, wrapped if there is a cell. Blocks.
   Span<const Primitive, Memory> primitives(const Backend& backend) const {
     return {view().primitives, live_count(backend)};
   }
@@ -156,6 +205,8 @@ class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dime
   std::size_t live_count(const Backend& backend) const {
     return static_cast<std::size_t>(this->storage_.read_header(backend).count);
   }
+
+  detail::DomainStorage<Scalar, Primitive::dimensions, Backend> domain_;
 };
 
 template <class Backend, class Input>

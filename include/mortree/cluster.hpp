@@ -34,10 +34,10 @@ template <class T, int D, class Backend>
 Index cluster(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree,
               detail::ScalarOf<Vec<T, D>> eps, detail::SpanOn<Index, Backend> labels,
               const ClusterOptions& options = {}) {
-  tree.check(backend);
   const auto lock = detail::lock_scratch(backend);
   auto* count = detail::scratch_array<Index>(backend, detail::Scratch::result, 1);
   detail::run_cluster(backend, tree, eps, labels, {count, 1}, options);
+  tree.check(backend);
   return detail::download(backend, count);
 }
 

@@ -10,11 +10,16 @@ namespace mortree {
 ///
 /// The offsets always come out whole, so the last one is the room needed. If that is more than
 /// `ids` has, rows that do not fit are left unwritten. With no `ids`, the query only counts.
-template <class T, class Memory>
+template <class T, class Memory, int D = 3>
 struct CsrSpans {
   Span<Offset, Memory> offsets;  ///< One more than there are rows.
   Span<Index, Memory> ids = {};
-  Span<T, Memory> distances = {};  ///< Empty, or as long as `ids`.
+  // Each of these is empty, or as long as `ids`. See Pair.
+  Span<T, Memory> distances = {};
+  Span<Vec<T, D>, Memory> displacements = {};
+  Span<Vec<Index, D>, Memory> shifts = {};
+  /// Empty, or for each row its length before `max_neighbors` cut it.
+  Span<Offset, Memory> counts = {};
 };
 
 namespace detail {
@@ -26,10 +31,16 @@ struct ListSource {
   std::size_t scalar_bytes;
 };
 
+/// With no tree to hold a fault, a list carries it as a negative total.
+inline Offset checked_total(Offset total, std::size_t scalar_bytes) {
+  if (total < 0) throw_fault(static_cast<std::uint64_t>(-total), {0, 0, scalar_bytes, "point"});
+  return total;
+}
+
 }  // namespace detail
 
 /// The outcome of a query into CsrSpans. Read it before the offsets are overwritten or the tree is
-/// moved or destroyed. Both calls block, and throw InputError if the indexed data was bad.
+/// moved or destroyed. Both calls block, and throw InputError if the input was bad.
 template <class Backend>
 class [[nodiscard]] CsrStatus {
  public:
@@ -39,10 +50,7 @@ class [[nodiscard]] CsrStatus {
   /// The number of entries in the whole list, whether or not they fitted.
   Offset needed(const Backend& backend) const {
     if (source_.tree != nullptr) source_.tree->read_header(backend);
-    const Offset total = detail::download(backend, total_);
-    if (total >= 0) return total;
-    const detail::TreeKind kind{0, 0, source_.scalar_bytes, "point"};
-    detail::throw_fault(static_cast<std::uint64_t>(-total), kind);
+    return detail::checked_total(detail::download(backend, total_), source_.scalar_bytes);
   }
 
   /// Throws BufferTooSmall if they did not.
@@ -57,26 +65,35 @@ class [[nodiscard]] CsrStatus {
   Offset capacity_;
 };
 
-/// What a Csr keeps for each entry beside its id.
-enum class Store : unsigned { ids = 0, distances = 1 };
+/// What a Csr keeps beside offsets and ids. Join them with `|`.
+enum class Store : unsigned { ids = 0, distances = 1, displacements = 2, shifts = 4, counts = 8 };
+
+constexpr Store operator|(Store a, Store b) {
+  return static_cast<Store>(static_cast<unsigned>(a) | static_cast<unsigned>(b));
+}
 
 namespace detail {
 
-template <class T, class Backend>
+template <class T, int D, class Backend>
 struct CsrStorage {
   Buffer<Offset, Backend> offsets;
   Buffer<Index, Backend> ids;
   Buffer<T, Backend> distances;
+  Buffer<Vec<T, D>, Backend> displacements;
+  Buffer<Vec<Index, D>, Backend> shifts;
+  Buffer<Offset, Backend> counts;
   std::size_t offset_count = 0;
   std::size_t size = 0;
   Store store = Store::ids;
+
+  bool keeps(Store what) const { return (store | what) == store; }
 };
 
 }  // namespace detail
 
 /// A list that grows to fit and reuses its memory. A query into it waits for the count; the
-/// entries follow on the stream. If the query throws, the list is empty.
-template <class T, class Backend>
+/// entries follow on the stream. If the query throws, the list is empty or as it was.
+template <class T, class Backend, int D = 3>
 class Csr {
  public:
   Csr() = default;
@@ -85,35 +102,47 @@ class Csr {
   /// The number of entries.
   std::size_t size() const { return ids().size(); }
 
-  detail::SpanOn<const Offset, Backend> offsets() const {
-    return used(storage_.offsets, storage_.offset_count);
-  }
-  detail::SpanOn<const Index, Backend> ids() const { return used(storage_.ids, storage_.size); }
-  detail::SpanOn<const T, Backend> distances() const {
-    return used(storage_.distances, storage_.size);
+  // As in CsrSpans. What is not stored is empty.
+  auto offsets() const { return used(storage_.offsets, storage_.offset_count); }
+  auto ids() const { return used(storage_.ids, storage_.size); }
+  auto distances() const { return used(storage_.distances, storage_.size); }
+  auto displacements() const { return used(storage_.displacements, storage_.size); }
+  auto shifts() const { return used(storage_.shifts, storage_.size); }
+  auto counts() const {
+    return used(storage_.counts, offsets().empty() ? 0 : offsets().size() - 1);
   }
 
  private:
   template <class Element>
-  static auto used(const Buffer<Element, Backend>& buffer, std::size_t size) {
+  static detail::SpanOn<const Element, Backend> used(const Buffer<Element, Backend>& buffer,
+                                                     std::size_t size) {
     return buffer.span().subspan(0, buffer.size() < size ? 0 : size);
   }
 
   friend detail::Access;
-  detail::CsrStorage<T, Backend> storage_;
+  detail::CsrStorage<T, D, Backend> storage_;
 };
 
 namespace detail {
 
+template <class Primitive, class Backend>
+using SpansFor = CsrSpans<ScalarOf<Primitive>, typename Backend::Memory, Primitive::dimensions>;
+
+template <class Primitive, class Backend>
+using CsrFor = Csr<ScalarOf<Primitive>, Backend, Primitive::dimensions>;
+
 /// Where a list goes: into `growing` if that is set, else into `spans`.
-template <class T, class Backend>
+template <class T, int D, class Backend>
 struct ListTarget {
-  CsrSpans<T, typename Backend::Memory> spans;
-  CsrStorage<T, Backend>* growing;
+  CsrSpans<T, typename Backend::Memory, D> spans;
+  CsrStorage<T, D, Backend>* growing = nullptr;
+
+  ListTarget(const CsrSpans<T, typename Backend::Memory, D>& own) : spans(own) {}
+  ListTarget(Csr<T, Backend, D>& list) : growing(&Access::storage(list)) {}
 };
 
 template <class Primitive, class Backend>
-using SpansFor = CsrSpans<ScalarOf<Primitive>, typename Backend::Memory>;
+using TargetFor = ListTarget<ScalarOf<Primitive>, Primitive::dimensions, Backend>;
 
 }  // namespace detail
 }  // namespace mortree

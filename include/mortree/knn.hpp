@@ -15,22 +15,22 @@ struct KnnOptions {
 namespace detail {
 
 template <class Primitive, class Backend>
-void run_knn(const Backend& backend, const BvhView<Primitive>& tree,
+void run_knn(const Backend& backend, const Bvh<Primitive, Backend>& tree,
              const QueryPoints<Primitive, Backend>& queries, int k, SpanOn<Index, Backend> ids,
              SpanOn<ScalarOf<Primitive>, Backend> distances, const KnnOptions& options);
 
 }  // namespace detail
 
 /// The exact k nearest primitives of each query point. `ids` and `distances` hold k per query.
-/// Rows are sorted by (distance, id), and padded with `no_id` and infinity.
+/// Rows are sorted by (distance, id), and padded with `no_id` and infinity. In a periodic tree
+/// each id comes once, at its nearest image.
 template <class Primitive, class Backend>
 void knn(const Backend& backend, const Bvh<Primitive, Backend>& tree,
-         const detail::PointsFor<Primitive, Backend>& queries, int k,
+         const detail::QueriesFor<Primitive, Backend>& queries, int k,
          detail::SpanOn<Index, Backend> ids,
          detail::SpanOn<detail::ScalarOf<Primitive>, Backend> distances,
          const KnnOptions& options = {}) {
-  detail::run_knn(backend, tree.view(), detail::given_points(tree, queries), k, ids, distances,
-                  options);
+  detail::run_knn(backend, tree, detail::given_points(tree, queries), k, ids, distances, options);
 }
 
 /// The same for the tree's own points: row i belongs to id i.
@@ -39,7 +39,7 @@ void knn(const Backend& backend, const Bvh<Primitive, Backend>& tree, int k,
          detail::SpanOn<Index, Backend> ids,
          detail::SpanOn<detail::ScalarOf<Primitive>, Backend> distances,
          const KnnOptions& options = {}) {
-  detail::run_knn(backend, tree.view(), detail::own_points(tree), k, ids, distances, options);
+  detail::run_knn(backend, tree, detail::own_points(tree), k, ids, distances, options);
 }
 
 }  // namespace mortree

@@ -2,110 +2,153 @@
 
 #include <mortree/bvh.hpp>
 #include <mortree/csr.hpp>
-#include <mortree/detail/query_points.hpp>
+#include <mortree/detail/cell_search.hpp>
+#include <mortree/detail/list_pass.hpp>
+#include <mortree/detail/tree_search.hpp>
+#include <mortree/pairs.hpp>
+
+#if defined(MORTREE_HAS_CUDA) && defined(__CUDACC__)
+#include <mortree/detail/cell_kernels.cuh>
+#include <mortree/detail/list_kernels.cuh>
+#endif
 
 // Batch queries whose rows differ in length. Within a row, entries come in a repeatable order
 // that is not sorted. Each writes to a Csr, or to the caller's buffers.
+//
+// A radius is a number or `radii(...)`. A filter is a MORTREE_HOST_DEVICE function from a Pair to
+// whether it stays, and is asked once in each of two passes. On the GPU, nvcc must compile a file
+// that passes one.
 namespace mortree {
-
-struct NeighborOptions {
-  /// Keeps id j in row i only if i < j.
-  bool half = false;
-};
-
 namespace detail {
 
+template <class Search, class Backend, class Filter>
+FilteredPass<Search, Backend> with_filter(const Filter& filter) {
+  if constexpr (keeps_all<Filter>) {
+    return {};
+  } else {
+    return
+        [filter](const Backend& backend, const Search& search,
+                 const PassFor<Search, Backend>& pass) { run_pass(backend, search, filter, pass); };
+  }
+}
+
 template <class Primitive, class Backend>
-CsrStatus<Backend> run_neighbors(const Backend& backend, const Bvh<Primitive, Backend>& tree,
-                                 const QueryPoints<Primitive, Backend>& queries,
-                                 ScalarOf<Primitive> radius, const NeighborOptions& options,
-                                 const ListTarget<ScalarOf<Primitive>, Backend>& target);
+CsrStatus<Backend> run_neighbors(
+    const Backend& backend, const Bvh<Primitive, Backend>& tree,
+    const QueryPoints<Primitive, Backend>& queries, const RadiusFor<Primitive, Backend>& radius,
+    const NeighborOptions& options, const TargetFor<Primitive, Backend>& target,
+    const FilteredPass<TreeSearch<Primitive, Backend>, Backend>& filtered);
 
 template <class Primitive, class Backend>
 CsrStatus<Backend> run_overlaps(const Backend& backend, const Bvh<Primitive, Backend>& tree,
                                 const InputOf<BoxOf<Primitive>, Backend>& queries,
-                                const ListTarget<ScalarOf<Primitive>, Backend>& target);
+                                const TargetFor<Primitive, Backend>& target);
 
+/// With `only_nearest`, a row has each id once, and never its own.
 template <class T, int D, class Backend>
 CsrStatus<Backend> run_cell_list(const Backend& backend,
-                                 const Points<T, D, typename Backend::Memory>& input, T radius,
+                                 const Systems<T, D, typename Backend::Memory>& input, T radius,
                                  const NeighborOptions& options,
-                                 const ListTarget<T, Backend>& target);
+                                 const ListTarget<T, D, Backend>& target,
+                                 const FilteredPass<CellSearch<T, D>, Backend>& filtered,
+                                 bool only_nearest = false);
+
+template <class Primitive, class Backend, class Filter>
+auto tree_filter(const Bvh<Primitive, Backend>& /*tree*/, const Filter& filter) {
+  return with_filter<TreeSearch<Primitive, Backend>, Backend>(filter);
+}
+
+/// The point type of `points`, `periodic` or `batch`, and of nothing else.
+template <class Input>
+using PointOf = std::enable_if_t<is_point<typename Input::Primitive>, typename Input::Primitive>;
+
+template <class Backend, class T, int D, class Filter>
+CsrStatus<Backend> list_through_cells(const Backend& backend,
+                                      const Systems<T, D, typename Backend::Memory>& input,
+                                      T radius, const ListTarget<T, D, Backend>& target,
+                                      const NeighborOptions& options, const Filter& filter) {
+  return run_cell_list(backend, input, radius, options, target,
+                       with_filter<CellSearch<T, D>, Backend>(filter));
+}
 
 }  // namespace detail
 
 /// For each query point, the primitives at most `radius` away.
-template <class Primitive, class Backend>
+template <class Primitive, class Backend, class Filter = detail::KeepAll>
 void neighbors(const Backend& backend, const Bvh<Primitive, Backend>& tree,
-               const detail::PointsFor<Primitive, Backend>& queries,
-               detail::ScalarOf<Primitive> radius, Csr<detail::ScalarOf<Primitive>, Backend>& list,
-               const NeighborOptions& options = {}) {
+               const detail::QueriesFor<Primitive, Backend>& queries,
+               const detail::RadiusFor<Primitive, Backend>& radius,
+               detail::CsrFor<Primitive, Backend>& list, const NeighborOptions& options = {},
+               const Filter& filter = {}) {
   static_cast<void>(detail::run_neighbors(backend, tree, detail::given_points(tree, queries),
-                                          radius, options, {{}, &detail::Access::storage(list)}));
+                                          radius, options, list,
+                                          detail::tree_filter(tree, filter)));
 }
 
-template <class Primitive, class Backend>
+template <class Primitive, class Backend, class Filter = detail::KeepAll>
 CsrStatus<Backend> neighbors(const Backend& backend, const Bvh<Primitive, Backend>& tree,
-                             const detail::PointsFor<Primitive, Backend>& queries,
-                             detail::ScalarOf<Primitive> radius,
+                             const detail::QueriesFor<Primitive, Backend>& queries,
+                             const detail::RadiusFor<Primitive, Backend>& radius,
                              const detail::SpansFor<Primitive, Backend>& list,
-                             const NeighborOptions& options = {}) {
+                             const NeighborOptions& options = {}, const Filter& filter = {}) {
   return detail::run_neighbors(backend, tree, detail::given_points(tree, queries), radius, options,
-                               {list, nullptr});
+                               list, detail::tree_filter(tree, filter));
 }
 
 /// For each of the tree's own points, the others at most `radius` away: row i belongs to id i.
-template <class Primitive, class Backend>
+template <class Primitive, class Backend, class Filter = detail::KeepAll>
 void neighbors(const Backend& backend, const Bvh<Primitive, Backend>& tree,
-               detail::ScalarOf<Primitive> radius, Csr<detail::ScalarOf<Primitive>, Backend>& list,
-               const NeighborOptions& options = {}) {
-  static_cast<void>(detail::run_neighbors(backend, tree, detail::own_points(tree), radius, options,
-                                          {{}, &detail::Access::storage(list)}));
+               const detail::RadiusFor<Primitive, Backend>& radius,
+               detail::CsrFor<Primitive, Backend>& list, const NeighborOptions& options = {},
+               const Filter& filter = {}) {
+  static_cast<void>(detail::run_neighbors(backend, tree,
+                                          detail::own_points(tree, options.tree_order), radius,
+                                          options, list, detail::tree_filter(tree, filter)));
 }
 
-template <class Primitive, class Backend>
+template <class Primitive, class Backend, class Filter = detail::KeepAll>
 CsrStatus<Backend> neighbors(const Backend& backend, const Bvh<Primitive, Backend>& tree,
-                             detail::ScalarOf<Primitive> radius,
+                             const detail::RadiusFor<Primitive, Backend>& radius,
                              const detail::SpansFor<Primitive, Backend>& list,
-                             const NeighborOptions& options = {}) {
-  return detail::run_neighbors(backend, tree, detail::own_points(tree), radius, options,
-                               {list, nullptr});
+                             const NeighborOptions& options = {}, const Filter& filter = {}) {
+  return detail::run_neighbors(backend, tree, detail::own_points(tree, options.tree_order), radius,
+                               options, list, detail::tree_filter(tree, filter));
 }
 
-/// The same list with no tree, through a cell list in the back end's scratch. On the GPU it is the
-/// faster way for evenly spread points. A bad point leaves every row empty and the last offset
-/// negative, and is thrown by the status.
-template <class T, int D, class Backend>
-void neighbors(const Backend& backend, const Points<T, D, typename Backend::Memory>& input,
-               detail::ScalarOf<Vec<T, D>> radius, Csr<T, Backend>& list,
-               const NeighborOptions& options = {}) {
-  static_cast<void>(
-      detail::run_cell_list(backend, input, radius, options, {{}, &detail::Access::storage(list)}));
+/// The same list with no tree, from `points`, `periodic` or `batch`, through a cell list in the
+/// back end's scratch. On the GPU it is the faster way for evenly spread points. Bad input leaves
+/// the entries unwritten and the last offset negative, and is thrown by the status.
+template <class Backend, class Input, class Filter = detail::KeepAll>
+void neighbors(const Backend& backend, const Input& input,
+               detail::ScalarOf<detail::PointOf<Input>> radius,
+               detail::CsrFor<detail::PointOf<Input>, Backend>& list,
+               const NeighborOptions& options = {}, const Filter& filter = {}) {
+  static_cast<void>(detail::list_through_cells(backend, detail::SystemsOf<Input>(input), radius,
+                                               {list}, options, filter));
 }
 
-template <class T, int D, class Backend>
-CsrStatus<Backend> neighbors(const Backend& backend,
-                             const Points<T, D, typename Backend::Memory>& input,
-                             detail::ScalarOf<Vec<T, D>> radius,
-                             const detail::SpansFor<Vec<T, D>, Backend>& list,
-                             const NeighborOptions& options = {}) {
-  return detail::run_cell_list(backend, input, radius, options, {list, nullptr});
+template <class Backend, class Input, class Filter = detail::KeepAll>
+CsrStatus<Backend> neighbors(const Backend& backend, const Input& input,
+                             detail::ScalarOf<detail::PointOf<Input>> radius,
+                             const detail::SpansFor<detail::PointOf<Input>, Backend>& list,
+                             const NeighborOptions& options = {}, const Filter& filter = {}) {
+  return detail::list_through_cells(backend, detail::SystemsOf<Input>(input), radius, {list},
+                                    options, filter);
 }
 
 /// For each query box, the primitives that touch it. Their distances are zero.
 template <class Primitive, class Backend>
 void overlaps(const Backend& backend, const Bvh<Primitive, Backend>& tree,
               const detail::InputOf<detail::BoxOf<Primitive>, Backend>& queries,
-              Csr<detail::ScalarOf<Primitive>, Backend>& list) {
-  static_cast<void>(
-      detail::run_overlaps(backend, tree, queries, {{}, &detail::Access::storage(list)}));
+              detail::CsrFor<Primitive, Backend>& list) {
+  static_cast<void>(detail::run_overlaps(backend, tree, queries, list));
 }
 
 template <class Primitive, class Backend>
 CsrStatus<Backend> overlaps(const Backend& backend, const Bvh<Primitive, Backend>& tree,
                             const detail::InputOf<detail::BoxOf<Primitive>, Backend>& queries,
                             const detail::SpansFor<Primitive, Backend>& list) {
-  return detail::run_overlaps(backend, tree, queries, {list, nullptr});
+  return detail::run_overlaps(backend, tree, queries, list);
 }
 
 }  // namespace mortree

@@ -7,6 +7,7 @@
 #include <mortree/cluster.hpp>
 #include <mortree/compact.hpp>
 #include <mortree/for_each.hpp>
+#include <mortree/for_each_neighbor.hpp>
 #include <mortree/inspect.hpp>
 #include <mortree/knn.hpp>
 #include <mortree/lists.hpp>
@@ -16,3 +17,5 @@
 #include <mortree/reduce.hpp>
 #include <mortree/scan.hpp>
 #include <mortree/search.hpp>
+#include <mortree/systems.hpp>
+#include <mortree/verlet.hpp>

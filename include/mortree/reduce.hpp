@@ -12,13 +12,20 @@ struct Climb {
   Index arrivals;
 };
 
+/// False for every node once a replayed graph has made the tree larger than the arrays.
+template <class NodeType>
+MORTREE_HOST_DEVICE bool is_within(const NodeType* nodes, Index node, std::size_t max_nodes) {
+  return node < nodes[0].skip && static_cast<std::size_t>(nodes[0].skip) <= max_nodes;
+}
+
 template <class NodeType>
 struct FindParents {
   const NodeType* nodes;
   Climb* climbs;
+  std::size_t max_nodes;
 
   MORTREE_HOST_DEVICE void operator()(Index node) const {
-    if (node >= nodes[0].skip || nodes[node].skip == node + 1) return;
+    if (!is_within(nodes, node, max_nodes) || nodes[node].skip == node + 1) return;
     climbs[node].arrivals = 0;
     climbs[node + 1].parent = node;
     climbs[nodes[node + 1].skip].parent = node;
@@ -29,13 +36,14 @@ template <class NodeType, class Value, class ValueOfSlot, class Combine>
 struct FoldAndClimb {
   const NodeType* nodes;
   Climb* climbs;
+  std::size_t max_nodes;
   Value* values;
   ValueOfSlot value_of;
   Combine combine;
 
   MORTREE_ANY_CALLBACK
   MORTREE_HOST_DEVICE void operator()(Index node) const {
-    if (node >= nodes[0].skip || nodes[node].skip != node + 1) return;
+    if (!is_within(nodes, node, max_nodes) || nodes[node].skip != node + 1) return;
     Value value = value_of(nodes[node].first);
     for (Index slot = nodes[node].first + 1; slot < nodes[node + 1].first; ++slot) {
       value = combine(value, value_of(slot));
@@ -70,10 +78,10 @@ void reduce_nodes(const Backend& backend, const NodeType* nodes, std::size_t max
   require_at_least("the array of node values (see max_nodes)", values.size(), max_nodes);
   const auto lock = lock_scratch(backend);
   auto* climbs = scratch_array<Climb>(backend, Scratch::stage, max_nodes);
-  for_each(backend, max_nodes, FindParents<NodeType>{nodes, climbs});
+  for_each(backend, max_nodes, FindParents<NodeType>{nodes, climbs, max_nodes});
   for_each(backend, max_nodes,
-           FoldAndClimb<NodeType, Value, ValueOfSlot, Combine>{nodes, climbs, values.data(),
-                                                               value_of, combine});
+           FoldAndClimb<NodeType, Value, ValueOfSlot, Combine>{nodes, climbs, max_nodes,
+                                                               values.data(), value_of, combine});
 }
 
 }  // namespace detail

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mortree/detail/ball_walk.hpp>
+#include <mortree/detail/nearest_walk.hpp>
 #include <mortree/distance.hpp>
 #include <mortree/intersect.hpp>
 #include <mortree/traverse.hpp>
@@ -17,113 +19,6 @@ struct Neighbor {
 };
 
 namespace detail {
-
-/// The k least (squared distance, id) pairs so far, as a max-heap in the caller's two arrays.
-template <class T>
-class NearestHeap {
- public:
-  MORTREE_HOST_DEVICE NearestHeap(Index* ids, T* squares, int capacity, T largest)
-      : ids_(ids), squares_(squares), capacity_(capacity), worst_{max_count, largest} {}
-
-  /// The pair to beat. Until the heap is full, anything up to the largest square does.
-  MORTREE_HOST_DEVICE const Neighbor<T>& worst() const { return worst_; }
-
-  MORTREE_HOST_DEVICE void offer(const Neighbor<T>& candidate) {
-    if (!before(candidate, worst_)) return;
-    if (size_ < capacity_) {
-      int hole = size_++;
-      for (; hole > 0 && before(at((hole - 1) / 2), candidate); hole = (hole - 1) / 2) {
-        put(hole, at((hole - 1) / 2));
-      }
-      put(hole, candidate);
-    } else {
-      replace_top(candidate, size_);
-    }
-    if (size_ == capacity_) worst_ = at(0);
-  }
-
-  /// Sorts the arrays, nearest first, pads them, and returns the number found.
-  MORTREE_HOST_DEVICE int finish() {
-    for (int last = size_ - 1; last > 0; --last) {
-      const Neighbor<T> displaced = at(last);
-      put(last, at(0));
-      replace_top(displaced, last);
-    }
-    for (int i = size_; i < capacity_; ++i) put(i, {no_id, infinity<T>()});
-    return size_;
-  }
-
- private:
-  MORTREE_HOST_DEVICE static bool before(const Neighbor<T>& a, const Neighbor<T>& b) {
-    return a.distance_squared < b.distance_squared ||
-           (a.distance_squared == b.distance_squared && a.id < b.id);
-  }
-  MORTREE_HOST_DEVICE Neighbor<T> at(int i) const { return {ids_[i], squares_[i]}; }
-  MORTREE_HOST_DEVICE void put(int i, const Neighbor<T>& neighbor) {
-    ids_[i] = neighbor.id;
-    squares_[i] = neighbor.distance_squared;
-  }
-  MORTREE_HOST_DEVICE void replace_top(const Neighbor<T>& candidate, int size) {
-    int hole = 0;
-    while (hole < size / 2) {
-      int child = 2 * hole + 1;
-      if (child + 1 < size && before(at(child), at(child + 1))) ++child;
-      if (!before(candidate, at(child))) break;
-      put(hole, at(child));
-      hole = child;
-    }
-    put(hole, candidate);
-  }
-
-  Index* ids_;
-  T* squares_;
-  int capacity_;
-  int size_ = 0;
-  Neighbor<T> worst_;
-};
-
-template <class Primitive, class Callback>
-MORTREE_HOST_DEVICE void for_each_within_square(const BvhView<Primitive>& tree,
-                                                const VecOf<Primitive>& point,
-                                                ScalarOf<Primitive> square, Callback&& callback) {
-  if (!within_limit(point)) return;
-  traverse(
-      tree,
-      [&](Index, const BoxOf<Primitive>& box) { return distance_squared(point, box) <= square; },
-      [&](const Index& id, const Primitive& primitive) {
-        const auto found = distance_squared(point, primitive);
-        return found <= square ? call(callback, Neighbor<ScalarOf<Primitive>>{id, found})
-                               : Walk::proceed;
-      });
-}
-
-template <class Primitive>
-MORTREE_HOST_DEVICE int find_nearest_within_square(const BvhView<Primitive>& tree,
-                                                   const VecOf<Primitive>& point, int k, Index* ids,
-                                                   ScalarOf<Primitive>* squares, Index excluded,
-                                                   ScalarOf<Primitive> largest) {
-  using T = ScalarOf<Primitive>;
-  NearestHeap<T> heap(ids, squares, k, largest);
-  if (k <= 0 || !within_limit(point)) return heap.finish();
-
-  const auto node_distance = [&](Index node, const BoxOf<Primitive>& box) {
-    const T square = distance_squared(point, box);
-    // A build leaves coincident primitives in order of id, so the first stands for them all.
-    // Without this, every query near a pile of duplicates would read the whole pile.
-    const bool loses_tie = square == heap.worst().distance_squared && box.min == box.max &&
-                           tree.header->was_refitted == 0 &&
-                           tree.permutation[tree.nodes[node].first] > heap.worst().id;
-    return loses_tie ? infinity<T>() : square;
-  };
-  traverse_nearest_first(tree, heap.worst().distance_squared, node_distance,
-                         [&](const Index& id, const Primitive& primitive) {
-                           const T square = distance_squared(point, primitive);
-                           if (square <= heap.worst().distance_squared && id != excluded) {
-                             heap.offer({id, square});
-                           }
-                         });
-  return heap.finish();
-}
 
 MORTREE_ANY_CALLBACK
 template <class Callback, class... Arguments>
@@ -148,15 +43,26 @@ MORTREE_HOST_DEVICE Hit<T> find_closest_hit(const BvhView<Primitive>& tree, cons
 
 }  // namespace detail
 
-/// Calls `callback(Neighbor)` for each primitive at most `radius` from `point`, in slot order.
+/// Calls `callback(Neighbor)` for each primitive at most `radius` from `point`, in slot order. In a
+/// periodic tree, it does so for each image.
 template <class Primitive, class Callback>
 MORTREE_HOST_DEVICE void for_each_within(const BvhView<Primitive>& tree,
                                          const detail::VecOf<Primitive>& point,
                                          detail::ScalarOf<Primitive> radius, Callback&& callback) {
-  detail::for_each_within_square(tree, point, detail::largest_square(radius), callback);
+  using T = detail::ScalarOf<Primitive>;
+  detail::Ball<T, Primitive::dimensions> ball{};
+  ball.site = ball.site.in_open_space(point);
+  ball.is_live = radius >= 0 && ball.site.locate(detail::systems_of(tree));
+  ball.radius = radius;
+  ball.square = detail::largest_square(radius);
+  ball.find_images(radius, detail::fault_of(tree));
+  detail::for_each_in_ball(tree, ball, [&](Index slot, T square) {
+    return detail::call(callback, Neighbor<T>{tree.permutation[slot], square});
+  });
 }
 
-/// Calls `callback(id)` for each primitive that touches `box`, in slot order.
+/// Calls `callback(id)` for each primitive that touches `box`, in slot order. It knows no cell
+/// and no systems.
 template <class Primitive, class Callback>
 MORTREE_HOST_DEVICE void for_each_overlap(const BvhView<Primitive>& tree,
                                           const detail::BoxOf<Primitive>& box,
@@ -177,8 +83,12 @@ MORTREE_HOST_DEVICE int find_nearest(const BvhView<Primitive>& tree,
                                      const detail::VecOf<Primitive>& point, int k, Index* ids,
                                      detail::ScalarOf<Primitive>* distances_squared,
                                      Index excluded = no_id) {
-  return detail::find_nearest_within_square(tree, point, k, ids, distances_squared, excluded,
-                                            detail::infinity<detail::ScalarOf<Primitive>>());
+  using T = detail::ScalarOf<Primitive>;
+  auto site = detail::Site<T, Primitive::dimensions>::in_open_space(point);
+  const bool is_live = site.locate(detail::systems_of(tree));
+  return detail::find_nearest_within_square(tree, is_live ? &site : nullptr, k,
+                                            {ids, distances_squared}, excluded,
+                                            detail::infinity<T>());
 }
 
 /// Calls `callback(Neighbor)` for the K nearest primitives other than `excluded`, nearest first.

@@ -24,27 +24,35 @@ MORTREE_HOST_DEVICE Walk call(Callback& callback, const Arguments&... arguments)
   }
 }
 
+/// `traverse` within one system, with `visit(slot)`.
+MORTREE_ANY_CALLBACK
+template <class Primitive, class Enter, class Visit>
+MORTREE_HOST_DEVICE Walk walk_slots(const BvhView<Primitive>& tree, const SlotRange& slots,
+                                    Enter&& enter, Visit&& visit) {
+  const Index end = lesser(slots.end, tree.size());
+  for (Index index = slots.first_node;;) {
+    const auto node = tree.nodes[index];
+    if (node.first >= end) return Walk::proceed;
+    if (!enter(index, node.box)) {
+      index = node.skip;
+    } else if (++index == node.skip) {
+      const Index last = lesser(tree.nodes[index].first, end);
+      for (Index slot = greater(node.first, slots.begin); slot < last; ++slot) {
+        if (call(visit, slot) == Walk::stop) return Walk::stop;
+      }
+    }
+  }
+}
+
 }  // namespace detail
 
 /// Walks the tree in preorder along its skip links, with no stack. `enter(node, box)` says whether
 /// to open a node, and `visit(id, primitive)` gets each primitive of each opened leaf.
-MORTREE_ANY_CALLBACK
 template <class Primitive, class Enter, class Visit>
 MORTREE_HOST_DEVICE void traverse(const BvhView<Primitive>& tree, Enter&& enter, Visit&& visit) {
-  const Index end = tree.node_count();
-  for (Index index = 0; index < end;) {
-    const auto node = tree.nodes[index];
-    if (!enter(index, node.box)) {
-      index = node.skip;
-    } else if (++index == node.skip) {
-      const Index last = tree.nodes[index].first;
-      for (Index slot = node.first; slot < last; ++slot) {
-        if (detail::call(visit, tree.permutation[slot], tree.primitives[slot]) == Walk::stop) {
-          return;
-        }
-      }
-    }
-  }
+  detail::walk_slots(tree, {}, enter, [&](Index slot) {
+    return detail::call(visit, tree.permutation[slot], tree.primitives[slot]);
+  });
 }
 
 /// Walks the nearer child first. `distance(node, box)` is a lower bound for all that a node holds,

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include <mortree/detail/domain.hpp>
+#include <mortree/detail/fault.hpp>
 #include <mortree/shapes.hpp>
 
 namespace mortree {
@@ -41,7 +43,8 @@ struct TreeHeader {
 }  // namespace detail
 
 /// A Bvh as a kernel sees it: plain pointers into the back end's memory. It stays valid across
-/// refits, rebuilds within the capacity, and moves of its tree.
+/// refits, moves of its tree, and rebuilds within the capacity from the same kind of input:
+/// periodic or not, and with as many systems.
 template <class Shape>
 struct BvhView {
   using Primitive = Shape;
@@ -50,12 +53,37 @@ struct BvhView {
   const Node<Scalar, Shape::dimensions>* nodes;
   const Index* leaf_offsets;  ///< Leaf j holds the slots from [j] up to [j + 1].
   const Index* permutation;   ///< The id in each slot.
-  const Shape* primitives;    ///< The primitive in each slot.
+  const Shape* primitives;    ///< The primitive in each slot, wrapped if there is a cell.
   const detail::TreeHeader* header;
+  detail::Domain<Scalar, Shape::dimensions> domain = {};
 
   MORTREE_HOST_DEVICE Index size() const { return header->count; }
   MORTREE_HOST_DEVICE Index leaf_count() const { return header->leaf_count; }
   MORTREE_HOST_DEVICE Index node_count() const { return nodes[0].skip; }
+
+  /// Searches through a view of a batch look in its first system. Through this one, in `index`.
+  MORTREE_HOST_DEVICE BvhView system(Index index) const {
+    BvhView part = *this;
+    if (domain.systems != nullptr) part.domain.systems += index;
+    return part;
+  }
 };
+
+namespace detail {
+
+/// Where a query leaves a fault for the tree's next blocking call.
+template <class Primitive>
+MORTREE_HOST_DEVICE std::uint64_t* fault_of(const BvhView<Primitive>& tree) {
+  return const_cast<std::uint64_t*>(&tree.header->fault);
+}
+
+/// Null unless the tree is periodic or a batch. An empty tree's systems may never have been set.
+template <class Primitive>
+MORTREE_HOST_DEVICE auto systems_of(const BvhView<Primitive>& tree) {
+  const bool has_systems = is_point<Primitive> && tree.domain.systems != nullptr;
+  return has_systems && tree.size() > 0 ? tree.domain.systems : nullptr;
+}
+
+}  // namespace detail
 
 }  // namespace mortree

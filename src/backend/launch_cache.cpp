@@ -19,25 +19,13 @@ using OwnedStream = std::unique_ptr<CUstream_st, Destroyer<cudaStreamDestroy>>;
 using OwnedGraph = std::unique_ptr<CUgraph_st, Destroyer<cudaGraphDestroy>>;
 using OwnedReplay = std::unique_ptr<CUgraphExec_st, Destroyer<cudaGraphExecDestroy>>;
 
-// Records on a stream of its own, since the caller's may be the default stream, which cannot be
-// captured, or in use by another host thread.
-OwnedReplay record(const Cuda& backend, const std::function<void(const Cuda&)>& launch) {
-  const char* const action = "recording a graph";
-  cudaStream_t stream = nullptr;
-  check_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), action);
-  const OwnedStream owned_stream(stream);
+const char* const action = "recording a graph";
 
+OwnedReplay record(const Cuda& backend, const std::function<void(const Cuda&)>& launch) {
   cudaGraph_t graph = nullptr;
-  check_cuda(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), action);
-  try {
-    launch(Access::redirected(backend, stream));
-  } catch (...) {
-    cudaStreamEndCapture(stream, &graph);
-    const OwnedGraph abandoned(graph);
-    throw;
-  }
-  check_cuda(cudaStreamEndCapture(stream, &graph), action);
+  check_cuda(cudaGraphCreate(&graph, 0), action);
   const OwnedGraph owned_graph(graph);
+  capture_into(backend, graph, launch);
 
   cudaGraphExec_t replay = nullptr;
   check_cuda(cudaGraphInstantiateWithFlags(&replay, graph, 0), action);
@@ -45,6 +33,25 @@ OwnedReplay record(const Cuda& backend, const std::function<void(const Cuda&)>& 
 }
 
 }  // namespace
+
+// On a stream of its own, since the caller's may be the default stream, which cannot be captured,
+// or in use by another host thread.
+void capture_into(const Cuda& backend, CUgraph_st* graph,
+                  const std::function<void(const Cuda&)>& launch) {
+  cudaStream_t stream = nullptr;
+  check_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), action);
+  const OwnedStream owned_stream(stream);
+  check_cuda(cudaStreamBeginCaptureToGraph(stream, graph, nullptr, nullptr, 0,
+                                           cudaStreamCaptureModeRelaxed),
+             action);
+  try {
+    launch(Access::redirected(backend, stream));
+  } catch (...) {
+    cudaStreamEndCapture(stream, &graph);
+    throw;
+  }
+  check_cuda(cudaStreamEndCapture(stream, &graph), action);
+}
 
 class LaunchCache {
  public:

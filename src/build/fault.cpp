@@ -5,7 +5,9 @@
 namespace mortree::detail {
 namespace {
 
-std::string describe(Fault fault, const std::string& culprit, const TreeKind& kind) {
+std::string describe(Fault fault, Index id, const TreeKind& kind) {
+  const std::string number = std::to_string(id);
+  const std::string culprit = std::string(kind.noun) + " " + number;
   switch (fault) {
     case Fault::not_finite:
       return culprit + " has a coordinate that is not finite";
@@ -22,6 +24,31 @@ std::string describe(Fault fault, const std::string& culprit, const TreeKind& ki
       return culprit + " is less than the one before it: the keys must be sorted";
     case Fault::live_count:
       return "the live count is negative, or more than the input holds";
+    case Fault::far_from_cell:
+      return culprit + " lies more than " +
+             (kind.scalar_bytes == 4
+                  ? std::to_string(most_wraps<float>) +
+                        " cells from the origin; wrap it or use double"
+                  : std::to_string(most_wraps<double>) + " cells from the origin; wrap it");
+    case Fault::bad_radius:
+      return "radius " + number + " must be zero or more";
+    case Fault::too_many_images:
+      return "the search reaches too many images of the cell: the limits are " +
+             std::to_string(most_steps) + " cells each way and " + std::to_string(most_images) +
+             " in all";
+    case Fault::bad_starts:
+      return "the starts of a batch must rise from 0 to the number of points, and do not at "
+             "system " +
+             number;
+    case Fault::changed_starts:
+      return "system " + number + " does not have the points that it was built with";
+    case Fault::cell_not_finite:
+      return "cell " + number + " has a vector that is not finite, or is past the coordinate limit";
+    case Fault::cell_singular:
+      return "cell " + number +
+             " is singular: a periodic vector is zero, or lies in the line or plane of the others";
+    case Fault::cell_skewed:
+      return "cell " + number + " is too skewed to search: give a reduced cell of the same lattice";
     default:
       return "cannot refit: the last rebuild failed, or had an input of another size";
   }
@@ -31,8 +58,7 @@ std::string describe(Fault fault, const std::string& culprit, const TreeKind& ki
 
 void throw_fault(std::uint64_t word, const TreeKind& kind) {
   const Index id = max_count - static_cast<Index>(word >> 8);
-  throw InputError(describe(static_cast<Fault>(word & 0xFF),
-                            std::string(kind.noun) + " " + std::to_string(id), kind));
+  throw InputError(describe(static_cast<Fault>(word & 0xFF), id, kind));
 }
 
 }  // namespace mortree::detail

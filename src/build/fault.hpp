@@ -2,30 +2,12 @@
 
 #include <cstdint>
 
-#include <mortree/detail/atomic.hpp>
+#include <mortree/detail/fault.hpp>
 #include <mortree/detail/tree_storage.hpp>
 #include <mortree/input.hpp>
 
-// Bad input that is only seen on the device, where nothing can be thrown.
+// Reading and checking primitives.
 namespace mortree::detail {
-
-enum class Fault : std::uint8_t {
-  none,
-  not_finite,
-  too_large,
-  inverted,
-  negative_radius,
-  vertex_index,
-  unsorted,
-  live_count,
-  nothing_to_refit,
-};
-
-/// Zero for no fault. The greatest word has the lowest id, whichever thread saw its fault first.
-MORTREE_HOST_DEVICE inline std::uint64_t fault_word(Fault fault, Index id = 0) {
-  if (fault == Fault::none) return 0;
-  return static_cast<std::uint64_t>(max_count - id) << 8 | static_cast<std::uint8_t>(fault);
-}
 
 template <class T, int D, class... More>
 MORTREE_HOST_DEVICE Fault check_points(const Vec<T, D>& point, const More&... more) {

@@ -2,7 +2,7 @@
 
 #include <mortree/detail/tree_storage.hpp>
 
-#include "backend/warp.cuh"
+#include <mortree/detail/warp.cuh>
 
 // The crown lies in preorder, so a node's box is the union of the entries that follow it, up to
 // its skip link. All of its nodes are therefore fitted at once, where climbing would take a trip

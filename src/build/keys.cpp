@@ -20,9 +20,10 @@ void write_keys(const Cpu& backend, const KeyJob<T>& job, const Survey<T>& whole
   parts.for_each([&](std::size_t /*part*/, std::size_t begin, std::size_t end) {
     const KeyGrid<T> grid(whole.box, job.bits);
     const Centers<T> centers = job.centers;
+    const Request request = job.request;
     const Index live = job.plan->count;
     for (auto id = static_cast<Index>(begin); id < static_cast<Index>(end); ++id) {
-      job.keys[id] = id < live ? grid.key(centers[id]) : dead_key;
+      job.keys[id] = id < live ? grid.key(centers[id]) | request.system_key(id) : dead_key;
       job.ids[id] = id;
     }
   });

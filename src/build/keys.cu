@@ -80,7 +80,9 @@ __global__ void __launch_bounds__(threads) write_keys(KeyJob<T> job, unsigned su
     for (unsigned k = 0; k < batch; ++k) {
       const unsigned id = first + k * threads;
       if (id >= size) break;
-      job.keys[id] = id < live ? grid.key(centers[k]) : dead_key;
+      job.keys[id] = id < live
+                         ? grid.key(centers[k]) | job.request.system_key(static_cast<Index>(id))
+                         : dead_key;
       job.ids[id] = static_cast<Index>(id);
     }
   }

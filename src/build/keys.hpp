@@ -15,6 +15,17 @@ struct Request {
   const Index* count;
   const Index* skip;
   std::size_t size;
+  const std::uint64_t* fault = nullptr;  ///< Found by an earlier stage.
+  const Index* system_of = nullptr;      ///< For a batch, whose systems keep their ranges of slots.
+  std::size_t system_count = 1;
+
+  /// The system takes the top of a key.
+  MORTREE_HOST_DEVICE int system_bits() const {
+    return system_count > 1 ? highest_bit(system_count - 1) + 1 : 0;
+  }
+  MORTREE_HOST_DEVICE std::uint32_t system_key(Index id) const {
+    return system_count > 1 ? static_cast<std::uint32_t>(system_of[id]) << (32 - system_bits()) : 0;
+  }
 
   MORTREE_HOST_DEVICE bool is_skipped() const { return skip != nullptr && *skip != 0; }
   MORTREE_HOST_DEVICE bool has_bad_count() const {
@@ -59,7 +70,7 @@ inline constexpr std::size_t most_surveys = 1024;
 template <class T>
 struct KeyJob {
   Request request;
-  int bits;
+  int bits;  ///< For the position.
   Centers<T> centers;
   Survey<T>* surveys;
   Plan* plan;
@@ -89,7 +100,8 @@ MORTREE_HOST_DEVICE void add_to_survey(Survey<ScalarOf<Primitive>>& survey,
 
 MORTREE_HOST_DEVICE inline std::uint64_t first_fault(const Request& request, std::uint64_t found) {
   if (request.is_skipped()) return 0;
-  return request.has_bad_count() ? fault_word(Fault::live_count) : found;
+  if (request.has_bad_count()) return fault_word(Fault::live_count);
+  return request.fault != nullptr ? greater(*request.fault, found) : found;
 }
 
 MORTREE_HOST_DEVICE inline Plan make_plan(const Request& request, std::uint64_t fault) {

@@ -1,5 +1,6 @@
 #include "build/pipeline.hpp"
 #include "build/own_keys.hpp"
+#include "build/systems_builder.hpp"
 
 namespace mortree {
 
@@ -8,6 +9,7 @@ MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_MORTON, Cpu, Vec)
 
 namespace detail {
 MORTREE_EACH_PRIMITIVE(MORTREE_INSTANTIATE_BUILDER, Cpu)
+MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_SYSTEMS_BUILDER, Cpu, Vec)
 }  // namespace detail
 
 }  // namespace mortree

@@ -1,5 +1,6 @@
 #include "build/own_keys.hpp"
 #include "build/pipeline.hpp"
+#include "build/systems_builder.hpp"
 
 namespace mortree {
 
@@ -8,6 +9,7 @@ MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_MORTON, Cuda, Vec)
 
 namespace detail {
 MORTREE_EACH_PRIMITIVE(MORTREE_INSTANTIATE_BUILDER, Cuda)
+MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_SYSTEMS_BUILDER, Cuda, Vec)
 }  // namespace detail
 
 }  // namespace mortree

@@ -43,7 +43,7 @@ void launch_build(const Backend& backend, const TreeStorage<Backend>& tree, cons
   using Primitive = typename Input::Primitive;
   using T = ScalarOf<Primitive>;
   const TopologyScratch& topology = scratch.topology;
-  const int bits = key_bits(request.size);
+  const int bits = request.system_count > 1 ? 32 : key_bits(request.size);
   const Index subtree = subtree_size<Primitive>(tree.rule());
   Centers<T> centers;
   if constexpr (is_point<Primitive>) {
@@ -52,13 +52,13 @@ void launch_build(const Backend& backend, const TreeStorage<Backend>& tree, cons
     centers = as_centers(points(SpanOn<Center, Backend>(scratch.centers, request.size)));
   }
 
-  make_keys(
-      backend, input, scratch.centers,
-      KeyJob<T>{request, bits, centers, scratch.surveys, topology.plan, tree.arrays().header,
-                scratch.pairs.keys, scratch.pairs.ids, topology.cleared, topology.cleared_bytes,
-                tree.arrays().in_crown, tree.rule().max_nodes(request.size)});
+  make_keys(backend, input, scratch.centers,
+            KeyJob<T>{request, bits - request.system_bits(), centers, scratch.surveys,
+                      topology.plan, tree.arrays().header, scratch.pairs.keys, scratch.pairs.ids,
+                      topology.cleared, topology.cleared_bytes, tree.arrays().in_crown,
+                      tree.rule().max_nodes(request.size)});
   const auto sorted = sort_pairs(backend, scratch.pairs, static_cast<Index>(request.size), bits);
-  build_topology(backend, sorted, centers, tree, topology, subtree);
+  build_topology(backend, sorted, centers, tree, topology, subtree, request.system_of);
   fit_boxes(backend,
             FitJob<Input>{input, tree.arrays(), tree.rule(), subtree, sorted.ids, topology.plan});
 }
@@ -71,38 +71,65 @@ void Builder<Primitive, Backend>::reserve(const Backend& backend, TreeStorage<Ba
   build_scratch<Primitive>(backend, capacity, tree.rule());
 }
 
+/// `is_alike` says whether the input is of the kind that the tree holds, so that it may be kept.
+template <class Backend>
+Request checked_request(const TreeStorage<Backend>& tree, std::size_t size,
+                        const RebuildControl<typename Backend::Memory>& control,
+                        bool is_alike = true) {
+  if (!control.count.empty()) require_size("the live count", control.count.size(), 1);
+  if (!control.skip.empty()) require_size("the skip flag", control.skip.size(), 1);
+  tree.require_within_limit(size);
+  const bool may_skip = !control.skip.empty() && size > 0 && size == tree.size() && is_alike;
+  return {control.count.empty() ? nullptr : control.count.data(),
+          may_skip ? control.skip.data() : nullptr, size};
+}
+
+/// All that can fail for lack of memory, which comes before the old tree is given up.
+template <class Primitive, class Backend>
+auto make_room(const Backend& backend, TreeStorage<Backend>& tree, std::size_t size) {
+  const auto scratch = build_scratch<Primitive>(backend, size, tree.rule());
+  tree.make_room(backend, size);
+  tree.set_size(size);
+  return scratch;
+}
+
+template <class Backend, class Input, class Center>
+void queue_build(const Backend& backend, TreeStorage<Backend>& tree, const Input& input,
+                 const Request& request, const BuildScratch<Center>& scratch) {
+  launch_or_replay(
+      backend, tree.launches(), signature_of(input, request),
+      [&](const Backend& target) { launch_build(target, tree, input, request, scratch); });
+}
+
+template <class Backend, class Input>
+void queue_refit(const Backend& backend, TreeStorage<Backend>& tree, const Input& input) {
+  const TreeArrays& arrays = tree.arrays();
+  const Index subtree = subtree_size<typename Input::Primitive>(tree.rule());
+  const FitJob<Input> job{input, arrays, tree.rule(), subtree, arrays.permutation, nullptr};
+  launch_or_replay(backend, tree.launches(), signature_of(input),
+                   [&](const Backend& target) { fit_boxes(target, job); });
+}
+
+template <class Backend>
+void require_refittable(const TreeStorage<Backend>& tree, std::size_t size) {
+  static_cast<void>(tree.arrays());
+  require_size("the input of a refit", size, tree.size());
+}
+
 template <class Primitive, class Backend>
 void Builder<Primitive, Backend>::rebuild(const Backend& backend, TreeStorage<Backend>& tree,
                                           const Input& input,
                                           const RebuildControl<typename Backend::Memory>& control) {
-  const std::size_t size = input.size();
-  if (!control.count.empty()) require_size("the live count", control.count.size(), 1);
-  if (!control.skip.empty()) require_size("the skip flag", control.skip.size(), 1);
-  const bool may_skip = !control.skip.empty() && size > 0 && size == tree.size();
-  const Request request{control.count.empty() ? nullptr : control.count.data(),
-                        may_skip ? control.skip.data() : nullptr, size};
-
-  // All that can fail for lack of memory comes before the old tree is given up.
-  tree.require_within_limit(size);
-  const auto scratch = build_scratch<Primitive>(backend, size, tree.rule());
-  tree.make_room(backend, size);
-  tree.set_size(size);
-  launch_or_replay(
-      backend, tree.launches(), signature_of(input, request),
-      [&](const Backend& target) { launch_build(target, tree, input, request, scratch); });
+  const Request request = checked_request(tree, input.size(), control);
+  queue_build(backend, tree, input, request, make_room<Primitive>(backend, tree, input.size()));
   report_if_finished(backend, tree);
 }
 
 template <class Primitive, class Backend>
 void Builder<Primitive, Backend>::refit(const Backend& backend, TreeStorage<Backend>& tree,
                                         const Input& input) {
-  const TreeArrays& arrays = tree.arrays();
-  require_size("the input of a refit", input.size(), tree.size());
-  const FitJob<Input> job{
-      input,  arrays, tree.rule(), subtree_size<Primitive>(tree.rule()), arrays.permutation,
-      nullptr};
-  launch_or_replay(backend, tree.launches(), signature_of(input),
-                   [&](const Backend& target) { fit_boxes(target, job); });
+  require_refittable(tree, input.size());
+  queue_refit(backend, tree, input);
   report_if_finished(backend, tree);
 }
 

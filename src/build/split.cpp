@@ -72,7 +72,9 @@ class Splitter {
 
   /// Returns the number of leaves. Parts that need new keys of their own go to `later`.
   Index finish_small(SplitTask task, std::vector<Split>& splits, std::vector<SplitTask>& later) {
-    if (!task.keys_are_final && holds_crowd(task)) rekey(serial_, task, small_rekey_bits);
+    if (!task.keys_are_final && holds_crowd(task) && !job_.spans_systems(task)) {
+      rekey(serial_, task, small_rekey_bits);
+    }
     return descend(task, splits, later);
   }
 

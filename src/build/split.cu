@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "backend/warp.cuh"
+#include <mortree/detail/warp.cuh>
+
 #include "build/rekey.cuh"
 #include "build/work_queue.cuh"
 
@@ -65,9 +66,9 @@ __device__ Index warp_find_middle(const Key* keys, Index begin, Index end, LeafR
   if (first == last) return begin;
   const Key threshold = right_child_key(first, last);
   while (true) {
-    const int lanes_below = __popc(__ballot_sync(all_lanes, key < threshold));
-    const Index below = __shfl_sync(all_lanes, probe, lanes_below - 1);
-    const Index above = __shfl_sync(all_lanes, probe, lanes_below);
+    const int lower_lanes = __popc(__ballot_sync(all_lanes, key < threshold));
+    const Index below = __shfl_sync(all_lanes, probe, lower_lanes - 1);
+    const Index above = __shfl_sync(all_lanes, probe, lower_lanes);
     if (above - below == 1) return with_full_leaves(above, begin, end, rule);
     probe = probe_between(below, above);
     key = keys[probe];
@@ -118,7 +119,8 @@ class Splitter {
     bool may_hold_crowds = false;
     if constexpr (sizeof(Key) == 4) {
       if (!task.keys_are_final && holds_crowd(task.size())) {
-        may_hold_crowds = Rekeyer<T>(job_, task, shared_.keys, shared_.rekey).rekey_small();
+        may_hold_crowds = job_.spans_systems(task) ||
+                          Rekeyer<T>(job_, task, shared_.keys, shared_.rekey).rekey_small();
       }
     }
 

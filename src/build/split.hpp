@@ -15,6 +15,7 @@
 //    `small_rekey_bits` if it holds a crowd of equal keys. So does any part of it that is one
 //    crowd.
 // 4. If the new keys cannot separate a range, they are final there, and it splits by count.
+// 5. A range that spans systems of a batch gets no new keys, since they would mix the systems.
 namespace mortree::detail {
 
 /// The most keys in a small range, which one block finishes in shared memory.
@@ -83,6 +84,11 @@ struct SplitJob {
   SplitOutput output;
   void* cleared_scratch;
   void* other_scratch;
+  const Index* system_of;
+
+  MORTREE_HOST_DEVICE bool spans_systems(const SplitTask& task) const {
+    return system_of != nullptr && system_of[task.begin] != system_of[task.end - 1];
+  }
 
   MORTREE_HOST_DEVICE SplitTask root() const {
     return {0, plan->count, 0, 0, Step::split, pairs.ids == nullptr};

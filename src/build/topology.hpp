@@ -93,12 +93,12 @@ struct EmitNodes {
 template <class Backend, class Key, class T>
 void build_topology(const Backend& backend, const Pairs<Key>& sorted, const Centers<T>& centers,
                     const TreeStorage<Backend>& tree, const TopologyScratch& scratch,
-                    Index subtree_size) {
+                    Index subtree_size, const Index* system_of = nullptr) {
   const std::size_t size = tree.size();
   const LeafRule rule = tree.rule();
   const TreeArrays& arrays = tree.arrays();
   split_ranges(backend, SplitJob<Key, T>{sorted, centers, rule, size, scratch.plan, scratch.output,
-                                         scratch.split_cleared, scratch.split_other});
+                                         scratch.split_cleared, scratch.split_other, system_of});
 
   const SpanOn<Index, Backend> counts(scratch.output.middle_counts, flag_words(size));
   exclusive_scan(backend, counts, counts);

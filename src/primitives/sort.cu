@@ -49,6 +49,14 @@ cudaError_t cub_sort(void* temporary, std::size_t& bytes, Keys& keys, Ids& ids, 
   return cub::DeviceRadixSort::SortPairs(temporary, bytes, keys, ids, count, 0, bits, stream);
 }
 
+std::size_t sort_bytes(const Cuda& backend, Index count) {
+  Keys keys;
+  Ids ids;
+  std::size_t bytes = 0;
+  check_cuda(cub_sort(nullptr, bytes, keys, ids, count, 32, backend.stream()), "sizing the sort");
+  return bytes;
+}
+
 }  // namespace
 
 Pairs<std::uint32_t> sort_pairs(const Cuda& backend, Pairs<std::uint32_t> pairs, Index count,
@@ -62,16 +70,21 @@ Pairs<std::uint32_t> sort_pairs(const Cuda& backend, Pairs<std::uint32_t> pairs,
   return {keys.Current(), ids.Current(), keys.Alternate(), ids.Alternate()};
 }
 
+bool can_sort(const Cuda& backend, std::size_t count) {
+  if (!is_capturing(backend)) return true;
+  Arena pairs;
+  take_pairs(pairs, count);
+  Workspace& workspace = Access::workspace(backend);
+  return workspace.holds(Scratch::stage, pairs.bytes()) &&
+         workspace.holds(Scratch::primitive, sort_bytes(backend, static_cast<Index>(count)));
+}
+
 void reserve_primitives(const Cuda& backend, Index count) {
   // Scans and compactions keep a few words for each tile of a thousand items or more.
   std::size_t most = 65536 + static_cast<std::size_t>(count) / 16;
   // A smaller input, in smaller tiles, may need more.
   for (const Index size : {count, std::min(count, most_for_small_tiles)}) {
-    Keys keys;
-    Ids ids;
-    std::size_t bytes = 0;
-    check_cuda(cub_sort(nullptr, bytes, keys, ids, size, 32, backend.stream()), "sizing the sort");
-    most = std::max(most, bytes);
+    most = std::max(most, sort_bytes(backend, size));
   }
   scratch(backend, Scratch::primitive, most);
 }

@@ -29,7 +29,11 @@ Pairs<std::uint32_t> sort_pairs(const Cpu& backend, Pairs<std::uint32_t> pairs, 
 /// Grows the scratch for any sort, scan or compaction in a build from `count` primitives.
 inline void reserve_primitives(const Cpu& /*backend*/, Index /*count*/) {}
 
+/// False if sorting so many pairs in the stage's scratch would have to grow it during a capture.
+inline bool can_sort(const Cpu& /*backend*/, std::size_t /*count*/) { return true; }
+
 #ifdef MORTREE_HAS_CUDA
+bool can_sort(const Cuda& backend, std::size_t count);
 Pairs<std::uint32_t> sort_pairs(const Cuda& backend, Pairs<std::uint32_t> pairs, Index count,
                                 int bits);
 void reserve_primitives(const Cuda& backend, Index count);

@@ -1,30 +1,88 @@
 #pragma once
 
-#include "backend/launch_cache.hpp"
-#include "build/fault.hpp"
-#include "primitives/sort.hpp"
-#include "query/candidate.hpp"
-#include "query/cell_grid.hpp"
-#include "query/lists.hpp"
+#include <mortree/lists.hpp>
 
-// Neighbour lists with no tree. At one known radius, a query finds its cells by arithmetic.
+#include "backend/launch_cache.hpp"
+#include "build/systems.hpp"
+#include "instantiate.hpp"
+#include "primitives/sort.hpp"
+#include "query/radius.hpp"
+#include "query/write_list.hpp"
+
+// Sorts points into a cell list, and writes their neighbours from it.
 namespace mortree::detail {
 
+/// Starts as zero.
+struct CellStatus {
+  std::uint64_t fault;
+  /// No query's margin is above 2 to the power of this less `margin_bias`.
+  Index margin_exponent;
+
+  static constexpr int margin_bias = 2048;
+};
+
 template <class T, int D>
-struct CellList {
-  CellGrid* grid;
-  std::uint64_t* fault;
-  Index* starts;  ///< Where each cell starts among the candidates, then their number.
-  Candidate<T, D>* candidates;
-  Index size;
+struct CellScratch {
+  CellList<T, D> list;
+  CellStatus* status;
+  Pairs<std::uint32_t> pairs;
+  int bits;
+  System<T, D>* systems;
+  Index* system_of;
+  Vec<T, D>* wrapped;
+  Unwrapped<T, D>* unwrapped;
+};
+
+inline std::size_t table_size(int bits) { return (std::size_t{1} << bits) + 1; }
+
+template <class T, int D, class Memory>
+CellScratch<T, D> lay_out_cells(Arena& arena, const Systems<T, D, Memory>& input) {
+  const std::size_t size = input.size();
+  CellScratch<T, D> scratch{};
+  scratch.bits = clamped(highest_bit(size | 1) + 1, int{CellGrid::least_bits}, 30);
+  scratch.status = arena.take<CellStatus>(1);
+  scratch.pairs = take_pairs(arena, size);
+  if (input.is_batch() || input.is_periodic()) {
+    scratch.systems = arena.take<System<T, D>>(input.system_count());
+  }
+  if (input.is_batch()) scratch.system_of = arena.take<Index>(size);
+  if (input.is_periodic()) {
+    scratch.wrapped = arena.take<Vec<T, D>>(size);
+    scratch.unwrapped = arena.take<Unwrapped<T, D>>(size);
+  }
+  scratch.list = {arena.take<CellGrid>(1),
+                  reinterpret_cast<std::uint64_t*>(scratch.status),
+                  arena.take<Index>(table_size(scratch.bits)),
+                  arena.take<Candidate<T, D>>(size),
+                  static_cast<Index>(size),
+                  {scratch.systems, scratch.system_of, scratch.unwrapped,
+                   static_cast<Index>(input.system_count())}};
+  return scratch;
+}
+
+/// Cells have to be wider than the radius by the most that wrapping can move a distance.
+template <class T, int D, class Memory>
+struct PlaceAndMeasure {
+  PlacePoint<T, D, Memory> place;
+  T radius;
+  CellStatus* status;
+
+  MORTREE_HOST_DEVICE void operator()(Index id) const {
+    const Site<T, D> site = place(id);
+    if (site.system == nullptr) return;
+    // A query's margin adds its system's wraps twice, and those may be another point's.
+    const T margin = 3 * site.widest_margin(site.system->lattice.steps_for(radius));
+    if (margin > 0 && margin < infinity<T>()) {
+      atomic_max(&status->margin_exponent, std::ilogb(margin) + 1 + CellStatus::margin_bias);
+    }
+  }
 };
 
 template <class T, int D, class Memory>
 struct ChooseGrid {
   Points<T, D, Memory> input;
-  CellList<T, D> list;
+  CellScratch<T, D> scratch;
   T radius;
-  int bits;
 
   MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
     // A sample, since a guess is enough and outliers are better left out of it.
@@ -37,23 +95,27 @@ struct ChooseGrid {
     }
     Vec3d extent{};
     for (int axis = 0; axis < D; ++axis) extent[axis] = 1.125 * (box.max[axis] - box.min[axis]);
-    *list.grid = CellGrid(radius, extent, bits);
-    *list.fault = 0;
+    if (scratch.systems == nullptr) *scratch.status = {};
+    const T margin = std::ldexp(T(1), scratch.status->margin_exponent - CellStatus::margin_bias);
+    *scratch.list.grid = CellGrid(radius + margin, extent, scratch.bits);
   }
 };
 
 template <class T, int D, class Memory>
 struct FindCell {
   Points<T, D, Memory> input;
-  CellList<T, D> list;
-  Pairs<std::uint32_t> pairs;
+  CellScratch<T, D> scratch;
 
   MORTREE_HOST_DEVICE void operator()(Index id) const {
     const Vec<T, D> point = input[id];
     const Fault fault = check_primitive(point);
-    if (fault != Fault::none) atomic_max(list.fault, fault_word(fault, id));
-    pairs.keys[id] = fault == Fault::none ? list.grid->place(point).cell : 0;
-    pairs.ids[id] = id;
+    report(&scratch.status->fault, fault, id);
+    const Index system = scratch.system_of != nullptr ? scratch.system_of[id] : 0;
+    const bool is_whole = fault != Fault::none || (scratch.systems != nullptr &&
+                                                   takes_one_cell(scratch.systems[system].slots));
+    const CellGrid& grid = *scratch.list.grid;
+    scratch.pairs.keys[id] = (is_whole ? grid.place(system) : grid.place(system, point)).cell;
+    scratch.pairs.ids[id] = id;
   }
 };
 
@@ -62,126 +124,97 @@ struct FillCell {
   Points<T, D, Memory> input;
   CellList<T, D> list;
   Pairs<std::uint32_t> sorted;
+  KeepGiven<T, D, Memory> keep_given;
 
   MORTREE_HOST_DEVICE void operator()(Index slot) const {
     const Index id = sorted.ids[slot];
     list.candidates[slot] = {input[id], id};
     add_relaxed(&list.starts[sorted.keys[slot]], 1);
+    if (keep_given.unwrapped != nullptr) keep_given(slot, id);
   }
 };
-
-template <class T, int D>
-struct CellSearch {
-  CellList<T, D> list;
-  T square;
-  bool half;
-
-  MORTREE_HOST_DEVICE Index row(Index slot) const { return list.candidates[slot].id; }
-
-  /// Calls `visit(begin, end)` for each run of candidates that may hold a neighbour.
-  template <class Visit>
-  MORTREE_HOST_DEVICE void for_each_run(const Candidate<T, D>& self, const Visit& visit) const {
-    if (*list.fault != 0) return;
-    const CellGrid grid = *list.grid;
-    const CellGrid::Place place = grid.place(self.point);
-    for (int dz = 2 - D; dz <= D - 2; ++dz) {
-      for (int dy = -1; dy <= 1; ++dy) {
-        std::uint32_t first = 0;
-        std::uint32_t last = 0;
-        if (!grid.run(place, dy, dz, first, last)) continue;
-        Index begin = list.starts[first];
-        const Index end = list.starts[last + 1];
-        for (bool wraps = last < first;; wraps = false, begin = 0) {
-          visit(begin, wraps ? list.size : end);
-          if (!wraps) break;
-        }
-      }
-    }
-  }
-
-  MORTREE_HOST_DEVICE bool is_listed(const Candidate<T, D>& self,
-                                     const Candidate<T, D>& other) const {
-    // One comparison leaves out the own id or, for a half list, all up to it.
-    const bool counts = static_cast<std::uint32_t>(self.id - other.id) >
-                        static_cast<std::uint32_t>(half ? self.id : 0);
-    return counts & (distance_squared(self.point, other.point) <= square);
-  }
-
-  template <class Emit>
-  MORTREE_HOST_DEVICE void run(Index slot, const Emit& emit) const {
-    const Candidate<T, D> self = list.candidates[slot];
-    for_each_run(self, [&](Index begin, Index end) {
-      for (Index i = begin; i < end; ++i) {
-        const Candidate<T, D> other = list.candidates[i];
-        if (is_listed(self, other)) emit(other.id, distance_squared(self.point, other.point));
-      }
-    });
-  }
-};
-
-/// With no tree to hold a fault, the list carries it, as a negative total.
-struct ReportFault {
-  const std::uint64_t* fault;
-  Offset* total;
-
-  MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
-    if (*fault != 0) *total = -static_cast<Offset>(*fault);
-  }
-};
-
-template <class Backend, class T, int D>
-void finish_counts(const Backend& backend, const CellSearch<T, D>& search, Offset* total) {
-  if (search.list.size > 0) for_each(backend, 1, ReportFault{search.list.fault, total});
-}
-
-inline std::size_t table_size(int bits) { return (std::size_t{1} << bits) + 1; }
 
 template <class Backend, class T, int D, class Memory>
-void fill_cells(const Backend& backend, const Points<T, D, Memory>& input, T radius, int bits,
-                const Pairs<std::uint32_t>& pairs, const CellList<T, D>& list) {
-  for_each(backend, 1, ChooseGrid<T, D, Memory>{input, list, radius, bits});
-  for_each(backend, input.size(), FindCell<T, D, Memory>{input, list, pairs});
-  const Pairs<std::uint32_t> sorted = sort_pairs(backend, pairs, list.size, bits);
-  const SpanOn<Index, Backend> starts(list.starts, table_size(bits));
+void fill_cells(const Backend& backend, const Systems<T, D, Memory>& input, T radius,
+                const CellScratch<T, D>& scratch) {
+  const std::size_t size = input.size();
+  const CellList<T, D>& list = scratch.list;
+  if (scratch.systems != nullptr) {
+    const Request request{nullptr, nullptr, size};
+    zero_bytes(backend, scratch.status, sizeof(CellStatus));
+    for_each(backend, input.system_count(),
+             PrepareSystem<T, D, Memory>{input, request, scratch.systems, list.fault, false});
+    const PlacePoint<T, D, Memory> place{
+        input.points,    input.starts.data(), list.domain.system_count, request,
+        scratch.systems, scratch.system_of,   scratch.wrapped,          list.fault};
+    for_each(backend, size, PlaceAndMeasure<T, D, Memory>{place, radius, scratch.status});
+  }
+  const Points<T, D, Memory> wrapped =
+      input.is_periodic() ? points(Span<const Vec<T, D>, Memory>(scratch.wrapped, size))
+                          : input.points;
+
+  for_each(backend, 1, ChooseGrid<T, D, Memory>{wrapped, scratch, radius});
+  for_each(backend, size, FindCell<T, D, Memory>{wrapped, scratch});
+  const Pairs<std::uint32_t> sorted = sort_pairs(backend, scratch.pairs, list.size, scratch.bits);
+  const SpanOn<Index, Backend> starts(list.starts, table_size(scratch.bits));
   zero_bytes(backend, starts.data(), starts.size() * sizeof(Index));
-  for_each(backend, input.size(), FillCell<T, D, Memory>{input, list, sorted});
+  for_each(backend, size,
+           FillCell<T, D, Memory>{
+               wrapped,
+               list,
+               sorted,
+               {input.points, scratch.systems, scratch.system_of, scratch.unwrapped}});
   exclusive_scan(backend, starts, starts);
+}
+
+template <class T, int D, class Memory>
+std::string signature_of_systems(const Systems<T, D, Memory>& input) {
+  std::string bytes = signature_of(input.points, input.starts, input.cells, input.cell.periodic);
+  for (const Vec<T, D>& vector : input.cell.vectors) {
+    for (int axis = 0; axis < D; ++axis) bytes += signature_of(vector[axis]);
+  }
+  return bytes;
 }
 
 template <class T, int D, class Backend>
 CsrStatus<Backend> run_cell_list(const Backend& backend,
-                                 const Points<T, D, typename Backend::Memory>& input, T radius,
+                                 const Systems<T, D, typename Backend::Memory>& input, T radius,
                                  const NeighborOptions& options,
-                                 const ListTarget<T, Backend>& target) {
+                                 const ListTarget<T, D, Backend>& target,
+                                 const FilteredPass<CellSearch<T, D>, Backend>& filtered,
+                                 bool only_nearest) {
   const T square = checked_square("the radius", radius);
-  const Index size = checked_count(input.size(), "points");
+  checked_count(input.size(), "points");
+  check_systems(input);
+  if (options.tree_order) throw InputError("tree_order needs a tree");
   const std::size_t rows = input.size();
-  const int bits = clamped(highest_bit(rows | 1) + 1, int{CellGrid::least_bits}, 30);
 
   const auto lock = lock_scratch(backend);
-  Pairs<std::uint32_t> pairs{};
-  const auto list = stage_scratch(backend, [&](Arena& arena) {
-    pairs = take_pairs(arena, rows);
-    return CellList<T, D>{arena.take<CellGrid>(1), arena.take<std::uint64_t>(1),
-                          arena.take<Index>(table_size(bits)), arena.take<Candidate<T, D>>(rows),
-                          size};
-  });
-  const ListSource<Backend> source{nullptr, sizeof(T)};
+  const auto scratch =
+      stage_scratch(backend, [&](Arena& arena) { return lay_out_cells(arena, input); });
+  const CellSearch<T, D> search{scratch.list, radius, square, {true, options.half}, only_nearest};
+  const ListRequest<Backend> request{
+      {nullptr, sizeof(T)}, rows, options.max_neighbors, rows > 0 ? scratch.list.fault : nullptr};
   const auto launch = [&](const Backend& on) {
-    if (size > 0) fill_cells(on, input, radius, bits, pairs, list);
-    return write_list(on, source, CellSearch<T, D>{list, square, options.half}, rows, target);
+    if (rows > 0) fill_cells(on, input, radius, scratch);
+    return write_list(on, request, target, [&](const auto& pass) {
+      if (filtered) return filtered(on, search, pass);
+      run_pass(on, search, KeepAll{}, pass);
+    });
   };
-  if (target.growing != nullptr) return launch(backend);
+  // A filter's state is no part of a signature.
+  if (target.growing != nullptr || filtered || options.max_neighbors) return launch(backend);
 
-  launch_or_replay(backend, Access::workspace(backend).launches(),
-                   signature_of(input, radius, options.half, target.spans),
-                   [&](const Backend& on) { static_cast<void>(launch(on)); });
-  return {source, target.spans.offsets.data() + rows, target.spans.ids.size()};
+  launch_or_replay(
+      backend, Access::workspace(backend).launches(),
+      signature_of_systems(input) + signature_of(radius, options.half, only_nearest, target.spans),
+      [&](const Backend& on) { static_cast<void>(launch(on)); });
+  return {request.source, target.spans.offsets.data() + rows, target.spans.ids.size()};
 }
 
-#define MORTREE_INSTANTIATE_CELL_LIST(Backend, Shape, T, D)                                       \
-  template CsrStatus<Backend> run_cell_list(const Backend&, const Points<T, D, Backend::Memory>&, \
-                                            T, const NeighborOptions&,                            \
-                                            const ListTarget<T, Backend>&);
+#define MORTREE_INSTANTIATE_CELL_LIST(Backend, Shape, T, D)                             \
+  template CsrStatus<Backend> run_cell_list(                                            \
+      const Backend&, const Systems<T, D, Backend::Memory>&, T, const NeighborOptions&, \
+      const ListTarget<T, D, Backend>&, const FilteredPass<CellSearch<T, D>, Backend>&, bool);
 
 }  // namespace mortree::detail

@@ -3,8 +3,8 @@
 #include <string>
 
 #include <mortree/cluster.hpp>
+#include <mortree/detail/tree_search.hpp>
 #include <mortree/scan.hpp>
-#include <mortree/search.hpp>
 
 #include "instantiate.hpp"
 #include "query/radius.hpp"
@@ -13,11 +13,10 @@
 // Sets are kept by slot, so that neighbours are near in memory. Only the last steps go by id.
 namespace mortree::detail {
 
-template <class T, int D>
+template <class T, int D, class Backend>
 struct Clustering {
-  BvhView<Vec<T, D>> tree;
+  TreeSearch<Vec<T, D>, Backend> search;  ///< By slot.
   Index size;
-  T square;
   Index min_points;
   UnionFind sets;     ///< The parent of a point that is not core is `no_id`.
   Index* roots;       ///< By slot, or `no_id` for noise. At the end, the labels.
@@ -27,7 +26,11 @@ struct Clustering {
 
   /// As for other self queries, a tree that has outgrown the output gives nothing.
   MORTREE_HOST_DEVICE bool is_live(Index slot) const {
-    return slot < tree.size() && tree.size() <= size;
+    return slot < tree().size() && tree().size() <= size;
+  }
+  MORTREE_HOST_DEVICE const BvhView<Vec<T, D>>& tree() const { return search.tree; }
+  MORTREE_HOST_DEVICE Ball<T, D> ball_at(Index slot) const {
+    return search.ball(static_cast<std::size_t>(slot));
   }
   MORTREE_HOST_DEVICE bool is_core(Index slot) const {
     return min_points <= 1 || load_relaxed(&sets.parents[slot]) != no_id;
@@ -40,9 +43,8 @@ struct Clustering {
     if (!is_live(slot)) return;
     Index found = 0;
     if (min_points > 1) {
-      for_each_within_square(tree, tree.primitives[slot], square, [&](const Neighbor<T>&) {
-        return ++found < min_points ? Walk::proceed : Walk::stop;
-      });
+      for_each_in_ball(tree(), ball_at(slot),
+                       [&](Index, T) { return ++found < min_points ? Walk::proceed : Walk::stop; });
     }
     sets.parents[slot] = min_points <= 1 || found == min_points ? slot : no_id;
   }
@@ -54,16 +56,30 @@ struct Clustering {
   /// That keeps dense data from costing a test for each pair.
   MORTREE_HOST_DEVICE void link(Index slot) const {
     if (!is_live(slot) || !is_core(slot)) return;
-    const Vec<T, D> point = tree.primitives[slot];
+    const Ball<T, D> ball = ball_at(slot);
+    if (!ball.is_live) return;
+    Steps<D> steps{};
+    do {
+      link_image(slot, ball, ball.site.image(steps));
+    } while (ball.images.advance_from_home(steps));
+  }
+
+  MORTREE_HOST_DEVICE void link_image(Index slot, const Ball<T, D>& ball,
+                                      const Image<T, D>& image) const {
+    const Node<T, D>* nodes = tree().nodes;
+    const SlotRange slots = ball.site.slots();
+    const T high = image.band(ball.radius, ball.square).high;
+    const T clique_square =
+        ball.site.wraps == 0 ? ball.square : band_around(ball.radius, 2 * image.margin).low;
     Index root = slot;
     Index clique_end = 0;
-    Index index = 0;
-    for (Node<T, D> node = tree.nodes[0]; node.first < slot; node = tree.nodes[index]) {
-      if (distance_squared(point, node.box) > square) {
+    Index index = slots.first_node;
+    for (Node<T, D> node = nodes[index]; node.first < slot; node = nodes[index]) {
+      if (distance_squared(image.point, node.box) > high) {
         index = node.skip;
         continue;
       }
-      if (index >= clique_end && is_clique(node)) {
+      if (index >= clique_end && is_clique(node, slots, clique_square)) {
         clique_end = node.skip;
         root = sets.find(root);
         if (sets.find(node.first) == root) {
@@ -73,9 +89,11 @@ struct Clustering {
       }
       const bool in_clique = index < clique_end;
       if (++index != node.skip) continue;
-      const Index end = lesser(tree.nodes[index].first, slot);
-      for (Index other = node.first; other < end; ++other) {
-        if (distance_squared(point, tree.primitives[other]) > square || !is_core(other)) continue;
+      const Index end = lesser(nodes[index].first, slot);
+      for (Index other = greater(node.first, slots.begin); other < end; ++other) {
+        const T rough = distance_squared(image.point, tree().primitives[other]);
+        if (rough > high || !is_core(other)) continue;
+        if (true_square(tree(), ball.site, image, other, rough) > ball.square) continue;
         root = sets.join(root, other);
         if (!in_clique) continue;
         index = clique_end;
@@ -84,31 +102,28 @@ struct Clustering {
     }
   }
 
-  MORTREE_HOST_DEVICE bool is_clique(const Node<T, D>& node) const {
-    return distance_squared(node.box.min, node.box.max) <= square &&
-           (min_points <= 1 || tree.nodes[node.skip].first - node.first >= min_points);
+  MORTREE_HOST_DEVICE bool is_clique(const Node<T, D>& node, const SlotRange& slots,
+                                     T square) const {
+    if (distance_squared(node.box.min, node.box.max) > square) return false;
+    const Index end = tree().nodes[node.skip].first;
+    return end - node.first >= min_points && slots.begin <= node.first && end <= slots.end;
   }
 
   MORTREE_HOST_DEVICE void find_root(Index slot) const {
     if (!is_live(slot)) return;
     const Index core = is_core(slot) ? slot : lowest_core_neighbor(slot);
     const Index root = roots[slot] = core == no_id ? no_id : sets.find(core);
-    if (root != no_id) atomic_min(&lowest_ids[root], tree.permutation[slot]);
+    if (root != no_id) atomic_min(&lowest_ids[root], tree().permutation[slot]);
   }
 
   MORTREE_HOST_DEVICE Index lowest_core_neighbor(Index slot) const {
-    const Vec<T, D> point = tree.primitives[slot];
     Index found = no_id;
     Index lowest_id = max_count;
-    traverse(
-        tree, [&](Index, const Box<T, D>& box) { return distance_squared(point, box) <= square; },
-        [&](const Index& id, const Vec<T, D>& other) {
-          const auto other_slot = static_cast<Index>(&other - tree.primitives);
-          if (distance_squared(point, other) > square || id > lowest_id || !is_core(other_slot))
-            return;
-          found = other_slot;
-          lowest_id = id;
-        });
+    for_each_in_ball(tree(), ball_at(slot), [&](Index other, T) {
+      if (tree().permutation[other] > lowest_id || !is_core(other)) return;
+      found = other;
+      lowest_id = tree().permutation[other];
+    });
     return found;
   }
 
@@ -122,15 +137,15 @@ struct Clustering {
     roots[slot] = root == no_id ? no_id : numbers[lowest_ids[root]];
   }
   MORTREE_HOST_DEVICE void write_label(Index slot) const {
-    labels[is_live(slot) ? tree.permutation[slot] : slot] = roots[slot];
+    labels[is_live(slot) ? tree().permutation[slot] : slot] = roots[slot];
   }
 };
 
 enum class ClusterStep { find_core, link, find_root, flag_lowest, find_label, write_label };
 
-template <ClusterStep Step, class T, int D>
+template <ClusterStep Step, class Job>
 struct RunClusterStep {
-  Clustering<T, D> job;
+  Job job;
 
   MORTREE_HOST_DEVICE void operator()(Index slot) const {
     if constexpr (Step == ClusterStep::find_core) job.find_core(slot);
@@ -142,11 +157,17 @@ struct RunClusterStep {
   }
 };
 
-/// cluster_group.cuh has the GPU's.
 template <class T, int D>
-void link_all(const Cpu& backend, const Bvh<Vec<T, D>, Cpu>& tree, const Clustering<T, D>& job) {
-  for_each(backend, tree.size(), RunClusterStep<ClusterStep::link, T, D>{job});
+void link_all(const Cpu& backend, const Clustering<T, D, Cpu>& job) {
+  for_each(backend, job.search.size(),
+           RunClusterStep<ClusterStep::link, Clustering<T, D, Cpu>>{job});
 }
+
+#ifdef MORTREE_HAS_CUDA
+/// In cluster_group.cuh.
+template <class T, int D>
+void link_all(const Cuda& backend, const Clustering<T, D, Cuda>& job);
+#endif
 
 template <class T, int D, class Backend>
 void run_cluster(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree, T eps,
@@ -156,7 +177,8 @@ void run_cluster(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree, T 
   if (options.min_points < 1) {
     throw InputError("min_points must be 1 or more, not " + std::to_string(options.min_points));
   }
-  const BvhView<Vec<T, D>> view = tree.view();
+  const TreeSearch<Vec<T, D>, Backend> search{
+      tree.view(), own_points(tree, true), nullptr, {true, false}, eps, square};
   const std::size_t size = tree.size();
   require_size("the array of labels", labels.size(), size);
   require_size("the count of clusters", count.size(), 1);
@@ -165,24 +187,19 @@ void run_cluster(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree, T 
   // No more than the build took, so a reserved tree can cluster inside a graph.
   const auto lock = lock_scratch(backend);
   auto* arrays = scratch_array<Index>(backend, Scratch::stage, 4 * size + 1);
-  const Clustering<T, D> job{view,
-                             static_cast<Index>(size),
-                             square,
-                             options.min_points,
-                             {arrays},
-                             arrays + size,
-                             arrays + 2 * size,
-                             arrays + 3 * size,
-                             labels.data()};
-  for_each(backend, size, RunClusterStep<ClusterStep::find_core, T, D>{job});
-  link_all(backend, tree, job);
-  for_each(backend, size, RunClusterStep<ClusterStep::find_root, T, D>{job});
-  for_each(backend, size, RunClusterStep<ClusterStep::flag_lowest, T, D>{job});
+  using Job = Clustering<T, D, Backend>;
+  const Job job{search,        static_cast<Index>(size), options.min_points, {arrays},
+                arrays + size, arrays + 2 * size,        arrays + 3 * size,  labels.data()};
+  for_each(backend, size, RunClusterStep<ClusterStep::find_core, Job>{job});
+  link_all(backend, job);
+  for_each(backend, size, RunClusterStep<ClusterStep::find_root, Job>{job});
+  for_each(backend, size, RunClusterStep<ClusterStep::flag_lowest, Job>{job});
   const SpanOn<Index, Backend> numbers(job.numbers, size + 1);
   exclusive_scan(backend, numbers, numbers);
-  for_each(backend, size, RunClusterStep<ClusterStep::find_label, T, D>{job});
-  for_each(backend, size, RunClusterStep<ClusterStep::write_label, T, D>{job});
+  for_each(backend, size, RunClusterStep<ClusterStep::find_label, Job>{job});
+  for_each(backend, size, RunClusterStep<ClusterStep::write_label, Job>{job});
   copy_bytes(backend, count.data(), job.numbers + size, sizeof(Index));
+  report_query_fault(backend, tree);
 }
 
 #define MORTREE_INSTANTIATE_CLUSTER(Backend, Shape, T, D)                      \

@@ -1,42 +1,45 @@
 #pragma once
 
+#include <mortree/detail/group_search.cuh>
+
 #include "query/cluster.hpp"
-#include "query/group_walk.cuh"
 
 namespace mortree::detail {
 
-template <class T, int D>
-__global__ void __launch_bounds__(32 * group_warps)
-    link_groups(Clustering<T, D> job, QueryPoints<Vec<T, D>, Cuda> queries) {
+template <bool IsPlain, class T, int D>
+__global__ void __launch_bounds__(32 * group_warps) link_groups(Clustering<T, D, Cuda> job) {
   // Past this many windows the data is dense, and lone walks, which skip cliques, do better.
   // Links that were made already do no harm.
   constexpr int most_windows = 12;
 
-  const Index slot = group_first_slot() + lane();
-  Member<T, D> self(queries, group_first_slot());
-  self.is_live = self.is_live && job.is_core(slot);
-  const Excess<T, D> excess(self, job.square);
+  if constexpr (IsPlain) job.search.make_plain();
+  job.search.names = nullptr;
+  job.search.radii = job.search.node_radii = nullptr;
+  job.search.rule = {false, false};
+  const auto slot = static_cast<Index>(group_item());
+  Ball<T, D> ball = job.search.ball(group_item());
+  ball.is_live = ball.is_live && job.is_core(slot);
   Index root = slot;
   int windows = 0;
-  const Walk outcome =
-      for_each_window(job.tree, nullptr, self, job.square, group_first_slot() + 31,
-                      [&](const Window<T, D>& window) {
-                        for (Hits<T, D> hits = window.hits(excess); hits.any();) {
-                          const Index other = hits.take().id;
-                          if (other >= slot) break;
-                          const Index parent = load_relaxed(&job.sets.parents[other]);
-                          if (parent != root && parent != no_id) root = job.sets.join(root, parent);
-                        }
-                        __syncwarp();
-                        return ++windows < most_windows ? Walk::proceed : Walk::stop;
-                      });
-  if (outcome == Walk::stop && self.is_live) job.link(slot);
+  const auto link = [&](const BallWindow<T, D>& window, Hits hits, const Steps<D>& /*steps*/) {
+    while (hits.any()) {
+      const Index other = window.slot(hits.take());
+      if (other >= slot) break;
+      const Index parent = load_relaxed(&job.sets.parents[other]);
+      if (parent != root && parent != no_id) root = job.sets.join(root, parent);
+    }
+    __syncwarp();
+    windows += window.is_full() ? 1 : 0;
+    return windows < most_windows ? Walk::proceed : Walk::stop;
+  };
+  const Walk outcome = for_each_hits<IsPlain>(job.search, ball, KeepAll{}, link, slot | 31);
+  if (outcome == Walk::stop && ball.is_live) job.link(slot);
 }
 
-/// Takes over from the thread-a-point form.
 template <class T, int D>
-void link_all(const Cuda& backend, const Bvh<Vec<T, D>, Cuda>& tree, const Clustering<T, D>& job) {
-  launch_groups(backend, link_groups<T, D>, tree.size(), job, own_points(tree));
+void link_all(const Cuda& backend, const Clustering<T, D, Cuda>& job) {
+  const auto kernel = job.search.is_plain() ? link_groups<true, T, D> : link_groups<false, T, D>;
+  launch_groups(backend, kernel, job.search.size(), job);
 }
 
 }  // namespace mortree::detail

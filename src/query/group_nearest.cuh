@@ -1,6 +1,6 @@
 #pragma once
 
-#include "query/group.cuh"
+#include <mortree/detail/warp.cuh>
 
 namespace mortree::detail {
 

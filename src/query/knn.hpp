@@ -22,8 +22,8 @@ struct FindRow {
   Index* ids;
   T* distances;
 
-  MORTREE_HOST_DEVICE void operator()(Index i) const {
-    const auto query = queries[i];
+  MORTREE_HOST_DEVICE void operator()(Index item) const {
+    const auto query = queries.at(tree, static_cast<std::size_t>(item));
     Index* row_ids = ids + Offset{query.row} * k;
     T* row_distances = distances + Offset{query.row} * k;
 
@@ -34,7 +34,7 @@ struct FindRow {
     T own_squares[short_heap];
     Index* found_ids = k <= short_heap ? own_ids : row_ids;
     T* squares = k <= short_heap ? own_squares : row_distances;
-    find_nearest_within_square(tree, query.point, k, found_ids, squares,
+    find_nearest_within_square(tree, query.is_live ? &query.site : nullptr, k, {found_ids, squares},
                                exclude_self ? query.row : no_id, square);
     for (int j = 0; j < k; ++j) {
       row_ids[j] = found_ids[j];
@@ -43,14 +43,18 @@ struct FindRow {
   }
 };
 
-/// One query at a time. knn_group.cuh and knn_packet.hpp overload this for points.
-template <class Backend, class Job>
-void find_rows(const Backend& backend, const Job& job) {
-  for_each(backend, job.queries.size(), job);
-}
+// Queries that lie close together among points share their walks: see knn_packet.hpp and
+// knn_group.cuh.
+template <class T, int D>
+void find_rows_together(const Cpu& backend, const FindRow<Vec<T, D>, Cpu>& job);
+#ifdef MORTREE_HAS_CUDA
+template <class T, int D>
+void find_rows_together(const Cuda& backend, const FindRow<Vec<T, D>, Cuda>& job);
+#endif
+inline constexpr int largest_shared_k = 64;
 
 template <class Primitive, class Backend>
-void run_knn(const Backend& backend, const BvhView<Primitive>& tree,
+void run_knn(const Backend& backend, const Bvh<Primitive, Backend>& tree,
              const QueryPoints<Primitive, Backend>& queries, int k, SpanOn<Index, Backend> ids,
              SpanOn<ScalarOf<Primitive>, Backend> distances, const KnnOptions& options) {
   if (k < 0) throw InputError("k is negative: " + std::to_string(k));
@@ -60,12 +64,28 @@ void run_knn(const Backend& backend, const BvhView<Primitive>& tree,
   require_size("the array of ids (k for each query)", ids.size(), entries);
   require_size("the array of distances (k for each query)", distances.size(), entries);
   if (entries == 0) return;
-  find_rows(backend, FindRow<Primitive, Backend>{tree, queries, k, options.exclude_self, square,
-                                                 ids.data(), distances.data()});
+
+  auto lock = lock_scratch(backend);
+  const FindRow<Primitive, Backend> job{tree.view(),
+                                        in_tree_order(backend, tree, queries),
+                                        k,
+                                        options.exclude_self,
+                                        square,
+                                        ids.data(),
+                                        distances.data()};
+  if (job.queries.are_own || job.queries.order == nullptr) lock.unlock();
+  if constexpr (is_point<Primitive>) {
+    if (job.queries.are_close && k <= largest_shared_k) {
+      find_rows_together(backend, job);
+      return report_query_fault(backend, tree);
+    }
+  }
+  for_each(backend, queries.size(), job);
+  report_query_fault(backend, tree);
 }
 
 #define MORTREE_INSTANTIATE_KNN(Backend, Shape, T, D)                                          \
-  template void run_knn(const Backend&, const BvhView<Shape<T, D>>&,                           \
+  template void run_knn(const Backend&, const Bvh<Shape<T, D>, Backend>&,                      \
                         const QueryPoints<Shape<T, D>, Backend>&, int, SpanOn<Index, Backend>, \
                         SpanOn<T, Backend>, const KnnOptions&);
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mortree/detail/group.cuh>
+
 #include "query/group_nearest.cuh"
 #include "query/knn.hpp"
 
@@ -7,25 +9,34 @@ namespace mortree::detail {
 
 /// Hands out a group's candidates 32 slots at a time: its own and those around it first, for a
 /// bound, and then the leaves that any lane still needs, nearer child first.
-template <class T, int D>
+template <class T, int D, bool IsWhole>
 class NearestSlots {
  public:
-  __device__ NearestSlots(const BvhView<Vec<T, D>>& tree, Index first_slot, int seeds)
+  /// Takes about `seeds` slots around the 32 from `first_slot` first.
+  __device__ NearestSlots(const BvhView<Vec<T, D>>& tree, const SlotRange& slots, Index first_slot,
+                          int seeds)
       : nodes_(tree.nodes),
-        seed_begin_(greater(first_slot - (seeds - 32) / 2, 0)),
-        seed_end_(seed_begin_ + lesser(seeds, tree.size() - seed_begin_)),
+        slot_begin_(slots.begin),
+        slot_end_(slots.end),
+        seed_begin_(greater(first_slot - (seeds - 32) / 2, slots.begin)),
+        seed_end_(seed_begin_ + lesser(seeds, lesser(tree.size(), slots.end) - seed_begin_)),
         next_(seed_begin_),
-        end_(seed_end_) {}
+        end_(seed_end_),
+        stacked_(slots.root) {}
 
   __device__ bool is_seeding() const { return !has_started_; }
   __device__ bool has_overflowed() const { return depth_ > 32; }
 
-  /// False at the end. Otherwise gives this lane a slot, or `no_id`.
-  __device__ bool next(const Vec<T, D>& point, T limit, Index& slot) {
+  /// Whether a slot has been handed out before.
+  __device__ bool is_repeat(Index slot) const {
+    return has_started_ && seed_begin_ <= slot && slot < seed_end_;
+  }
+
+  /// False at the end.
+  __device__ bool next(const Vec<T, D>& point, T limit, Index& first, Index& end) {
     if (next_ >= end_ && !find_leaf(point, limit)) return false;
-    slot = lane() < end_ - next_ ? next_ + lane() : no_id;
-    if (has_started_ && seed_begin_ <= slot && slot < seed_end_) slot = no_id;
-    next_ += lesser(32, end_ - next_);
+    first = next_;
+    end = next_ += lesser(32, end_ - next_);
     return true;
   }
 
@@ -42,8 +53,10 @@ class NearestSlots {
         const Node<T, D> right = nodes_[left.skip];
         const T to_left = distance_squared(point, left.box);
         const T to_right = distance_squared(point, right.box);
-        const unsigned need_left = __ballot_sync(all_lanes, to_left <= limit);
-        const unsigned need_right = __ballot_sync(all_lanes, to_right <= limit);
+        const unsigned need_left =
+            __ballot_sync(all_lanes, to_left <= limit && (IsWhole || right.first > slot_begin_));
+        const unsigned need_right =
+            __ballot_sync(all_lanes, to_right <= limit && (IsWhole || right.first < slot_end_));
         const unsigned prefer_right = __ballot_sync(all_lanes, to_right < to_left);
         const bool goes_right =
             __popc(need_right & prefer_right) > __popc(need_left & ~prefer_right);
@@ -58,8 +71,8 @@ class NearestSlots {
         left = nodes_[index + 1];
       }
       if (!is_needed) continue;
-      next_ = node.first;
-      end_ = nodes_[node.skip].first;
+      next_ = greater(node.first, slot_begin_);
+      end_ = lesser(nodes_[node.skip].first, slot_end_);
       if (seed_begin_ <= next_ && end_ <= seed_end_) continue;
       return true;
     }
@@ -67,82 +80,145 @@ class NearestSlots {
   }
 
   const Node<T, D>* nodes_;
+  Index slot_begin_, slot_end_;
   Index seed_begin_, seed_end_;
   Index next_, end_;
-  Index stacked_ = 0;  ///< Lane i holds entry i of the warp's stack, which starts with the root.
+  Index stacked_;  ///< Lane i holds entry i of the warp's stack, which starts with the root.
   int depth_ = 1;
   bool has_started_ = false;
 };
 
 template <class T, int D>
-__device__ __noinline__ void find_row_alone(const FindRow<Vec<T, D>, Cuda> job, Index slot) {
-  job(slot);
+__device__ __noinline__ void find_row_alone(const FindRow<Vec<T, D>, Cuda> job, Index item) {
+  job(item);
 }
 
+template <bool IsPlain, class T, int D, int K>
+__device__ void search_image(const FindRow<Vec<T, D>, Cuda>& job, const Site<T, D>& site,
+                             const SlotRange& range, const Steps<D>& steps, bool is_active,
+                             Index excluded, GroupNearest<T, K>& nearest) {
+  using Candidates = Window<T, D, !IsPlain>;
+  __shared__ typename Candidates::Storage storage;
+  const Image<T, D> image = site.image(steps);
+  const Vec<T, D> point = image.point;
+  const T factor = image.factor();
+  const T extra = image.extra();
+  const auto limit = [&] {
+    if constexpr (IsPlain)
+      return nearest.limit();
+    else
+      return is_active ? std::fma(nearest.limit(), factor, extra) : -1;
+  };
+  const T surely_nearest = image.is_exact ? site.surely_nearest(image) : -1;
+
+  Candidates window(job.tree.primitives, job.tree.permutation, storage);
+  Reach<T, D> reach(point, limit());
+  const bool has_seeds = job.queries.are_own && steps == Steps<D>{};
+  NearestSlots<T, D, IsPlain> slots(job.tree, range, static_cast<Index>(blockIdx.x * 32),
+                                    has_seeds ? (K < 16 ? 32 : greater(64, 2 * K)) : 0);
+  for (bool has_more = true; has_more || !window.is_empty();) {
+    Index first = 0;
+    Index end = 0;
+    has_more = has_more && slots.next(point, limit(), first, end);
+    if (has_more) {
+      window.add(first, end, [&](const Candidate<T, D>& other, Index slot) {
+        return !slots.is_repeat(slot) && reach.touches(other.point);
+      });
+      if (!window.is_full() && !slots.is_seeding()) continue;
+    }
+
+    // A little generous; `offer` gets the exact distance.
+    const T high = std::fma(limit(), 1 + rounding_bound<T>(), band_around(T(0), T(0)).high);
+    Hits hits(window.negatives(
+        [&](const Candidate<T, D>& other) { return rough_excess(point, other.point, high); }));
+    while (any_lane(hits.any())) {
+      bool is_real = hits.any();
+      const int position = hits.take();
+      const Candidate<T, D> other = window[position];
+      T square = distance_squared(point, other.point);
+      if constexpr (!IsPlain) {
+        if (is_real && square >= surely_nearest) {
+          square = site.square_if_nearest(
+              site.unwrap(job.tree.domain, window.slot(position), other.point), image);
+          is_real = square >= 0;
+        }
+      }
+      nearest.offer(is_real && other.id != excluded, other.id, square);
+    }
+    window.advance();
+    reach.narrow(limit());
+  }
+  if (slots.has_overflowed()) nearest.give_up();
+}
+
+/// Up to this size, trying each point of a system once beats a walk for each image.
+inline constexpr Index small_system = 128;
+
+/// Returns whether this lane's system was that small.
 template <class T, int D, int K>
+__device__ bool search_small_system(const BvhView<Vec<T, D>>& tree, const Site<T, D>& site,
+                                    bool is_live, Index excluded, GroupNearest<T, K>& nearest) {
+  const SlotRange slots = site.slots();
+  const bool is_small = is_live && slots.end - slots.begin <= small_system;
+  const Index size = is_small ? slots.end - slots.begin : 0;
+  const bool is_periodic = is_small && site.system->lattice.half_height < infinity<T>();
+  for (Index i = 0; any_lane(i < size); ++i) {
+    Index id = excluded;
+    Vec<T, D> way{};
+    if (i < size) {
+      const Index slot = slots.begin + i;
+      id = tree.permutation[slot];
+      way = site.unwrap(tree.domain, slot, tree.primitives[slot]).given - site.origin.given;
+      const Lattice<T, D>& lattice = site.system->lattice;
+      if (is_periodic) way = lattice.shifted(way, lattice.nearest_shift(way));
+    }
+    nearest.offer(id != excluded, id, length_squared(way));
+  }
+  return is_small;
+}
+
+template <bool IsPlain, class T, int D, int K>
 __global__ void __launch_bounds__(32) find_group_rows(FindRow<Vec<T, D>, Cuda> job) {
-  __shared__ typename Window<T, D>::Storage storage;
   extern __shared__ uint4 shared_memory[];
-  const auto first_slot = static_cast<Index>(blockIdx.x * 32);
-  const Member<T, D> self(job.queries, first_slot);
+  if constexpr (IsPlain) job.tree.domain = {};
+  const auto self = job.queries.at(job.tree, group_item());
   GroupNearest<T, K> nearest(shared_memory, job.k, self.is_live ? job.square : -1);
   const Index excluded = job.exclude_self ? self.row : no_id;
 
-  if (any_lane(self.is_live)) {
-    Window<T, D> window(job.tree.primitives, job.tree.permutation, storage);
-    Reach<T, D> reach(self, job.square);
-    NearestSlots<T, D> slots(job.tree, first_slot, K < 16 ? 32 : greater(64, 2 * K));
-
-    for (bool has_more = true; has_more || !window.is_empty();) {
-      Index slot = no_id;
-      has_more = has_more && slots.next(self.point, nearest.limit(), slot);
-      if (has_more) window.add(slot, reach);
-      if (has_more && !window.is_full() && !slots.is_seeding()) continue;
-
-      // Fused and a little generous, for speed; `offer` gets the exact distance.
-      constexpr auto tiny = static_cast<T>(sizeof(T) == 4 ? 0x1p-120 : 0x1p-1000);
-      const T start = -std::fma(nearest.limit(), 1 + 16 * unit_roundoff<T>(), tiny);
-      Hits<T, D> hits = window.hits([&](const Candidate<T, D>& candidate) {
-        const Vec<T, D> gap = candidate.point - self.point;
-        T excess = start;
-        for (int axis = 0; axis < D; ++axis) excess = std::fma(gap[axis], gap[axis], excess);
-        return excess;
+  const bool is_done =
+      !IsPlain && search_small_system(job.tree, self.site, self.is_live, excluded, nearest);
+  for_each_shared_image<IsPlain>(
+      self.site, self.is_live && !is_done,
+      [&] { return nearest_images(job.tree, self.site, nearest.limit()); },
+      [&](const SlotRange& slots, const Steps<D>& steps, bool is_active) {
+        search_image<IsPlain>(job, self.site, slots, steps, is_active, excluded, nearest);
       });
-      while (any_lane(hits.any())) {
-        const bool has_hit = hits.any();
-        const Candidate<T, D> candidate = hits.take();
-        nearest.offer(has_hit && candidate.id != excluded, candidate.id,
-                      distance_squared(self.point, candidate.point));
-      }
-      window.advance();
-      reach.narrow(nearest.limit());
-    }
-    if (slots.has_overflowed()) nearest.give_up();
-  }
 
   nearest.write_rows(self.row, job.ids, job.distances);
-  if (nearest.has_given_up() && self.row != no_id) find_row_alone<T, D>(job, first_slot + lane());
+  if (nearest.has_given_up() && self.row != no_id) {
+    find_row_alone<T, D>(job, static_cast<Index>(group_item()));
+  }
 }
 
 template <int K, class T, int D>
 void launch_nearest(const Cuda& backend, const FindRow<Vec<T, D>, Cuda>& job) {
   constexpr int bytes = GroupNearest<T, K>::log_bytes;
+  const auto kernel = job.tree.domain.systems == nullptr ? find_group_rows<true, T, D, K>
+                                                         : find_group_rows<false, T, D, K>;
   if constexpr (bytes > 40 * 1024) {
-    if (cudaFuncSetAttribute(find_group_rows<T, D, K>, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                             bytes) != cudaSuccess) {
+    if (cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes) !=
+        cudaSuccess) {
       cudaGetLastError();  // This card has too little shared memory.
       return for_each(backend, job.queries.size(), job);
     }
   }
   const auto groups = static_cast<unsigned>((job.queries.size() + 31) / 32);
-  find_group_rows<T, D, K><<<groups, 32, bytes, backend.stream()>>>(job);
+  kernel<<<groups, 32, bytes, backend.stream()>>>(job);
   check_launch("find_group_rows");
 }
 
-/// Takes over from the thread-a-query form where it can.
 template <class T, int D>
-void find_rows(const Cuda& backend, const FindRow<Vec<T, D>, Cuda>& job) {
-  if (!job.queries.are_own() || job.k > 64) return for_each(backend, job.queries.size(), job);
+void find_rows_together(const Cuda& backend, const FindRow<Vec<T, D>, Cuda>& job) {
   if (job.k > 32) return launch_nearest<64>(backend, job);
   if (job.k > 16) return launch_nearest<32>(backend, job);
   if (job.k > 8) return launch_nearest<16>(backend, job);

@@ -9,7 +9,7 @@
 #include <mortree/detail/query_points.hpp>
 #include <mortree/for_each.hpp>
 
-// Self queries on the CPU, a vector at a time. As in a warp, points in consecutive slots share one
+// Queries on the CPU, a vector at a time. As in a warp, points that lie close together share one
 // walk, and each candidate is tested against all of them at once.
 namespace mortree::detail {
 
@@ -24,6 +24,17 @@ using Lanes = typename LaneTypes<T>::Vector;
 
 template <class T>
 inline constexpr int lane_count = 32 / sizeof(T);
+
+/// What comparisons give: integers as wide as T.
+template <class T>
+using Masks = decltype(Lanes<T>{} <= Lanes<T>{});
+
+template <class T>
+Masks<T> mask_of(unsigned lanes) {
+  Masks<T> mask{};
+  for (int lane = 0; lane < lane_count<T>; ++lane) mask[lane] = (lanes >> lane & 1) != 0 ? -1 : 0;
+  return mask;
+}
 
 /// One bit for each lane in which a comparison holds.
 template <class Mask>
@@ -59,20 +70,12 @@ Vector greater_lanes(const Vector& a, const Vector& b) {
   return a > b ? a : b;
 }
 
-/// The queries of one vector. Its distances round exactly as `distance_squared` does.
+/// The points of one vector. Its distances round exactly as `distance_squared` does.
 template <class T, int D>
 class Packet {
  public:
-  Packet(const QueryPoints<Vec<T, D>, Cpu>& queries, Index first_slot, T square) {
-    const std::size_t left = queries.size() - static_cast<std::size_t>(first_slot);
-    size = static_cast<int>(lesser<std::size_t>(left, lane_count<T>));
-    for (int lane = 0; lane < size; ++lane) {
-      const auto query = queries[first_slot + lane];
-      rows[lane] = query.row;
-      if (!within_limit(query.point)) continue;
-      squares[lane] = square;
-      for (int axis = 0; axis < D; ++axis) axes_[axis][lane] = query.point[axis];
-    }
+  void set(int lane, const Vec<T, D>& point) {
+    for (int axis = 0; axis < D; ++axis) axes_[axis][lane] = point[axis];
   }
 
   Lanes<T> distances_squared(const Vec<T, D>& point) const {
@@ -87,10 +90,6 @@ class Packet {
     });
   }
 
-  int size;
-  Index rows[8] = {};
-  Lanes<T> squares = Lanes<T>{} - 1;  ///< How far each lane looks; negative for an idle one.
-
  private:
   template <class Gap>
   static Lanes<T> sum_squares(const Gap& gap) {
@@ -101,23 +100,58 @@ class Packet {
   Lanes<T> axes_[3] = {};
 };
 
+/// Calls `visit(slots, steps, lanes)` for each system among the live queries, and each image that
+/// any lane in it needs. `images_of(lane)` is asked once home has been visited.
+template <class T, class Query, class ImagesOf, class Visit>
+void for_each_shared_image(const Query* queries, const ImagesOf& images_of, const Visit& visit) {
+  using Range = decltype(images_of(0));
+  unsigned left = 0;
+  for (int lane = 0; lane < lane_count<T>; ++lane) left |= queries[lane].is_live ? 1U << lane : 0;
+  while (left != 0) {
+    const auto& site = queries[lowest_bit(left)].site;
+    unsigned members = 0;
+    for_each_lane(left, [&](int lane) {
+      members |= queries[lane].site.system == site.system ? 1U << lane : 0;
+    });
+    left &= ~members;
+
+    Range ranges[8] = {};
+    Range all{};
+    decltype(all.first) steps{};
+    bool is_home = true;
+    do {
+      unsigned lanes = 0;
+      for_each_lane(members,
+                    [&](int lane) { lanes |= ranges[lane].contains(steps) ? 1U << lane : 0; });
+      if (lanes != 0) visit(site.slots(), steps, lanes);
+      for_each_lane(is_home && site.system != nullptr ? members : 0, [&](int lane) {
+        ranges[lane] = images_of(lane);
+        all = all.merged(ranges[lane]);
+      });
+      is_home = false;
+    } while (all.advance_from_home(steps));
+  }
+}
+
 // `flatten` inlines all of the work, so that it is compiled for the caller's instruction set.
 #if defined(__x86_64__)
 template <class Work>
-__attribute__((target("avx2"), flatten)) void run_with_avx2(const Work& work, Index first_slot) {
-  work(first_slot);
+__attribute__((target("avx2"), flatten)) void run_with_avx2(const Work& work,
+                                                            std::size_t first_item) {
+  work(first_item);
 }
 #endif
 
-/// Calls `work(first_slot)` in parallel for each packet of `rows`.
+/// Calls `work(first_item)` in parallel for each packet of `rows`.
 template <class T, class Work>
 void for_each_packet(const Cpu& backend, std::size_t rows, const Work& work) {
   constexpr std::size_t lanes = lane_count<T>;
   for_each(backend, (rows + lanes - 1) / lanes, [&](Index packet) {
 #if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx2")) return run_with_avx2(work, packet * lane_count<T>);
+    if (__builtin_cpu_supports("avx2"))
+      return run_with_avx2(work, static_cast<std::size_t>(packet) * lanes);
 #endif
-    work(packet * lane_count<T>);
+    work(static_cast<std::size_t>(packet) * lanes);
   });
 }
 

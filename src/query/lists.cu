@@ -1,4 +1,4 @@
-#include "query/lists_group.cuh"
+#include "query/lists.hpp"
 
 namespace mortree::detail {
 MORTREE_EACH_PRIMITIVE(MORTREE_INSTANTIATE_LISTS, Cuda)

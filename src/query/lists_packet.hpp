@@ -1,67 +1,175 @@
 #pragma once
 
+#include <optional>
+
+#include <mortree/for_each_neighbor.hpp>
+
 #include "query/lanes.hpp"
-#include "query/lists.hpp"
 
 namespace mortree::detail {
 
-/// Calls `take(id, squares, holds)` for each point near the packet, in slot order; `holds` compares
-/// true in the lanes that have it in range.
-template <class T, int D, class Take>
-void for_each_near(const BvhView<Vec<T, D>>& tree, const Packet<T, D>& packet, const Take& take) {
-  traverse(
-      tree,
-      [&](Index, const Box<T, D>& box) {
-        return lanes_where(packet.distances_squared(box) <= packet.squares) != 0;
-      },
-      [&](Index id, const Vec<T, D>& point) {
-        const Lanes<T> squares = packet.distances_squared(point);
-        take(id, squares, squares <= packet.squares);
-      });
+/// The balls of one vector.
+template <class T, int D>
+class BallPacket {
+ public:
+  using Search = TreeSearch<Vec<T, D>, Cpu>;
+
+  BallPacket(const Search& search, const HostFilter<Search>& filter, std::size_t first_item)
+      : search_(search), filter_(filter) {
+    for (int lane = 0; lane < lane_count<T>; ++lane) {
+      balls[lane] = search.ball(first_item + static_cast<std::size_t>(lane));
+    }
+  }
+
+  /// Calls `take(slot, steps, holds)` for each point near the packet; `holds` compares true in the
+  /// lanes that list it.
+  template <class Take>
+  void for_each_near(const Take& take) const {
+    for_each_shared_image<T>(
+        balls, [&](int lane) { return balls[lane].images; },
+        [&](const SlotRange& slots, const Steps<D>& steps, unsigned lanes) {
+          walk_image(slots, steps, lanes, take);
+        });
+  }
+
+  Pair<T, D> pair(int lane, Index slot, const Steps<D>& steps) const {
+    return search_.pair(balls[lane].site, balls[lane].row, slot, steps);
+  }
+
+  Ball<T, D> balls[8];
+
+ private:
+  template <class Take>
+  void walk_image(const SlotRange& slots, const Steps<D>& steps, unsigned lanes,
+                  const Take& take) const {
+    const bool is_symmetric = search_.node_radii != nullptr;
+    Image<T, D> images[8];
+    Packet<T, D> packet;
+    Lanes<T> low = Lanes<T>{} - 1;
+    Lanes<T> high = low;
+    Masks<T> least{};
+    Masks<T> excluded{};
+    bool is_sure = true;
+    for_each_lane(lanes, [&](int lane) {
+      const Ball<T, D>& ball = balls[lane];
+      images[lane] = ball.site.image(steps);
+      packet.set(lane, images[lane].point);
+      const Band<T> band = images[lane].band(ball.radius, ball.square);
+      low[lane] = is_symmetric || filter_ ? -1 : band.low;
+      high[lane] = band.high;
+      is_sure &= low[lane] == high[lane];
+      least[lane] = search_.rule.least(ball.row, packed(steps));
+      excluded[lane] = search_.rule.excluded(ball.row, packed(steps));
+    });
+
+    const auto enter = [&](Index node, const Box<T, D>& box) {
+      for_each_lane(is_symmetric ? lanes : 0,
+                    [&](int lane) { high[lane] = search_.reach(balls[lane], images[lane], node); });
+      return lanes_where(packet.distances_squared(box) <= high) != 0;
+    };
+    walk_slots(search_.tree, slots, enter, [&](Index slot) {
+      const Lanes<T> squares = packet.distances_squared(search_.tree.primitives[slot]);
+      const Index j = search_.name(slot);
+      Masks<T> holds = (squares <= high) & (least <= j) & (excluded != j);
+      const unsigned doubtful = is_sure ? 0 : lanes_where(holds & (squares > low));
+      if (doubtful != 0) holds &= ~mask_of<T>(refuted(doubtful, slot, steps));
+      take(slot, steps, holds);
+    });
+  }
+
+  __attribute__((noinline)) unsigned refuted(unsigned lanes, Index slot,
+                                             const Steps<D>& steps) const {
+    unsigned wrong = 0;
+    for_each_lane(lanes, [&](int lane) {
+      const Pair<T, D> found = pair(lane, slot, steps);
+      const bool stays = search_.is_in_range(balls[lane], found) && (!filter_ || filter_(found));
+      wrong |= stays ? 0 : 1U << lane;
+    });
+    return wrong;
+  }
+
+  const Search& search_;
+  const HostFilter<Search>& filter_;
+};
+
+template <class T, int D>
+void count_rows(const BallPacket<T, D>& packet, const ListPass<T, D, Host>& pass) {
+  // A lane of 32 bits can hold the hits in one image, but not in all.
+  Offset totals[8] = {};
+  Masks<T> counts{};
+  Steps<D> counted{};
+  const auto carry = [&] {
+    for (int lane = 0; lane < lane_count<T>; ++lane) totals[lane] += counts[lane];
+    counts = Masks<T>{};
+  };
+  packet.for_each_near([&](Index, const Steps<D>& steps, const Masks<T>& holds) {
+    if (steps != counted) carry();
+    counted = steps;
+    counts -= holds;
+  });
+  carry();
+  for (int lane = 0; lane < lane_count<T>; ++lane) {
+    pass.write_count(packet.balls[lane].row, totals[lane]);
+  }
 }
 
 template <class T, int D>
-void walk_packet(const WalkRow<BallSearch<Vec<T, D>, Cpu>, T, Host>& job, Index first_slot) {
-  const auto& search = job.search;
-  const CsrSpans<T, Host>& list = job.list;
-  Packet<T, D> packet(search.queries, first_slot, search.square);
-
-  // Integers as wide as T, which is what comparisons give.
-  using Integers = decltype(packet.squares <= packet.squares);
-  Integers rows{};
-  for (int lane = 0; lane < packet.size; ++lane) rows[lane] = packet.rows[lane];
-  const auto is_listed = [&, half = search.half](Index id) {
-    return half ? rows < id : rows != id;
-  };
-
-  if (list.ids.empty()) {
-    Integers counts{};
-    for_each_near(search.tree, packet, [&](Index id, const Lanes<T>&, const Integers& holds) {
-      counts -= holds & is_listed(id);
-    });
-    for (int lane = 0; lane < packet.size; ++lane) list.offsets[rows[lane] + 1] = counts[lane];
-    return;
-  }
-
+void fill_rows(const TreeSearch<Vec<T, D>, Cpu>& search, BallPacket<T, D>& packet,
+               const ListPass<T, D, Host>& pass) {
+  std::optional<typename ListPass<T, D, Host>::Row> rows[8];
   Offset next[8] = {};
-  for (int lane = 0; lane < packet.size; ++lane) {
-    next[lane] = list.offsets[rows[lane]];
-    if (!row_fits(list, packet.rows[lane])) packet.squares[lane] = -1;
+  for (int lane = 0; lane < lane_count<T>; ++lane) {
+    next[lane] = rows[lane].emplace(pass.open(packet.balls[lane])).next;
   }
-  for_each_near(search.tree, packet, [&](Index id, const Lanes<T>& squares, const Integers& holds) {
-    for_each_lane(lanes_where(holds & is_listed(id)), [&](int lane) {
-      if (!list.distances.empty()) list.distances[next[lane]] = root<T>(squares[lane]);
-      list.ids[next[lane]++] = id;
+  const bool is_bare = pass.has_only_ids() && pass.ranked == nullptr;
+  packet.for_each_near([&](Index slot, const Steps<D>& steps, const Masks<T>& holds) {
+    for_each_lane(lanes_where(holds), [&](int lane) {
+      if (!is_bare) return rows[lane]->add(slot, steps, packet.pair(lane, slot, steps));
+      if (pass.holds(next[lane])) pass.list.ids[next[lane]++] = search.name(slot);
     });
   });
+  for (int lane = 0; lane < lane_count<T>; ++lane) rows[lane]->close(search, packet.balls[lane]);
 }
 
-/// Takes over from the form with one query at a time for self queries. Rows come out the same.
-template <class T, int D>
-void walk_rows(const Cpu& backend, std::size_t rows,
-               const WalkRow<BallSearch<Vec<T, D>, Cpu>, T, Host>& job) {
-  if (!job.search.queries.are_own()) return for_each(backend, rows, job);
-  for_each_packet<T>(backend, rows, [&](Index first_slot) { walk_packet(job, first_slot); });
+template <class Search>
+void run_host_pass(const Cpu& backend, const Search& search, const HostFilter<Search>& filter,
+                   const PassFor<Search, Cpu>& pass) {
+  using T = typename Search::T;
+  constexpr int d = Search::dimensions;
+  if constexpr (std::is_same_v<Search, typename BallPacket<T, d>::Search>) {
+    if (search.queries.are_close) {
+      return for_each_packet<T>(backend, search.size(), [&](std::size_t first_item) {
+        BallPacket<T, d> packet(search, filter, first_item);
+        pass.fills() ? fill_rows(search, packet, pass) : count_rows(packet, pass);
+      });
+    }
+  }
+  const auto keeps = [&](const Pair<T, d>& pair) { return !filter || filter(pair); };
+  for_each(backend, search.size(),
+           RunRow<Search, decltype(keeps), PassFor<Search, Cpu>>{search, keeps, pass});
+}
+
+template <class Primitive>
+void call_on_pairs(const Cpu& backend, const TreeSearch<Primitive, Cpu>& search,
+                   const HostFunction<TreeSearch<Primitive, Cpu>>& function) {
+  using T = ScalarOf<Primitive>;
+  constexpr int d = Primitive::dimensions;
+  if constexpr (is_point<Primitive>) {
+    if (search.queries.are_close) {
+      const HostFilter<TreeSearch<Primitive, Cpu>> no_filter;
+      return for_each_packet<T>(backend, search.size(), [&](std::size_t first_item) {
+        const BallPacket<T, d> packet(search, no_filter, first_item);
+        packet.for_each_near([&](Index slot, const Steps<d>& steps, const Masks<T>& holds) {
+          for_each_lane(lanes_where(holds),
+                        [&](int lane) { function(packet.pair(lane, slot, steps)); });
+        });
+      });
+    }
+  }
+  for_each(backend, search.size(), [&](Index item) {
+    search.run(search.ball(static_cast<std::size_t>(item)), KeepAll{},
+               [&](Index, const Steps<d>&, const Pair<T, d>& pair) { function(pair); });
+  });
 }
 
 }  // namespace mortree::detail

@@ -73,4 +73,13 @@ MORTREE_HOST_DEVICE inline void atomic_min(Index* target, Index value) {
 #endif
 }
 
+MORTREE_HOST_DEVICE inline void atomic_max(Index* target, Index value) {
+#ifdef __CUDA_ARCH__
+  if (value > load_relaxed(target)) atomicMax(target, value);
+#else
+  Index seen = load_relaxed(target);
+  while (value > seen && !replace_if(target, seen, value)) seen = load_relaxed(target);
+#endif
+}
+
 }  // namespace mortree::detail

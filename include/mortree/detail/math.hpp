@@ -110,6 +110,15 @@ MORTREE_HOST_DEVICE inline int count_ones(std::uint32_t bits) {
 #endif
 }
 
+/// `bits` is not zero.
+MORTREE_HOST_DEVICE inline int lowest_bit(std::uint32_t bits) {
+#ifdef __CUDA_ARCH__
+  return __ffs(static_cast<int>(bits)) - 1;
+#else
+  return __builtin_ctz(bits);
+#endif
+}
+
 /// The position of the highest set bit. `bits` is not zero.
 template <class Bits>
 MORTREE_HOST_DEVICE int highest_bit(Bits bits) {

@@ -7,44 +7,89 @@ namespace mortree::detail {
 template <class Primitive, class Backend>
 using PointsFor = InputOf<VecOf<Primitive>, Backend>;
 
+/// What a batch call takes as queries: `points(...)`, or `batch(...)` for a tree of a batch.
+template <class Primitive, class Backend>
+using QueriesFor = SystemsOf<PointsFor<Primitive, Backend>>;
+
 /// The points of a batch query: the caller's, or the tree's own. Those are taken in slot order,
 /// so that neighbouring threads walk the same nodes.
 template <class Primitive, class Backend>
 struct QueryPoints {
+  using SiteType = Site<ScalarOf<Primitive>, Primitive::dimensions>;
+
+  /// One that is not live finds nothing.
   struct Query {
+    SiteType site;
     Index row;
-    VecOf<Primitive> point;
+    bool is_live;
   };
 
   PointsFor<Primitive, Backend> points;
-  const Index* permutation;  ///< Null for the caller's points.
-  const TreeHeader* header;
+  const Index* starts;  ///< Of the caller's batch, or null.
+  const Index* order;   ///< The row of each item, or null if that is its position.
+  bool are_own;
+  bool are_close;  ///< Whether consecutive items lie close enough to share a walk.
 
   MORTREE_HOST_DEVICE std::size_t size() const { return points.size(); }
-  MORTREE_HOST_DEVICE bool are_own() const { return permutation != nullptr; }
 
-  MORTREE_HOST_DEVICE Query operator[](Index i) const {
-    if (!are_own()) return {i, points[i]};
-    // A row past the live count finds nothing. Nor does any row once a replayed graph has made
-    // the tree larger than the output was sized for.
-    const bool live = i < header->count && static_cast<std::size_t>(header->count) <= size();
-    return live ? Query{permutation[i], points[i]} : Query{i, BoxOf<Primitive>::empty().min};
+  /// Past the end, gives no row.
+  MORTREE_HOST_DEVICE Query at(const BvhView<Primitive>& tree, std::size_t item) const {
+    if (item >= size()) return {{}, no_id, false};
+    const auto i = static_cast<Index>(item);
+    if (are_own) {
+      // A row past the live count finds nothing. Nor does any row once a replayed graph has made
+      // the tree larger than the output was sized for.
+      if (i >= tree.size() || static_cast<std::size_t>(tree.size()) > size()) return {{}, i, false};
+      const SiteType site = SiteType::of_slot(tree.domain, i, i, points[i]);
+      return {site, order != nullptr ? order[i] : i, within_limit(site.point)};
+    }
+    const Index row = order != nullptr ? order[i] : i;
+    auto site = SiteType::in_open_space(points[row]);
+    const auto* system = systems_of(tree);
+    if (system != nullptr && starts != nullptr) {
+      system += system_at(starts, tree.domain.system_count, row);
+    }
+    return site.locate(system) ? Query{site, row, true} : Query{{}, row, false};
   }
 };
 
 template <class Primitive, class Backend>
-QueryPoints<Primitive, Backend> given_points(const Bvh<Primitive, Backend>& /*tree*/,
-                                             const PointsFor<Primitive, Backend>& queries) {
+QueryPoints<Primitive, Backend> given_points(const Bvh<Primitive, Backend>& tree,
+                                             const QueriesFor<Primitive, Backend>& queries) {
   checked_count(queries.size(), "queries");
-  return {queries, nullptr, nullptr};
+  if (queries.is_periodic())
+    throw InputError("queries take the tree's cell, and none of their own");
+  const auto systems = static_cast<std::size_t>(tree.view().domain.system_count);
+  if (queries.system_count() != systems) {
+    throw InputError("the queries are of " + std::to_string(queries.system_count()) +
+                     " systems, and the tree of " + std::to_string(systems) +
+                     ": pass batch(queries, starts) with as many");
+  }
+  return {queries.points, queries.is_batch() ? queries.starts.data() : nullptr, nullptr, false,
+          false};
 }
 
+/// With `by_slot`, row i belongs to slot i.
 template <class Primitive, class Backend>
-QueryPoints<Primitive, Backend> own_points(const Bvh<Primitive, Backend>& tree) {
+QueryPoints<Primitive, Backend> own_points(const Bvh<Primitive, Backend>& tree,
+                                           bool by_slot = false) {
   static_assert(is_point<Primitive>, "only a tree of points can query itself: pass query points");
   const BvhView<Primitive> view = tree.view();
-  return {points(SpanOn<const Primitive, Backend>(view.primitives, tree.size())), view.permutation,
-          view.header};
+  return {points(SpanOn<const Primitive, Backend>(view.primitives, tree.size())), nullptr,
+          by_slot ? nullptr : view.permutation, true, true};
+}
+
+/// Checks the caller's queries and, if they are many, sorts them into the tree's order. That takes
+/// the stage's scratch, whose lock the caller holds for as long as it uses the result.
+template <class Primitive, class Backend>
+QueryPoints<Primitive, Backend> in_tree_order(const Backend& backend,
+                                              const Bvh<Primitive, Backend>& tree,
+                                              QueryPoints<Primitive, Backend> queries);
+
+/// The CPU has finished, so it need not leave a query's fault for later.
+template <class Primitive, class Backend>
+void report_query_fault(const Backend& backend, const Bvh<Primitive, Backend>& tree) {
+  if constexpr (std::is_same_v<Backend, Cpu>) tree.check(backend);
 }
 
 }  // namespace mortree::detail

@@ -34,7 +34,7 @@ class Allocation {
 };
 
 /// One block of scratch per layer, so that a stage can call a primitive while it holds its own.
-enum class Scratch { primitive, result, stage, input, slots };
+enum class Scratch { primitive, result, stage, input, output, slots };
 
 /// The scratch memory of one back end and its copies.
 class Workspace {

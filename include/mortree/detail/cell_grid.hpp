@@ -45,11 +45,16 @@ class CellGrid {
     z_stride_ = y_stride_ * (static_cast<std::uint32_t>(cells.y) | 1);
   }
 
+  /// Each system of a batch starts at a number of its own.
+  MORTREE_HOST_DEVICE Place place(Index system) const {
+    return {static_cast<std::uint32_t>(system) * 0x9E3779B1U & mask_, {}};
+  }
+
   template <class T, int D>
-  MORTREE_HOST_DEVICE Place place(const Vec<T, D>& point) const {
+  MORTREE_HOST_DEVICE Place place(Index system, const Vec<T, D>& point) const {
     // Numbers repeat after 2^32 cells anyway, and fmod is exact, so far points lose no accuracy.
     const double period = width_ * 0x1p32;
-    Place result{};
+    Place result = place(system);
     for (int axis = 0; axis < D; ++axis) {
       const double given = point[axis];
       const double wrapped = std::fabs(given) < period ? given : std::fmod(given, period);

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <mortree/distance.hpp>
+#include <mortree/traverse.hpp>
+
+// All that is within a radius of one query.
+namespace mortree::detail {
+
+/// A query at a radius. One that is not live finds nothing, and has no other fields but its row.
+template <class T, int D>
+struct Ball {
+  Site<T, D> site;
+  Index row;
+  bool is_live;
+  T radius;
+  T square;  ///< The largest whose root is within the radius.
+  StepRange<D> images;
+
+  /// Finds the images out to `reach`. If they are too many, the ball dies.
+  MORTREE_HOST_DEVICE void find_images(T reach, std::uint64_t* fault) {
+    if (!is_live) return;
+    images = site.images(reach);
+    if (site.system == nullptr || images.is_searchable()) return;
+    report(fault, Fault::too_many_images);
+    images = {};
+    is_live = false;
+  }
+};
+
+/// The squared distance that counts, given the one from the image's point.
+template <class Primitive, class T, int D>
+MORTREE_HOST_DEVICE T true_square(const BvhView<Primitive>& tree, const Site<T, D>& site,
+                                  const Image<T, D>& image, Index slot, T square) {
+  if constexpr (is_point<Primitive>) {
+    if (image.is_exact) return square;
+    const Unwrapped<T, D> other = site.unwrap(tree.domain, slot, tree.primitives[slot]);
+    return length_squared(site.separation(other, image.steps).displacement);
+  } else {
+    return square;
+  }
+}
+
+/// Calls `visit(image, slot, squared distance from the image's point)` for all that is within
+/// `reach(image, node)` of an image of the ball.
+template <class Primitive, class T, int D, class Reach, class Visit>
+MORTREE_HOST_DEVICE void for_each_candidate(const BvhView<Primitive>& tree, const Ball<T, D>& ball,
+                                            const Reach& reach, const Visit& visit) {
+  if (!ball.is_live) return;
+  Steps<D> steps{};
+  do {
+    const Image<T, D> image = ball.site.image(steps);
+    T high = 0;
+    const auto enter = [&](Index node, const Box<T, D>& box) {
+      high = reach(image, node);
+      return distance_squared(image.point, box) <= high;
+    };
+    const Walk outcome = walk_slots(tree, ball.site.slots(), enter, [&](Index slot) {
+      const T square = distance_squared(image.point, tree.primitives[slot]);
+      return square <= high ? call(visit, image, slot, square) : Walk::proceed;
+    });
+    if (outcome == Walk::stop) return;
+  } while (is_point<Primitive> && ball.images.advance_from_home(steps));
+}
+
+/// Calls `visit(slot, squared distance)` for each image of a primitive in the ball.
+template <class Primitive, class T, int D, class Visit>
+MORTREE_HOST_DEVICE void for_each_in_ball(const BvhView<Primitive>& tree, const Ball<T, D>& ball,
+                                          const Visit& visit) {
+  for_each_candidate(
+      tree, ball,
+      [&](const Image<T, D>& image, Index) { return image.band(ball.radius, ball.square).high; },
+      [&](const Image<T, D>& image, Index slot, T rough) {
+        const T square = true_square(tree, ball.site, image, slot, rough);
+        return square <= ball.square ? call(visit, slot, square) : Walk::proceed;
+      });
+}
+
+}  // namespace mortree::detail

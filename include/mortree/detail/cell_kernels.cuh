@@ -1,0 +1,165 @@
+#pragma once
+
+#include <mortree/detail/cell_search.hpp>
+#include <mortree/detail/list_kernels.cuh>
+
+// The GPU's passes over the pairs from a cell list.
+namespace mortree::detail {
+
+inline constexpr int cell_batch = 8;
+
+/// Calls `test(first, others)` for each `cell_batch` candidates near `point`, with `padding` past
+/// the end of a run. With no branch within a batch, its reads overlap and the lanes stay together.
+template <class T, int D, class Test>
+__device__ void for_each_batch(const CellSearch<T, D>& search, const Site<T, D>& site,
+                               const Vec<T, D>& point, const Candidate<T, D>& padding,
+                               const Test& test) {
+  search.for_each_run(site, point, true, Alone{}, [&](Index begin, Index end) {
+#pragma unroll 1
+    for (Index first = begin; first < end; first += lesser(cell_batch, end - first)) {
+      const Candidate<T, D>* batch = search.list.candidates + first;
+      Candidate<T, D> others[cell_batch];
+#pragma unroll
+      for (int k = 0; k < cell_batch; ++k) others[k] = k < end - first ? batch[k] : padding;
+      test(first, others);
+    }
+  });
+}
+
+/// Calls `take(is_listed, id)` for each candidate, and `end_batch()` after each batch of them.
+template <class T, int D, class Take, class EndBatch>
+__device__ void test_candidates(const CellSearch<T, D>& search, const Ball<T, D>& ball,
+                                const Take& take, const EndBatch& end_batch) {
+  if (!ball.is_live) return;
+  Steps<D> steps{};
+  const bool is_simple = search.list.domain.system_of == nullptr && ball.site.wraps == 0 &&
+                         (ball.site.system == nullptr || !search.only_nearest ||
+                          search.square < ball.site.system->lattice.surely_nearest(0));
+  if (is_simple) {
+    // One comparison leaves out the own id or, for a half list, all up to it.
+    const auto left_out = static_cast<std::uint32_t>(search.rule.half ? ball.row : 0);
+    const Candidate<T, D> self{ball.site.point, ball.row};
+    for_each_batch(search, ball.site, self.point, self, [&](Index, const auto& others) {
+#pragma unroll
+      for (const Candidate<T, D>& other : others) {
+        const bool counts = static_cast<std::uint32_t>(self.id - other.id) > left_out;
+        take(counts & (distance_squared(self.point, other.point) <= search.square), other.id);
+      }
+      end_batch();
+    });
+    if (!ball.images.advance_from_home(steps)) return;
+  }
+  do {
+    const CellTest<T, D> test = search.template test_for<KeepAll>(ball, steps);
+    for_each_batch(search, ball.site, test.point, {test.point, no_id},
+                   [&](Index first, const auto& others) {
+                     unsigned listed = 0;
+                     unsigned doubtful = 0;
+#pragma unroll
+                     for (int k = 0; k < cell_batch; ++k) {
+                       const T square = distance_squared(test.point, others[k].point);
+                       listed |= test.may_list(others[k], square) ? 1U << k : 0;
+                       doubtful |= square > test.band.low ? 1U << k : 0;
+                     }
+                     listed = search.confirmed(ball, steps, first, listed, doubtful, KeepAll{});
+#pragma unroll
+                     for (int k = 0; k < cell_batch; ++k)
+                       take((listed >> k & 1) != 0, others[k].id);
+                     end_batch();
+                   });
+  } while (ball.images.advance_from_home(steps));
+}
+
+template <bool IsPlain, class T, int D>
+__global__ void __launch_bounds__(32 * group_warps)
+    count_cell_rows(CellSearch<T, D> search, ListPass<T, D, Device> pass) {
+  if constexpr (IsPlain) search.make_plain();
+  const Ball<T, D> ball = search.ball(group_item());
+  Offset count = 0;
+  Index in_batch = 0;
+  test_candidates(
+      search, ball, [&](bool is_listed, Index /*id*/) { in_batch += is_listed ? 1 : 0; },
+      [&] {
+        // Only images can take a row past 32 bits.
+        if constexpr (IsPlain) return;
+        count += in_batch;
+        in_batch = 0;
+      });
+  pass.write_count(ball.row, count + in_batch);
+}
+
+/// Rows of ids wait in shared memory, and the warp then writes them one by one, so that the stores
+/// are coalesced. A lane whose row outgrows its room writes that part itself.
+template <bool IsPlain, class T, int D>
+__global__ void __launch_bounds__(32 * group_warps)
+    fill_bare_cell_rows(CellSearch<T, D> search, ListPass<T, D, Device> pass) {
+  constexpr int staged = 64 + cell_batch;
+  // The extra column spreads one row over all banks.
+  __shared__ Index stages[group_warps][staged][33];
+  auto& stage = stages[threadIdx.x / 32];
+
+  if constexpr (IsPlain) search.make_plain();
+  Ball<T, D> ball = search.ball(group_item());
+  Offset start = pass.start(ball);
+  int size = 0;
+  const auto take = [&](bool is_listed, Index id) {
+    stage[size][lane()] = id;
+    size += is_listed ? 1 : 0;
+  };
+  const auto make_room = [&] {
+    if (size <= staged - cell_batch) return;
+    for (int i = 0; i < size; ++i) pass.list.ids[start + i] = stage[i][lane()];
+    start += size;
+    size = 0;
+  };
+  test_candidates(search, ball, take, make_room);
+  __syncwarp();
+#pragma unroll 4
+  for (int owner = 0; owner < 32; ++owner) {
+    Index* const row = pass.list.ids.data() + __shfl_sync(all_lanes, start, owner);
+    const int length = __shfl_sync(all_lanes, size, owner);
+#pragma unroll
+    for (int i = 0; i < staged - cell_batch; i += 32) {
+      if (i + lane() < length) row[i + lane()] = stage[i + lane()][owner];
+    }
+  }
+}
+
+template <class T, int D, class Filter>
+__global__ void __launch_bounds__(32 * group_warps)
+    fill_cell_rows(CellSearch<T, D> search, Filter filter, ListPass<T, D, Device> pass) {
+  using Writer = RowWriter<CellSearch<T, D>, false>;
+  __shared__ typename Writer::Stage stages[group_warps];
+  Ball<T, D> ball = search.ball(group_item());
+  Writer writer(stages[threadIdx.x / 32], search, pass, ball);
+  search.for_each_word(
+      ball, filter, [](bool holds) { return any_lane(holds); },
+      [&](Index first, std::uint32_t listed, const Steps<D>& steps) {
+        for (; any_lane(listed != 0); listed &= listed - 1) {
+          writer.append(listed != 0, first + lowest_bit(listed), steps);
+        }
+      });
+  writer.finish();
+}
+
+template <class T, int D, class Filter>
+void run_pass(const Cuda& backend, const CellSearch<T, D>& search, const Filter& filter,
+              const ListPass<T, D, Device>& pass) {
+  const std::size_t rows = search.size();
+  if constexpr (keeps_all<Filter>) {
+    const bool is_plain = search.is_plain();
+    if (!pass.fills()) {
+      const auto count = is_plain ? count_cell_rows<true, T, D> : count_cell_rows<false, T, D>;
+      return launch_groups(backend, count, rows, search, pass);
+    }
+    if (pass.ranked == nullptr && pass.has_only_ids()) {
+      const auto fill =
+          is_plain ? fill_bare_cell_rows<true, T, D> : fill_bare_cell_rows<false, T, D>;
+      return launch_groups(backend, fill, rows, search, pass);
+    }
+  }
+  if (!pass.fills() || pass.ranked != nullptr) return run_rows_alone(backend, search, filter, pass);
+  launch_groups(backend, fill_cell_rows<T, D, Filter>, rows, search, filter, pass);
+}
+
+}  // namespace mortree::detail

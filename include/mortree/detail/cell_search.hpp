@@ -1,0 +1,182 @@
+#pragma once
+
+#include <mortree/detail/ball_walk.hpp>
+#include <mortree/detail/cell_grid.hpp>
+#include <mortree/pairs.hpp>
+
+// Neighbours with no tree. At one known radius, a query finds its cells by arithmetic.
+namespace mortree::detail {
+
+template <class T, int D>
+struct CellList {
+  CellGrid* grid;
+  std::uint64_t* fault;
+  Index* starts;  ///< Where each cell starts among the candidates, then their number.
+  Candidate<T, D>* candidates;
+  Index size;
+  Domain<T, D> domain;
+};
+
+/// A system so small is quicker to read whole than cell by cell, and takes one cell.
+MORTREE_HOST_DEVICE inline bool takes_one_cell(const SlotRange& slots) {
+  return Offset{slots.end} - slots.begin <= 128;
+}
+
+/// For code that a warp may run in step, by voting, or a thread alone.
+struct Alone {
+  MORTREE_HOST_DEVICE bool operator()(bool holds) const { return holds; }
+};
+
+/// The first test of a candidate against one image of a query.
+template <class T, int D>
+struct CellTest {
+  Vec<T, D> point;
+  Band<T> band;
+  Index least;
+  std::uint32_t span;  ///< Of the ids from `least` that may be listed. Systems may share a cell.
+  Index excluded;
+
+  MORTREE_HOST_DEVICE bool may_list(const Candidate<T, D>& other, T square) const {
+    return (static_cast<std::uint32_t>(other.id) - static_cast<std::uint32_t>(least) < span) &
+           (other.id != excluded) & (square <= band.high);
+  }
+};
+
+/// A search, as TreeSearch is. Its items are the candidates, in the order of their cells.
+template <class Scalar, int D>
+struct CellSearch {
+  using T = Scalar;
+  static constexpr int dimensions = D;
+  using PairType = Pair<T, D>;
+
+  CellList<T, D> list;
+  T radius, square;
+  PairRule rule;
+  bool only_nearest;
+
+  MORTREE_HOST_DEVICE std::size_t size() const { return static_cast<std::size_t>(list.size); }
+  bool is_plain() const { return list.domain.systems == nullptr; }
+  MORTREE_HOST_DEVICE void make_plain() { list.domain = {}; }
+
+  MORTREE_HOST_DEVICE Ball<T, D> ball(std::size_t item) const {
+    if (item >= size()) return {{}, no_id, false, radius, square, {}};
+    const Candidate<T, D> self = list.candidates[item];
+    if (*list.fault != 0) return {{}, self.id, false, radius, square, {}};
+    const auto site =
+        Site<T, D>::of_slot(list.domain, static_cast<Index>(item), self.id, self.point);
+    Ball<T, D> found{site, self.id, true, radius, square, {}};
+    found.find_images(radius, list.fault);
+    return found;
+  }
+
+  MORTREE_HOST_DEVICE PairType pair(const Site<T, D>& site, Index row, Index slot,
+                                    const Steps<D>& steps) const {
+    const Candidate<T, D> other = list.candidates[slot];
+    const auto way = site.separation(site.unwrap(list.domain, slot, other.point), steps);
+    return {row, other.id, length_squared(way.displacement), way.displacement, way.shift};
+  }
+
+  template <class Filter>
+  MORTREE_HOST_DEVICE CellTest<T, D> test_for(const Ball<T, D>& ball, const Steps<D>& steps) const {
+    const Image<T, D> image = ball.site.image(steps);
+    Band<T> band = image.band(radius, square);
+    if (only_nearest) band.low = lesser(band.low, ball.site.surely_nearest(image));
+    if (!keeps_all<Filter>) band.low = -1;
+    const SlotRange slots = ball.site.slots();
+    const Index least = greater(slots.begin, rule.least(ball.row, packed(steps)));
+    return {image.point, band, least, static_cast<std::uint32_t>(slots.end - least),
+            rule.excluded(ball.row, packed(steps))};
+  }
+
+  /// The second test, for a candidate in the band.
+  template <class Filter>
+  MORTREE_HOST_DEVICE bool confirms(const Ball<T, D>& ball, const Steps<D>& steps, Index slot,
+                                    const Filter& filter) const {
+    const PairType found = pair(ball.site, ball.row, slot, steps);
+    if (found.distance_squared > square) return false;
+    if (only_nearest && ball.site.system != nullptr) {
+      const auto other = ball.site.unwrap(list.domain, slot, list.candidates[slot].point);
+      if (!(ball.site.square_if_nearest(other, ball.site.image(steps)) >= 0)) return false;
+    }
+    return passes(filter, found);
+  }
+
+  /// Clears the doubtful bits of `listed` that fail it. Bit k stands for slot `first + k`.
+  template <class Filter>
+  MORTREE_HOST_DEVICE std::uint32_t confirmed(const Ball<T, D>& ball, const Steps<D>& steps,
+                                              Index first, std::uint32_t listed,
+                                              std::uint32_t doubtful, const Filter& filter) const {
+    for (doubtful &= listed; doubtful != 0; doubtful &= doubtful - 1) {
+      const int k = lowest_bit(doubtful);
+      if (!confirms(ball, steps, first + k, filter)) listed &= ~(1U << k);
+    }
+    return listed;
+  }
+
+  /// Calls `visit(begin, end)` for each run of candidates that may lie near `point`. In step, some
+  /// lanes get empty ones.
+  template <class Any, class Visit>
+  MORTREE_HOST_DEVICE void for_each_run(const Site<T, D>& site, const Vec<T, D>& point,
+                                        bool is_active, const Any& any, const Visit& visit) const {
+    const CellGrid grid = *list.grid;
+    const Index system =
+        site.system != nullptr ? static_cast<Index>(site.system - list.domain.systems) : 0;
+    const bool is_whole = takes_one_cell(site.slots());
+    const CellGrid::Place place = is_whole ? grid.place(system) : grid.place(system, point);
+    const int side = any(is_active && !is_whole) ? 1 : 0;
+    for (int dz = side * (2 - D); dz <= side * (D - 2); ++dz) {
+      for (int dy = -side; dy <= side; ++dy) {
+        std::uint32_t first = place.cell;
+        std::uint32_t last = place.cell;
+        const bool has_run =
+            is_active && (is_whole ? dy == 0 && dz == 0 : grid.run(place, dy, dz, first, last));
+        if (!any(has_run)) continue;
+        Index begin = has_run ? list.starts[first] : 0;
+        const Index end = has_run ? list.starts[last + 1] : 0;
+        for (bool wraps = last < first;; wraps = false) {
+          visit(begin, wraps ? list.size : end);
+          if (!any(wraps)) break;
+          begin = wraps ? 0 : end;
+        }
+      }
+    }
+  }
+
+  /// Calls `take(first, listed, steps)` for up to 32 slots at a time. Collecting bits has no branch
+  /// to mispredict.
+  template <class Filter, class Any, class Take>
+  MORTREE_HOST_DEVICE void for_each_word(const Ball<T, D>& ball, const Filter& filter,
+                                         const Any& any, const Take& take) const {
+    Steps<D> steps{};
+    for (bool is_active = ball.is_live; any(is_active);
+         is_active = is_active && ball.images.advance_from_home(steps)) {
+      const CellTest<T, D> test = test_for<Filter>(ball, steps);
+      for_each_run(ball.site, test.point, is_active, any, [&](Index first, Index end) {
+        for (; any(first < end); first += lesser(32, end - first)) {
+          std::uint32_t listed = 0;
+          std::uint32_t doubtful = 0;
+          for (int k = lesser(32, end - first) - 1; k >= 0; --k) {
+            const Candidate<T, D> other = list.candidates[first + k];
+            const T rough = distance_squared(test.point, other.point);
+            listed = 2 * listed + (test.may_list(other, rough) ? 1 : 0);
+            doubtful = 2 * doubtful + (rough > test.band.low ? 1 : 0);
+          }
+          take(first, confirmed(ball, steps, first, listed, doubtful, filter), steps);
+        }
+      });
+    }
+  }
+
+  template <class Filter, class Emit>
+  MORTREE_HOST_DEVICE void run(const Ball<T, D>& ball, const Filter& filter,
+                               const Emit& emit) const {
+    for_each_word(ball, filter, Alone{}, [&](Index first, std::uint32_t listed, const auto& steps) {
+      for (; listed != 0; listed &= listed - 1) {
+        const Index slot = first + lowest_bit(listed);
+        emit(slot, steps, pair(ball.site, ball.row, slot, steps));
+      }
+    });
+  }
+};
+
+}  // namespace mortree::detail

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <mortree/detail/group_search.cuh>
+#include <mortree/detail/row_writer.cuh>
+
+// The GPU's passes over the pairs from a tree.
+namespace mortree::detail {
+
+template <bool IsPlain, class T, int D, class Filter>
+__global__ void __launch_bounds__(32 * group_warps)
+    count_group_rows(PointSearch<T, D> search, Filter filter, ListPass<T, D, Device> pass) {
+  if constexpr (IsPlain) search.make_plain();
+  const Ball<T, D> ball = search.ball(group_item());
+  Offset count = 0;
+  for_each_hits<IsPlain>(search, ball, filter, [&](const auto&, const Hits& hits, const auto&) {
+    count += hits.count();
+  });
+  pass.write_count(ball.row, count);
+}
+
+template <bool IsPlain, bool IsBare, class T, int D, class Filter>
+__global__ void __launch_bounds__(32 * group_warps)
+    fill_group_rows(PointSearch<T, D> search, Filter filter, ListPass<T, D, Device> pass) {
+  using Writer = RowWriter<PointSearch<T, D>, IsBare>;
+  __shared__ typename Writer::Stage stages[group_warps];
+  if constexpr (IsPlain) search.make_plain();
+  Ball<T, D> ball = search.ball(group_item());
+  Writer writer(stages[threadIdx.x / 32], search, pass, ball);
+  for_each_hits<IsPlain>(
+      search, ball, filter, [&](const BallWindow<T, D>& window, Hits hits, const Steps<D>& steps) {
+        while (any_lane(hits.any())) {
+          const bool has_hit = hits.any();
+          const int position = hits.take();
+          writer.append(has_hit, IsBare ? window[position].id : window.slot(position), steps);
+        }
+      });
+  writer.finish();
+}
+
+template <bool IsPlain, class T, int D, class Filter, class Sink>
+__global__ void __launch_bounds__(32 * group_warps)
+    sink_group_rows(PointSearch<T, D> search, Filter filter, Sink sink) {
+  if constexpr (IsPlain) search.make_plain();
+  Ball<T, D> ball = search.ball(group_item());
+  auto row = sink.open(ball);
+  for_each_hits<IsPlain>(
+      search, ball, filter, [&](const BallWindow<T, D>& window, Hits hits, const Steps<D>& steps) {
+        while (hits.any()) {
+          const int position = hits.take();
+          const Candidate<T, D> other = window[position];
+          const Index slot = window.slot(position);
+          row.add(slot, steps,
+                  search.pair(ball.site, ball.row, slot, steps, other.point, other.id));
+        }
+      });
+  row.close(search, ball);
+}
+
+template <class Search, class Filter, class Sink>
+void run_rows_alone(const Cuda& backend, const Search& search, const Filter& filter,
+                    const Sink& sink) {
+  for_each(backend, search.size(), RunRow<Search, Filter, Sink>{search, filter, sink});
+}
+
+template <class Primitive, class Sink>
+void run_sink(const Cuda& backend, const TreeSearch<Primitive, Cuda>& search, const Sink& sink) {
+  if constexpr (is_point<Primitive>) {
+    using T = ScalarOf<Primitive>;
+    constexpr int d = Primitive::dimensions;
+    if (search.queries.are_close) {
+      const auto kernel = search.is_plain() ? sink_group_rows<true, T, d, KeepAll, Sink>
+                                            : sink_group_rows<false, T, d, KeepAll, Sink>;
+      return launch_groups(backend, kernel, search.size(), search, KeepAll{}, sink);
+    }
+  }
+  run_rows_alone(backend, search, KeepAll{}, sink);
+}
+
+/// Only the passes that gain the most have a second form for plain searches.
+template <class T, int D, class Filter>
+auto group_kernel_for(const PointSearch<T, D>& search, const ListPass<T, D, Device>& pass) {
+  constexpr bool has_plain = keeps_all<Filter>;
+  if (!pass.fills()) {
+    return search.is_plain() ? count_group_rows<has_plain, T, D, Filter>
+                             : count_group_rows<false, T, D, Filter>;
+  }
+  if (pass.ranked != nullptr) return sink_group_rows<false, T, D, Filter, ListPass<T, D, Device>>;
+  if (!pass.has_only_ids()) return fill_group_rows<false, false, T, D, Filter>;
+  return search.is_plain() ? fill_group_rows<has_plain, true, T, D, Filter>
+                           : fill_group_rows<false, true, T, D, Filter>;
+}
+
+template <class Primitive, class Filter>
+void run_pass(const Cuda& backend, const TreeSearch<Primitive, Cuda>& search, const Filter& filter,
+              const PassFor<TreeSearch<Primitive, Cuda>, Cuda>& pass) {
+  if constexpr (is_point<Primitive>) {
+    if (search.queries.are_close) {
+      const auto kernel =
+          group_kernel_for<ScalarOf<Primitive>, Primitive::dimensions, Filter>(search, pass);
+      return launch_groups(backend, kernel, search.size(), search, filter, pass);
+    }
+  }
+  run_rows_alone(backend, search, filter, pass);
+}
+
+}  // namespace mortree::detail

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <mortree/cell.hpp>
+#include <mortree/input.hpp>
+
+namespace mortree {
+
+/// Points that are periodic, or a batch of independent systems, or both. Made by `periodic` and
+/// `batch`, and accepted wherever points are indexed.
+template <class T, int D, class Where>
+struct Systems {
+  using Primitive = Vec<T, D>;
+  using Memory = Where;
+
+  Points<T, D, Where> points;
+  Span<const Index, Where> starts;      ///< Empty for one system.
+  Span<const Cell<T, D>, Where> cells;  ///< If empty, all systems have `cell`.
+  Cell<T, D> cell{{}, {}};
+
+  Systems() = default;
+  /// One system in open space.
+  Systems(const Points<T, D, Where>& input) : points(input) {}
+
+  MORTREE_HOST_DEVICE std::size_t size() const { return points.size(); }
+  MORTREE_HOST_DEVICE std::size_t system_count() const {
+    return starts.empty() ? 1 : starts.size() - 1;
+  }
+  MORTREE_HOST_DEVICE Cell<T, D> cell_of(Index system) const {
+    return cells.empty() ? cell : cells[cells.size() > 1 ? system : 0];
+  }
+  bool is_batch() const { return !starts.empty(); }
+  bool is_periodic() const { return !cells.empty() || cell.periodic != Vec<bool, D>{}; }
+};
+
+namespace detail {
+
+template <class Input>
+using SystemsOf = Systems<ScalarOf<typename Input::Primitive>, Input::Primitive::dimensions,
+                          typename Input::Memory>;
+
+template <class Input>
+using CellOf = Cell<ScalarOf<typename Input::Primitive>, Input::Primitive::dimensions>;
+
+}  // namespace detail
+
+/// System s has the points from `starts[s]` up to `starts[s + 1]`, and no query crosses from one
+/// system to another. `starts` lies in the same memory as the points.
+template <class Input>
+detail::SystemsOf<Input> batch(const Input& input, detail::SpanOn<const Index, Input> starts) {
+  if (starts.empty()) throw InputError("a batch's starts need one more entry than it has systems");
+  detail::checked_count(starts.size(), "systems");
+  if (starts.size() == 1) detail::require_size("a batch of no systems", input.size(), 0);
+  detail::SystemsOf<Input> systems(input);
+  if (starts.size() > 1) systems.starts = starts;
+  return systems;
+}
+
+/// `input` is `points(...)` or `batch(...)`. The points may lie outside the cell.
+template <class Input>
+detail::SystemsOf<Input> periodic(const Input& input, const detail::CellOf<Input>& cell) {
+  detail::SystemsOf<Input> systems(input);
+  systems.cells = {};
+  systems.cell = cell;
+  return systems;
+}
+
+/// With a cell for each system, or one for all, in the same memory as the points. They are read
+/// when the work runs, so a captured graph follows a cell that changes.
+template <class Input>
+detail::SystemsOf<Input> periodic(const Input& input,
+                                  detail::SpanOn<const detail::CellOf<Input>, Input> cells) {
+  detail::SystemsOf<Input> systems(input);
+  if (cells.empty() && input.size() > 0) throw InputError("the array of cells is empty");
+  systems.cells = cells;
+  return systems;
+}
+
+}  // namespace mortree

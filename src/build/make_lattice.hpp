@@ -1,0 +1,81 @@
+#pragma once
+
+#include <mortree/cell.hpp>
+#include <mortree/detail/fault.hpp>
+#include <mortree/detail/lattice.hpp>
+
+namespace mortree::detail {
+
+/// The duals of unit vectors, within the span of those that are not zero. False if they are so
+/// near to dependent that the duals would be noise.
+MORTREE_HOST_DEVICE inline bool find_duals(const Vec3d (&units)[3], Vec3d (&duals)[3]) {
+  constexpr double least_volume = 1e-6;
+  int count = 0;
+  for (const Vec3d& unit : units) count += unit != Vec3d{} ? 1 : 0;
+  Vec3d basis[3];
+  for (int axis = 0; axis < 3; ++axis) {
+    duals[axis] = basis[axis] = units[axis];
+    if (count != 2 || units[axis] != Vec3d{}) continue;
+    const Vec3d normal = cross(units[(axis + 1) % 3], units[(axis + 2) % 3]);
+    basis[axis] = normal * (1 / root(dot(normal, normal)));
+  }
+  if (count < 2) return true;
+  const double volume = dot(basis[0], cross(basis[1], basis[2]));
+  for (int axis = 0; axis < 3; ++axis) {
+    if (units[axis] == Vec3d{}) continue;
+    duals[axis] = cross(basis[(axis + 1) % 3], basis[(axis + 2) % 3]) * (1 / volume);
+  }
+  return std::fabs(volume) >= least_volume;
+}
+
+/// After a fault, the lattice is open space.
+template <class T, int D>
+MORTREE_HOST_DEVICE Fault make_lattice(const Cell<T, D>& cell, Lattice<T, D>& result) {
+  result = {};
+  result.half_height = infinity<T>();
+  Lattice<T, D> lattice = result;
+
+  Vec3d units[3] = {};
+  Vec3d lengths{};
+  for (int axis = 0; axis < D; ++axis) {
+    if (!cell.periodic[axis]) continue;
+    if (!within_limit(cell.vectors[axis])) return Fault::cell_not_finite;
+    lattice.vectors[axis] = cell.vectors[axis];
+    for (int along = 0; along < D; ++along) {
+      units[axis][along] = cell.vectors[axis][along];
+      lattice.lengths[axis] += std::fabs(cell.vectors[axis][along]);
+      if (cell.vectors[axis][along] != 0) lattice.is_spanned[along] = 1;
+    }
+    lengths[axis] = root(dot(units[axis], units[axis]));
+    if (lengths[axis] * coordinate_limit<T>() < 1) return Fault::cell_singular;
+    units[axis] = units[axis] * (1 / lengths[axis]);
+  }
+  Vec3d duals[3];
+  if (!find_duals(units, duals)) return Fault::cell_singular;
+
+  StepRange<D> widest{};
+  for (int axis = 0; axis < D; ++axis) {
+    if (!cell.periodic[axis]) continue;
+    const double per_length = root(dot(duals[axis], duals[axis])) / lengths[axis];
+    // A nearest image is no longer than half the vectors together. Nor does it reach past half of
+    // any of them, which for an orthogonal cell makes half a step.
+    double by_halves = 0;
+    for (int other = 0; other < D; ++other) {
+      by_halves += std::fabs(dot(duals[axis], duals[other])) * lengths[other] / lengths[axis];
+    }
+    const double steps = lesser(by_halves, per_length * (lengths.x + lengths.y + lengths.z)) / 2;
+    for (int along = 0; along < D; ++along) {
+      lattice.duals[axis][along] = static_cast<T>(duals[axis][along] / lengths[axis]);
+    }
+    lattice.steps_per_length[axis] = static_cast<T>(per_length);
+    lattice.nearest_steps[axis] = static_cast<T>(steps);
+    lattice.half_height = lesser(lattice.half_height, static_cast<T>(0.5 / per_length));
+    widest.last[axis] = static_cast<Index>(lesser<double>(most_steps, steps)) + 2;
+    widest.first[axis] = -widest.last[axis];
+  }
+  if (!widest.is_searchable()) return Fault::cell_skewed;
+  result = lattice;
+  return Fault::none;
+}
+
+}  // namespace mortree::detail

@@ -1,0 +1,148 @@
+#pragma once
+
+#include <limits>
+#include <optional>
+#include <string>
+
+#include <mortree/detail/list_pass.hpp>
+#include <mortree/scan.hpp>
+
+// The steps of any list: count, scan, make room, fill.
+namespace mortree::detail {
+
+/// Makes `span` the front of `buffer`, which grows to fit.
+template <class Element, class Backend>
+void provide(const Backend& backend, Buffer<Element, Backend>& buffer, std::size_t size,
+             SpanOn<Element, Backend>& span) {
+  grow(backend, buffer, size);
+  span = buffer.span().subspan(0, size);
+}
+
+template <class T, int D, class Backend>
+void provide_entries(const Backend& backend, CsrStorage<T, D, Backend>& storage, std::size_t size,
+                     CsrSpans<T, typename Backend::Memory, D>& list) {
+  try {
+    provide(backend, storage.ids, size, list.ids);
+    if (storage.keeps(Store::distances)) provide(backend, storage.distances, size, list.distances);
+    if (storage.keeps(Store::shifts)) provide(backend, storage.shifts, size, list.shifts);
+    if (storage.keeps(Store::displacements)) {
+      provide(backend, storage.displacements, size, list.displacements);
+    }
+  } catch (const OutOfMemory& error) {
+    throw OutOfMemory("a list of " + std::to_string(size) + " pairs does not fit: " + error.what());
+  }
+}
+
+template <class T, class Memory, int D>
+void check_sizes(const CsrSpans<T, Memory, D>& list, std::size_t rows) {
+  const auto unless_empty = [](const char* what, std::size_t size, std::size_t expected) {
+    if (size > 0) require_size(what, size, expected);
+  };
+  require_size("the array of offsets (one more than the queries)", list.offsets.size(), rows + 1);
+  unless_empty("the array of distances", list.distances.size(), list.ids.size());
+  unless_empty("the array of displacements", list.displacements.size(), list.ids.size());
+  unless_empty("the array of shifts", list.shifts.size(), list.ids.size());
+  unless_empty("the array of counts (one for each query)", list.counts.size(), rows);
+}
+
+/// For lists whose pairs have neither.
+template <class T, int D, class Backend>
+void refuse_displacements(const ListTarget<T, D, Backend>& target) {
+  const auto* growing = target.growing;
+  if (growing != nullptr ? growing->keeps(Store::displacements) || growing->keeps(Store::shifts)
+                         : !target.spans.displacements.empty() || !target.spans.shifts.empty()) {
+    throw InputError("only neighbour lists between points have displacements and shifts");
+  }
+}
+
+template <class Backend>
+struct ListRequest {
+  ListSource<Backend> source;
+  std::size_t rows;
+  std::optional<Index> most = {};
+  const std::uint64_t* fault = nullptr;  ///< Of a source with no tree.
+};
+
+struct FaultIntoTotal {
+  const std::uint64_t* fault;
+  Offset* total;
+
+  MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
+    if (*fault != 0) *total = -static_cast<Offset>(*fault);
+  }
+};
+
+/// Calls `run(ListPass)` to count, and again to fill.
+template <class T, int D, class Backend, class Run>
+CsrStatus<Backend> write_list(const Backend& backend, const ListRequest<Backend>& request,
+                              const ListTarget<T, D, Backend>& target, const Run& run) {
+  using Pass = ListPass<T, D, typename Backend::Memory>;
+  if (request.most.value_or(0) < 0) {
+    throw InputError("max_neighbors is negative: " + std::to_string(*request.most));
+  }
+  const Offset most = request.most ? *request.most : std::numeric_limits<Offset>::max();
+  const std::size_t rows = request.rows;
+  auto list = target.spans;
+  CsrStorage<T, D, Backend>* growing = target.growing;
+  if (growing != nullptr) {
+    refuse_in_capture(backend, "size a Csr");
+    growing->offset_count = growing->size = 0;
+    provide(backend, growing->offsets, rows + 1, list.offsets);
+    if (growing->keeps(Store::counts)) provide(backend, growing->counts, rows, list.counts);
+  }
+  check_sizes(list, rows);
+
+  Offset* total = list.offsets.data() + rows;
+  zero_bytes(backend, list.offsets.data(), sizeof(Offset));
+  if (rows > 0) run(Pass{{list.offsets, {}, {}, {}, {}, list.counts}, most, nullptr});
+  inclusive_scan(backend, list.offsets, list.offsets);
+  if (request.fault != nullptr) for_each(backend, 1, FaultIntoTotal{request.fault, total});
+  const CsrStatus<Backend> status(request.source, total, list.ids.size());
+
+  // The CPU has finished, so it need not leave a fault for later.
+  if (growing != nullptr || std::is_same_v<Backend, Cpu>) {
+    const auto size = static_cast<std::size_t>(status.needed(backend));
+    if (growing != nullptr) provide_entries(backend, *growing, size, list);
+  }
+  if (rows > 0 && !list.ids.empty()) {
+    const std::size_t size = list.ids.size();
+    run(Pass{list, most,
+             request.most ? scratch_array<Ranked<T>>(backend, Scratch::output, size) : nullptr});
+  }
+  if (growing != nullptr) {
+    growing->offset_count = rows + 1;
+    growing->size = list.ids.size();
+  }
+  return status;
+}
+
+/// For a search with `row(i)`, and `run(i, emit)`, which calls `emit(id, squared distance)`.
+template <class Search, class Pass>
+struct WalkRow {
+  Search search;
+  Pass pass;
+
+  MORTREE_HOST_DEVICE void operator()(Index i) const {
+    const Index row = search.row(i);
+    if (pass.fills() && !pass.fits(row)) return;
+    Offset next = pass.fills() ? pass.list.offsets[row] : 0;
+    search.run(i, [&](Index id, auto square) {
+      if (pass.fills()) pass.write(next, {row, id, square, {}, {}});
+      ++next;
+    });
+    if (!pass.fills()) pass.write_count(row, next);
+  }
+};
+
+template <class Backend, class Search, class T, int D>
+CsrStatus<Backend> write_rows(const Backend& backend, const TreeStorage<Backend>& tree,
+                              const Search& search, std::size_t rows,
+                              const ListTarget<T, D, Backend>& target) {
+  using Pass = ListPass<T, D, typename Backend::Memory>;
+  refuse_displacements(target);
+  return write_list(backend, {{&tree, 0}, rows}, target, [&](const Pass& pass) {
+    for_each(backend, rows, WalkRow<Search, Pass>{search, pass});
+  });
+}
+
+}  // namespace mortree::detail
