@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include <mortree/cell.hpp>
 #include <mortree/error.hpp>
 #include <mortree/vec.hpp>
 
@@ -12,12 +15,20 @@
 /// whose one line gives the file, the place and the cause. See docs/file-formats.md.
 namespace mortree::io {
 
-/// A mesh or a point cloud, in the file's order. Coordinates are finite and indices are in range.
+/// A mesh or a point cloud, in the file's order, or for LAMMPS in that of the atoms' ids.
+/// Coordinates are finite and indices are in range.
 template <class T>
 struct Model {
   std::vector<Vec<T, 3>> vertices;
   std::vector<Vec3i> triangles;  ///< Empty for a point cloud.
   int dimensions = 3;            ///< 2 for a two-column table, whose z is 0.
+
+  std::optional<Cell<T, 3>> cell{};  ///< The box of a particle file that has one.
+  std::int64_t frames = 1;           ///< How many the file holds. This model is one of them.
+};
+
+struct LoadOptions {
+  std::int64_t frame = 0;  ///< Counts from 0, or if negative from the end: -1 is the last.
 };
 
 /// The numeric columns of a file. Values may be infinite or NaN.
@@ -29,14 +40,15 @@ struct Table {
   std::vector<std::string> names;  ///< One for each column, or none if there is no header.
 };
 
-/// Reads .obj, .ply, .stl, .xyz, .csv, .tsv, .txt or .npy, chosen by the extension in any case.
+/// Reads a mesh (.obj, .ply, .stl), particles (.xyz, .extxyz, LAMMPS data and dumps)
+/// or a table (.csv, .tsv, .txt, .npy), chosen by the file's name in any case.
 template <class T = float>
-Model<T> load(const std::filesystem::path& path);
+Model<T> load(const std::filesystem::path& path, const LoadOptions& options = {});
 
 /// As `load`, for query points: there are no triangles, and a table or a PLY may hold infinities
 /// and NaNs, as scanners write for a missing return. Such a query finds nothing.
 template <class T = float>
-Model<T> load_queries(const std::filesystem::path& path);
+Model<T> load_queries(const std::filesystem::path& path, const LoadOptions& options = {});
 
 /// Reads .xyz, .csv, .tsv, .txt or .npy, leaving out text columns and an index column.
 template <class T = float>

@@ -1,10 +1,14 @@
 mortree_require(tinyobjloader)
 
 add_library(mortree_io
+  extended_xyz.cpp
+  lammps_data.cpp
+  lammps_dump.cpp
   load.cpp
   npy.cpp
   number.cpp
   obj.cpp
+  particles.cpp
   ply.cpp
   ply_header.cpp
   stl.cpp

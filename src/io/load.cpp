@@ -6,6 +6,7 @@
 
 #include <mortree/io.hpp>
 
+#include "particles.hpp"
 #include "readers.hpp"
 #include "text.hpp"
 
@@ -16,29 +17,61 @@ namespace {
 template <class Result>
 using Reader = std::function<Result(std::string_view bytes)>;
 
+/// A file's name without its folder, in lower case.
+struct Name {
+  std::string whole;
+  std::string extension;
+};
+
 bool is_text_table(const std::string& extension) {
-  return is_one_of(extension, {".xyz", ".csv", ".tsv", ".txt"});
+  return is_one_of(extension, {".xyz", ".extxyz", ".csv", ".tsv", ".txt"});
 }
 
-template <class T, bool MustBeFinite>
-Reader<Model<T>> model_reader(const std::string& extension) {
-  const auto bound = [](auto read) {
-    return [read](std::string_view bytes) { return read(bytes, MustBeFinite); };
-  };
-  if (extension == ".obj") return read_obj<T>;
-  if (extension == ".ply") return bound(read_ply<T>);
-  if (extension == ".stl") return read_stl<T>;
-  if (extension == ".npy") return bound(read_npy_points<T>);
-  if (is_text_table(extension)) return bound(read_text_points<T>);
-  fail("unknown extension ", quote(extension),
-       "; expected .obj, .ply, .stl, .xyz, .csv, .tsv, .txt or .npy");
+bool has_lammps_name(const Name& name) {
+  return is_one_of(name.extension, {".data", ".lmp", ".dump", ".lammpstrj"}) ||
+         starts_with(name.whole, "data.") || starts_with(name.whole, "dump.");
+}
+
+/// LAMMPS has no extension of its own, and its files are often saved as .txt.
+template <class T>
+Model<T> read_text(std::string_view text, const Name& name, const LoadOptions& options,
+                   bool must_be_finite) {
+  if (is_lammps_dump(text)) return read_lammps_dump<T>(text, options.frame);
+  if (is_lammps_data(text)) return read_lammps_data<T>(text);
+  if (is_text_table(name.extension)) {
+    return is_extended_xyz(text) ? read_extended_xyz<T>(text, options.frame, must_be_finite)
+                                 : read_text_points<T>(text, must_be_finite);
+  }
+  if (is_one_of(name.extension, {".dump", ".lammpstrj"}) || starts_with(name.whole, "dump.")) {
+    return read_lammps_dump<T>(text, options.frame);
+  }
+  return read_lammps_data<T>(text);
 }
 
 template <class T>
-Reader<Table<T>> table_reader(const std::string& extension) {
-  if (extension == ".npy") return read_npy_table<T>;
-  if (is_text_table(extension)) return read_text_table<T>;
-  fail("the extension ", quote(extension),
+Reader<Model<T>> model_reader(const Name& name, const LoadOptions& options, bool must_be_finite) {
+  const auto bound = [=](auto read) {
+    return [=](std::string_view bytes) { return read(bytes, must_be_finite); };
+  };
+  if (name.extension == ".obj") return read_obj<T>;
+  if (name.extension == ".ply") return bound(read_ply<T>);
+  if (name.extension == ".stl") return read_stl<T>;
+  if (name.extension == ".npy") return bound(read_npy_points<T>);
+  if (is_text_table(name.extension) || has_lammps_name(name)) {
+    return [=](std::string_view bytes) {
+      return read_text<T>(as_text(bytes), name, options, must_be_finite);
+    };
+  }
+  fail("unknown extension ", quote(name.extension),
+       "; expected .obj, .ply, .stl, .xyz, .extxyz, .data, .lmp, .dump, .lammpstrj, ",
+       ".csv, .tsv, .txt or .npy");
+}
+
+template <class T>
+Reader<Table<T>> table_reader(const Name& name) {
+  if (name.extension == ".npy") return read_npy_table<T>;
+  if (is_text_table(name.extension)) return read_text_table<T>;
+  fail("the extension ", quote(name.extension),
        " is not that of a table; expected .xyz, .csv, .tsv, .txt or .npy");
 }
 
@@ -61,12 +94,25 @@ std::string read_bytes(const std::filesystem::path& path) {
   return bytes;
 }
 
+void refuse_compressed(const Name& name, std::string_view bytes = {}) {
+  if (name.extension == ".gz" || starts_with(bytes, "\x1F\x8B\x08")) {
+    fail("the file is compressed with gzip; unpack it first");
+  }
+  if (is_one_of(name.extension, {".bz2", ".xz", ".zip", ".zst"})) {
+    fail("the file is compressed; unpack it first");
+  }
+}
+
 template <class ChooseReader>
 auto read_file(const std::filesystem::path& path, ChooseReader choose_reader) {
   try {
     require_regular_file(path);
-    const auto reader = choose_reader(to_lower(path.extension().string()));
-    return reader(read_bytes(path));
+    const Name name{to_lower(path.filename().string()), to_lower(path.extension().string())};
+    refuse_compressed(name);
+    const auto reader = choose_reader(name);
+    const std::string bytes = read_bytes(path);
+    refuse_compressed(name, bytes);
+    return reader(bytes);
   } catch (const InputError& error) {
     fail(printable(path.string()), ": ", error.what());
   } catch (const std::bad_alloc&) {
@@ -74,17 +120,30 @@ auto read_file(const std::filesystem::path& path, ChooseReader choose_reader) {
   }
 }
 
+template <class T>
+Model<T> read_model(const std::filesystem::path& path, const LoadOptions& options,
+                    bool must_be_finite) {
+  return read_file(path, [&](const Name& name) {
+    return [&, read = model_reader<T>(name, options, must_be_finite)](std::string_view bytes) {
+      Model<T> model = read(bytes);
+      // The formats of one frame don't look at the option.
+      frame_index(options.frame, static_cast<std::size_t>(model.frames));
+      return model;
+    };
+  });
+}
+
 }  // namespace
 }  // namespace detail
 
 template <class T>
-Model<T> load(const std::filesystem::path& path) {
-  return detail::read_file(path, detail::model_reader<T, /*MustBeFinite=*/true>);
+Model<T> load(const std::filesystem::path& path, const LoadOptions& options) {
+  return detail::read_model<T>(path, options, /*must_be_finite=*/true);
 }
 
 template <class T>
-Model<T> load_queries(const std::filesystem::path& path) {
-  Model<T> model = detail::read_file(path, detail::model_reader<T, /*MustBeFinite=*/false>);
+Model<T> load_queries(const std::filesystem::path& path, const LoadOptions& options) {
+  Model<T> model = detail::read_model<T>(path, options, /*must_be_finite=*/false);
   model.triangles = {};
   return model;
 }
@@ -94,10 +153,10 @@ Table<T> load_table(const std::filesystem::path& path) {
   return detail::read_file(path, detail::table_reader<T>);
 }
 
-template Model<float> load(const std::filesystem::path&);
-template Model<double> load(const std::filesystem::path&);
-template Model<float> load_queries(const std::filesystem::path&);
-template Model<double> load_queries(const std::filesystem::path&);
+template Model<float> load(const std::filesystem::path&, const LoadOptions&);
+template Model<double> load(const std::filesystem::path&, const LoadOptions&);
+template Model<float> load_queries(const std::filesystem::path&, const LoadOptions&);
+template Model<double> load_queries(const std::filesystem::path&, const LoadOptions&);
 template Table<float> load_table(const std::filesystem::path&);
 template Table<double> load_table(const std::filesystem::path&);
 

@@ -18,10 +18,6 @@
 namespace mortree::io::detail {
 namespace {
 
-std::string_view without_comment(std::string_view line) {
-  return trim(line.substr(0, line.find('#')));
-}
-
 bool is_keyword(std::string_view word) {
   const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || c == '_'; };
   return word == "curv2" || std::all_of(word.begin(), word.end(), is_letter);

@@ -24,9 +24,25 @@ template <class T>
 Table<T> read_npy_table(std::string_view bytes);
 
 template <class T>
-Model<T> read_text_points(std::string_view bytes, bool must_be_finite);
+Model<T> read_text_points(std::string_view text, bool must_be_finite);
 
 template <class T>
 Table<T> read_text_table(std::string_view bytes);
+
+/// Whether a text is a LAMMPS file of that kind, whatever its name.
+bool is_lammps_data(std::string_view text);
+bool is_lammps_dump(std::string_view text);
+
+template <class T>
+Model<T> read_lammps_data(std::string_view text);
+
+template <class T>
+Model<T> read_lammps_dump(std::string_view text, std::int64_t frame);
+
+/// Whether a text is XYZ with more than a table holds: a box, named columns or several frames.
+bool is_extended_xyz(std::string_view text);
+
+template <class T>
+Model<T> read_extended_xyz(std::string_view text, std::int64_t frame, bool must_be_finite);
 
 }  // namespace mortree::io::detail

@@ -130,8 +130,8 @@ class BodyReader {
 }  // namespace
 
 template <class T>
-Model<T> read_text_points(std::string_view bytes, bool must_be_finite) {
-  const Layout layout = find_layout(as_text(bytes));
+Model<T> read_text_points(std::string_view text, bool must_be_finite) {
+  const Layout layout = find_layout(text);
   const ColumnIndices columns = coordinate_columns(layout);
   Model<T> model;
   model.dimensions = static_cast<int>(columns.size());

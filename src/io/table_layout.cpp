@@ -91,16 +91,6 @@ void refuse_numbered_header(const Layout& layout) {
   }
 }
 
-/// Takes a lone whole number from the first line.
-std::optional<std::size_t> take_count(LineReader& lines) {
-  LineReader ahead = lines;
-  std::string_view line;
-  const auto count = ahead.next_filled(line) ? parse_integer(line) : std::nullopt;
-  if (!count || *count < 0) return std::nullopt;
-  lines = ahead;
-  return static_cast<std::size_t>(*count);
-}
-
 bool is_atom(const Row& row) {
   constexpr int heaviest_element = 118;
   const auto number = parse_integer(row.cell(0));
@@ -136,6 +126,15 @@ std::optional<Layout> find_molecule_layout(LineReader lines) {
 }
 
 }  // namespace
+
+std::optional<std::size_t> take_count(LineReader& lines) {
+  LineReader ahead = lines;
+  std::string_view line;
+  const auto count = ahead.next_filled(line) ? parse_integer(line) : std::nullopt;
+  if (!count || *count < 0) return std::nullopt;
+  lines = ahead;
+  return static_cast<std::size_t>(*count);
+}
 
 Layout find_layout(std::string_view text) {
   LineReader lines(text);

@@ -35,6 +35,9 @@ struct Layout {
   bool has_header() const { return header_line != 0; }
 };
 
+/// Takes a lone whole number from the next line that is not blank.
+std::optional<std::size_t> take_count(LineReader& lines);
+
 Layout find_layout(std::string_view text);
 
 }  // namespace mortree::io::detail

@@ -79,6 +79,10 @@ inline std::string_view trim(std::string_view text) {
   return text;
 }
 
+inline std::string_view without_comment(std::string_view line) {
+  return trim(line.substr(0, line.find('#')));
+}
+
 /// Removes the first word from a line and returns it; it is empty when none is left.
 inline std::string_view take_word(std::string_view& line) {
   std::size_t begin = 0;

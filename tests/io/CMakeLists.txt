@@ -6,6 +6,7 @@ add_executable(mortree-io-tests
   main.cpp
   npy_test.cpp
   obj_test.cpp
+  particles_test.cpp
   ply_test.cpp
   stl_test.cpp
   support.cpp

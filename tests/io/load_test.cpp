@@ -16,7 +16,8 @@ TEST_CASE("a missing file, a directory and an unknown extension are refused") {
 }
 
 TEST_CASE("an empty or a foreign file is refused under every extension") {
-  for (const std::string extension : {"obj", "ply", "stl", "xyz", "csv", "tsv", "txt", "npy"}) {
+  for (const std::string extension :
+       {"obj", "ply", "stl", "xyz", "extxyz", "data", "dump", "csv", "tsv", "txt", "npy"}) {
     CAPTURE(extension);
     check_all_refused("a." + extension, {{"", "the file is empty"},
                                          {"\n \n", ""},

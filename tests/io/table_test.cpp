@@ -89,11 +89,14 @@ TEST_CASE("chemistry's XYZ layout is read") {
       "2\nenergy -76.4 0.1 7\nO 1.5 -2 3\nH 4 5.25 6\n",
       "2\nLattice=\"9 0 0 0 9 0 0 0 9\" Properties=species:S:1:pos:R:3\nO 1.5 -2 3\nH 4 5.25 6\n",
   });
+  check_all_refused("a.xyz", {{"3\nwater\nO 0 0 0\nH 1 0 0\n",
+                               "line 4: the file is cut off after 2 of the 3 rows"},
+                              {"1\n\nO 0 0 0\nH 1 0 0\n", "line 4: more rows than the 1 "}});
   check_all_refused(
       "a.xyz",
-      {{"3\nwater\nO 0 0 0\nH 1 0 0\n", "line 4: the file is cut off after 2 of the 3 rows"},
-       {"1\n\nO 0 0 0\n1\n\nO 1 0 0\n", "line 4: more rows than the 1 "},
-       {"1\nProperties=species:S:1:velo:R:3:pos:R:3\nO 0 0 0 1 2 3\n", "line 2: Properties"}});
+      {{"1\n\nO 0 0 0\n1\n\nO 1 0 0\n", "save one frame to a file"},
+       {"1\nProperties=species:S:1:velo:R:3:pos:R:3\nO 0 0 0 1 2 3\n", "line 2: Properties"}},
+      Loader::table);
 }
 
 TEST_CASE("two columns are points in a plane") {
