@@ -55,7 +55,8 @@ install_missing() {
   mapfile -t packages < <(
     missing_tools
     missing_libraries libcli11-dev:CLI/CLI.hpp nlohmann-json3-dev:nlohmann/json.hpp \
-      libtinyobjloader-dev:tiny_obj_loader.h "$@"
+      libtinyobjloader-dev:tiny_obj_loader.h libtinygltf-dev:tiny_gltf.h \
+      libstb-dev:stb/stb_image_write.h "$@"
   )
   install_packages "${packages[@]}" && return 0
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -23,8 +24,28 @@ struct Model {
   std::vector<Vec3i> triangles;  ///< Empty for a point cloud.
   int dimensions = 3;            ///< 2 for a two-column table, whose z is 0.
 
+  std::vector<Index> faces{};      ///< For each triangle, the face that it came from, from 0.
+  std::vector<Index> materials{};  ///< For each triangle, an index into the names, or -1.
+  std::vector<std::string> material_names{};
+
   std::optional<Cell<T, 3>> cell{};  ///< The box of a particle file that has one.
   std::int64_t frames = 1;           ///< How many the file holds. This model is one of them.
+};
+
+template <class T>
+struct Instance {
+  Index mesh = 0;
+  /// From the mesh's space to the world's: a 3 x 4 matrix, row by row. It may mirror or be
+  /// singular.
+  std::array<T, 12> transform{1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0};
+};
+
+/// Meshes and where they stand. A mesh may have any number of instances, and may have no triangles.
+template <class T>
+struct Scene {
+  std::vector<Model<T>> meshes;
+  std::vector<Instance<T>> instances;
+  std::vector<std::string> material_names;  ///< For all the meshes, whose own lists are empty.
 };
 
 struct LoadOptions {
@@ -40,10 +61,15 @@ struct Table {
   std::vector<std::string> names;  ///< One for each column, or none if there is no header.
 };
 
-/// Reads a mesh (.obj, .ply, .stl), particles (.xyz, .extxyz, LAMMPS data and dumps)
-/// or a table (.csv, .tsv, .txt, .npy), chosen by the file's name in any case.
+/// Reads a mesh (.obj, .ply, .stl, .gltf, .glb), particles (.xyz, .extxyz, LAMMPS data and dumps)
+/// or a table (.csv, .tsv, .txt, .npy), chosen by the file's name in any case. The instances of a
+/// glTF scene are joined into one mesh, in world space.
 template <class T = float>
 Model<T> load(const std::filesystem::path& path, const LoadOptions& options = {});
+
+/// As `load`, but keeps a glTF scene's instances. Any other file gives one mesh and one instance.
+template <class T = float>
+Scene<T> load_scene(const std::filesystem::path& path, const LoadOptions& options = {});
 
 /// As `load`, for query points: there are no triangles, and a table or a PLY may hold infinities
 /// and NaNs, as scanners write for a missing return. Such a query finds nothing.

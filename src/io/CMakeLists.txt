@@ -1,7 +1,12 @@
+mortree_require(tinygltf)
 mortree_require(tinyobjloader)
 
 add_library(mortree_io
   extended_xyz.cpp
+  file.cpp
+  gltf.cpp
+  gltf_accessor.cpp
+  gltf_file.cpp
   lammps_data.cpp
   lammps_dump.cpp
   load.cpp
@@ -11,6 +16,7 @@ add_library(mortree_io
   particles.cpp
   ply.cpp
   ply_header.cpp
+  scene.cpp
   stl.cpp
   table.cpp
   table_columns.cpp
@@ -25,4 +31,5 @@ target_compile_features(mortree_io PUBLIC cxx_std_17)
 target_include_directories(mortree_io PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(mortree_io PRIVATE
   $<BUILD_INTERFACE:mortree_warnings>
+  $<BUILD_INTERFACE:mortree::tinygltf>
   $<BUILD_INTERFACE:mortree::tinyobjloader_header>)

@@ -1,13 +1,13 @@
-#include <cerrno>
-#include <fstream>
 #include <functional>
 #include <new>
-#include <system_error>
+#include <utility>
 
 #include <mortree/io.hpp>
 
+#include "file.hpp"
 #include "particles.hpp"
 #include "readers.hpp"
+#include "scene.hpp"
 #include "text.hpp"
 
 namespace mortree::io {
@@ -17,11 +17,18 @@ namespace {
 template <class Result>
 using Reader = std::function<Result(std::string_view bytes)>;
 
-/// A file's name without its folder, in lower case.
 struct Name {
-  std::string whole;
+  explicit Name(const std::filesystem::path& path)
+      : folder(path.parent_path()),
+        whole(to_lower(path.filename().string())),
+        extension(to_lower(path.extension().string())) {}
+
+  std::filesystem::path folder;
+  std::string whole;  ///< In lower case, as is the extension.
   std::string extension;
 };
+
+bool is_gltf(const Name& name) { return is_one_of(name.extension, {".gltf", ".glb"}); }
 
 bool is_text_table(const std::string& extension) {
   return is_one_of(extension, {".xyz", ".extxyz", ".csv", ".tsv", ".txt"});
@@ -56,6 +63,9 @@ Reader<Model<T>> model_reader(const Name& name, const LoadOptions& options, bool
   if (name.extension == ".obj") return read_obj<T>;
   if (name.extension == ".ply") return bound(read_ply<T>);
   if (name.extension == ".stl") return read_stl<T>;
+  if (is_gltf(name)) {
+    return [=](std::string_view bytes) { return flatten<T>(read_gltf(bytes, name.folder)); };
+  }
   if (name.extension == ".npy") return bound(read_npy_points<T>);
   if (is_text_table(name.extension) || has_lammps_name(name)) {
     return [=](std::string_view bytes) {
@@ -63,8 +73,8 @@ Reader<Model<T>> model_reader(const Name& name, const LoadOptions& options, bool
     };
   }
   fail("unknown extension ", quote(name.extension),
-       "; expected .obj, .ply, .stl, .xyz, .extxyz, .data, .lmp, .dump, .lammpstrj, ",
-       ".csv, .tsv, .txt or .npy");
+       "; expected .obj, .ply, .stl, .gltf, .glb, .xyz, .extxyz, .data, .lmp, .dump, ",
+       ".lammpstrj, .csv, .tsv, .txt or .npy");
 }
 
 template <class T>
@@ -73,25 +83,6 @@ Reader<Table<T>> table_reader(const Name& name) {
   if (is_text_table(name.extension)) return read_text_table<T>;
   fail("the extension ", quote(name.extension),
        " is not that of a table; expected .xyz, .csv, .tsv, .txt or .npy");
-}
-
-void require_regular_file(const std::filesystem::path& path) {
-  std::error_code error;
-  const auto status = std::filesystem::status(path, error);
-  if (error) fail("cannot open: ", error.message());
-  if (std::filesystem::is_directory(status)) fail("is a directory, not a file");
-  if (!std::filesystem::is_regular_file(status)) fail("is not a regular file");
-}
-
-std::string read_bytes(const std::filesystem::path& path) {
-  std::ifstream file(path, std::ios::binary | std::ios::ate);
-  const std::streamsize size = file.tellg();
-  if (size < 0) fail("cannot open: ", std::generic_category().message(errno));
-  if (size == 0) fail("the file is empty");
-
-  std::string bytes(static_cast<std::size_t>(size), '\0');
-  if (!file.seekg(0).read(bytes.data(), size)) fail("byte ", file.gcount(), ": cannot read on");
-  return bytes;
 }
 
 void refuse_compressed(const Name& name, std::string_view bytes = {}) {
@@ -107,7 +98,7 @@ template <class ChooseReader>
 auto read_file(const std::filesystem::path& path, ChooseReader choose_reader) {
   try {
     require_regular_file(path);
-    const Name name{to_lower(path.filename().string()), to_lower(path.extension().string())};
+    const Name name(path);
     refuse_compressed(name);
     const auto reader = choose_reader(name);
     const std::string bytes = read_bytes(path);
@@ -133,6 +124,17 @@ Model<T> read_model(const std::filesystem::path& path, const LoadOptions& option
   });
 }
 
+template <class T>
+Scene<T> read_scene(const std::filesystem::path& path, const LoadOptions& options) {
+  if (!is_gltf(Name(path))) return scene_of(read_model<T>(path, options, /*must_be_finite=*/true));
+  return read_file(path, [&](const Name& name) {
+    return [&](std::string_view bytes) {
+      frame_index(options.frame, 1);
+      return narrow_scene<T>(read_gltf(bytes, name.folder));
+    };
+  });
+}
+
 }  // namespace
 }  // namespace detail
 
@@ -142,9 +144,17 @@ Model<T> load(const std::filesystem::path& path, const LoadOptions& options) {
 }
 
 template <class T>
+Scene<T> load_scene(const std::filesystem::path& path, const LoadOptions& options) {
+  return detail::read_scene<T>(path, options);
+}
+
+template <class T>
 Model<T> load_queries(const std::filesystem::path& path, const LoadOptions& options) {
   Model<T> model = detail::read_model<T>(path, options, /*must_be_finite=*/false);
   model.triangles = {};
+  model.faces = {};
+  model.materials = {};
+  model.material_names = {};
   return model;
 }
 
@@ -155,6 +165,8 @@ Table<T> load_table(const std::filesystem::path& path) {
 
 template Model<float> load(const std::filesystem::path&, const LoadOptions&);
 template Model<double> load(const std::filesystem::path&, const LoadOptions&);
+template Scene<float> load_scene(const std::filesystem::path&, const LoadOptions&);
+template Scene<double> load_scene(const std::filesystem::path&, const LoadOptions&);
 template Model<float> load_queries(const std::filesystem::path&, const LoadOptions&);
 template Model<double> load_queries(const std::filesystem::path&, const LoadOptions&);
 template Table<float> load_table(const std::filesystem::path&);

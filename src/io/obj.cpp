@@ -1,4 +1,5 @@
 #include <istream>
+#include <map>
 #include <streambuf>
 #include <utility>
 
@@ -32,6 +33,24 @@ bool is_corner(std::string_view word) {
          std::all_of(word.begin() + slash, word.end(), is_allowed);
 }
 
+/// The names after usemtl, in order of first use.
+struct Materials {
+  void use(std::string_view line) {
+    take_word(line);
+    // 3ds Max writes names such as "Material #25", so here a comment needs a space after its #.
+    const std::string_view name = trim(line.substr(0, line.find(" # ")));
+    current = -1;
+    if (name.empty()) return;
+    const auto [entry, is_new] = indices.emplace(name, static_cast<Index>(names.size()));
+    if (is_new) names.emplace_back(name);
+    current = entry->second;
+  }
+
+  std::vector<std::string> names;
+  std::map<std::string_view, Index> indices;
+  Index current = -1;
+};
+
 /// Hands tinyobjloader one checked statement at a time, so that its callbacks know their line. Left
 /// alone, it stumbles over continued lines and comments after a face, and skips what it can't read.
 class StatementFeed : public std::streambuf {
@@ -40,6 +59,7 @@ class StatementFeed : public std::streambuf {
 
   std::size_t line() const { return line_; }
   std::string_view arguments() const { return arguments_; }
+  const Materials& materials() const { return materials_; }
 
  private:
   int_type underflow() override {
@@ -48,6 +68,7 @@ class StatementFeed : public std::streambuf {
       const std::string_view keyword = take_word(rest);
       arguments_ = rest;
       check(keyword);
+      if (keyword == "usemtl") materials_.use(first_line_);
       if (keyword != "v" && keyword != "f") continue;
       setg(statement_.data(), statement_.data(), statement_.data() + statement_.size());
       return traits_type::to_int_type(statement_.front());
@@ -59,6 +80,7 @@ class StatementFeed : public std::streambuf {
     std::string_view line;
     if (!lines_.next(line)) return false;
     line_ = lines_.number();
+    first_line_ = line;
     statement_ = without_comment(line);
     while (!statement_.empty() && statement_.back() == '\\') {
       statement_.back() = ' ';
@@ -87,7 +109,9 @@ class StatementFeed : public std::streambuf {
 
   LineReader lines_;
   std::string statement_;
+  std::string_view first_line_;  ///< Of the statement, with its comment.
   std::string_view arguments_;
+  Materials materials_;
   std::size_t line_ = 0;
 };
 
@@ -116,7 +140,8 @@ class ObjReader {
                    " is out of range; the file has ", vertex_count(), " vertices");
     }
     if (model_.vertices.empty()) fail("the file has no vertices");
-    model_.triangles = triangulate(model_.vertices, polygons_, /*first_face_number=*/1);
+    set_triangles(model_, polygons_, /*first_face_number=*/1);
+    model_.material_names = feed_.materials().names;
     return std::move(model_);
   }
 
@@ -156,6 +181,7 @@ class ObjReader {
       polygons_.corners.push_back(index > 0 ? index - 1 : vertex_count() + index);
     }
     polygons_.close();
+    polygons_.materials.push_back(feed_.materials().current);
   }
 
   StatementFeed feed_;

@@ -1,3 +1,4 @@
+#include <map>
 #include <utility>
 
 #include "number.hpp"
@@ -99,7 +100,8 @@ class PlyReader {
     }
     if (values_.has_more()) fail(values_.place(), ": more data than the header declares");
     if (must_be_finite_) {
-      model_.triangles = triangulate(model_.vertices, polygons_, /*first_face_number=*/0);
+      name_materials();
+      set_triangles(model_, polygons_, /*first_face_number=*/0);
     }
     return std::move(model_);
   }
@@ -110,8 +112,10 @@ class PlyReader {
     try {
       for (; item < element.count; ++item) {
         values_.begin_element();
+        material_ = -1;
         for (const PlyProperty& property : element.properties) read_property(property, item);
         values_.end_element();
+        polygons_.materials.resize(polygons_.ends.size(), material_);
       }
     } catch (const InputError& error) {
       fail(element.name, " ", item, ", ", values_.place(), ": ", error.what());
@@ -129,8 +133,32 @@ class PlyReader {
         return read_polygon(property.type, length);
       case PlyRole::strips:
         return read_strips(property.type, length);
+      case PlyRole::material:
+        return read_material(property.type);
       case PlyRole::ignored:
         return values_.skip(property.type, length);
+    }
+  }
+
+  /// Writers mark a face with no material by -1, also as an unsigned number.
+  void read_material(ScalarType type) {
+    const double number = values_.template real<double>(type);
+    if (number != std::floor(number)) fail(to_text(number), " is not a material index");
+    material_ = number < 0 || number > max_count ? -1 : static_cast<Index>(number);
+  }
+
+  /// A material has only its number for a name. Those in use are listed, in rising order.
+  void name_materials() {
+    std::map<Index, Index> indices;
+    for (const Index number : polygons_.materials) {
+      if (number >= 0) indices.try_emplace(number);
+    }
+    for (auto& [number, index] : indices) {
+      index = static_cast<Index>(model_.material_names.size());
+      model_.material_names.push_back(std::to_string(number));
+    }
+    for (Index& material : polygons_.materials) {
+      if (material >= 0) material = indices[material];
     }
   }
 
@@ -189,6 +217,7 @@ class PlyReader {
   bool must_be_finite_;
   Model<T> model_;
   Polygons polygons_;
+  Index material_ = -1;  ///< Of the element being read.
 };
 
 }  // namespace

@@ -68,6 +68,10 @@ void mark_coordinates(PlyElement& element) {
 
 void mark_indices(PlyElement& element, PlyRole role) {
   for (PlyProperty& property : element.properties) {
+    if (!property.length_type && property.name == "material_index")
+      property.role = PlyRole::material;
+  }
+  for (PlyProperty& property : element.properties) {
     if (property.length_type && is_one_of(property.name, {"vertex_indices", "vertex_index"})) {
       property.role = role;
       return;

@@ -11,7 +11,7 @@
 namespace mortree::io::detail {
 
 /// What a property is to the model.
-enum class PlyRole { ignored, coordinate, polygon, strips };
+enum class PlyRole { ignored, coordinate, polygon, strips, material };
 
 struct PlyProperty {
   std::string name;

@@ -1,3 +1,6 @@
+#include <numeric>
+#include <utility>
+
 #include "binary.hpp"
 #include "number.hpp"
 #include "readers.hpp"
@@ -62,7 +65,7 @@ class Words {
 
   bool has_more() { return !words_.empty() || lines_.next_filled(words_); }
   std::size_t line() const { return lines_.number(); }
-  void skip_line() { words_ = {}; }
+  std::string_view take_line() { return trim(std::exchange(words_, {})); }
 
   std::string_view next() {
     if (!has_more()) fail_at_line(line(), "the file is cut off before endsolid");
@@ -109,17 +112,18 @@ void read_ascii_facet(Words& words, std::vector<Vec<T, 3>>& corners) {
   words.expect("endfacet");
 }
 
+/// Each solid is a material.
 template <class T>
-std::vector<Vec<T, 3>> read_ascii_corners(std::string_view text) {
-  std::vector<Vec<T, 3>> corners;
+void read_ascii_solids(std::string_view text, Model<T>& model) {
   Words words(text);
   do {
     words.expect("solid");
-    words.skip_line();
-    while (!words.accept("endsolid")) read_ascii_facet(words, corners);
-    words.skip_line();
+    const auto solid = static_cast<Index>(model.material_names.size());
+    model.material_names.emplace_back(words.take_line());
+    while (!words.accept("endsolid")) read_ascii_facet(words, model.vertices);
+    model.materials.resize(model.vertices.size() / 3, solid);
+    words.take_line();
   } while (words.has_more());
-  return corners;
 }
 
 }  // namespace
@@ -127,8 +131,12 @@ std::vector<Vec<T, 3>> read_ascii_corners(std::string_view text) {
 template <class T>
 Model<T> read_stl(std::string_view bytes) {
   Model<T> model;
-  model.vertices =
-      is_binary(bytes) ? read_binary_corners<T>(bytes) : read_ascii_corners<T>(as_text(bytes));
+  if (is_binary(bytes)) {
+    model.vertices = read_binary_corners<T>(bytes);
+    model.materials.assign(model.vertices.size() / 3, -1);
+  } else {
+    read_ascii_solids(as_text(bytes), model);
+  }
   if (model.vertices.size() > max_count) fail("more than ", max_count / 3, " facets");
   model.triangles.resize(model.vertices.size() / 3);
   Index corner = 0;
@@ -136,6 +144,8 @@ Model<T> read_stl(std::string_view bytes) {
     triangle = {corner, corner + 1, corner + 2};
     corner += 3;
   }
+  model.faces.resize(model.triangles.size());
+  std::iota(model.faces.begin(), model.faces.end(), 0);
   return model;
 }
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <vector>
 
-#include <mortree/vec.hpp>
+#include <mortree/io.hpp>
 
 namespace mortree::io::detail {
 
@@ -13,7 +13,8 @@ inline constexpr std::size_t max_concave_corners = 10000;
 /// A file's faces, kept whole because their vertices may come after them.
 struct Polygons {
   std::vector<Index> corners;
-  std::vector<std::size_t> ends;  ///< Where in `corners` each polygon stops.
+  std::vector<std::size_t> ends;   ///< Where in `corners` each polygon stops.
+  std::vector<Index> materials{};  ///< One for each polygon, or none at all.
 
   void close() { ends.push_back(corners.size()); }
 };
@@ -24,5 +25,20 @@ struct Polygons {
 template <class T>
 std::vector<Vec3i> triangulate(const std::vector<Vec<T, 3>>& vertices, const Polygons& polygons,
                                std::size_t first_face_number);
+
+/// Gives a model the triangles of the polygons, and the face and material of each.
+template <class T>
+void set_triangles(Model<T>& model, const Polygons& polygons, std::size_t first_face_number) {
+  model.triangles = triangulate(model.vertices, polygons, first_face_number);
+  model.faces.reserve(model.triangles.size());
+  model.materials.reserve(model.triangles.size());
+  for (std::size_t face = 0, begin = 0; face < polygons.ends.size(); ++face) {
+    for (std::size_t corner = begin + 2; corner < polygons.ends[face]; ++corner) {
+      model.faces.push_back(static_cast<Index>(face));
+      model.materials.push_back(polygons.materials.empty() ? -1 : polygons.materials[face]);
+    }
+    begin = polygons.ends[face];
+  }
+}
 
 }  // namespace mortree::io::detail

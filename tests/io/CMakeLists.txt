@@ -2,6 +2,7 @@ mortree_require(doctest)
 
 add_executable(mortree-io-tests
   corpus_test.cpp
+  gltf_test.cpp
   load_test.cpp
   main.cpp
   npy_test.cpp

@@ -16,8 +16,8 @@ TEST_CASE("a missing file, a directory and an unknown extension are refused") {
 }
 
 TEST_CASE("an empty or a foreign file is refused under every extension") {
-  for (const std::string extension :
-       {"obj", "ply", "stl", "xyz", "extxyz", "data", "dump", "csv", "tsv", "txt", "npy"}) {
+  for (const std::string extension : {"obj", "ply", "stl", "gltf", "glb", "xyz", "extxyz", "data",
+                                      "dump", "csv", "tsv", "txt", "npy"}) {
     CAPTURE(extension);
     check_all_refused("a." + extension, {{"", "the file is empty"},
                                          {"\n \n", ""},
@@ -46,6 +46,53 @@ TEST_CASE("text is rounded correctly, underflow is zero and overflow is an error
     check_all_refused(name, {{start + "0 1e39 0", "'1e39' is too large for float"}});
     CHECK_THROWS_AS(load_bytes<double>(name, start + "0 -1e99999 0"), InputError);
   }
+}
+
+TEST_CASE("an OBJ's triangles know their faces and materials, also as a scene") {
+  const auto path = write_file(
+      "a.obj",
+      "mtllib absent.mtl\nv 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nf 1 2 3\nusemtl Material #25\nf 1 2 "
+      "3 4\n"
+      "usemtl red # a comment\nf 1 2 3\nusemtl\nf 1 2 3\n usemtl\tMaterial #25 \r\nf 1 2 3\n");
+  const Model<float> model = load(path);
+  CHECK(model.faces == Indices{0, 1, 1, 2, 3, 4});
+  CHECK(model.materials == Indices{-1, 0, 0, 1, -1, 0});
+  CHECK(model.material_names == Names{"Material #25", "red"});
+  CHECK(load_queries(path).materials.empty());
+
+  const Scene<float> scene = load_scene(path);
+  REQUIRE(scene.meshes.size() == 1);
+  REQUIRE(scene.instances.size() == 1);
+  CHECK(scene.meshes[0].triangles == model.triangles);
+  CHECK(scene.meshes[0].materials == model.materials);
+  CHECK(scene.material_names == model.material_names);
+  CHECK(scene.instances[0].transform == std::array<float, 12>{1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0});
+}
+
+TEST_CASE("a PLY's materials are named by their numbers") {
+  const std::string text =
+      "ply\nformat ascii 1.0\nelement vertex 4\nproperty float x\nproperty float y\nproperty float "
+      "z\n"
+      "element face 3\nproperty list uchar int vertex_indices\nproperty int material_index\n"
+      "end_header\n0 0 0\n1 0 0\n1 1 0\n0 1 0\n4 0 1 2 3 2000000000\n3 0 1 2 -1\n3 0 1 2 7\n";
+  const Model<double> model = load_bytes("a.ply", text);
+  CHECK(model.faces == Indices{0, 0, 1, 2});
+  CHECK(model.materials == Indices{1, 1, -1, 0});
+  CHECK(model.material_names == Names{"7", "2000000000"});
+  CHECK(load_bytes("a.ply", replaced(text, "material_index", "flags")).materials == Indices(4, -1));
+  check_all_refused("a.ply", {{replaced(text, " 7\n", " 7.5\n"), "7.5 is not a material index"}});
+}
+
+TEST_CASE("an STL's solids are its materials") {
+  const std::string facet =
+      "facet normal 0 0 1 outer loop vertex 0 0 0 vertex 1 0 0 vertex 0 1 0 endloop endfacet\n";
+  const Model<double> model = load_bytes(
+      "a.stl", "solid left wing\n" + facet + facet + "endsolid\nsolid\n" + facet + "endsolid\n");
+  CHECK(model.faces == Indices{0, 1, 2});
+  CHECK(model.materials == Indices{0, 0, 1});
+  CHECK(model.material_names == Names{"left wing", ""});
+  const std::string binary = std::string(80, ' ') + pack<int>({1}) + std::string(50, '\0');
+  CHECK(load_bytes("a.stl", binary).materials == Indices{-1});
 }
 
 TEST_CASE("the sample files are as their README says") {

@@ -45,13 +45,6 @@ std::string xyz_frame(const std::string& comment,
   return "2\n" + comment + "\n" + atoms;
 }
 
-std::string replaced(std::string text, const std::string& from, const std::string& to) {
-  for (auto at = text.find(from); at != text.npos; at = text.find(from, at + to.size())) {
-    text.replace(at, from.size(), to);
-  }
-  return text;
-}
-
 TEST_CASE("LAMMPS data is read in each atom style, with and without image flags") {
   struct Style {
     std::string hint, before, after{};

@@ -63,6 +63,13 @@ void check_every_truncation_refused(const std::string& name, const std::string& 
   }
 }
 
+std::string replaced(std::string text, const std::string& from, const std::string& to) {
+  for (auto at = text.find(from); at != text.npos; at = text.find(from, at + to.size())) {
+    text.replace(at, from.size(), to);
+  }
+  return text;
+}
+
 double area(const Model<double>& model) {
   const auto vertex = [&](Index id) { return model.vertices.at(static_cast<std::size_t>(id)); };
   double sum = 0;

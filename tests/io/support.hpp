@@ -15,6 +15,8 @@
 namespace mortree::io::test {
 
 using Points = std::vector<Vec3d>;
+using Indices = std::vector<Index>;
+using Names = std::vector<std::string>;
 using Triangles = std::vector<Vec3i>;
 
 /// Writes a file into a folder that is removed when the tests end.
@@ -40,6 +42,9 @@ void check_all_refused(const std::string& name, const std::vector<BadFile>& file
                        Loader loader = Loader::model);
 
 void check_every_truncation_refused(const std::string& name, const std::string& bytes);
+
+/// Replaces every occurrence.
+std::string replaced(std::string text, const std::string& from, const std::string& to);
 
 double area(const Model<double>& model);
 
