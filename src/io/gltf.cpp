@@ -18,6 +18,7 @@ class MeshReader {
   explicit MeshReader(const tinygltf::Model& file) : file_(file) {}
 
   Model<double> read(const tinygltf::Mesh& mesh) {
+    if (mesh.primitives.empty()) fail("it has no primitives");
     for (std::size_t i = 0; i < mesh.primitives.size(); ++i) {
       within("primitive", i, [&] { add(mesh.primitives[i]); });
     }
@@ -140,7 +141,7 @@ struct Poses {
       axis[column] = 1;
       const Vec3d turned = axis + cross(v, cross(v, axis) + axis * w) * (2 / length_squared);
       for (int row = 0; row < 3; ++row) {
-        result[static_cast<std::size_t>(4 * row + column)] = turned[row];
+        result[4 * static_cast<std::size_t>(row) + static_cast<std::size_t>(column)] = turned[row];
       }
     }
     return result;

@@ -249,6 +249,7 @@ TEST_CASE("damaged glTF is refused, and so is an extension that changes the geom
        {file.glb(R"("byteLength":60)", R"("byteLength":0)"), ""},
        {file.glb("VEC3", "VEC2"), "its type must be VEC3"},
        {file.glb(R"("POSITION":0)", R"("POSITION":9)"), "there is no accessor 9"},
+       {file.glb("primitives", "primitive"), "mesh 0: it has no primitives"},
        {file.glb("attributes", "attribute"), "'attributes'"},
        {file.glb(R"("indices")", R"("material":0,"indices")"), "there is no material 0"},
        {file.glb(R"("indices")", R"("mode":7,"indices")"), "7 is not a mode"}});

@@ -244,8 +244,9 @@ TEST_CASE("any frame can be chosen, and all are counted") {
     const std::string frame = name == "a.dump"     ? dump_frame()
                               : name == "a.extxyz" ? xyz_frame("Lattice=\"10 20 30\"")
                                                    : xyz_frame("");
-    const std::string last = replaced(replaced(frame, "5.25", "8"), "30", "40");
-    const auto path = write_file(name, frame + replaced(frame, "5.25", "7") + "\n" + last + "\n");
+    std::string text = frame + replaced(frame, "5.25", "7") + "\n";
+    text += replaced(replaced(frame, "5.25", "8"), "30", "40") + "\n";
+    const auto path = write_file(name, text);
     const double expected[] = {5.25, 7, 8};
     for (int i = -3; i < 3; ++i) {
       const Model<double> model = load<double>(path, {i});
@@ -271,8 +272,9 @@ TEST_CASE("particle files are read under their customary names, however they wer
       {"data.txt", data},      {"dump.melt.100", dump_frame()},
       {"a.lmp", dump_frame()}, {"run.txt", dump_frame()},
       {"dump.xyz", xyz},       {"A.ExtXYZ", xyz}};
-  for (const auto& [name, text] : files) {
-    CAPTURE(name);
+  for (const auto& file : files) {
+    CAPTURE(file.first);
+    const auto& [name, text] = file;
     for (const std::string& saved :
          {text, "\xEF\xBB\xBF" + replaced(text, "\n", "\r\n"), replaced(text, " ", "\t"),
           replaced(text, "\n", " \n  "), text.substr(0, text.size() - 1)}) {
