@@ -1,10 +1,14 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include <mortree/cell.hpp>
 #include <mortree/error.hpp>
 #include <mortree/vec.hpp>
 
@@ -12,12 +16,40 @@
 /// whose one line gives the file, the place and the cause. See docs/file-formats.md.
 namespace mortree::io {
 
-/// A mesh or a point cloud, in the file's order. Coordinates are finite and indices are in range.
+/// A mesh or a point cloud, in the file's order, or for LAMMPS in that of the atoms' ids.
+/// Coordinates are finite and indices are in range.
 template <class T>
 struct Model {
   std::vector<Vec<T, 3>> vertices;
   std::vector<Vec3i> triangles;  ///< Empty for a point cloud.
   int dimensions = 3;            ///< 2 for a two-column table, whose z is 0.
+
+  std::vector<Index> faces{};      ///< For each triangle, the face that it came from, from 0.
+  std::vector<Index> materials{};  ///< For each triangle, an index into the names, or -1.
+  std::vector<std::string> material_names{};
+
+  std::optional<Cell<T, 3>> cell{};  ///< The box of a particle file that has one.
+  std::int64_t frames = 1;           ///< How many the file holds. This model is one of them.
+};
+
+template <class T>
+struct Instance {
+  Index mesh = 0;
+  /// From the mesh's space to the world's: a 3 x 4 matrix, row by row. It may mirror or be
+  /// singular.
+  std::array<T, 12> transform{1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0};
+};
+
+/// Meshes and where they stand. A mesh may have any number of instances, and may have no triangles.
+template <class T>
+struct Scene {
+  std::vector<Model<T>> meshes;
+  std::vector<Instance<T>> instances;
+  std::vector<std::string> material_names;  ///< For all the meshes, whose own lists are empty.
+};
+
+struct LoadOptions {
+  std::int64_t frame = 0;  ///< Counts from 0, or if negative from the end: -1 is the last.
 };
 
 /// The numeric columns of a file. Values may be infinite or NaN.
@@ -29,14 +61,20 @@ struct Table {
   std::vector<std::string> names;  ///< One for each column, or none if there is no header.
 };
 
-/// Reads .obj, .ply, .stl, .xyz, .csv, .tsv, .txt or .npy, chosen by the extension in any case.
+/// Reads a mesh (.obj, .ply, .stl, .gltf, .glb), particles (.xyz, .extxyz, LAMMPS data and dumps)
+/// or a table (.csv, .tsv, .txt, .npy), chosen by the file's name in any case. The instances of a
+/// glTF scene are joined into one mesh, in world space.
 template <class T = float>
-Model<T> load(const std::filesystem::path& path);
+Model<T> load(const std::filesystem::path& path, const LoadOptions& options = {});
+
+/// As `load`, but keeps a glTF scene's instances. Any other file gives one mesh and one instance.
+template <class T = float>
+Scene<T> load_scene(const std::filesystem::path& path, const LoadOptions& options = {});
 
 /// As `load`, for query points: there are no triangles, and a table or a PLY may hold infinities
 /// and NaNs, as scanners write for a missing return. Such a query finds nothing.
 template <class T = float>
-Model<T> load_queries(const std::filesystem::path& path);
+Model<T> load_queries(const std::filesystem::path& path, const LoadOptions& options = {});
 
 /// Reads .xyz, .csv, .tsv, .txt or .npy, leaving out text columns and an index column.
 template <class T = float>

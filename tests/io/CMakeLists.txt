@@ -2,10 +2,12 @@ mortree_require(doctest)
 
 add_executable(mortree-io-tests
   corpus_test.cpp
+  gltf_test.cpp
   load_test.cpp
   main.cpp
   npy_test.cpp
   obj_test.cpp
+  particles_test.cpp
   ply_test.cpp
   stl_test.cpp
   support.cpp
