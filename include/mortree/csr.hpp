@@ -141,8 +141,10 @@ struct ListTarget {
   ListTarget(Csr<T, Backend, D>& list) : growing(&Access::storage(list)) {}
 };
 
+/// Never deduced, so that a Csr or spans convert to it.
 template <class Primitive, class Backend>
-using TargetFor = ListTarget<ScalarOf<Primitive>, Primitive::dimensions, Backend>;
+using TargetFor =
+    std::common_type_t<ListTarget<ScalarOf<Primitive>, Primitive::dimensions, Backend>>;
 
 }  // namespace detail
 }  // namespace mortree
