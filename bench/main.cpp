@@ -14,6 +14,7 @@ void add_rows(Suite& suite) {
   suite.device = Backend{}.name();
   add_build_rows<Backend>(suite);
   add_neighbor_rows<Backend>(suite);
+  add_pair_rows<Backend>(suite);
   add_primitive_rows<Backend>(suite);
 }
 
@@ -21,6 +22,7 @@ void run(Suite& suite, const std::string& backend) {
 #ifdef MORTREE_HAS_CUDA
   if (backend != "cpu" && Cuda::available()) {
     add_rows<Cuda>(suite);
+    add_cell_list_rows(suite);
     return add_floor_rows(suite);
   }
 #endif

@@ -1,71 +1,36 @@
 #include <algorithm>
-#include <cmath>
 
-#include <mortree/mortree.hpp>
-
-#include "suite.hpp"
-#include "workloads.hpp"
+#include "particles.hpp"
 
 // Each row includes the build. Its check is verified by brute force on a sample of the points.
 namespace mortree::bench {
 namespace {
 
-using Cloud = std::vector<Vec3f>;
-
-/// Calls `check(i, distances from point i to every point)` for a few points.
-template <class Check>
-void for_samples(const Cloud& cloud, const Check& check) {
-  Random random(8);
-  std::vector<float> distances(cloud.size());
-  for (int sample = 0; sample < 4; ++sample) {
-    const std::size_t i = random.next() % cloud.size();
-    for (std::size_t j = 0; j < cloud.size(); ++j) {
-      distances[j] = std::sqrt(distance_squared(cloud[i], cloud[j]));
-    }
-    check(i, distances);
-  }
-}
-
-template <class Backend>
-class Scene {
- public:
-  explicit Scene(const Cloud& cloud)
-      : positions_(to_backend(backend, cloud)), tree_(backend, points(positions_)) {}
-
-  template <class Query>
-  double time(const Suite& suite, const Query& query) {
-    return suite.time(backend, [&] {
-      tree_.rebuild(backend, points(positions_));
-      query(tree_);
-    });
-  }
-  auto input() const { return points(positions_); }
-
-  const Backend backend{};
-
- private:
-  Buffer<Vec3f, Backend> positions_;
-  Bvh<Vec3f, Backend> tree_;
-};
+enum class Asking { self, queries };
 
 /// The check is the sum of the kth distances.
-template <class Backend>
-Row knn_row(const Suite& suite, const std::string& name, const Cloud& cloud, std::size_t k) {
-  Scene<Backend> scene(cloud);
+template <class Backend, class T>
+Row knn_row(const Suite& suite, const std::string& name, const Particles<T>& particles,
+            std::size_t k = 16, Asking asking = Asking::self) {
+  const Scene<T, Backend> scene(particles);
   const Backend& backend = scene.backend;
-  Buffer<Index, Backend> ids(backend, cloud.size() * k);
-  Buffer<float, Backend> distances(backend, ids.size());
-  const double ms = scene.time(
-      suite, [&](const auto& tree) { knn(backend, tree, static_cast<int>(k), ids, distances); });
+  Buffer<Index, Backend> ids(backend, particles.size() * k);
+  Buffer<T, Backend> distances(backend, ids.size());
+  const double ms = scene.time(suite, [&](const auto& tree) {
+    if (asking == Asking::self) return knn(backend, tree, static_cast<int>(k), ids, distances);
+    knn(backend, tree, scene.input().points, static_cast<int>(k), ids, distances);
+  });
 
-  const std::vector<float> found = to_host(backend, distances);
-  for_samples(cloud, [&](std::size_t i, std::vector<float>& all) {
+  const std::vector<T> found = to_host(backend, distances);
+  particles.for_samples([&](std::size_t i) {
     const std::vector<Index> row = to_host(backend, ids.span().subspan(i * k, k));
+    auto all = particles.around(i);
+    std::partial_sort(all.data(), all.data() + k, all.data() + all.size(), [](auto a, auto b) {
+      return std::pair(a.distance, a.id) < std::pair(b.distance, b.id);
+    });
     for (std::size_t j = 0; j < k; ++j) {
-      expect(Span(all)[row[j]] == found[i * k + j], name, "an id is not at its distance");
+      expect(all[j].id == row[j] && all[j].distance == found[i * k + j], name, "a row is wrong");
     }
-    std::partial_sort(all.data(), all.data() + k, all.data() + all.size());
-    expect(std::equal(all.data(), all.data() + k, &found[i * k]), name, "a row is wrong");
   });
   double sum = 0;
   for (std::size_t i = k - 1; i < found.size(); i += k) sum += found[i];
@@ -75,87 +40,135 @@ Row knn_row(const Suite& suite, const std::string& name, const Cloud& cloud, std
 enum class Through { cells, tree };
 
 /// The check is the number of pairs.
-template <class Backend>
-Row list_row(const Suite& suite, const std::string& name, const Cloud& cloud, Through way) {
-  Scene<Backend> scene(cloud);
+template <class Backend, class T>
+Row list_row(const Suite& suite, const std::string& name, const Particles<T>& particles, T radius,
+             Through way, bool has_geometry = false) {
+  const Scene<T, Backend> scene(particles);
   const Backend& backend = scene.backend;
-  const float radius = list_radius(cloud.size());
-  Buffer<Offset, Backend> offsets(backend, cloud.size() + 1);
+  Buffer<Offset, Backend> offsets(backend, particles.size() + 1);
   const Offset pairs = neighbors(backend, scene.input(), radius, {offsets}).needed(backend);
   Buffer<Index, Backend> ids(backend, static_cast<std::size_t>(pairs));
+  Buffer<T, Backend> distances(backend, has_geometry ? ids.size() : 0);
+  Buffer<Vec<T, 3>, Backend> displacements(backend, distances.size());
   const auto list = [&](const auto& source) {
-    static_cast<void>(neighbors(backend, source, radius, {offsets, ids}));
+    static_cast<void>(neighbors(backend, source, radius, {offsets, ids, distances, displacements}));
   };
   const double ms = way == Through::tree ? scene.time(suite, list)
                                          : suite.time(backend, [&] { list(scene.input()); });
 
-  for_samples(cloud, [&](std::size_t i, const std::vector<float>& all) {
-    const std::vector<Offset> ends = to_host(backend, offsets.span().subspan(i, 2));
+  const std::vector<Offset> starts = to_host(backend, offsets);
+  expect(starts.back() == pairs, name, "the two ways count differently");
+  particles.for_samples([&](std::size_t i) {
     std::vector<Index> row =
-        to_host(backend, ids.span().subspan(static_cast<std::size_t>(ends[0]),
-                                            static_cast<std::size_t>(ends[1] - ends[0])));
+        to_host(backend, ids.span().subspan(static_cast<std::size_t>(starts[i]),
+                                            static_cast<std::size_t>(starts[i + 1] - starts[i])));
+    row.push_back(static_cast<Index>(i));
     std::sort(row.begin(), row.end());
-    std::vector<Index> expected;
-    for (std::size_t j = 0; j < all.size(); ++j) {
-      if (j != i && all[j] <= radius) expected.push_back(static_cast<Index>(j));
-    }
-    expect(row == expected, name, "a row is wrong");
+    const auto expected = particles.around(i, radius);
+    expect(std::equal(row.begin(), row.end(), expected.begin(), expected.end(),
+                      [](Index id, auto near) { return id == near.id; }),
+           name, "a row is wrong");
   });
   return {name, ms, static_cast<double>(pairs)};
 }
 
 /// Friends-of-friends, with eps in mean spacings. The check is the number of groups.
-template <class Backend>
-Row cluster_row(const Suite& suite, const std::string& name, const Cloud& cloud, double spacings) {
-  Scene<Backend> scene(cloud);
+template <class Backend, class T>
+Row cluster_row(const Suite& suite, const std::string& name, const Particles<T>& particles,
+                double spacings) {
+  const Scene<T, Backend> scene(particles);
   const Backend& backend = scene.backend;
-  const auto eps = static_cast<float>(spacings / std::cbrt(static_cast<double>(cloud.size())));
-  Buffer<Index, Backend> labels(backend, cloud.size());
+  const auto eps = static_cast<T>(spacings / std::cbrt(static_cast<double>(particles.system_size)));
+  Buffer<Index, Backend> labels(backend, particles.size());
   Buffer<Index, Backend> count(backend, 1);
   const double ms =
       scene.time(suite, [&](const auto& tree) { cluster(backend, tree, eps, labels, count); });
 
   const std::vector<Index> found = to_host(backend, labels);
-  for_samples(cloud, [&](std::size_t i, const std::vector<float>& all) {
-    std::size_t friends = 0;
-    for (std::size_t j = 0; j < all.size(); ++j) {
-      if (all[j] > eps) continue;
-      expect(found[j] == found[i], name, "two friends have different labels");
-      ++friends;
+  particles.for_samples([&](std::size_t i) {
+    const auto friends = particles.around(i, eps);
+    for (const auto& near : friends) {
+      expect(Span(found)[near.id] == found[i], name, "two friends have different labels");
     }
-    expect(friends > 1 || std::count(found.begin(), found.end(), found[i]) == 1, name,
+    expect(friends.size() > 1 || std::count(found.begin(), found.end(), found[i]) == 1, name,
            "a point with no friends is in a group");
   });
   return {name, ms, static_cast<double>(to_host(backend, count)[0])};
 }
 
+/// The four rows of one input in the unit cube.
+template <class Backend, class Make>
+void add_each_query(Suite& suite, const std::string& input, const Make& make) {
+  const auto list = [&](const std::string& name, Through way) {
+    const auto particles = make();
+    const auto radius =
+        static_cast<decltype(particles.cell.vectors[0].x)>(list_radius(particles.system_size));
+    return list_row<Backend>(suite, name, particles, radius, way);
+  };
+  suite.add("knn/" + input, [&](auto name) { return knn_row<Backend>(suite, name, make()); });
+  suite.add("list/" + input, [&](auto name) { return list(name, Through::cells); });
+  suite.add("list-tree/" + input, [&](auto name) { return list(name, Through::tree); });
+  suite.add("cluster/" + input,
+            [&](auto name) { return cluster_row<Backend>(suite, name, make(), 0.8); });
+}
+
+Particles<float> uniform(std::size_t count) { return Particles<float>(uniform_points(count)); }
+Particles<float> clustered(std::size_t count) { return Particles<float>(clustered_points(count)); }
+
 }  // namespace
 
 template <class Backend>
 void add_neighbor_rows(Suite& suite) {
-  const auto add = [&](const std::string& name, auto row, auto make, std::size_t count,
-                       auto... more) {
-    if (suite.wants(name)) suite.rows.push_back(row(suite, name, make(count), more...));
+  const auto add_knn = [&](const std::string& name, auto make, std::size_t count, auto... more) {
+    suite.add(name, [&](auto) { return knn_row<Backend>(suite, name, make(count), more...); });
   };
-  add("knn/uniform/100k", knn_row<Backend>, uniform_points, 100'000, 16U);
-  add("knn/uniform/1M", knn_row<Backend>, uniform_points, 1'000'000, 16U);
-  add("knn/uniform/10M", knn_row<Backend>, uniform_points, 10'000'000, 16U);
-  add("knn/clustered/1M", knn_row<Backend>, clustered_points, 1'000'000, 16U);
-  add("knn/clustered/10M", knn_row<Backend>, clustered_points, 10'000'000, 16U);
-  if (const std::string name = "knn/kitti"; suite.wants_file(name)) {
-    suite.rows.push_back(
-        knn_row<Backend>(suite, name, io::load(suite.data / "kitti.ply").vertices, 16));
+  add_knn("knn/uniform/100k", uniform, 100'000);
+  add_each_query<Backend>(suite, "uniform/500k", [] { return uniform(500'000); });
+  for (const std::size_t millions : {1U, 10U}) {
+    const std::string size = std::to_string(millions) + "M";
+    const std::size_t count = millions * 1'000'000;
+    add_each_query<Backend>(suite, "uniform/" + size, [&] { return uniform(count); });
+    add_each_query<Backend>(suite, "periodic/" + size, [&] { return uniform(count).in_cell(); });
+    add_each_query<Backend>(suite, "double/" + size,
+                            [&] { return Particles<double>(uniform_points(count)); });
+    add_knn("knn/clustered/" + size, clustered, count);
   }
-  add("knn-8/uniform/1M", knn_row<Backend>, uniform_points, 1'000'000, 8U);
-  add("knn-32/uniform/1M", knn_row<Backend>, uniform_points, 1'000'000, 32U);
-  add("knn-64/uniform/1M", knn_row<Backend>, uniform_points, 1'000'000, 64U);
-  add("list/uniform/1M", list_row<Backend>, uniform_points, 1'000'000, Through::cells);
-  add("list/uniform/10M", list_row<Backend>, uniform_points, 10'000'000, Through::cells);
-  add("list-tree/uniform/1M", list_row<Backend>, uniform_points, 1'000'000, Through::tree);
-  add("list-tree/uniform/10M", list_row<Backend>, uniform_points, 10'000'000, Through::tree);
-  add("cluster/uniform/1M", cluster_row<Backend>, uniform_points, 1'000'000, 0.8);
-  add("cluster/uniform/10M", cluster_row<Backend>, uniform_points, 10'000'000, 0.8);
-  add("cluster/clustered/10M", cluster_row<Backend>, clustered_points, 10'000'000, 0.02);
+  add_each_query<Backend>(suite, "unwrapped/1M", [] { return uniform(1'000'000).unwrapped(); });
+  add_each_query<Backend>(suite, "batch/500k", [] { return uniform(500'000).in_systems_of(50); });
+  add_each_query<Backend>(suite, "batch-periodic/500k",
+                          [] { return uniform(500'000).in_systems_of(50).in_cell(); });
+  suite.add("cluster/clustered/10M", [&](auto name) {
+    return cluster_row<Backend>(suite, name, clustered(10'000'000), 0.02);
+  });
+
+  for (const std::size_t k : {8U, 32U, 64U}) {
+    add_knn("knn-" + std::to_string(k) + "/uniform/1M", uniform, 1'000'000, k);
+  }
+  add_knn("knn-queries/uniform/1M", uniform, 1'000'000, 16U, Asking::queries);
+  for (const Through way : {Through::cells, Through::tree}) {
+    const std::string list = way == Through::cells ? "list" : "list-tree";
+    suite.add(list + "-vectors/uniform/1M", [&](auto name) {
+      return list_row<Backend>(suite, name, uniform(1'000'000), list_radius(1'000'000), way, true);
+    });
+    suite.add(list + "/clustered/1M", [&](auto name) {
+      return list_row<Backend>(suite, name, clustered(1'000'000), 0.0005F, way);
+    });
+    if (suite.data.empty()) continue;
+    suite.add(list + "/kitti", [&](auto name) {
+      const Particles<float> sweep(io::load(suite.data / "kitti.ply").vertices);
+      return list_row<Backend>(suite, name, sweep, 0.2F, way);
+    });
+    suite.add(list + "/nylon_melt", [&](auto name) {
+      auto melt = Particles<double>(io::load(suite.data / "nylon_melt.ply").vertices);
+      return list_row<Backend>(
+          suite, name, std::move(melt).in_cell({76.1386642, 75.3127518, 75.626358}), 10.0, way);
+    });
+  }
+  if (suite.data.empty()) return;
+  suite.add("knn/kitti", [&](auto name) {
+    return knn_row<Backend>(suite, name,
+                            Particles<float>(io::load(suite.data / "kitti.ply").vertices));
+  });
 }
 
 template void add_neighbor_rows<Cpu>(Suite&);

@@ -35,6 +35,12 @@ struct Suite {
   bool wants(const std::string& name) const { return name.find(filter) != std::string::npos; }
   bool wants_file(const std::string& name) const { return !data.empty() && wants(name); }
 
+  /// Runs `measure(name)` if the row is wanted.
+  template <class Measure>
+  void add(const std::string& name, const Measure& measure) {
+    if (wants(name)) rows.push_back(measure(name));
+  }
+
   /// Wall clock around the call and a sync: two warm-ups, then the median.
   template <class Backend, class Call>
   double time(const Backend& backend, const Call& call) const {
@@ -61,11 +67,14 @@ void add_build_rows(Suite& suite);
 template <class Backend>
 void add_neighbor_rows(Suite& suite);
 template <class Backend>
+void add_pair_rows(Suite& suite);
+template <class Backend>
 void add_primitive_rows(Suite& suite);
 
 /// What the card and bare CUB can do, for comparison.
 void add_floor_rows(Suite& suite);
 
+void add_cell_list_rows(Suite& suite);
 void add_nanoflann_rows(Suite& suite);
 
 void print_table(const Suite& suite);
