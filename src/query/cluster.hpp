@@ -19,9 +19,11 @@ struct Clustering {
   Index size;
   Index min_points;
   UnionFind sets;     ///< The parent of a point that is not core is `no_id`.
-  Index* roots;       ///< By slot, or `no_id` for noise. At the end, the labels.
+  Index* roots;       ///< By slot, or `no_id` for noise.
   Index* lowest_ids;  ///< By root.
-  Index* numbers;     ///< By id: 1 for the lowest of a group and, once scanned, its label.
+  /// A bit for each id that is the lowest of its group, so that looking one up stays in the cache.
+  std::uint32_t* lowest_flags;
+  Index* flags_before;  ///< For each word of those, and once more for all.
   Index* labels;
 
   /// As for other self queries, a tree that has outgrown the output gives nothing.
@@ -38,8 +40,7 @@ struct Clustering {
 
   MORTREE_HOST_DEVICE void find_core(Index slot) const {
     lowest_ids[slot] = max_count;
-    numbers[slot] = 0;
-    if (slot == 0) numbers[size] = 0;
+    if (slot <= size / 32) lowest_flags[slot] = 0;
     if (!is_live(slot)) return;
     Index found = 0;
     if (min_points > 1) {
@@ -128,20 +129,25 @@ struct Clustering {
   }
 
   MORTREE_HOST_DEVICE void flag_lowest(Index slot) const {
-    if (lowest_ids[slot] != max_count) numbers[lowest_ids[slot]] = 1;
+    const Index id = lowest_ids[slot];
+    if (id != max_count) set_bits(&lowest_flags[id / 32], 1U << id % 32);
   }
 
-  // Two steps, since each goes all over one array, and the cache has room for only one.
-  MORTREE_HOST_DEVICE void find_label(Index slot) const {
-    const Index root = is_live(slot) ? roots[slot] : no_id;
-    roots[slot] = root == no_id ? no_id : numbers[lowest_ids[root]];
+  MORTREE_HOST_DEVICE void count_flags(Index word) const {
+    flags_before[word] = word <= size / 32 ? count_ones(lowest_flags[word]) : 0;
   }
+
   MORTREE_HOST_DEVICE void write_label(Index slot) const {
-    labels[is_live(slot) ? tree().permutation[slot] : slot] = roots[slot];
+    Index label = is_live(slot) ? roots[slot] : no_id;
+    if (label != no_id) {
+      const Index id = lowest_ids[label];
+      label = flags_before[id / 32] + count_ones(lowest_flags[id / 32] & ((1U << id % 32) - 1));
+    }
+    labels[is_live(slot) ? tree().permutation[slot] : slot] = label;
   }
 };
 
-enum class ClusterStep { find_core, link, find_root, flag_lowest, find_label, write_label };
+enum class ClusterStep { find_core, link, find_root, flag_lowest, count_flags, write_label };
 
 template <ClusterStep Step, class Job>
 struct RunClusterStep {
@@ -152,7 +158,7 @@ struct RunClusterStep {
     if constexpr (Step == ClusterStep::link) job.link(slot);
     if constexpr (Step == ClusterStep::find_root) job.find_root(slot);
     if constexpr (Step == ClusterStep::flag_lowest) job.flag_lowest(slot);
-    if constexpr (Step == ClusterStep::find_label) job.find_label(slot);
+    if constexpr (Step == ClusterStep::count_flags) job.count_flags(slot);
     if constexpr (Step == ClusterStep::write_label) job.write_label(slot);
   }
 };
@@ -186,19 +192,28 @@ void run_cluster(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree, T 
 
   // No more than the build took, so a reserved tree can cluster inside a graph.
   const auto lock = lock_scratch(backend);
-  auto* arrays = scratch_array<Index>(backend, Scratch::stage, 4 * size + 1);
+  const std::size_t words = size / 32 + 1;
   using Job = Clustering<T, D, Backend>;
-  const Job job{search,        static_cast<Index>(size), options.min_points, {arrays},
-                arrays + size, arrays + 2 * size,        arrays + 3 * size,  labels.data()};
+  const Job job = stage_scratch(backend, [&](Arena& arena) {
+    return Job{search,
+               static_cast<Index>(size),
+               options.min_points,
+               {arena.take<Index>(size)},
+               arena.take<Index>(size),
+               arena.take<Index>(size),
+               arena.take<std::uint32_t>(words),
+               arena.take<Index>(words + 1),
+               labels.data()};
+  });
   for_each(backend, size, RunClusterStep<ClusterStep::find_core, Job>{job});
   link_all(backend, job);
   for_each(backend, size, RunClusterStep<ClusterStep::find_root, Job>{job});
   for_each(backend, size, RunClusterStep<ClusterStep::flag_lowest, Job>{job});
-  const SpanOn<Index, Backend> numbers(job.numbers, size + 1);
-  exclusive_scan(backend, numbers, numbers);
-  for_each(backend, size, RunClusterStep<ClusterStep::find_label, Job>{job});
+  for_each(backend, words + 1, RunClusterStep<ClusterStep::count_flags, Job>{job});
+  const SpanOn<Index, Backend> flags_before(job.flags_before, words + 1);
+  exclusive_scan(backend, flags_before, flags_before);
   for_each(backend, size, RunClusterStep<ClusterStep::write_label, Job>{job});
-  copy_bytes(backend, count.data(), job.numbers + size, sizeof(Index));
+  copy_bytes(backend, count.data(), job.flags_before + words, sizeof(Index));
   report_query_fault(backend, tree);
 }
 

@@ -53,6 +53,14 @@ MORTREE_HOST_DEVICE inline void add_relaxed(Index* target, Index value) {
 #endif
 }
 
+MORTREE_HOST_DEVICE inline void set_bits(std::uint32_t* target, std::uint32_t bits) {
+#ifdef __CUDA_ARCH__
+  atomicOr(target, bits);
+#else
+  __atomic_fetch_or(target, bits, __ATOMIC_RELAXED);
+#endif
+}
+
 /// Returns whether the target still held `expected`.
 MORTREE_HOST_DEVICE inline bool replace_if(Index* target, Index expected, Index value) {
 #ifdef __CUDA_ARCH__

@@ -45,7 +45,8 @@ class ImageSearch {
     // Finding where a lane's own point lands is cheaper than comparing every id with its own.
     const bool meets_itself = search_.rule.excluded(0, packed(image_.steps)) == 0;
     int own_position = -1;
-    GroupWalk<T, D> walk(search_.tree, slots);
+    __shared__ typename GroupWalk<T, D>::Storage subtrees[group_warps];
+    GroupWalk<T, D> walk(search_.tree, slots, subtrees[threadIdx.x / 32], nears_group);
     for (bool has_more = true; has_more || !window.is_empty();) {
       Index first = 0;
       Index end = 0;
