@@ -27,10 +27,10 @@ Index largest_group(const std::vector<Index>& labels, Index groups) {
 template <class T, class Backend>
 Summary find_groups(Job<T, Backend>& job, Output& output) {
   const Options& options = job.options;
-  const io::Model<T> cloud = job.load_model(options.file);
+  const io::Model<T> cloud = job.load_model();
   if (output) output->require_room(static_cast<Offset>(cloud.vertices.size()));
 
-  const auto tree = job.build_points(cloud.vertices);
+  const auto tree = job.build_cloud(cloud);
   Index groups = 0;
   const std::vector<Index> labels = job.query.time([&] {
     Buffer<Index, Backend> found(job.backend, tree.size());

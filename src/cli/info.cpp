@@ -22,7 +22,7 @@ double surface_area(const io::Model<T>& mesh) {
 
 template <class T, class Backend>
 Summary describe_file(Job<T, Backend>& job) {
-  const io::Model<T> model = job.load_model(job.options.file);
+  const io::Model<T> model = job.load_model();
   const bool is_mesh = !model.triangles.empty();
   const auto measure = [&](const auto& tree) {
     return std::pair(stats(job.backend, tree), tree.leaf_size());
@@ -31,7 +31,7 @@ Summary describe_file(Job<T, Backend>& job) {
       is_mesh ? measure(job.build_triangles(model)) : measure(job.build_points(model.vertices));
   const auto corner = [is_empty = tree.count == 0](const Vec<T, 3>& point) -> Summary::Value {
     if (is_empty) return Summary::None{};
-    return Summary::Point{as_printed(point.x), as_printed(point.y), as_printed(point.z)};
+    return as_printed(point);
   };
 
   Summary summary;
@@ -40,6 +40,7 @@ Summary describe_file(Job<T, Backend>& job) {
   summary.add("count", tree.count);
   summary.add("vertices", model.vertices.size());
   summary.add("dimensions", model.dimensions);
+  describe_frame(job.options, model, summary);
   summary.add("min", corner(tree.bounds.min));
   summary.add("max", corner(tree.bounds.max));
   summary.add("area", is_mesh ? Summary::Value(surface_area(model)) : Summary::None{});

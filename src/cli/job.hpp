@@ -8,6 +8,7 @@
 #include <mortree/bvh.hpp>
 #include <mortree/io.hpp>
 
+#include "box.hpp"
 #include "options.hpp"
 #include "summary.hpp"
 #include "text.hpp"
@@ -45,20 +46,26 @@ class Stopwatch {
 /// One run of a command, on one back end and in one precision: the steps that all commands share.
 template <class T, class Backend>
 struct Job {
-  using Vertices = std::vector<Vec<T, 3>>;
-
   const Options& options;
   Backend backend = {};
   Stopwatch load = {}, build = {}, query = {}, write = {};
 
-  io::Model<T> load_model(const std::string& file) {
-    return load.time([&] { return io::load<T>(file); });
+  /// Reads FILE, at the frame and with the box that the options ask for.
+  io::Model<T> load_model() {
+    io::Model<T> model = load.time([&] { return io::load<T>(options.file, {options.frame}); });
+    apply_box_options(options, model);
+    return model;
   }
 
-  auto build_points(const Vertices& vertices) {
+  auto build_points(const std::vector<Vec<T, 3>>& vertices, const Cell<T, 3>& cell = open_space) {
     return build_tree([&](const BuildOptions& settings) {
-      return Bvh(backend, points(to_backend(backend, vertices)), settings);
+      return Bvh(backend, periodic(points(to_backend(backend, vertices)), cell), settings);
     });
+  }
+
+  /// Over the model's vertices, in its box if it has one.
+  auto build_cloud(const io::Model<T>& cloud) {
+    return build_points(cloud.vertices, cloud.cell.value_or(open_space));
   }
 
   auto build_triangles(const io::Model<T>& mesh) {
@@ -82,6 +89,8 @@ struct Job {
   }
 
  private:
+  static constexpr Cell<T, 3> open_space{{}, {}};
+
   // The tree can name a bad primitive, but not the file that it came from.
   template <class Make>
   auto build_tree(const Make& make) {

@@ -29,9 +29,10 @@ Batch<T> find_batch(const Job<T, Backend>& job, const Bvh<Vec<T, 3>, Backend>& t
   if (search.queries_itself() && batch.queries == tree.size()) {
     knn(backend, tree, k, ids, distances, settings);
   } else {
-    queries = upload_range(backend, search.queries(), batch.first_query, batch.queries);
+    queries = to_backend(backend, host_span(&search.queries()[batch.first_query], batch.queries));
     knn(backend, tree, points(queries), k, ids, distances, settings);
   }
+  tree.check(backend);
   batch.ids = to_host(backend, ids);
   batch.distances = to_host(backend, distances);
   return batch;
@@ -93,7 +94,7 @@ Summary find_all(Job<T, Backend>& job, Output& output) {
          most_results, " results");
   }
   if (output) output->require_room(results);
-  const auto tree = job.build_points(search.data.vertices);
+  const auto tree = job.build_cloud(search.data);
 
   // The library knows a query by its place in the batch, so only a single batch can exclude self.
   // Several find one neighbour more, for `read_batch` to drop. Padding is never held in memory.

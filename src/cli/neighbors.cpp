@@ -1,147 +1,182 @@
 #include <algorithm>
 #include <numeric>
-
-#include <mortree/lists.hpp>
+#include <tuple>
 
 #include "commands.hpp"
-#include "point_search.hpp"
+#include "pair_search.hpp"
 #include "table_writer.hpp"
 
 namespace mortree::cli {
 namespace {
 
+struct Tally {
+  Offset pairs = 0;
+  Offset in_reach = 0;
+};
+
+/// Writes a list of any length, with at most --batch-size entries in memory.
 template <class T, class Backend>
-class PairFinder {
+class ListWriter {
  public:
-  PairFinder(Job<T, Backend>& job, const PointSearch<T>& search)
-      : job_(job),
-        search_(search),
-        tree_(job.build_points(search.data.vertices)),
-        radius_(static_cast<T>(job.options.radius)) {}
+  ListWriter(Job<T, Backend>& job, const PointSearch<T>& input, TableWriter& output)
+      : job_(job), options_(job.options), input_(input), search_(job, input), output_(output) {}
 
-  Offset count() const {
-    const Backend& backend = job_.backend;
-    const NeighborOptions settings{job_.options.half};
-    Buffer<Offset, Backend> offsets(backend, search_.queries().size() + 1);
-    const Spans list{offsets};
-    if (search_.queries_itself()) {
-      return neighbors(backend, tree_, radius_, list, settings).needed(backend);
+  Tally write() {
+    // With a radius in the wrong unit, even counting takes quadratic time, so a sample comes first.
+    // Its median decides, so that a few long rows cannot have a fair list refused.
+    const std::vector<Offset> lengths = sample_row_lengths();
+    if (!lengths.empty()) {
+      refuse_if_too_long(pairs_among(static_cast<double>(lengths[lengths.size() / 2]) * queries()));
+      const double sum = std::accumulate(lengths.begin(), lengths.end(), 0.0);
+      const Offset likely = pairs_among(sum / static_cast<double>(lengths.size()) * queries());
+      if (!write_whole(likely)) write_parts();
     }
-    const auto queries = to_backend(backend, search_.queries());
-    return neighbors(backend, tree_, points(queries), radius_, list, settings).needed(backend);
-  }
-
-  /// Returns the number of pairs written.
-  Offset write(TableWriter& output) const {
-    refuse_if_too_long(job_.query.time([&] { return estimate_entries(); }), output);
-    const auto offsets = job_.query.time([&] { return offsets_of(search_.queries()); });
-    refuse_if_too_long(offsets.back(), output);
-
-    Offset pairs = 0;
-    Csr<T, Backend> list(Store::distances);
-    for (std::size_t first = 0; first + 1 < offsets.size();) {
-      const std::size_t rows = rows_that_fit(offsets, first);
-      const Batch batch = job_.query.time([&] { return find_batch(first, rows, list); });
-      pairs += job_.write.time([&] { return write_batch(batch, output); });
-      first += rows;
-    }
-    job_.write.time([&] { output.commit(); });
-    return pairs;
+    job_.write.time([&] { output_.commit(); });
+    return tally_;
   }
 
  private:
-  using Spans = CsrSpans<T, typename Backend::Memory>;
+  using Rows = PairRows<T, Backend>;
 
-  /// All that is in reach of a run of queries. The library knows a query by its place in the batch,
-  /// so it cannot leave out self or half of the list; `write_batch` does.
-  struct Batch {
-    std::size_t first_query;
-    std::vector<Offset> offsets;
-    std::vector<Index> ids;
-    std::vector<T> distances;
-  };
+  double queries() const { return static_cast<double>(input_.queries().size()); }
 
-  std::vector<Offset> offsets_of(const std::vector<Vec<T, 3>>& host_queries) const {
-    const Backend& backend = job_.backend;
-    const auto queries = to_backend(backend, host_queries);
-    Buffer<Offset, Backend> offsets(backend, queries.size() + 1);
-    static_cast<void>(neighbors(backend, tree_, points(queries), radius_, Spans{offsets}));
-    return to_host(backend, offsets);
+  /// Of evenly spaced queries, in rising order.
+  std::vector<Offset> sample_row_lengths() const {
+    const auto& all = input_.queries();
+    const auto lengths_of = [&](std::size_t most) {
+      std::vector<Vec<T, 3>> sample(std::min(most, all.size()));
+      for (std::size_t i = 0; i < sample.size(); ++i) {
+        sample[i] = all[i * all.size() / sample.size()];
+      }
+      std::vector<Offset> lengths = search_.part(sample, 0).offsets;
+      std::adjacent_difference(lengths.begin(), lengths.end(), lengths.begin());
+      lengths.erase(lengths.begin());
+      std::sort(lengths.begin(), lengths.end());
+      return lengths;
+    };
+    // A ball that spans many cells is slow to count, but holds about as much wherever it lies.
+    constexpr std::size_t many_cells = 8, samples = 255;
+    std::vector<Offset> one = lengths_of(1);
+    const auto many = static_cast<Offset>(many_cells * input_.data.vertices.size());
+    return one.empty() || one[0] > many ? one : lengths_of(samples);
   }
 
-  /// With a radius in the wrong unit, even counting takes quadratic time, so a sample comes first.
-  /// It takes the median, so that a few long rows cannot have a fair list refused.
-  Offset estimate_entries() const {
-    constexpr std::size_t samples = 255;
-    const auto& queries = search_.queries();
-    if (queries.size() <= samples) return 0;
-    std::vector<Vec<T, 3>> sample(samples);
-    for (std::size_t i = 0; i < samples; ++i) sample[i] = queries[i * queries.size() / samples];
-
-    std::vector<Offset> lengths = offsets_of(sample);
-    std::adjacent_difference(lengths.begin(), lengths.end(), lengths.begin());
-    const auto median = lengths.begin() + samples / 2;
-    std::nth_element(lengths.begin(), median, lengths.end());
-    return *median * static_cast<Offset>(queries.size());
+  /// About how many pairs are left of so many entries from `PairSearch::part`.
+  Offset pairs_among(double entries) const {
+    constexpr double most = 1e18;
+    const double others = entries - (input_.queries_itself() ? queries() : 0);
+    return static_cast<Offset>(std::min(options_.half ? others / 2 : others, most));
   }
 
-  /// `entries` includes self and both halves.
-  void refuse_if_too_long(Offset entries, const TableWriter& output) const {
-    const auto selves = static_cast<Offset>(search_.queries_itself() ? tree_.size() : 0);
-    const Offset pairs = (entries - selves) / (job_.options.half ? 2 : 1);
+  void refuse_if_too_long(Offset pairs) const {
     if (pairs > most_results) {
       fail("the radius is too large: a list of about ", pairs, " pairs is past the limit of ",
            most_results, "; leave out -o to count them");
     }
-    output.require_room(pairs);
+    output_.require_room(pairs);
   }
 
-  /// At least one, whose length the size of the input bounds.
-  std::size_t rows_that_fit(const std::vector<Offset>& offsets, std::size_t first) const {
-    const auto begin = offsets.begin() + static_cast<std::ptrdiff_t>(first) + 1;
-    const auto end = std::partition_point(begin + 1, offsets.end(), [&](Offset offset) {
-      return offset - offsets[first] <= job_.options.batch_size;
-    });
-    return static_cast<std::size_t>(end - begin);
-  }
-
-  Batch find_batch(std::size_t first, std::size_t rows, Csr<T, Backend>& list) const {
-    const Backend& backend = job_.backend;
-    const auto queries = upload_range(backend, search_.queries(), first, rows);
-    neighbors(backend, tree_, points(queries), radius_, list);
-    return {first, to_host(backend, list.offsets()), to_host(backend, list.ids()),
-            to_host(backend, list.distances())};
-  }
-
-  Offset write_batch(const Batch& batch, TableWriter& output) const {
-    Offset pairs = 0;
-    std::size_t entry = 0;
-    for (std::size_t row = 0; row + 1 < batch.offsets.size(); ++row) {
-      const auto i = static_cast<Index>(batch.first_query + row);
-      for (; entry < static_cast<std::size_t>(batch.offsets[row + 1]); ++entry) {
-        const Index j = batch.ids[entry];
-        if ((search_.queries_itself() && i == j) || (job_.options.half && i >= j)) continue;
-        output.write_row(i, j, batch.distances[entry]);
-        ++pairs;
+  /// Takes one query, unless the estimate was far too low. False if the list is too long to hold.
+  bool write_whole(Offset likely) {
+    if (likely > options_.batch_size) return false;
+    Offset room = std::min(2 * likely + static_cast<Offset>(queries()), options_.batch_size);
+    while (room <= options_.batch_size) {
+      const Rows rows = search_.whole(room);
+      refuse_if_too_long(rows.needed());
+      if (rows.fits()) {
+        write_rows(0, rows);
+        return true;
       }
+      room = rows.needed();
     }
-    return pairs;
+    return false;
+  }
+
+  void write_parts() {
+    const Span<const Vec<T, 3>, Host> all(input_.queries());
+    const std::vector<Offset> offsets = search_.part(all, 0).offsets;
+    refuse_if_too_long(pairs_among(static_cast<double>(offsets.back())));
+    for (std::size_t first = 0, end = 0; first < all.size(); first = end) {
+      // A part has at least one row, however long.
+      end = first + 1;
+      while (end < all.size() && offsets[end + 1] - offsets[first] <= options_.batch_size) ++end;
+      const Offset entries = offsets[end] - offsets[first];
+      write_rows(first, search_.part(all.subspan(first, end - first), entries));
+    }
+  }
+
+  /// The library's rule, for the rows that it could not apply it to.
+  bool belongs(Index i, Index j, const Vec3i& shift) const {
+    if (i != j || !input_.queries_itself()) return !options_.half || i < j;
+    return options_.half ? std::tie(shift.x, shift.y, shift.z) > std::tuple(0, 0, 0)
+                         : shift != Vec3i{};
+  }
+
+  /// The entries come to the host a slice at a time, so that the list is not held twice.
+  void write_rows(std::size_t first_query, const Rows& rows) {
+    constexpr std::size_t slice = std::size_t{1} << 18;
+    const auto entries = static_cast<std::size_t>(rows.needed());
+    const bool has_shifts = input_.data.cell.has_value();
+    std::size_t row = 0;
+    Offset written_in_row = 0;
+    for (std::size_t first = 0; first < entries; first += slice) {
+      const std::size_t count = std::min(slice, entries - first);
+      const auto download = [&](const auto& buffer) {
+        return job_.query.time(
+            [&] { return to_host(job_.backend, buffer.span().subspan(first, count)); });
+      };
+      const std::vector<Index> ids = download(rows.ids);
+      const std::vector<T> distances = download(rows.distances);
+      const auto shifts = has_shifts ? download(rows.shifts) : std::vector<Vec3i>(count);
+      job_.write.time([&] {
+        for (std::size_t at = 0; at < count; ++at) {
+          for (; static_cast<Offset>(first + at) == rows.offsets[row + 1]; ++row) {
+            written_in_row = 0;
+          }
+          const auto i = static_cast<Index>(first_query + row);
+          const Vec3i& shift = shifts[at];
+          if (!belongs(i, ids[at], shift) || written_in_row == options_.max_neighbors) continue;
+          if (has_shifts) {
+            output_.write_row(i, ids[at], distances[at], shift.x, shift.y, shift.z);
+          } else {
+            output_.write_row(i, ids[at], distances[at]);
+          }
+          ++written_in_row;
+          ++tally_.pairs;
+        }
+      });
+    }
+    tally_.in_reach += rows.in_reach;
   }
 
   Job<T, Backend>& job_;
-  const PointSearch<T>& search_;
-  Bvh<Vec<T, 3>, Backend> tree_;
-  T radius_;
+  const Options& options_;
+  const PointSearch<T>& input_;
+  PairSearch<T, Backend> search_;
+  TableWriter& output_;
+  Tally tally_;
 };
 
 template <class T, class Backend>
 Summary find_pairs(Job<T, Backend>& job, Output& output) {
-  const PointSearch<T> search = load_point_search(job);
-  const PairFinder finder(job, search);
-  Summary summary = search.describe(job.options);
-  summary.add("radius", job.options.radius);
-  summary.add("pairs",
-              output ? finder.write(*output) : job.query.time([&] { return finder.count(); }));
+  const Options& options = job.options;
+  const PointSearch<T> input = load_point_search(job);
+  Tally tally;
+  if (output) {
+    if (input.data.cell) output->set_columns({"i", "j", "distance", "sx", "sy", "sz"});
+    tally = ListWriter(job, input, *output).write();
+  } else {
+    const auto rows = PairSearch(job, input).whole(0);
+    tally = {rows.needed(), rows.in_reach};
+  }
+
+  Summary summary = input.describe(options);
+  summary.add("radius", options.radius);
+  summary.add("pairs", tally.pairs);
+  if (options.max_neighbors) {
+    summary.add("max_neighbors", *options.max_neighbors);
+    summary.add("dropped", tally.in_reach - tally.pairs);
+  }
   return summary;
 }
 

@@ -1,5 +1,6 @@
 #include "options.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <limits>
 #include <sstream>
@@ -26,18 +27,62 @@ Number parse_number(const std::string& name, const std::string& word, Number lea
   if constexpr (std::is_integral_v<Number>) {
     fail(name, " must be from ", least, " to ", most, ", not ", word);
   } else {
-    fail(name, error == std::errc() ? " must be zero or more, not " : " is out of range: ", word);
+    const bool needs_sign = error == std::errc() && least == 0;
+    fail(name, needs_sign ? " must be zero or more, not " : " is out of range: ", word);
   }
+}
+
+Cell3d parse_box(const std::string& text) {
+  const auto count = std::count(text.begin(), text.end(), ',') + 1;
+  if (count != 3 && count != 9) {
+    throw CLI::ValidationError(join("--box needs 3 lengths or 9 numbers between commas, not ",
+                                    quote(text), count == 2 ? " (in 2D, add a third of 0)" : ""));
+  }
+  const bool has_lengths = count == 3;
+  constexpr double most = std::numeric_limits<double>::infinity();
+  Cell3d box{};
+  std::istringstream words(text);
+  for (int i = 0; i < count; ++i) {
+    std::string word;
+    std::getline(words >> std::ws, word, ',');
+    box.vectors[has_lengths ? i : i / 3][i % 3] =
+        has_lengths ? parse_number("each length of --box", word, 0.0, most)
+                    : parse_number("each entry of --box", word, -most, most);
+  }
+  return box;
+}
+
+Vec<bool, 3> parse_axes(const std::string& word) {
+  Vec<bool, 3> axes{};
+  const std::string letters = to_lower(word);
+  if (letters == "none") return axes;
+  bool is_good = !letters.empty();
+  for (const char letter : letters) {
+    const std::size_t axis = axis_names.find(letter);
+    is_good = is_good && axis != axis_names.npos && !axes[static_cast<int>(axis)];
+    if (is_good) axes[static_cast<int>(axis)] = true;
+  }
+  if (is_good) return axes;
+  throw CLI::ValidationError(
+      join("--pbc needs the periodic axes, such as xyz or xy, or none, not ", quote(word)));
+}
+
+/// An option whose word `parse` turns into the target's value.
+template <class Target, class Parse>
+CLI::Option* add_parsed(CLI::App& app, const std::string& names, Target& target, Parse parse,
+                        const std::string& help) {
+  const auto store = [parse, &target](const std::string& word) { target = parse(word); };
+  return app.add_option_function<std::string>(names, store, help);
 }
 
 /// `label` is what an error calls the option.
 template <class Number, class Target>
 CLI::Option* add_number(CLI::App& app, const std::string& names, const std::string& label,
                         Target& target, Number least, Number most, const std::string& help) {
-  const auto store = [=, &target](const std::string& word) {
-    target = parse_number(label, word, least, most);
+  const auto parse = [=](const std::string& word) {
+    return parse_number(label, word, least, most);
   };
-  return app.add_option_function<std::string>(names, store, help);
+  return add_parsed(app, names, target, parse, help);
 }
 
 CLI::Option* add_path(CLI::App& app, const std::string& names, std::optional<std::string>& target,
@@ -65,10 +110,24 @@ void add_output(CLI::App& command, Options& options, const std::string& columns)
   add_path(command, "-o,--output", options.output, "Write " + columns + " to a .csv or .npy file");
 }
 
+void add_frame(CLI::App& command, Options& options) {
+  add_number<std::int64_t>(command, "--frame", "--frame", options.frame, -max_count, max_count,
+                           "The frame of a trajectory, from 0; -1 is the last")
+      ->type_name("N")
+      ->default_str("0");
+}
+
 void add_cloud(CLI::App& command, Options& options) {
   command.add_option("FILE", options.file, "A point cloud, or a mesh for its vertices")
       ->required()
       ->type_name("");
+  add_frame(command, options);
+  add_parsed(command, "--box", options.box, parse_box,
+             "A periodic box in place of FILE's own: 3 lengths, or 3 vectors as 9 numbers")
+      ->type_name("A,B,C");
+  add_parsed(command, "--pbc", options.pbc, parse_axes,
+             "The box's periodic axes, such as xy, or none")
+      ->type_name("AXES");
 }
 
 void add_point_search(CLI::App& command, Options& options, const std::string& columns) {
@@ -85,6 +144,7 @@ void add_point_search(CLI::App& command, Options& options, const std::string& co
 void describe_info(CLI::App& command, Options& options) {
   command.description("Build the tree of a mesh or point cloud, and describe both");
   command.add_option("FILE", options.file, "A mesh or a point cloud")->required()->type_name("");
+  add_frame(command, options);
 }
 
 void describe_knn(CLI::App& command, Options& options) {
@@ -106,8 +166,13 @@ void describe_neighbors(CLI::App& command, Options& options) {
              std::numeric_limits<double>::infinity(), "The greatest distance, inclusive")
       ->type_name("R")
       ->required();
-  command.add_flag("--half", options.half, "Keep only the pairs with i < j");
-  add_point_search(command, options, "i,j,distance");
+  CLI::Option* const half =
+      command.add_flag("--half", options.half, "Keep each pair once, as the one with i < j");
+  add_number(command, "--max-neighbors", "--max-neighbors", options.max_neighbors, 0, max_count,
+             "Keep only the nearest M of each query, sorted by distance")
+      ->type_name("M")
+      ->excludes(half);
+  add_point_search(command, options, "i,j,distance (and sx,sy,sz with a box)");
 }
 
 void describe_cluster(CLI::App& command, Options& options) {
@@ -126,7 +191,7 @@ void describe_cluster(CLI::App& command, Options& options) {
 
 void describe_trace(CLI::App& command, Options& options) {
   command.description("Find the first triangle along each ray");
-  command.add_option("MESH", options.file, "An .obj, .ply or .stl file")->required()->type_name("");
+  command.add_option("MESH", options.file, "A file of triangles")->required()->type_name("");
   add_path(command, "RAYS", options.queries, "A table of ox,oy,oz,dx,dy,dz[,tmin,tmax]")
       ->required()
       ->type_name("");
@@ -149,10 +214,14 @@ constexpr const char* examples = R"(Examples:
   mortree info bunny.ply
   mortree knn cloud.xyz -k 16 -o nearest.npy
   mortree neighbors atoms.csv -r 2.5 --half -o pairs.csv
-  mortree cluster halos.npy --eps 0.2 -o labels.csv
+  mortree neighbors dump.melt -r 2.5 --frame -1 --pbc xy
+  mortree cluster halos.npy --eps 0.2 --box 100,100,100 -o labels.csv
   mortree trace bunny.ply rays.csv -o hits.csv
 
-Reads .obj, .ply, .stl, .xyz, .csv, .tsv, .txt and .npy. Ids count from 0, in the file's order.
+Meshes:     .obj .ply .stl .gltf .glb
+Particles:  .xyz .extxyz, LAMMPS data (.data .lmp data.*) and dumps (.dump .lammpstrj dump.*)
+Tables:     .csv .tsv .txt .npy
+Ids count from 0, in the file's order, or for LAMMPS in that of the atoms' ids.
 Exit status: 0 done, 1 bad input or failure, 2 bad usage.)";
 
 }  // namespace

@@ -16,6 +16,7 @@ Summary describe_cloud(const Options& options, const io::Model<T>& cloud) {
   summary.add("file", options.file);
   summary.add("indexed", cloud.triangles.empty() ? "points" : "mesh vertices");
   summary.add("count", cloud.vertices.size());
+  describe_frame(options, cloud, summary);
   return summary;
 }
 
@@ -37,26 +38,27 @@ struct PointSearch {
   }
 };
 
+/// Queries that are a trajectory too follow --frame. A single set of them serves every frame.
+template <class T>
+io::Model<T> load_query_frame(const std::string& file, std::int64_t frame) {
+  io::Model<T> first = io::load_queries<T>(file);
+  if (frame == 0 || first.frames == 1) return first;
+  return io::load_queries<T>(file, {frame});
+}
+
 template <class T, class Backend>
 PointSearch<T> load_point_search(Job<T, Backend>& job) {
   const Options& options = job.options;
-  PointSearch<T> search{job.load_model(options.file), std::nullopt};
+  PointSearch<T> search{job.load_model(), std::nullopt};
   if (!options.queries) return search;
 
   const io::Model<T>& queries = search.separate_queries.emplace(
-      job.load.time([&] { return io::load_queries<T>(*options.queries); }));
+      job.load.time([&] { return load_query_frame<T>(*options.queries, options.frame); }));
   if (queries.dimensions != search.data.dimensions) {
     fail(*options.queries, ": the queries are ", queries.dimensions, "D, but the points of ",
          options.file, " are ", search.data.dimensions, "D");
   }
   return search;
-}
-
-/// Copies `count` elements from `first` on to the back end.
-template <class Backend, class Element>
-auto upload_range(const Backend& backend, const std::vector<Element>& all, std::size_t first,
-                  std::size_t count) {
-  return to_backend(backend, host_span(all.data() + first, count));
 }
 
 }  // namespace mortree::cli

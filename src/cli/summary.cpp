@@ -26,6 +26,9 @@ struct ToText {
   std::string operator()(const Summary::Point& point) const {
     return join(digits(point[0]), " ", digits(point[1]), " ", digits(point[2]));
   }
+  std::string operator()(const Summary::Matrix& rows) const {
+    return join((*this)(rows[0]), ", ", (*this)(rows[1]), ", ", (*this)(rows[2]));
+  }
 };
 
 struct ToJson {

@@ -8,6 +8,8 @@
 #include <variant>
 #include <vector>
 
+#include <mortree/vec.hpp>
+
 namespace mortree::cli {
 
 /// What a command prints: named values, in order.
@@ -16,7 +18,8 @@ class Summary {
   /// Null in JSON, and left out of the text.
   using None = std::monostate;
   using Point = std::array<double, 3>;
-  using Value = std::variant<None, std::int64_t, double, std::string, Point>;
+  using Matrix = std::array<Point, 3>;
+  using Value = std::variant<None, std::int64_t, double, std::string, Point, Matrix>;
 
   void add(std::string name, Value value);
 
@@ -35,5 +38,10 @@ class Summary {
 /// The double that prints as this value does, so that 0.1F shows as 0.1 and not as 0.10000000149.
 double as_printed(float value);
 inline double as_printed(double value) { return value; }
+
+template <class T>
+Summary::Point as_printed(const Vec<T, 3>& point) {
+  return {as_printed(point.x), as_printed(point.y), as_printed(point.z)};
+}
 
 }  // namespace mortree::cli

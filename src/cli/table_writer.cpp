@@ -27,8 +27,14 @@ std::string csv_header(const std::vector<std::string>& columns) {
 
 TableWriter::TableWriter(const std::string& name, const std::vector<std::string>& inputs,
                          const std::vector<std::string>& columns)
-    : format_(format_of(name)), file_(name, inputs), columns_(columns.size()) {
-  file_.write(format_ == Format::csv ? csv_header(columns) : npy_header(0, columns_));
+    : format_(format_of(name)), file_(name, inputs) {
+  set_columns(columns);
+}
+
+void TableWriter::set_columns(const std::vector<std::string>& columns) {
+  columns_ = columns.size();
+  const std::string header = format_ == Format::csv ? csv_header(columns) : npy_header(0, columns_);
+  used_ = header.copy(buffer_.data(), buffer_.size());
 }
 
 TableWriter::Format TableWriter::format_of(const std::string& name) {

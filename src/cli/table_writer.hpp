@@ -21,6 +21,9 @@ class TableWriter {
   TableWriter(const std::string& name, const std::vector<std::string>& inputs,
               const std::vector<std::string>& columns);
 
+  /// For a table whose columns depend on the input. Call it before the first row.
+  void set_columns(const std::vector<std::string>& columns);
+
   /// Throws if so many rows cannot fit on the disk, even with short numbers.
   void require_room(Offset rows) const;
 
@@ -59,7 +62,7 @@ class TableWriter {
 
   Format format_;
   OutputFile file_;
-  std::size_t columns_;
+  std::size_t columns_ = 0;
   Offset rows_ = 0;
   std::vector<char> buffer_ = std::vector<char>(std::size_t{1} << 18);
   std::size_t used_ = 0;

@@ -20,7 +20,7 @@ void write_hits(const std::vector<Hit<T>>& hits, TableWriter& output) {
 template <class T, class Backend>
 Summary trace_rays(Job<T, Backend>& job, Output& output) {
   const Options& options = job.options;
-  const io::Model<T> mesh = job.load_model(options.file);
+  const io::Model<T> mesh = job.load_model();
   if (mesh.triangles.empty()) {
     fail(options.file, ": has points but no triangles; rays need a mesh");
   }

@@ -2,6 +2,7 @@ mortree_require(doctest)
 mortree_require(nlohmann_json)
 
 add_executable(mortree-cli-tests
+  box_test.cpp
   info_test.cpp
   main.cpp
   output_test.cpp

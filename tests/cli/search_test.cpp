@@ -37,13 +37,6 @@ Rows all_pairs(const Cloud& cloud, const Cloud& queries) {
   return pairs;
 }
 
-template <class Keep>
-Rows only(const Rows& rows, Keep keep) {
-  Rows kept;
-  std::copy_if(rows.begin(), rows.end(), std::back_inserter(kept), keep);
-  return kept;
-}
-
 Rows nearest(Rows pairs, std::size_t k) {
   std::stable_sort(pairs.begin(), pairs.end(), [](const Row& a, const Row& b) {
     return std::pair(a[0], a[2]) < std::pair(b[0], b[2]);
@@ -117,6 +110,16 @@ TEST_CASE_FIXTURE(Folder, "the sample cloud's pairs are those of brute force") {
     for (std::size_t j = 0; j < i; ++j) pairs += distance(cloud[i], cloud[j]) <= 0.3 ? 2 : 0;
   }
   CHECK_EQ(summary(R"(neighbors "$DATA/galaxy.xyz" -r 0.3 --double)").number("pairs"), pairs);
+}
+
+TEST_CASE_FIXTURE(Folder, "a list is whole even if a sample of its rows finds nothing") {
+  // The sample takes every second point, and the others coincide.
+  std::ostringstream text;
+  for (int i = 1; i <= 255; ++i) text << 10 * i << " 0 0\n0 0 0\n";
+  write("p.xyz", text.str());
+  CHECK_EQ(summary("neighbors p.xyz -r 1 -o whole.npy").number("pairs"), 255 * 254);
+  summary("neighbors p.xyz -r 1 -o parts.npy --batch-size 5000");
+  CHECK(read("parts.npy") == read("whole.npy"));
 }
 
 TEST_CASE_FIXTURE(Folder, "short kNN rows are padded with -1 and inf") {

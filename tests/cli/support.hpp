@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
+#include <iterator>
 #include <map>
 #include <ostream>
 #include <string>
@@ -17,6 +19,13 @@ namespace mortree::cli::test {
 
 using Row = std::vector<double>;
 using Rows = std::vector<Row>;
+
+template <class Keep>
+Rows only(const Rows& rows, Keep keep) {
+  Rows kept;
+  std::copy_if(rows.begin(), rows.end(), std::back_inserter(kept), keep);
+  return kept;
+}
 
 std::string backend();
 bool has_gpu();
