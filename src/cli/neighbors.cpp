@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <tuple>
 
@@ -43,22 +44,29 @@ class ListWriter {
   /// Of evenly spaced queries, in rising order.
   std::vector<Offset> sample_row_lengths() const {
     const auto& all = input_.queries();
-    const auto lengths_of = [&](std::size_t most) {
-      std::vector<Vec<T, 3>> sample(std::min(most, all.size()));
-      for (std::size_t i = 0; i < sample.size(); ++i) {
-        sample[i] = all[i * all.size() / sample.size()];
+    std::vector<Vec<T, 3>> sample(std::min<std::size_t>(all.size(), spans_many_cells() ? 1 : 255));
+    for (std::size_t i = 0; i < sample.size(); ++i) sample[i] = all[i * all.size() / sample.size()];
+    std::vector<Offset> lengths = search_.part(sample, 0).offsets;
+    std::adjacent_difference(lengths.begin(), lengths.end(), lengths.begin());
+    lengths.erase(lengths.begin());
+    std::sort(lengths.begin(), lengths.end());
+    return lengths;
+  }
+
+  /// Such a ball holds about as much wherever it lies, and is slow to count even once. So this one
+  /// grows in steps, and throws as soon as the list is past the limit.
+  bool spans_many_cells() const {
+    if (!input_.data.cell || input_.queries().empty() || options_.max_neighbors) return false;
+    const auto many = static_cast<Offset>(8 * input_.data.vertices.size());
+    Offset length = 0;
+    for (int halvings = 6; halvings >= 0; --halvings) {
+      length = search_.count_around(input_.queries()[0], std::ldexp(T{1}, -halvings));
+      if (length > many && pairs_among(static_cast<double>(length) * queries()) > most_results) {
+        fail("the radius is too large: it spans many cells, and the list is past the limit of ",
+             most_results, " pairs");
       }
-      std::vector<Offset> lengths = search_.part(sample, 0).offsets;
-      std::adjacent_difference(lengths.begin(), lengths.end(), lengths.begin());
-      lengths.erase(lengths.begin());
-      std::sort(lengths.begin(), lengths.end());
-      return lengths;
-    };
-    // A ball that spans many cells is slow to count, but holds about as much wherever it lies.
-    constexpr std::size_t many_cells = 8, samples = 255;
-    std::vector<Offset> one = lengths_of(1);
-    const auto many = static_cast<Offset>(many_cells * input_.data.vertices.size());
-    return one.empty() || one[0] > many ? one : lengths_of(samples);
+    }
+    return length > many;
   }
 
   /// About how many pairs are left of so many entries from `PairSearch::part`.

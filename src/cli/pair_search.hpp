@@ -51,6 +51,15 @@ class PairSearch {
     return rows;
   }
 
+  /// The number of points within a fraction of the radius.
+  Offset count_around(const Vec<T, 3>& query, T fraction) const {
+    const auto sent = to_backend(job_.backend, host_span(&query, 1));
+    const auto count = [&](const Spans& list) {
+      return neighbors(job_.backend, tree_, points(sent), radius() * fraction, list);
+    };
+    return find(1, {}, 0, count).needed();
+  }
+
  private:
   using Spans = CsrSpans<T, typename Backend::Memory>;
 

@@ -178,7 +178,8 @@ TEST_CASE_FIXTURE(Folder, "a bad box is refused with its cause") {
       {"--pbc ppf", "--pbc needs the periodic axes"},
       {"--frame last", "--frame needs a whole number"},
       {"--half --max-neighbors 3", "excludes"}};
-  for (const auto& [flags, cause] : malformed) check_fails("mortree " + search + flags, 2, cause);
+  const std::string command = "mortree " + search;
+  for (const auto& [flags, cause] : malformed) check_fails(command + flags, 2, cause);
 
   check_refused(search + "--box -1,1,1", "each length of --box must be zero or more");
   check_refused(search + "--box 1,1,0", "--box: cell 0 is singular");

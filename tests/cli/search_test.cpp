@@ -165,6 +165,7 @@ TEST_CASE_FIXTURE(Folder, "an absurd k or list is refused") {
   write_lattice(*this, "p.xyz", 200000);
   check_refused("knn p.xyz -k 2000000000", "k is too large");
   check_refused("neighbors p.xyz -r 100 -o out.npy", "the radius is too large");
+  check_refused("neighbors p.xyz -r 250 --box 6,6,6 -o out.npy", "it spans many cells");
   CHECK_EQ(listing(), "p.xyz");
 }
 
