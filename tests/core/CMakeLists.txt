@@ -6,8 +6,11 @@ add_executable(mortree-tests
   support/brute_force.cpp
   support/check.cpp
   support/clouds.cpp
+  support/pair_reference.cpp
   support/shapes.cpp
+  support/subject.cpp
   support/trees.cpp
+  support/worlds.cpp
   build_cases_test.cpp
   build_test.cpp
   cell_list_test.cpp
@@ -20,6 +23,7 @@ add_executable(mortree-tests
   memory_test.cpp
   morton_test.cpp
   neighbor_cases_test.cpp
+  periodic_test.cpp
   query_test.cpp
   radix_tree_test.cpp
   ray_cases_test.cpp
@@ -51,6 +55,8 @@ target_compile_definitions(mortree-tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSER
 # The time goes into compiling the tests, and into running the library.
 target_compile_options(mortree-tests PRIVATE
   $<$<AND:$<COMPILE_LANG_AND_ID:CXX,GNU,Clang,AppleClang>,$<NOT:$<CONFIG:Debug>>>:-O1>)
+set_source_files_properties(support/pair_reference.cpp PROPERTIES COMPILE_OPTIONS
+  $<$<AND:$<CXX_COMPILER_ID:GNU,Clang,AppleClang>,$<NOT:$<CONFIG:Debug>>>:-O3>)
 
 add_test(NAME cpu COMMAND mortree-tests --cpu)
 add_test(NAME gpu COMMAND mortree-tests --gpu)
