@@ -138,7 +138,8 @@ template <class T, int D, class Backend>
 class VerletList {
  public:
   /// Builds from `points`, `periodic` or `batch`, with room for a quarter more pairs. Blocks.
-  /// `filter` is kept, and asked at each rebuild about each other id at its nearest image.
+  /// `filter` is kept, and asked at each rebuild about each other id at its nearest image, so it
+  /// should go by ids, not by distance. It is not asked about a point's own images.
   template <class Input, class Filter = detail::KeepAll>
   VerletList(const Backend& backend, const Input& input, T cutoff, T skin,
              const VerletOptions& options = {}, const Filter& filter = {})

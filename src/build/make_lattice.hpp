@@ -6,10 +6,9 @@
 
 namespace mortree::detail {
 
-/// The duals of unit vectors, within the span of those that are not zero. False if they are so
-/// near to dependent that the duals would be noise.
-MORTREE_HOST_DEVICE inline bool find_duals(const Vec3d (&units)[3], Vec3d (&duals)[3]) {
-  constexpr double least_volume = 1e-6;
+/// The duals of unit vectors, within the span of those that are not zero. Returns the volume
+/// between those, which is 1 at right angles and 0 if they are dependent.
+MORTREE_HOST_DEVICE inline double find_duals(const Vec3d (&units)[3], Vec3d (&duals)[3]) {
   int count = 0;
   for (const Vec3d& unit : units) count += unit != Vec3d{} ? 1 : 0;
   Vec3d basis[3];
@@ -19,13 +18,31 @@ MORTREE_HOST_DEVICE inline bool find_duals(const Vec3d (&units)[3], Vec3d (&dual
     const Vec3d normal = cross(units[(axis + 1) % 3], units[(axis + 2) % 3]);
     basis[axis] = normal * (1 / root(dot(normal, normal)));
   }
-  if (count < 2) return true;
+  if (count < 2) return 1;
   const double volume = dot(basis[0], cross(basis[1], basis[2]));
   for (int axis = 0; axis < 3; ++axis) {
     if (units[axis] == Vec3d{}) continue;
     duals[axis] = cross(basis[(axis + 1) % 3], basis[(axis + 2) % 3]) * (1 / volume);
   }
-  return std::fabs(volume) >= least_volume;
+  return std::fabs(volume);
+}
+
+/// With the lattice's slack all round.
+template <class T, int D>
+MORTREE_HOST_DEVICE void bound_cell(Lattice<T, D>& lattice) {
+  int open_slants = 0;
+  for (int axis = 0; axis < D; ++axis) {
+    open_slants += (lattice.is_spanned[axis] != 0 ? 1 : 0) - (lattice.lengths[axis] != 0 ? 1 : 0);
+  }
+  for (int along = 0; along < D; ++along) {
+    if (open_slants != 0 || lattice.is_spanned[along] == 0) continue;
+    T low = 0;
+    T high = 0;
+    for (const Vec<T, D>& vector : lattice.vectors)
+      (vector[along] < 0 ? low : high) += vector[along];
+    lattice.extent.min[along] = low - (high - low) * lattice.slack;
+    lattice.extent.max[along] = high + (high - low) * lattice.slack;
+  }
 }
 
 /// After a fault, the lattice is open space.
@@ -33,6 +50,7 @@ template <class T, int D>
 MORTREE_HOST_DEVICE Fault make_lattice(const Cell<T, D>& cell, Lattice<T, D>& result) {
   result = {};
   result.half_height = infinity<T>();
+  result.extent = {Box<T, D>::empty().max, Box<T, D>::empty().min};
   Lattice<T, D> lattice = result;
 
   Vec3d units[3] = {};
@@ -51,7 +69,9 @@ MORTREE_HOST_DEVICE Fault make_lattice(const Cell<T, D>& cell, Lattice<T, D>& re
     units[axis] = units[axis] * (1 / lengths[axis]);
   }
   Vec3d duals[3];
-  if (!find_duals(units, duals)) return Fault::cell_singular;
+  const double volume = find_duals(units, duals);
+  if (!(volume >= 1e-6)) return Fault::cell_singular;
+  lattice.slack = static_cast<T>(0x1p-14 + 8 * unit_roundoff<double>() * most_wraps<T> / volume);
 
   StepRange<D> widest{};
   for (int axis = 0; axis < D; ++axis) {
@@ -74,6 +94,7 @@ MORTREE_HOST_DEVICE Fault make_lattice(const Cell<T, D>& cell, Lattice<T, D>& re
     widest.first[axis] = -widest.last[axis];
   }
   if (!widest.is_searchable()) return Fault::cell_skewed;
+  bound_cell(lattice);
   result = lattice;
   return Fault::none;
 }

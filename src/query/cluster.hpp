@@ -38,16 +38,17 @@ struct Clustering {
     return min_points <= 1 || load_relaxed(&sets.parents[slot]) != no_id;
   }
 
-  MORTREE_HOST_DEVICE void find_core(Index slot) const {
+  MORTREE_HOST_DEVICE void start(Index slot) const {
     lowest_ids[slot] = max_count;
     if (slot <= size / 32) lowest_flags[slot] = 0;
-    if (!is_live(slot)) return;
+    sets.parents[slot] = slot;
+  }
+
+  MORTREE_HOST_DEVICE void find_core(Index slot) const {
     Index found = 0;
-    if (min_points > 1) {
-      for_each_in_ball(tree(), ball_at(slot),
-                       [&](Index, T) { return ++found < min_points ? Walk::proceed : Walk::stop; });
-    }
-    sets.parents[slot] = min_points <= 1 || found == min_points ? slot : no_id;
+    for_each_in_ball(tree(), ball_at(slot),
+                     [&](Index, T) { return ++found < min_points ? Walk::proceed : Walk::stop; });
+    if (found < min_points) sets.parents[slot] = no_id;
   }
 
   /// Joins a core point to its core neighbours in earlier slots.
@@ -111,8 +112,14 @@ struct Clustering {
   }
 
   MORTREE_HOST_DEVICE void find_root(Index slot) const {
-    if (!is_live(slot)) return;
-    const Index core = is_core(slot) ? slot : lowest_core_neighbor(slot);
+    if (is_live(slot) && is_core(slot)) join_group(slot, slot);
+  }
+
+  MORTREE_HOST_DEVICE void find_border(Index slot) const {
+    if (is_live(slot) && !is_core(slot)) join_group(slot, lowest_core_neighbor(slot));
+  }
+
+  MORTREE_HOST_DEVICE void join_group(Index slot, Index core) const {
     const Index root = roots[slot] = core == no_id ? no_id : sets.find(core);
     if (root != no_id) atomic_min(&lowest_ids[root], tree().permutation[slot]);
   }
@@ -147,13 +154,24 @@ struct Clustering {
   }
 };
 
-enum class ClusterStep { find_core, link, find_root, flag_lowest, count_flags, write_label };
+enum class ClusterStep {
+  start,
+  find_core,
+  link,
+  find_root,
+  find_border,
+  flag_lowest,
+  count_flags,
+  write_label
+};
 
 template <ClusterStep Step, class Job>
 struct RunClusterStep {
   Job job;
 
   MORTREE_HOST_DEVICE void operator()(Index slot) const {
+    if constexpr (Step == ClusterStep::start) job.start(slot);
+    if constexpr (Step == ClusterStep::find_border) job.find_border(slot);
     if constexpr (Step == ClusterStep::find_core) job.find_core(slot);
     if constexpr (Step == ClusterStep::link) job.link(slot);
     if constexpr (Step == ClusterStep::find_root) job.find_root(slot);
@@ -205,9 +223,12 @@ void run_cluster(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree, T 
                arena.take<Index>(words + 1),
                labels.data()};
   });
-  for_each(backend, size, RunClusterStep<ClusterStep::find_core, Job>{job});
+  const std::size_t unsure = options.min_points > 1 ? size : 0;
+  for_each(backend, size, RunClusterStep<ClusterStep::start, Job>{job});
+  for_each(backend, unsure, RunClusterStep<ClusterStep::find_core, Job>{job});
   link_all(backend, job);
   for_each(backend, size, RunClusterStep<ClusterStep::find_root, Job>{job});
+  for_each(backend, unsure, RunClusterStep<ClusterStep::find_border, Job>{job});
   for_each(backend, size, RunClusterStep<ClusterStep::flag_lowest, Job>{job});
   for_each(backend, words + 1, RunClusterStep<ClusterStep::count_flags, Job>{job});
   const SpanOn<Index, Backend> flags_before(job.flags_before, words + 1);

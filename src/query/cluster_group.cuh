@@ -7,17 +7,21 @@
 namespace mortree::detail {
 
 template <bool IsPlain, class T, int D>
-__global__ void __launch_bounds__(32 * group_warps) link_groups(Clustering<T, D, Cuda> job) {
+__global__ void __launch_bounds__(32 * group_warps, group_blocks<T, IsPlain>)
+    link_groups(Clustering<T, D, Cuda> job) {
   // Past this many windows the data is dense, and lone walks, which skip cliques, do better.
   // Links that were made already do no harm.
   constexpr int most_windows = 12;
 
-  if constexpr (IsPlain) job.search.make_plain();
-  job.search.names = nullptr;
-  job.search.radii = job.search.node_radii = nullptr;
-  job.search.rule = {false, false};
+  PointSearch<T, D> search = job.search;
+  if constexpr (IsPlain) search.make_plain();
+  // As the host has set them; said again for the compiler.
+  search.names = search.queries.order = nullptr;
+  search.radii = search.node_radii = nullptr;
+  search.queries.are_own = true;
+  search.rule = {false, false};
   const auto slot = static_cast<Index>(group_item());
-  Ball<T, D> ball = job.search.ball(group_item());
+  Ball<T, D> ball = search.ball(group_item());
   ball.is_live = ball.is_live && job.is_core(slot);
   Index root = slot;
   int windows = 0;
@@ -32,7 +36,7 @@ __global__ void __launch_bounds__(32 * group_warps) link_groups(Clustering<T, D,
     windows += window.is_full() ? 1 : 0;
     return windows < most_windows ? Walk::proceed : Walk::stop;
   };
-  const Walk outcome = for_each_hits<IsPlain>(job.search, ball, KeepAll{}, link, slot | 31);
+  const Walk outcome = for_each_hits<IsPlain>(search, ball, KeepAll{}, link, slot | 31);
   if (outcome == Walk::stop && ball.is_live) job.link(slot);
 }
 

@@ -59,6 +59,7 @@ class NearestSlots {
             __ballot_sync(all_lanes, to_right <= limit && (IsWhole || right.first < slot_end_));
         const unsigned prefer_right = __ballot_sync(all_lanes, to_right < to_left);
         const bool goes_right =
+            (!IsWhole && need_left == 0) ||
             __popc(need_right & prefer_right) > __popc(need_left & ~prefer_right);
         if (need_left != 0 && need_right != 0) {
           if (lane() == depth_) stacked_ = goes_right ? index + 1 : left.skip;
@@ -89,7 +90,7 @@ class NearestSlots {
 };
 
 template <class T, int D>
-__device__ __noinline__ void find_row_alone(const FindRow<Vec<T, D>, Cuda> job, Index item) {
+__device__ __noinline__ void find_row_alone(const FindRow<Vec<T, D>, Cuda>& job, Index item) {
   job(item);
 }
 
@@ -177,11 +178,18 @@ __device__ bool search_small_system(const BvhView<Vec<T, D>>& tree, const Site<T
   return is_small;
 }
 
+/// As many as shared memory holds, so that registers are not what limits them.
+template <class T, int K>
+inline constexpr int resident_groups =
+    most_resident_blocks(220 * 1024 / (GroupNearest<T, K>::log_bytes + 750 * int{sizeof(T)}));
+
 template <bool IsPlain, class T, int D, int K>
-__global__ void __launch_bounds__(32) find_group_rows(FindRow<Vec<T, D>, Cuda> job) {
+__global__ void __launch_bounds__(32, resident_groups<T, K>)
+    find_group_rows(const __grid_constant__ FindRow<Vec<T, D>, Cuda> job) {
   extern __shared__ uint4 shared_memory[];
-  if constexpr (IsPlain) job.tree.domain = {};
-  const auto self = job.queries.at(job.tree, group_item());
+  BvhView<Vec<T, D>> tree = job.tree;
+  if constexpr (IsPlain) tree.domain = {};
+  const auto self = job.queries.at(tree, group_item());
   GroupNearest<T, K> nearest(shared_memory, job.k, self.is_live ? job.square : -1);
   const Index excluded = job.exclude_self ? self.row : no_id;
 

@@ -219,6 +219,8 @@ void VerletCore<T, D, Backend>::update(const Backend& backend, const Input& inpu
         "with as many systems");
   }
   const auto lock = lock_scratch(backend);
+  // The CPU has thrown the last update's fault already.
+  if constexpr (std::is_same_v<Backend, Cpu>) state_.data()->fault = 0;
   follow(backend, input, true);
   rebuild_if_stale(backend);
   if constexpr (std::is_same_v<Backend, Cpu>) {

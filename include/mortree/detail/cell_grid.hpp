@@ -18,6 +18,9 @@ class CellGrid {
   struct Place {
     std::uint32_t cell;
     Vec3f fraction;
+    bool is_confined = false;
+    /// If so, where there can be points, in cells from this one's corner.
+    Box3f occupied{Box3f::empty().max, Box3f::empty().min};
   };
 
   /// `extent` is roughly that of the data. It only decides which cells share a number.
@@ -68,6 +71,20 @@ class CellGrid {
     return result;
   }
 
+  /// Says that there are no points outside `box`, which is measured from the place's own point.
+  template <class T, int D>
+  MORTREE_HOST_DEVICE void confine(Place& place, const Box<T, D>& box) const {
+    place.is_confined = true;
+    for (int axis = 0; axis < D; ++axis) {
+      const auto cells = [&](T offset) {
+        const double far = 2 * slices;
+        return static_cast<float>(clamped(offset * scale_ * (axis == 0 ? slices : 1), -far, far));
+      };
+      place.occupied.min[axis] = place.fraction[axis] + cells(box.min[axis]) - float{margin};
+      place.occupied.max[axis] = place.fraction[axis] + cells(box.max[axis]) + float{margin};
+    }
+  }
+
   /// The first and last cell that a ball meets in the row `dy`, `dz` away. The last is the lower
   /// if the run wraps around the table. False if it meets none.
   MORTREE_HOST_DEVICE bool run(const Place& center, int dy, int dz, std::uint32_t& first,
@@ -78,15 +95,27 @@ class CellGrid {
     const float gap_y = gap(dy, center.fraction.y);
     const float gap_z = gap(dz, center.fraction.z);
     const float left = 1 - gap_y * gap_y - gap_z * gap_z;
-    if (left < 0) return false;
+    const auto is_occupied = [&](int axis, int step) {
+      return center.occupied.min[axis] <= static_cast<float>(step + 1) &&
+             static_cast<float>(step) <= center.occupied.max[axis];
+    };
+    if (left < 0 || (center.is_confined && !(is_occupied(1, dy) && is_occupied(2, dz))))
+      return false;
     const float reach = slices * root(left);
     const auto row = center.cell + static_cast<std::uint32_t>(dy) * y_stride_ +
                      static_cast<std::uint32_t>(dz) * z_stride_;
     const auto cell_at = [&](float x) {
       return (row + static_cast<std::uint32_t>(static_cast<int>(std::floor(x)))) & mask_;
     };
-    first = cell_at(center.fraction.x - reach);
-    last = cell_at(center.fraction.x + reach);
+    float from = center.fraction.x - reach;
+    float to = center.fraction.x + reach;
+    if (center.is_confined) {
+      from = greater(from, center.occupied.min.x);
+      to = lesser(to, center.occupied.max.x);
+      if (from > to) return false;
+    }
+    first = cell_at(from);
+    last = cell_at(to);
     return true;
   }
 

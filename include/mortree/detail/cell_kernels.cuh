@@ -8,13 +8,13 @@ namespace mortree::detail {
 
 inline constexpr int cell_batch = 8;
 
-/// Calls `test(first, others)` for each `cell_batch` candidates near `point`, with `padding` past
+/// Calls `test(first, others)` for each `cell_batch` candidates near the image, with `padding` past
 /// the end of a run. With no branch within a batch, its reads overlap and the lanes stay together.
 template <class T, int D, class Test>
 __device__ void for_each_batch(const CellSearch<T, D>& search, const Site<T, D>& site,
-                               const Vec<T, D>& point, const Candidate<T, D>& padding,
+                               const Image<T, D>& image, const Candidate<T, D>& padding,
                                const Test& test) {
-  search.for_each_run(site, point, true, Alone{}, [&](Index begin, Index end) {
+  search.for_each_run(site, image, true, Alone{}, [&](Index begin, Index end) {
 #pragma unroll 1
     for (Index first = begin; first < end; first += lesser(cell_batch, end - first)) {
       const Candidate<T, D>* batch = search.list.candidates + first;
@@ -39,25 +39,26 @@ __device__ void test_candidates(const CellSearch<T, D>& search, const Ball<T, D>
     // One comparison leaves out the own id or, for a half list, all up to it.
     const auto left_out = static_cast<std::uint32_t>(search.rule.half ? ball.row : 0);
     const Candidate<T, D> self{ball.site.point, ball.row};
-    for_each_batch(search, ball.site, self.point, self, [&](Index, const auto& others) {
+    for_each_batch(
+        search, ball.site, {{}, self.point, 0, true}, self, [&](Index, const auto& others) {
 #pragma unroll
-      for (const Candidate<T, D>& other : others) {
-        const bool counts = static_cast<std::uint32_t>(self.id - other.id) > left_out;
-        take(counts & (distance_squared(self.point, other.point) <= search.square), other.id);
-      }
-      end_batch();
-    });
-    if (!ball.images.advance_from_home(steps)) return;
+          for (const Candidate<T, D>& other : others) {
+            const bool counts = static_cast<std::uint32_t>(self.id - other.id) > left_out;
+            take(counts & (distance_squared(self.point, other.point) <= search.square), other.id);
+          }
+          end_batch();
+        });
+    if (!search.next_image(ball, steps)) return;
   }
   do {
     const CellTest<T, D> test = search.template test_for<KeepAll>(ball, steps);
-    for_each_batch(search, ball.site, test.point, {test.point, no_id},
+    for_each_batch(search, ball.site, test.image, {test.image.point, no_id},
                    [&](Index first, const auto& others) {
                      unsigned listed = 0;
                      unsigned doubtful = 0;
 #pragma unroll
                      for (int k = 0; k < cell_batch; ++k) {
-                       const T square = distance_squared(test.point, others[k].point);
+                       const T square = distance_squared(test.image.point, others[k].point);
                        listed |= test.may_list(others[k], square) ? 1U << k : 0;
                        doubtful |= square > test.band.low ? 1U << k : 0;
                      }
@@ -67,11 +68,11 @@ __device__ void test_candidates(const CellSearch<T, D>& search, const Ball<T, D>
                        take((listed >> k & 1) != 0, others[k].id);
                      end_batch();
                    });
-  } while (ball.images.advance_from_home(steps));
+  } while (search.next_image(ball, steps));
 }
 
 template <bool IsPlain, class T, int D>
-__global__ void __launch_bounds__(32 * group_warps)
+__global__ void __launch_bounds__(32 * group_warps, group_blocks<T, IsPlain>)
     count_cell_rows(CellSearch<T, D> search, ListPass<T, D, Device> pass) {
   if constexpr (IsPlain) search.make_plain();
   const Ball<T, D> ball = search.ball(group_item());
@@ -91,7 +92,7 @@ __global__ void __launch_bounds__(32 * group_warps)
 /// Rows of ids wait in shared memory, and the warp then writes them one by one, so that the stores
 /// are coalesced. A lane whose row outgrows its room writes that part itself.
 template <bool IsPlain, class T, int D>
-__global__ void __launch_bounds__(32 * group_warps)
+__global__ void __launch_bounds__(32 * group_warps, 11)
     fill_bare_cell_rows(CellSearch<T, D> search, ListPass<T, D, Device> pass) {
   constexpr int staged = 64 + cell_batch;
   // The extra column spreads one row over all banks.
@@ -126,7 +127,7 @@ __global__ void __launch_bounds__(32 * group_warps)
 }
 
 template <class T, int D, class Filter>
-__global__ void __launch_bounds__(32 * group_warps)
+__global__ void __launch_bounds__(32 * group_warps, 10)
     fill_cell_rows(CellSearch<T, D> search, Filter filter, ListPass<T, D, Device> pass) {
   using Writer = RowWriter<CellSearch<T, D>, false>;
   __shared__ typename Writer::Stage stages[group_warps];

@@ -30,7 +30,7 @@ struct Alone {
 /// The first test of a candidate against one image of a query.
 template <class T, int D>
 struct CellTest {
-  Vec<T, D> point;
+  Image<T, D> image;
   Band<T> band;
   Index least;
   std::uint32_t span;  ///< Of the ids from `least` that may be listed. Systems may share a cell.
@@ -76,6 +76,13 @@ struct CellSearch {
     return {row, other.id, length_squared(way.displacement), way.displacement, way.shift};
   }
 
+  MORTREE_HOST_DEVICE bool next_image(const Ball<T, D>& ball, Steps<D>& steps) const {
+    while (ball.site.system != nullptr && ball.images.advance_from_home(steps)) {
+      if (ball.site.may_reach(steps, radius)) return true;
+    }
+    return false;
+  }
+
   template <class Filter>
   MORTREE_HOST_DEVICE CellTest<T, D> test_for(const Ball<T, D>& ball, const Steps<D>& steps) const {
     const Image<T, D> image = ball.site.image(steps);
@@ -84,7 +91,7 @@ struct CellSearch {
     if (!keeps_all<Filter>) band.low = -1;
     const SlotRange slots = ball.site.slots();
     const Index least = greater(slots.begin, rule.least(ball.row, packed(steps)));
-    return {image.point, band, least, static_cast<std::uint32_t>(slots.end - least),
+    return {image, band, least, static_cast<std::uint32_t>(slots.end - least),
             rule.excluded(ball.row, packed(steps))};
   }
 
@@ -113,16 +120,19 @@ struct CellSearch {
     return listed;
   }
 
-  /// Calls `visit(begin, end)` for each run of candidates that may lie near `point`. In step, some
-  /// lanes get empty ones.
+  /// Calls `visit(begin, end)` for each run of candidates that may lie near the image. In step,
+  /// some lanes get empty ones.
   template <class Any, class Visit>
-  MORTREE_HOST_DEVICE void for_each_run(const Site<T, D>& site, const Vec<T, D>& point,
+  MORTREE_HOST_DEVICE void for_each_run(const Site<T, D>& site, const Image<T, D>& image,
                                         bool is_active, const Any& any, const Visit& visit) const {
     const CellGrid grid = *list.grid;
     const Index system =
         site.system != nullptr ? static_cast<Index>(site.system - list.domain.systems) : 0;
     const bool is_whole = takes_one_cell(site.slots());
-    const CellGrid::Place place = is_whole ? grid.place(system) : grid.place(system, point);
+    CellGrid::Place place = is_whole ? grid.place(system) : grid.place(system, image.point);
+    // Cells beyond the periodic one share their numbers with full ones.
+    if (is_active && !is_whole && image.steps != Steps<D>{})
+      grid.confine(place, site.extent_from(image));
     const int side = any(is_active && !is_whole) ? 1 : 0;
     for (int dz = side * (2 - D); dz <= side * (D - 2); ++dz) {
       for (int dy = -side; dy <= side; ++dy) {
@@ -149,15 +159,15 @@ struct CellSearch {
                                          const Any& any, const Take& take) const {
     Steps<D> steps{};
     for (bool is_active = ball.is_live; any(is_active);
-         is_active = is_active && ball.images.advance_from_home(steps)) {
+         is_active = is_active && next_image(ball, steps)) {
       const CellTest<T, D> test = test_for<Filter>(ball, steps);
-      for_each_run(ball.site, test.point, is_active, any, [&](Index first, Index end) {
+      for_each_run(ball.site, test.image, is_active, any, [&](Index first, Index end) {
         for (; any(first < end); first += lesser(32, end - first)) {
           std::uint32_t listed = 0;
           std::uint32_t doubtful = 0;
           for (int k = lesser(32, end - first) - 1; k >= 0; --k) {
             const Candidate<T, D> other = list.candidates[first + k];
-            const T rough = distance_squared(test.point, other.point);
+            const T rough = distance_squared(test.image.point, other.point);
             listed = 2 * listed + (test.may_list(other, rough) ? 1 : 0);
             doubtful = 2 * doubtful + (rough > test.band.low ? 1 : 0);
           }

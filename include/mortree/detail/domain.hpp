@@ -49,23 +49,6 @@ MORTREE_HOST_DEVICE inline Index system_at(const Index* starts, Index system_cou
   return system;
 }
 
-/// A squared distance up to `low` is in range, and one past `high` is not.
-template <class T>
-struct Band {
-  T low, high;
-};
-
-/// For a distance that may be `margin` out, and was summed in any order.
-template <class T>
-MORTREE_HOST_DEVICE Band<T> band_around(T radius, T margin) {
-  constexpr auto underflow = static_cast<T>(sizeof(T) == 4 ? 0x1p-120 : 0x1p-1000);
-  radius = lesser(4 * coordinate_limit<T>(), radius);
-  margin += rounding_bound<T>() * radius;
-  const T inner = greater(T(0), radius - margin);
-  const T outer = lesser(16 * coordinate_limit<T>(), radius + margin);
-  return {inner * inner - underflow, outer * outer + underflow};
-}
-
 /// A query's point, moved so that it sees one image of the indexed points.
 template <class T, int D>
 struct Image {
@@ -124,8 +107,10 @@ struct Site {
     const Vec<T, D> cells = home->lattice.fractions(point);
     for (int axis = 0; axis < D; ++axis) {
       if (!(std::fabs(cells[axis]) <= static_cast<T>(most_wraps<T>))) return false;
-      origin.wraps[axis] = static_cast<Index>(std::floor(cells[axis]));
-      wraps = greater(wraps, greater(origin.wraps[axis], -origin.wraps[axis]));
+      const T whole = std::floor(cells[axis]);
+      origin.wraps[axis] = static_cast<Index>(whole);
+      // Not max(w, -w): for sm_90, CUDA 13.0 loses the negation when it fuses two integer maxima.
+      wraps = greater(wraps, static_cast<Index>(std::fabs(whole)));
     }
     if (wraps != 0) point = home->lattice.shifted(point, Steps<D>{} - origin.wraps);
     return true;
@@ -172,8 +157,27 @@ struct Site {
     const Lattice<T, D>& lattice = system->lattice;
     Vec<T, D> reach = only_nearest ? lattice.nearest_steps_for(radius) : lattice.steps_for(radius);
     // Wider than `shifts_near`, so that whichever image that calls the nearest is among these.
-    for (int axis = 0; axis < D; ++axis) reach[axis] += 2 * lattice.slack();
+    for (int axis = 0; axis < D; ++axis) reach[axis] += 2 * lattice.slack;
     return lattice.steps_around(lattice.fractions(point), reach, 4 * widest_margin(reach), 1);
+  }
+
+  /// The cell as an image's point sees it: no indexed point is outside.
+  MORTREE_HOST_DEVICE Box<T, D> extent_from(const Image<T, D>& image) const {
+    const Lattice<T, D>& lattice = system->lattice;
+    const T blur =
+        4 * widest_margin({}) * dot(lattice.lengths, lattice.steps_per_length) + image.margin;
+    Box<T, D> box{lattice.extent.min - image.point, lattice.extent.max - image.point};
+    for (int axis = 0; axis < D; ++axis) {
+      box.min[axis] -= blur;
+      box.max[axis] += blur;
+    }
+    return box;
+  }
+
+  /// False for the corners of `images(radius)` that a ball cannot reach.
+  MORTREE_HOST_DEVICE bool may_reach(const Steps<D>& steps, T radius) const {
+    return distance_squared(Vec<T, D>{}, extent_from(image(steps))) <=
+           band_around(radius, T(0)).high;
   }
 
   /// The point in `slot` as given.
@@ -198,7 +202,9 @@ struct Site {
     const Separation<T, D> way = separation(other, image.steps);
     const T square = length_squared(way.displacement);
     if (system == nullptr || square < surely_nearest(image)) return square;
-    const bool is_nearest = system->lattice.nearest_shift(other.given - origin.given) == way.shift;
+    const Lattice<T, D>& lattice = system->lattice;
+    const bool is_nearest = !lattice.has_nearer_image(way.displacement, image.margin) &&
+                            lattice.nearest_shift(other.given - origin.given) == way.shift;
     return is_nearest ? square : static_cast<T>(NAN);
   }
 

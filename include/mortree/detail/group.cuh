@@ -11,6 +11,12 @@ namespace mortree::detail {
 
 inline constexpr unsigned group_warps = 2;
 
+/// Blocks to fit on a multiprocessor, unless shared memory allows fewer. Left to itself, the
+/// compiler keeps a cell in registers for the sake of rare paths, and halves that.
+template <class T, bool IsPlain>
+inline constexpr int group_blocks = most_resident_blocks((IsPlain ? 24 : 16) *
+                                                         (sizeof(T) == 4 ? 3 : 2) / 3);
+
 /// This lane's query.
 __device__ inline std::size_t group_item() { return blockIdx.x * blockDim.x + threadIdx.x; }
 

@@ -26,6 +26,23 @@ MORTREE_HOST_DEVICE constexpr T rounding_bound() {
   return 16 * unit_roundoff<T>();
 }
 
+/// A squared distance up to `low` is in range, and one past `high` is not.
+template <class T>
+struct Band {
+  T low, high;
+};
+
+/// For a distance that may be `margin` out, and was summed in any order.
+template <class T>
+MORTREE_HOST_DEVICE Band<T> band_around(T radius, T margin) {
+  constexpr auto underflow = static_cast<T>(sizeof(T) == 4 ? 0x1p-120 : 0x1p-1000);
+  radius = lesser(4 * coordinate_limit<T>(), radius);
+  margin += rounding_bound<T>() * radius;
+  const T inner = greater(T(0), radius - margin);
+  const T outer = lesser(16 * coordinate_limit<T>(), radius + margin);
+  return {inner * inner - underflow, outer * outer + underflow};
+}
+
 /// Packed steps compare as the steps do lexicographically.
 template <int D>
 MORTREE_HOST_DEVICE Index packed(const Steps<D>& steps) {
@@ -105,10 +122,10 @@ struct Lattice {
   Vec<T, D> lengths;                          ///< Of the vectors, as sums of magnitudes.
   Vec<T, D> is_spanned;                       ///< 1 for each coordinate that a shift can change.
   Vec<T, D> nearest_steps;                    ///< No nearest image is more cells away.
-  T half_height;                              ///< An image nearer than this is the nearest.
+  Box<T, D> extent;  ///< Of the cell at the origin. Endless where an open axis leads.
+  T half_height;     ///< An image nearer than this is the nearest.
 
-  /// In cells. It covers the error of the duals, and costs at most a look at an image in vain.
-  MORTREE_HOST_DEVICE static constexpr T slack() { return static_cast<T>(0x1p-8); }
+  T slack;  ///< In cells: what the error of the duals can come to.
 
   MORTREE_HOST_DEVICE Vec<T, D> fractions(const Vec<T, D>& vector) const {
     Vec<T, D> cells{};
@@ -172,7 +189,7 @@ struct Lattice {
     const Vec<T, D> center = fractions(difference) * T(-1);
     Vec<T, D> cells{};
     for (int axis = 0; axis < D; ++axis) {
-      reach[axis] += slack();
+      reach[axis] += slack;
       cells[axis] = std::fabs(center[axis]) + reach[axis];
     }
     return steps_around(center, reach, margin(difference, cells));
@@ -188,8 +205,22 @@ struct Lattice {
 
   /// Up to this square, an image is the nearest even if its distance is `blur` out.
   MORTREE_HOST_DEVICE T surely_nearest(T blur) const {
-    const T distance = half_height * (1 - slack()) - 2 * blur;
+    const T distance = half_height * (1 - slack) - 2 * blur;
     return distance > 0 ? distance * distance : -1;
+  }
+
+  /// Whether one step along some axis clearly shortens `way`, whose length may be `blur` out. In a
+  /// skewed cell, this spares most images the search in `nearest_shift`.
+  MORTREE_HOST_DEVICE bool has_nearer_image(const Vec<T, D>& way, T blur) const {
+    const T length = root(length_squared(way));
+    T least = infinity<T>();
+    Steps<D> all_ones{};
+    for (int axis = 0; axis < D; ++axis) {
+      all_ones[axis] = 1;
+      least = lesser(
+          least, lesser(length_squared(way + vectors[axis]), length_squared(way - vectors[axis])));
+    }
+    return least < band_around(length, 4 * (blur + margin(way, all_ones))).low;
   }
 
   /// The shift that makes `difference` shortest. Always the same one of several.

@@ -7,7 +7,7 @@
 namespace mortree::detail {
 
 template <bool IsPlain, class T, int D, class Filter>
-__global__ void __launch_bounds__(32 * group_warps)
+__global__ void __launch_bounds__(32 * group_warps, group_blocks<T, IsPlain>)
     count_group_rows(PointSearch<T, D> search, Filter filter, ListPass<T, D, Device> pass) {
   if constexpr (IsPlain) search.make_plain();
   const Ball<T, D> ball = search.ball(group_item());
@@ -19,7 +19,7 @@ __global__ void __launch_bounds__(32 * group_warps)
 }
 
 template <bool IsPlain, bool IsBare, class T, int D, class Filter>
-__global__ void __launch_bounds__(32 * group_warps)
+__global__ void __launch_bounds__(32 * group_warps, IsBare ? group_blocks<T, false> : 8)
     fill_group_rows(PointSearch<T, D> search, Filter filter, ListPass<T, D, Device> pass) {
   using Writer = RowWriter<PointSearch<T, D>, IsBare>;
   __shared__ typename Writer::Stage stages[group_warps];
@@ -38,7 +38,7 @@ __global__ void __launch_bounds__(32 * group_warps)
 }
 
 template <bool IsPlain, class T, int D, class Filter, class Sink>
-__global__ void __launch_bounds__(32 * group_warps)
+__global__ void __launch_bounds__(32 * group_warps, group_blocks<T, false> * 3 / 4)
     sink_group_rows(PointSearch<T, D> search, Filter filter, Sink sink) {
   if constexpr (IsPlain) search.make_plain();
   Ball<T, D> ball = search.ball(group_item());
