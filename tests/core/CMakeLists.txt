@@ -23,6 +23,7 @@ add_executable(mortree-tests
   memory_test.cpp
   morton_test.cpp
   neighbor_cases_test.cpp
+  periodic_cases_test.cpp
   periodic_test.cpp
   query_test.cpp
   radix_tree_test.cpp
@@ -34,11 +35,11 @@ add_executable(mortree-tests
 
 # These bring kernels of their own, so nvcc compiles them where there is one. The files above show
 # that batch calls need only a C++ compiler.
-set(kernel_tests search_test.cpp traverse_test.cpp user_code_test.cpp)
+set(kernel_tests pair_functions_test.cpp search_test.cpp traverse_test.cpp user_code_test.cpp)
 target_sources(mortree-tests PRIVATE ${kernel_tests})
 if(MORTREE_CUDA)
   set_source_files_properties(${kernel_tests} PROPERTIES LANGUAGE CUDA)
-  target_sources(mortree-tests PRIVATE device_code_test.cu stream_test.cu)
+  target_sources(mortree-tests PRIVATE device_code_test.cu periodic_graph_test.cpp stream_test.cu)
 endif()
 
 find_package(Eigen3 CONFIG QUIET)
@@ -50,7 +51,7 @@ endif()
 # Of src/, the tests include only the list of built-in types.
 target_include_directories(mortree-tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(mortree-tests PRIVATE
-  mortree::mortree doctest::doctest Threads::Threads mortree_warnings mortree_rounding)
+  mortree::mortree mortree::io doctest::doctest Threads::Threads mortree_warnings mortree_rounding)
 target_compile_definitions(mortree-tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 # The time goes into compiling the tests, and into running the library.
 target_compile_options(mortree-tests PRIVATE

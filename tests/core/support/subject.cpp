@@ -50,8 +50,7 @@ class SubjectOf final : public Subject {
       knn(backend_, tree_, k, output.ids, output.distances, options);
     }
     tree_.check(backend_);
-    const Nearest<T> found = output.read(backend_);
-    return {found.ids, {found.distances.begin(), found.distances.end()}};
+    return widened(output.read(backend_));
   }
 
   std::vector<Index> labels(double eps, Index min_points) const override {

@@ -16,6 +16,11 @@ To resized(const Vec<From, D>& from) {
   return to;
 }
 
+template <class T>
+Nearest<double> widened(const Nearest<T>& nearest) {
+  return {nearest.ids, {nearest.distances.begin(), nearest.distances.end()}};
+}
+
 /// A world in a back end's memory.
 template <class Point, class Backend>
 class Stored {
@@ -96,14 +101,21 @@ class ListBuffers {
       : room_(room),
         offsets_(filled<Offset>(backend, rows + 1, unwritten)),
         counts_(filled<Offset>(backend, has(store, Store::counts) ? rows : 0, unwritten)),
-        ids_(filled<Index>(backend, room + 40, unwritten)) {
-    const auto provide = [&](auto& buffer, Store part) {
-      buffer = {backend, has(store, part) ? ids_.size() : 0};
+        ids_(backend, room + 40),
+        distances_(backend, has(store, Store::distances) ? ids_.size() : 0),
+        displacements_(backend, has(store, Store::displacements) ? ids_.size() : 0),
+        shifts_(backend, has(store, Store::shifts) ? ids_.size() : 0) {
+    clear(backend);
+  }
+
+  void clear(const Backend& backend) {
+    overwrite(backend, ids_, std::vector<Index>(ids_.size(), unwritten));
+    const auto zero = [&](auto& buffer) {
       detail::zero_bytes(backend, buffer.data(), buffer.size() * sizeof(*buffer.data()));
     };
-    provide(distances_, Store::distances);
-    provide(displacements_, Store::displacements);
-    provide(shifts_, Store::shifts);
+    zero(distances_);
+    zero(displacements_);
+    zero(shifts_);
   }
 
   detail::SpansFor<Point, Backend> spans() {

@@ -40,7 +40,7 @@ Cell3d draw_cell(Random& random, const Space& space, Form form, double side, boo
     if (form == Form::orthogonal) vector = vector * random.between(0.5, 1.7);
     if (form == Form::triclinic) vector = vector + random.in_cube(-0.3, 0.3) * side;
     if (form == Form::skewed && axis > 0) {
-      vector = vector + cell.vectors[0] * (whole_up_to(random, 11) / 4);
+      vector = vector + cell.vectors[0] * (whole_up_to(random, axis == 1 ? 7 : 2) / 4);
     }
     if (form != Form::cube && one_in(random, 8)) vector = vector * -1.0;
     cell.periodic[axis] = !is_partly_open || one_in(random, 2);

@@ -1,0 +1,407 @@
+#include "support/subject.hpp"
+
+#ifdef __CUDACC__
+#include "support/graph.hpp"
+#endif
+
+// All that hands pairs to the caller's code: filters, for_each_neighbor, views and Verlet lists.
+// nvcc takes seconds over each type of functor, so there are few, and they are all here.
+namespace mortree::test {
+namespace {
+
+/// Writes each row's pairs into the room that it should need, and counts them all.
+template <class T, int D>
+struct Record {
+  const Offset* offsets;
+  Offset* counts;
+  Pair<T, D>* pairs;
+
+  MORTREE_HOST_DEVICE void operator()(const Pair<T, D>& pair) const {
+    const Offset at = offsets[pair.i] + counts[pair.i]++;
+    if (at < offsets[pair.i + 1]) pairs[at] = pair;
+  }
+};
+
+template <class Point, class Backend>
+class Recording {
+  using T = ScalarOf<Point>;
+  using PairType = Pair<T, Point::dimensions>;
+
+ public:
+  Recording(const Backend& backend, std::size_t rows, std::size_t room)
+      : backend_(backend),
+        offsets_(backend, rows + 1),
+        counts_(backend, rows),
+        pairs_(filled<PairType>(backend, room)) {}
+
+  Recording(const Backend& backend, const EntryRows& expected)
+      : Recording(backend, expected.size(), static_cast<std::size_t>(offsets_of(expected).back())) {
+    expect(expected);
+  }
+
+  void expect(const EntryRows& rows) {
+    expected_ = rows;
+    REQUIRE(offsets_of(rows).back() <= static_cast<Offset>(pairs_.size()));
+    overwrite(backend_, offsets_, offsets_of(rows));
+    overwrite(backend_, counts_, std::vector<Offset>(rows.size()));
+  }
+
+  Record<T, Point::dimensions> function() {
+    return {offsets_.data(), counts_.data(), pairs_.data()};
+  }
+
+  std::string fault() const {
+    RawList list{{0}, to_host(backend_, counts_), {}};
+    for (const Offset count : list.counts) list.offsets.push_back(list.offsets.back() + count);
+    for (const PairType& pair : to_host(backend_, pairs_)) {
+      list.entries.push_back(
+          {pair.j, resized<Vec3i>(pair.shift), pair.distance(), resized<Vec3d>(pair.displacement)});
+    }
+    list.entries.resize(static_cast<std::size_t>(offsets_of(expected_).back()));
+    return fault_in_list(list, {}, expected_);
+  }
+
+ private:
+  static std::vector<Offset> offsets_of(const EntryRows& rows) {
+    std::vector<Offset> offsets{0};
+    for (const auto& row : rows)
+      offsets.push_back(offsets.back() + static_cast<Offset>(row.size()));
+    return offsets;
+  }
+
+  Backend backend_;
+  Buffer<Offset, Backend> offsets_, counts_;
+  Buffer<PairType, Backend> pairs_;
+  EntryRows expected_;
+};
+
+/// Whole numbers, so that the order of a sum does not matter.
+struct Weight {
+  MORTREE_HOST_DEVICE Offset operator()(const Pair<float, 3>& pair) const {
+    return Offset{pair.j} * 1000 + pair.shift.y + (pair.displacement.x > 0 ? 7 : 0);
+  }
+};
+
+std::vector<Offset> weights_of(const EntryRows& rows) {
+  std::vector<Offset> sums(rows.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    for (const Entry& entry : rows[i]) {
+      sums[i] += Weight{}({0, entry.j, 0, resized<Vec3f>(entry.displacement), entry.shift});
+    }
+  }
+  return sums;
+}
+
+/// Periodic, a batch or neither.
+World draw_any_world(Random& random, const Space& space, std::size_t most) {
+  const std::vector<std::size_t> single{one_of<std::size_t>(random, {1, 4, 40, most, most})};
+  World world = draw_world(random, space, one_in(random, 3) ? draw_small_sizes(random) : single);
+  if (one_in(random, 5)) world.cells.clear();
+  return world;
+}
+
+template <class Backend>
+void check_functors(const Backend& backend, const World& world, int leaf_size, Question question) {
+  INFO(world.name, "; ", describe(question));
+  const Stored<Vec3f, Backend> stored(backend, world);
+  const Bvh tree(backend, stored.input(), {leaf_size});
+  const World named = question.options.tree_order
+                          ? reordered(world, to_host(backend, tree.permutation(backend)))
+                          : world;
+  const RawList filtered = list_for(backend, tree, stored, question, question.sieve);
+  CHECK(fault_in_list(filtered, question, brute_force_pairs(named, question)) == "");
+
+  question.sieve = {};
+  question.options.max_neighbors.reset();
+  const EntryRows expected = brute_force_pairs(named, question);
+  const StoredQuestion<Vec3f, Backend> asked(backend, question);
+  const auto visit = [&](const auto& function) {
+    if (!question.probes) {
+      return for_each_neighbor(backend, tree, asked.radius, function, question.options);
+    }
+    for_each_neighbor(backend, tree, asked.probes.input(), asked.radius, function,
+                      question.options);
+  };
+  Recording<Vec3f, Backend> recording(backend, expected);
+  visit(recording.function());
+  CHECK(recording.fault() == "");
+  auto sums = filled<Offset>(backend, expected.size(), unwritten);
+  visit(sum_into(sums, Weight{}));
+  CHECK_SAME(to_host(backend, sums), weights_of(expected));
+}
+
+BACKEND_TEST("filtered lists, for_each_neighbor and sum_into match brute force") {
+  const Backend backend;
+  for (std::uint64_t seed = 0; seed < 120; ++seed) {
+    INFO("seed ", seed);
+    Random random(seed);
+    const World world = draw_any_world(random, {}, 200);
+    std::optional<World> probes;
+    if (seed % 4 == 0) probes = draw_probes(random, world, seed % 40 == 0 ? 4200 : 50);
+    Question question = draw_question(random, world, probes, 10'000);
+    question.sieve.period = one_of(random, {1, 2, 3, 3, 50, 50});
+    check_functors(backend, world, draw_leaf_size(random), question);
+  }
+}
+
+SMALL_BACKEND_TEST("each form of filtered list and of for_each_neighbor is right") {
+  const Backend backend;
+  Random random(1);
+  const World open = jiggled(random, {std::vector<Vec3d>(140)}, 2.5);
+  for (const World& world : {open, World{open.points, {cube(5)}}}) {
+    Question question{1.5};
+    question.sieve.period = 3;
+    check_functors(backend, world, 32, question);
+    question.store = Store::ids;
+    check_functors(backend, world, 32, question);
+    question.uses_tree = false;
+    check_functors(backend, world, 32, question);
+    question.uses_tree = true;
+    question.options.max_neighbors = 4;
+    check_functors(backend, world, 32, question);
+    question.probes = draw_probes(random, world, 10);
+    check_functors(backend, world, 32, question);
+  }
+}
+
+BACKEND_TEST("for_each_neighbor refuses a cap, and sums of the wrong size") {
+  const Backend backend;
+  const auto tree = tree_of(backend, unit_steps(4));
+  auto sums = filled<Offset>(backend, 4);
+  CHECK_REFUSED("max_neighbors",
+                for_each_neighbor(backend, tree, 1, sum_into(sums, Weight{}), {false, false, 2}));
+  CHECK_REFUSED("sums", for_each_neighbor(backend, tree, 1, sum_into(front(sums, 3), Weight{})));
+}
+
+/// Searches through a view, one query at a time.
+struct SearchView {
+  static constexpr int k = 3;
+
+  BvhView<Vec3f> tree;
+  const Vec3f* queries;
+  const Index* systems;
+  float radius;
+  Record<float, 3> record;
+  Index* ids;
+  float* distances;
+
+  MORTREE_HOST_DEVICE void operator()(Index i) const {
+    const BvhView<Vec3f> part = tree.system(systems[i]);
+    for_each_within(part, queries[i], radius, [&](Neighbor<float> neighbor) {
+      record({i, neighbor.id, neighbor.distance_squared, {}, {}});
+    });
+    const Offset first = Offset{i} * k;
+    find_nearest(part, queries[i], k, ids + first, distances + first);
+    for (Offset at = first; at < first + k; ++at) distances[at] = detail::root(distances[at]);
+  }
+};
+
+SMALL_BACKEND_TEST("searches through a view see one system, and its images") {
+  const Backend backend;
+  for (std::uint64_t seed = 0; seed < 12; ++seed) {
+    Random random(seed);
+    const World world = draw_any_world(random, {}, 100);
+    INFO("seed ", seed, "; ", world.name);
+    const World probes = draw_probes(random, world, 20);
+    const double radius = telling_radius(random, world, 1.5 * world.spacing);
+    std::vector<Index> systems;
+    for (std::size_t system = 0; system < probes.system_count(); ++system) {
+      systems.resize(probes.end(system), static_cast<Index>(system));
+    }
+    EntryRows expected = brute_force_pairs(world, {radius, {}, probes});
+    for (auto& row : expected) {
+      for (Entry& entry : row) entry = {entry.j, {}, entry.distance};
+    }
+
+    const Bvh tree(backend, Stored<Vec3f, Backend>(backend, world).input());
+    const auto queries = to_backend(backend, shapes_of<Vec3f>({"", probes.points}));
+    const auto stored_systems = to_backend(backend, systems);
+    Recording<Vec3f, Backend> recording(backend, expected);
+    KnnOutput<float, Backend> output(backend, systems.size(), SearchView::k);
+    for_each(
+        backend, systems.size(),
+        SearchView{tree.view(), queries.data(), stored_systems.data(), static_cast<float>(radius),
+                   recording.function(), output.ids.data(), output.distances.data()});
+    CHECK(recording.fault() == "");
+    CHECK_SAME(widened(output.read(backend)),
+               brute_force_nearest(world, probes, SearchView::k, {}));
+  }
+}
+
+template <class T, int D, class Backend>
+std::string fault_in(const Backend& backend, const VerletList<T, D, Backend>& list,
+                     const World& world, const Question& question) {
+  Recording<Vec<T, D>, Backend> recording(backend, brute_force_pairs(world, question));
+  for_each_neighbor(backend, list, recording.function());
+  return recording.fault();
+}
+
+/// Only the GPU has to be told to grow.
+template <class T, int D, class Backend>
+void update_and_grow(const Backend& backend, VerletList<T, D, Backend>& list,
+                     const Stored<Vec<T, D>, Backend>& stored) {
+  list.update(backend, stored.input());
+  try {
+    list.check(backend);
+  } catch (const BufferTooSmall& error) {
+    CHECK_FALSE(std::is_same_v<Backend, Cpu>);
+    list.reserve(backend, static_cast<std::size_t>(error.needed()));
+  }
+}
+
+template <class Point, class Backend>
+void check_random_walk(const Backend& backend, std::uint64_t seed) {
+  using T = ScalarOf<Point>;
+  Random random(seed);
+  World world = draw_any_world(random, {std::is_same_v<T, float>, Point::dimensions}, 150);
+  const double spacings = one_of(random, {0.5, 1.0, 1.0, 1.8});
+  Question question{telling_radius(random, world, spacings * world.spacing), {one_in(random, 2)}};
+  const double skin = one_of(random, {0.0, 0.3, 0.3, 1.0}) * world.spacing;
+  const double strain = one_of(random, {0.0, 0.0, 0.002, 0.03});
+  const double step = one_of(random, {0.0, 0.04, 0.04, 0.1}) * world.spacing;
+  const bool jumps = one_in(random, 2);
+  Stored<Point, Backend> stored(backend, world);
+  const auto make = [&](const auto&... filter) {
+    return VerletList(backend, stored.input(), static_cast<T>(question.radius),
+                      static_cast<T>(skin), {question.options.half}, filter...);
+  };
+  auto list = make();
+  if constexpr (std::is_same_v<Point, Vec3f>) {
+    if (one_in(random, 3)) list = make(question.sieve = {3, false});
+  }
+  for (int turn = 0; turn < 12; ++turn) {
+    INFO("seed ", seed, ", turn ", turn, "; ", world.name, "; ", describe(question));
+    CHECK(fault_in(backend, list, world, question) == "");
+    world = jiggled(random, strained(random, world, strain), step);
+    if (jumps) world = scattered(random, world, 1);
+    stored.replace(backend, world);
+    update_and_grow(backend, list, stored);
+  }
+}
+
+BACKEND_TEST("a Verlet list matches brute force at each step of a random walk") {
+  const Backend backend;
+  for (std::uint64_t seed = 0; seed < 40; ++seed) check_random_walk<Vec3f>(backend, seed);
+  for (std::uint64_t seed = 100; seed < 112; ++seed) check_random_walk<Vec2d>(backend, seed);
+}
+
+/// A cube of side 6 about the origin, with a point for each unit of volume.
+World fluid(Random& random) { return jiggled(random, {std::vector<Vec3d>(216), {cube(6)}}, 3); }
+
+World moved(World world, std::size_t id, double x) {
+  world.points[id].x = world.space.rounded(world.points[id].x + x);
+  return world;
+}
+
+SMALL_BACKEND_TEST("a Verlet list rebuilds only once a point has moved half the skin") {
+  const Backend backend;
+  Random random(2);
+  const World in_cell = fluid(random);
+  for (const World& start :
+       {in_cell, World{in_cell.points}, World{in_cell.points, {cube(2), cube(6)}, {0, 10, 216}}}) {
+    Stored<Vec3f, Backend> stored(backend, start);
+    VerletList list(backend, stored.input(), 1.5F, 0.4F);
+    const auto rebuilds_after = [&](const World& world) {
+      stored.replace(backend, world);
+      list.update(backend, stored.input());
+      CHECK(fault_in(backend, list, world, {1.5}) == "");
+      return list.rebuilds(backend);
+    };
+    CHECK(list.rebuilds(backend) == 0);
+    CHECK(rebuilds_after(jiggled(random, start, 0.11)) == 0);
+    CHECK(rebuilds_after(scattered(random, moved(start, 7, 0.19), 2)) == 0);
+    if (!start.cells.empty()) CHECK(rebuilds_after(strained(random, start, 0.01)) == 0);
+    CHECK(rebuilds_after(moved(start, 7, 0.21)) == 1);
+    CHECK(rebuilds_after(moved(start, 7, 0.4)) == 1);
+    CHECK(rebuilds_after(start) == 2);
+
+    auto sums = filled<Offset>(backend, start.points.size(), unwritten);
+    for_each_neighbor(backend, list, sum_into(sums, Weight{}));
+    CHECK_SAME(to_host(backend, sums), weights_of(brute_force_pairs(start, {1.5})));
+  }
+}
+
+SMALL_BACKEND_TEST("a Verlet list grows, or says what it needs, and recovers from bad input") {
+  const Backend backend;
+  Random random(3);
+  World world = fluid(random);
+  world.has_cells_in_memory = true;
+  Stored<Vec3f, Backend> stored(backend, world);
+  VerletList list(backend, stored.input(), 1.0F, 0.25F);
+  const auto update = [&](const World& next) {
+    stored.replace(backend, next);
+    list.update(backend, stored.input());
+    list.check(backend);
+  };
+  const auto is_empty = [&] {
+    Recording<Vec3f, Backend> recording(backend, EntryRows(world.points.size()));
+    for_each_neighbor(backend, list, recording.function());
+    return recording.fault().empty();
+  };
+
+  const World pile = jiggled(random, {std::vector<Vec3d>(216), world.cells, {}, {}, true}, 0.3);
+  if constexpr (std::is_same_v<Backend, Cpu>) {
+    update(pile);
+  } else {
+    CHECK_FAILS(BufferTooSmall, "room for 46440", update(pile));
+    CHECK(is_empty());
+    list.reserve(backend, 46'440);
+  }
+  CHECK(fault_in(backend, list, pile, {1}) == "");
+  CHECK(list.rebuilds(backend) == 1);
+
+  const auto with_cell = [&](double side) {
+    return World{world.points, {cube(side)}, {}, {}, true};
+  };
+  const std::pair<const char*, World> bad_worlds[] = {{"point 5 has", moved(world, 5, inf)},
+                                                      {"point 9 lies", moved(world, 9, 1e6)},
+                                                      {"singular", with_cell(0)},
+                                                      {"not finite", with_cell(not_a_number)},
+                                                      {"too many images", with_cell(1e-3)}};
+  for (const auto& bad : bad_worlds) {
+    CHECK_REFUSED(bad.first, update(bad.second));
+    CHECK(is_empty());
+    update(world);
+    CHECK(fault_in(backend, list, world, {1}) == "");
+  }
+
+  world.cells[0].periodic.y = false;
+  update(world);
+  CHECK(fault_in(backend, list, world, {1}) == "");
+}
+
+#ifdef __CUDACC__
+GPU_TEST("G3: a captured Verlet update decides on the device whether to rebuild") {
+  const Stream stream(cudaStreamDefault);
+  const Cuda gpu(stream.get());
+  Random random(4);
+  World world = fluid(random);
+  world.has_cells_in_memory = true;
+  Stored<Vec3f, Cuda> stored(gpu, world);
+  for (const Index period : {0, 3}) {
+    Question question{1.5};
+    question.sieve = {period, false};
+    auto list = period == 0 ? VerletList(gpu, stored.input(), 1.5F, 0.4F)
+                            : VerletList(gpu, stored.input(), 1.5F, 0.4F, {}, question.sieve);
+    Recording<Vec3f, Cuda> recording(gpu, world.points.size(), 20'000);
+    const Graph step(gpu, [&] {
+      list.update(gpu, stored.input());
+      for_each_neighbor(gpu, list, recording.function());
+    });
+    constexpr int turns = 40;
+    for (int turn = 0; turn < turns; ++turn) {
+      INFO("turn ", turn, ", sieve ", period);
+      world = scattered(random, jiggled(random, strained(random, world, 0.001), 0.03), 1);
+      stored.replace(gpu, world);
+      recording.expect(brute_force_pairs(world, question));
+      step.replay();
+      CHECK(recording.fault() == "");
+    }
+    CHECK(list.rebuilds(gpu) >= 1);
+    CHECK(list.rebuilds(gpu) <= turns / 4);
+  }
+}
+#endif
+
+}  // namespace
+}  // namespace mortree::test
