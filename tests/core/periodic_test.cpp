@@ -96,6 +96,24 @@ BACKEND_TEST("a batch of large or many systems keeps each in its slots, and matc
   }
 }
 
+BACKEND_TEST("a system that shares a leaf with earlier ones in the same place finds only its own") {
+  const Backend backend;
+  Random random(5001);
+  for (int turn = 0; turn < 8; ++turn) {
+    World world{{}, {}, {0}};
+    for (int system = 0; system < 9; ++system) {
+      world.starts.push_back(world.starts.back() + one_of(random, {1, 1, 3, 130, 200}));
+    }
+    world.points.resize(static_cast<std::size_t>(world.starts.back()));
+    if (turn % 2 == 0) world.cells = {cube(6)};
+    world = jiggled(random, world, 3);
+    const auto subject = subject_of(backend, world, turn < 4 ? 32 : 13);
+    check_nearest(*subject, {}, 8);
+    check_list(*subject, {1});
+    check_clusters(*subject, 0.75, 3);
+  }
+}
+
 BACKEND_TEST("batches with piles and outliers have the same tree on both back ends") {
   const Backend backend;
   for (std::uint64_t seed = 6000; seed < 6040; ++seed) {

@@ -21,6 +21,9 @@ Index floor_of(double value) {
   return whole > value ? whole - 1 : whole;
 }
 
+/// How far it is to the nearest whole number.
+double off_whole(double value) { return std::fabs(value - ((value + 0x1.8p52) - 0x1.8p52)); }
+
 struct Found {
   double square;
   Entry entry;
@@ -58,14 +61,17 @@ class Images {
 
   void add_within(std::size_t j, double radius, std::vector<Found>& found) const {
     const Place& to = places_[j - begin_];
+    const Vec3d center = from_.cells - to.cells;
+    const Vec3d reach =
+        per_length_ * (1.01 * radius + from_.blur + to.blur) + Vec3d{0.01, 0.01, 0.01};
+    if (std::max({off_whole(center.x) - reach.x, off_whole(center.y) - reach.y,
+                  off_whole(center.z) - reach.z}) > 0)
+      return;
     Index first[3];
     Index last[3];
     for (int axis = 0; axis < 3; ++axis) {
-      const double center = from_.cells[axis] - to.cells[axis];
-      const double reach = (1.01 * radius + from_.blur + to.blur) * per_length_[axis] + 0.01;
-      first[axis] = -floor_of(reach - center);
-      last[axis] = floor_of(reach + center);
-      if (first[axis] > last[axis]) return;
+      first[axis] = -floor_of(reach[axis] - center[axis]);
+      last[axis] = floor_of(reach[axis] + center[axis]);
     }
     const Vec<T, 3> difference = converted<T>(points_[j]) - converted<T>(query_);
     for (Index x = first[0]; x <= last[0]; ++x) {
