@@ -16,15 +16,80 @@ MORTREE_HOST_DEVICE T length_squared(const Vec<T, D>& v) {
   return sum;
 }
 
-/// From the origin to the segment from `a` to `b`.
+// These two, like `length_squared`, round each product, whatever the caller's compiler would fuse.
 template <class T, int D>
-MORTREE_HOST_DEVICE T segment_distance_squared(const Vec<T, D>& a, const Vec<T, D>& b) {
-  const Vec<T, D> edge = b - a;
-  const T along = -dot(a, edge);
+MORTREE_HOST_DEVICE T rounded_dot(const Vec<T, D>& a, const Vec<T, D>& b) {
+  T sum = product(a.x, b.x);
+  for (int axis = 1; axis < D; ++axis) sum += product(a[axis], b[axis]);
+  return sum;
+}
+
+template <class T, int D>
+MORTREE_HOST_DEVICE Vec<T, D> moved(Vec<T, D> from, const Vec<T, D>& direction, T amount) {
+  for (int axis = 0; axis < D; ++axis) from[axis] += product(direction[axis], amount);
+  return from;
+}
+
+/// The point (1 - u - v) a + u b + v c of a triangle, and its squared distance from a query.
+template <class T>
+struct Foot {
+  T square, u, v;
+};
+
+/// The distance is off by a few roundoffs of that to the farthest corner, for slivers too: the
+/// plane is spanned by Gram-Schmidt, since a sliver's normal would be lost to cancellation. It is
+/// never more than that to corner `a`, and has yet to be raised to that of the triangle's bounds.
+template <class T, int D>
+MORTREE_HOST_DEVICE Foot<T> foot_on_triangle(const Vec<T, D>& point,
+                                             const Triangle<T, D>& triangle) {
+  const Vec<T, D> a = triangle.a - point;
+  const Vec<T, D> ab = triangle.b - triangle.a;
+  const Vec<T, D> ac = triangle.c - triangle.a;
+  const T ab_square = length_squared(ab);
+  const T ac_square = length_squared(ac);
+
+  const T per_square = 1 / ab_square;
+  const T lean = product(rounded_dot(ac, ab), per_square);
+  const T along = -product(rounded_dot(a, ab), per_square);
+  const Vec<T, D> across = moved(ac, ab, -lean);
+  const Vec<T, D> to_line = moved(a, ab, along);
+  const T width = length_squared(across);
+  const T v = -product(rounded_dot(to_line, across), 1 / width);
+  const T u = along - product(v, lean);
+
+  constexpr T noise = 64 * unit_roundoff<T>() * unit_roundoff<T>();
+  bool on_ab, on_ac;
+  if (width > product(noise, ac_square) && std::fabs(u) < infinity<T>()) {
+    const bool past_bc = u + v > 1;
+    if (u >= 0 && v >= 0 && !past_bc) {
+      // Over a triangle that faces an axis, the distance to the bounds is the exact answer.
+      bool faces_axis = D == 2;
+      for (int axis = 0; axis < D; ++axis) faces_axis |= (ab[axis] == 0) & (ac[axis] == 0);
+      const T square = lesser(length_squared(a), length_squared(moved(to_line, across, v)));
+      return {faces_axis ? 0 : square, u, v};
+    }
+    // Past two edges, the one that leads from their corner towards the point is the nearer.
+    on_ab = (v < 0) & ((u >= 0) | (along > 0)) & (!past_bc | (along < 1));
+    on_ac = (u < 0) & (!past_bc | (-rounded_dot(a, ac) < ac_square));
+  } else {
+    // A triangle that is thinner than its rounding is its longest edge.
+    const T bc_square = length_squared(triangle.c - triangle.b);
+    on_ab = ab_square >= greater(ac_square, bc_square);
+    on_ac = ac_square >= bc_square;
+  }
+
+  const bool from_a = on_ab || on_ac;
+  const Vec<T, D> start = from_a ? triangle.a : triangle.b;
+  const Vec<T, D> end = on_ab ? triangle.b : triangle.c;
+  const Vec<T, D> edge = end - start;
+  const T reach = -rounded_dot(start - point, edge);
   const T length = length_squared(edge);
-  if (along <= 0) return length_squared(a);
-  if (along >= length) return length_squared(b);
-  return length_squared(a + edge * (along / length));
+  T share = reach > 0 ? 1 : 0;
+  if (reach > 0 && reach < length) share = reach / length;
+  // A corner is taken as it is, so that the triangles around it tie.
+  const Vec<T, D> gap = share == 1 ? end - point : moved(start - point, edge, share);
+  return {lesser(length_squared(a), length_squared(gap)), on_ab ? share : (from_a ? 0 : 1 - share),
+          on_ab ? 0 : share};
 }
 
 /// Zero only for a degenerate triangle. Its largest component is 1, so that products with it
@@ -66,25 +131,8 @@ MORTREE_HOST_DEVICE T distance_squared(const Vec<T, D>& point, const Sphere<T, D
 
 template <class T, int D>
 MORTREE_HOST_DEVICE T distance_squared(const Vec<T, D>& point, const Triangle<T, D>& triangle) {
-  const Vec<T, 3> a = detail::in_3d(triangle.a - point);
-  const Vec<T, 3> b = detail::in_3d(triangle.b - point);
-  const Vec<T, 3> c = detail::in_3d(triangle.c - point);
-  const Vec<T, 3> normal = detail::scaled_normal(triangle);
-  const auto inside_edge = [&](const Vec<T, 3>& from, const Vec<T, D>& edge) {
-    return dot(cross(from, detail::in_3d(edge)), normal) > 0;
-  };
-
-  T nearest;
-  if (inside_edge(a, triangle.b - triangle.a) && inside_edge(b, triangle.c - triangle.b) &&
-      inside_edge(c, triangle.a - triangle.c)) {
-    const T height = dot(a, normal);
-    nearest = height * height / detail::length_squared(normal);
-  } else {
-    nearest = detail::lesser(detail::segment_distance_squared(a, b),
-                             detail::lesser(detail::segment_distance_squared(b, c),
-                                            detail::segment_distance_squared(c, a)));
-  }
-  return detail::greater(distance_squared(point, bounds(triangle)), nearest);
+  return detail::greater(distance_squared(point, bounds(triangle)),
+                         detail::foot_on_triangle(point, triangle).square);
 }
 
 /// Touching counts.

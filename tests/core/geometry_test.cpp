@@ -1,5 +1,7 @@
 #include <cmath>
 
+#include <mortree/detail/closest_walk.hpp>
+
 #include "support/shapes.hpp"
 
 // The per-shape functions, against other methods in double. Shapes lie on a grid of 2^-12, so
@@ -169,6 +171,55 @@ CPU_TEST("the distance to a triangle matches sampling") {
     }
     CHECK(worst_error < tolerance);
   });
+}
+
+/// The nearest of the three edges and, if the point is over the face, of its plane.
+double plain_distance(const Vec3d& point, const Vec3d& a, const Vec3d& b, const Vec3d& c) {
+  const Vec3d normal = cross(b - a, c - a);
+  double least = inf;
+  bool is_over = true;
+  for (const auto& [from, to] : {std::pair{a, b}, {b, c}, {c, a}}) {
+    const Vec3d edge = to - from;
+    const double share = detail::clamped(dot(point - from, edge) / dot(edge, edge), 0.0, 1.0);
+    least = std::min(least, length(from + edge * share - point));
+    is_over &= dot(cross(edge, point - from), normal) > 0;
+  }
+  return is_over ? std::fabs(dot(point - a, normal)) / length(normal) : least;
+}
+
+CPU_TEST("distances to needles and slivers are accurate, and within their cheap bounds") {
+  Random random(9);
+  const auto tiny = [&] { return random.in_cube(-1, 1) * std::exp2(random.between(-28, 2)); };
+  const auto narrow = [](const Vec3d& v) {
+    return Vec3f{static_cast<float>(v.x), static_cast<float>(v.y), static_cast<float>(v.z)};
+  };
+  double worst_error = 0;
+  int broken_bounds = 0;
+  for (int trial = 0; trial < 100 * trials; ++trial) {
+    const Vec3d from = random.in_cube(-1, 1);
+    const Vec3d edge = trial % 5 == 0 ? tiny() : random.in_cube(-1, 1);
+    const auto along = [&] {
+      return trial % 2 == 0 ? random.between(-1, 2) : static_cast<double>(random.below(2));
+    };
+    Vec3f corners[3] = {narrow(from), narrow(from + edge), narrow(from + edge * along() + tiny())};
+    if (trial % 7 == 0) corners[1].z = corners[2].z = corners[0].z;
+    std::swap(corners[0], corners[random.below(3)]);
+    std::swap(corners[1], corners[1 + random.below(2)]);
+    const Triangle3f triangle{corners[0], corners[1], corners[2]};
+    const Vec3f point = narrow(from + edge * along() + tiny());
+
+    const float square = distance_squared(point, triangle);
+    const double exact =
+        plain_distance(wide(point), wide(triangle.a), wide(triangle.b), wide(triangle.c));
+    double farthest = std::numeric_limits<double>::min();
+    for (const Vec3f& corner : corners) farthest = std::max(farthest, length(wide(corner - point)));
+    const double error = std::fabs(std::sqrt(double{square}) - exact) / farthest;
+    worst_error = std::isnan(error) ? inf : std::max(worst_error, error);
+    const detail::TriangleBounds<float> range(triangle);
+    broken_bounds += range.exceeds(point, square) || range.at_most(point) < square;
+  }
+  CHECK(worst_error / detail::unit_roundoff<float>() < 20);
+  CHECK(broken_bounds == 0);
 }
 
 CPU_TEST("a triangle overlaps a box just if it survives clipping") {

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <mortree/bvh.hpp>
+#include <mortree/detail/closest_walk.hpp>
+
+// The closest point on a mesh: what a loop over `distance_squared(point, triangle)` would find,
+// with ties going to the lowest id.
+namespace mortree {
+
+/// As it is initialised, nothing was found.
+template <class T>
+struct ClosestPoint {
+  Index id = no_id;
+  T distance = static_cast<T>(HUGE_VAL);  // A call here crashes GCC 12 in a nested `{}`.
+  Vec<T, 3> point = {};
+  T u = 0, v = 0;  ///< The point is (1 - u - v) a + u b + v c.
+};
+
+struct ClosestOptions {
+  /// Triangles farther than this are not found. A small limit makes the search much faster.
+  double max_distance = detail::infinity<double>();
+};
+
+namespace detail {
+
+template <class T>
+MORTREE_HOST_DEVICE ClosestPoint<T> located(const BvhView<Triangle<T, 3>>& tree,
+                                            const Vec<T, 3>& query,
+                                            const NearestTriangle<T>& nearest) {
+  if (nearest.slot == no_id) return {};
+  const Triangle<T, 3> triangle = tree.primitives[nearest.slot];
+  const Foot<T> foot = foot_on_triangle(query, triangle);
+  // From the corner with the most weight, so that a corner comes out exactly.
+  const T w = greater(T(0), 1 - foot.u - foot.v);
+  const Vec<T, 3> origin =
+      w >= greater(foot.u, foot.v) ? triangle.a : (foot.u >= foot.v ? triangle.b : triangle.c);
+  const Vec<T, 3> step =
+      moved(moved(Vec<T, 3>{}, triangle.a - origin, w), triangle.b - origin, foot.u);
+  return {nearest.id, root(nearest.square), origin + moved(step, triangle.c - origin, foot.v),
+          foot.u, foot.v};
+}
+
+template <class T, class Backend>
+void run_closest_points(const Backend& backend, const BvhView<Triangle<T, 3>>& tree,
+                        const Points<T, 3, typename Backend::Memory>& queries,
+                        SpanOn<ClosestPoint<T>, Backend> closest, const ClosestOptions& options);
+
+}  // namespace detail
+
+/// For the caller's own kernel or loop. A negative or NaN `max_distance` finds nothing.
+template <class T>
+MORTREE_HOST_DEVICE ClosestPoint<T> closest_point(
+    const BvhView<Triangle<T, 3>>& tree, const detail::VecOf<Triangle<T, 3>>& point,
+    detail::ScalarOf<Triangle<T, 3>> max_distance = detail::infinity<T>()) {
+  detail::NearestTriangle<T> nearest{detail::largest_square(max_distance)};
+  if (detail::within_limit(point)) detail::find_nearest_triangle(tree, point, nearest);
+  return detail::located(tree, point, nearest);
+}
+
+/// The closest point to each query. Neither waits nor, in a capture, allocates.
+template <class T, class Backend>
+void closest_points(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& tree,
+                    const detail::InputOf<Vec<T, 3>, Backend>& queries,
+                    detail::SpanOn<ClosestPoint<T>, Backend> closest,
+                    const ClosestOptions& options = {}) {
+  detail::run_closest_points<T>(backend, tree.view(), queries, closest, options);
+}
+
+}  // namespace mortree

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <mortree/distance.hpp>
+
+// The solid angle of a triangle, and of many from afar (Barill, Dickson, Schmidt, Levin and
+// Jacobson 2018, "Fast Winding Numbers for Soups and Clouds").
+namespace mortree::detail {
+
+template <class T>
+MORTREE_HOST_DEVICE T inverse_root(T square) {
+#ifdef __CUDA_ARCH__
+  return rsqrt(square);
+#else
+  return 1 / std::sqrt(square);
+#endif
+}
+
+/// Positive from behind, and zero in the triangle's plane (van Oosterom and Strackee 1983).
+template <class T>
+MORTREE_HOST_DEVICE T solid_angle(const Vec<T, 3>& point, const Triangle<T, 3>& triangle) {
+  const auto toward = [&](const Vec<T, 3>& corner) {
+    const Vec<T, 3> offset = corner - point;
+    const T square = dot(offset, offset);
+    return offset * (square > 0 ? inverse_root(square) : 0);
+  };
+  const Vec<T, 3> a = toward(triangle.a);
+  const Vec<T, 3> b = toward(triangle.b);
+  const Vec<T, 3> c = toward(triangle.c);
+
+  // Beside a sliver, two corners lie nearly opposite the third, and 1 + a.b + b.c + c.a cancels to
+  // noise. It equals (a + b).(a + c), which does not if `a` is that third corner.
+  const T ab = dot(a, b);
+  const T bc = dot(b, c);
+  const T ca = dot(c, a);
+  const bool a_is_odd = bc >= ab && bc >= ca;
+  const bool b_is_odd = !a_is_odd && ca >= ab;
+  const Vec<T, 3> odd = a_is_odd ? a : (b_is_odd ? b : c);
+  const Vec<T, 3> u = odd + (a_is_odd ? b : (b_is_odd ? c : a));
+  const Vec<T, 3> v = odd + (a_is_odd ? c : (b_is_odd ? a : b));
+  const T volume = dot(odd, cross(u, v));
+  return volume == 0 ? 0 : 2 * std::atan2(volume, dot(u, v));
+}
+
+/// The first two terms of a surface's solid angle, about the centre of its box. Lengths are in
+/// units of the box's longest side, so that their cubes neither overflow nor vanish.
+template <class T>
+struct alignas(16) Expansion {
+  /// The integral of the normal n.
+  Vec<T, 3> normal;
+  /// With y the offset from the centre, the integral of y n^T, as a quadratic form: the factors
+  /// of xx, yy and zz, and those of yz, zx and xy.
+  Vec<T, 3> squares, mixed;
+  Box<T, 3> box;
+
+  MORTREE_HOST_DEVICE static T unit_of(const Box<T, 3>& box) {
+    const Vec<T, 3> extent = box.max - box.min;
+    return greater(extent.x, greater(extent.y, extent.z));
+  }
+
+  /// The centre is never formed, since far from the origin it would round by a share of the box.
+  MORTREE_HOST_DEVICE static Vec<T, 3> to_center(const Vec<T, 3>& point, const Box<T, 3>& box) {
+    return ((box.min - point) + (box.max - point)) * T(0.5);
+  }
+
+  MORTREE_HOST_DEVICE static Expansion of(const Triangle<T, 3>& triangle) {
+    Expansion result{{}, {}, {}, bounds(triangle)};
+    const T per_unit = 1 / unit_of(result.box);
+    if (per_unit == infinity<T>()) return result;
+    const Vec<T, 3> ab = (triangle.b - triangle.a) * per_unit;
+    const Vec<T, 3> ac = (triangle.c - triangle.a) * per_unit;
+    result.add(cross(ab, ac) * T(0.5),
+               (ab + ac) * (T(1) / 3) - to_center(triangle.a, result.box) * per_unit);
+    return result;
+  }
+
+  MORTREE_HOST_DEVICE static Expansion of(const Expansion& left, const Expansion& right) {
+    Expansion result{{}, {}, {}, merged(left.box, right.box)};
+    const T per_unit = 1 / unit_of(result.box);
+    if (per_unit == infinity<T>()) return result;
+    result.add(left, per_unit);
+    result.add(right, per_unit);
+    return result;
+  }
+
+  /// `offset` leads from the query to the centre, and is longer than the box's half diagonal.
+  MORTREE_HOST_DEVICE T solid_angle(const Vec<T, 3>& offset, T unit) const {
+    const T per_length = inverse_root(dot(offset, offset));
+    const Vec<T, 3> d = offset * per_length;
+    const T size = unit * per_length;
+    const T form = dot(squares, {d.x * d.x, d.y * d.y, d.z * d.z}) +
+                   dot(mixed, {d.y * d.z, d.z * d.x, d.x * d.y});
+    return size * size * (dot(normal, d) + size * (squares.x + squares.y + squares.z - 3 * form));
+  }
+
+ private:
+  MORTREE_HOST_DEVICE void add(const Vec<T, 3>& n, const Vec<T, 3>& y) {
+    normal = normal + n;
+    squares = squares + Vec<T, 3>{y.x * n.x, y.y * n.y, y.z * n.z};
+    mixed = mixed + Vec<T, 3>{y.y * n.z + y.z * n.y, y.z * n.x + y.x * n.z, y.x * n.y + y.y * n.x};
+  }
+
+  MORTREE_HOST_DEVICE void add(const Expansion& part, T per_unit) {
+    const T size = unit_of(part.box) * per_unit;
+    const Vec<T, 3> shift = (part.box.min - box.min) + (part.box.max - box.max);
+    add(part.normal * (size * size), shift * (per_unit / 2));
+    squares = squares + part.squares * (size * size * size);
+    mixed = mixed + part.mixed * (size * size * size);
+  }
+};
+
+}  // namespace mortree::detail

@@ -1,0 +1,265 @@
+#pragma once
+
+#include <mortree/detail/closest_walk.hpp>
+
+#include "backend/warp.cuh"
+
+// A warp finds the nearest triangles of 32 neighbouring queries in one walk.
+//
+// At the top of the tree, a lane is a query. At the bottom, where few queries want a subtree or it
+// is too far away for boxes to prune, a lane is a triangle, and the queries take turns. The few
+// pairs that survive the bounds wait until there are enough of them to fill the warp.
+namespace mortree::detail {
+
+/// Squares are ordered as their bits are.
+template <class T>
+using SquareBits = std::conditional_t<sizeof(T) == 4, unsigned, unsigned long long>;
+
+template <class T>
+__device__ SquareBits<T> bits_of(T square) {
+  SquareBits<T> bits;
+  memcpy(&bits, &square, sizeof(T));
+  return bits;
+}
+
+template <class T>
+__device__ T least_square_of_lanes(T square) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (sizeof(T) == 4) {
+    return __uint_as_float(__reduce_min_sync(all_lanes, bits_of(square)));
+  }
+#endif
+  return -greatest_of_lanes(-square);
+}
+
+/// `distance_squared`, to the bit. Of the two gaps on an axis at most one is positive, so they can
+/// be compared as integers, which takes one instruction from Hopper on.
+template <class T>
+__device__ T square_to_box(const Vec<T, 3>& point, const Box<T, 3>& box) {
+#if __CUDA_ARCH__ >= 900
+  if constexpr (sizeof(T) == 4) {
+    Vec<T, 3> gap{};
+    for (int axis = 0; axis < 3; ++axis) {
+      gap[axis] = __int_as_float(__vimax_s32_relu(__float_as_int(box.min[axis] - point[axis]),
+                                                  __float_as_int(point[axis] - box.max[axis])));
+    }
+    return length_squared(gap);
+  }
+#endif
+  return distance_squared(point, box);
+}
+
+/// One lane's share of a walk, between two subtrees.
+template <class T>
+struct GroupProgress {
+  NearestTriangle<T> nearest;  ///< With a negative square in an idle lane.
+  int depth = 1;
+  Index pending = 0;  ///< Entry `lane()` of the stack.
+};
+
+template <class T>
+class ClosestGroup {
+ public:
+  struct alignas(16) Query {
+    Vec<T, 3> point;
+    T limit;
+  };
+  struct Storage {
+    Query queries[32];
+    unsigned long long winners[32];  ///< An id, above its slot.
+    Index pair_slots[64];
+    std::uint8_t pair_lanes[64];
+  };
+
+  __device__ ClosestGroup(const BvhView<Triangle<T, 3>>& tree, const Vec<T, 3>& point,
+                          const GroupProgress<T>& progress, Storage& storage)
+      : tree_(tree), point_(point), state_(progress), shared_(storage) {
+    shared_.queries[lane()].point = point;
+  }
+
+  /// Goes down to the next run of triangles and tries it. False once the walk is over.
+  __device__ bool step() {
+    Subtree subtree;
+    if (!pop(subtree)) return false;
+    const Way way = descend(subtree);
+    if (way == Way::lane_is_query) try_each_triangle(subtree);
+    if (way == Way::lane_is_triangle) {
+      const unsigned wanting = lanes_within(subtree.square);
+      for (Index first = subtree.first; first < subtree.end; first += 32) {
+        for (unsigned left = wanting; left != 0;) {
+          left = gather_pairs(left, first, lesser(32, subtree.end - first));
+          // Limits go stale while pairs wait, so half a warp of them is enough.
+          if (pairs_ >= 16) measure_pairs();
+        }
+      }
+    }
+    return true;
+  }
+
+  /// With no pair left waiting.
+  __device__ const GroupProgress<T>& settled() {
+    if (pairs_ > 0) measure_pairs();
+    return state_;
+  }
+
+ private:
+  struct Subtree {
+    Index node, skip, first, end;
+    T square;  ///< From this lane's query to its box.
+  };
+  enum class Way { pruned, lane_is_query, lane_is_triangle };
+
+  __device__ unsigned lanes_within(T square) const {
+    return __ballot_sync(all_lanes, square <= state_.nearest.square);
+  }
+
+  __device__ void push(Index node) {
+    if (lane() == state_.depth) state_.pending = node;
+    ++state_.depth;
+  }
+
+  __device__ bool pop(Subtree& subtree) {
+    while (state_.depth > 0) {
+      const Index index = __shfl_sync(all_lanes, state_.pending, --state_.depth);
+      const Node<T, 3> node = tree_.nodes[index];
+      const T square = square_to_box(point_, node.box);
+      if (lanes_within(square) == 0) continue;
+      subtree = {index, node.skip, node.first, tree_.nodes[node.skip].first, square};
+      return true;
+    }
+    return false;
+  }
+
+  __device__ Way descend(Subtree& at) {
+    while (true) {
+      const Index size = at.end - at.first;
+      if (size <= 32) {
+        if (count_ones(lanes_within(at.square)) <= size) return Way::lane_is_triangle;
+        const Box<T, 3> box = tree_.nodes[at.node].box;
+        const Vec<T, 3> extent = box.max - box.min;
+        if (any_lane(loose_dot(extent, extent) * 8 < at.square)) return Way::lane_is_triangle;
+      }
+      if (at.skip == at.node + 1) return size > 32 ? Way::lane_is_triangle : Way::lane_is_query;
+
+      const Node<T, 3> left = tree_.nodes[at.node + 1];
+      const Node<T, 3> right = tree_.nodes[left.skip];
+      const T to_left = square_to_box(point_, left.box);
+      const T to_right = square_to_box(point_, right.box);
+      const unsigned want_left = lanes_within(to_left);
+      const unsigned want_right = lanes_within(to_right);
+      if ((want_left | want_right) == 0) return Way::pruned;
+
+      bool goes_right = want_left == 0;
+      if (want_left != 0 && want_right != 0) {
+        if (state_.depth == 32) {
+          // The root stands for all that was pending, and by its turn the limits prune most of
+          // that. If the stack fills even so, this subtree is read whole.
+          if (has_restarted_) return Way::lane_is_triangle;
+          has_restarted_ = true;
+          state_.depth = 0;
+          push(0);
+        }
+        const unsigned prefer_right = __ballot_sync(all_lanes, to_right < to_left) & want_right;
+        goes_right = 2 * count_ones(prefer_right) > count_ones(want_left | want_right);
+        push(goes_right ? at.node + 1 : left.skip);
+      }
+      at = goes_right ? Subtree{left.skip, at.skip, right.first, at.end, to_right}
+                      : Subtree{at.node + 1, left.skip, at.first, right.first, to_left};
+    }
+  }
+
+  __device__ void try_each_triangle(const Subtree& leaf) {
+    NearestTriangle<T>& nearest = state_.nearest;
+    for (Index slot = leaf.first; slot < leaf.end; ++slot) {
+      const Triangle<T, 3> triangle = tree_.primitives[slot];
+      const T to_box = square_to_box(point_, bounds(triangle));
+      if (lanes_within(to_box) == 0) continue;
+      const Index id = tree_.permutation[slot];
+      nearest.offer({greater(to_box, foot_on_triangle(point_, triangle).square), id, slot});
+    }
+  }
+
+  /// Returns the queries whose turn has not come when a warp of pairs is waiting. Measuring those
+  /// from here would keep the triangles in registers meanwhile.
+  __device__ unsigned gather_pairs(unsigned wanting, Index first, int size) {
+    share_limits();
+    const Index slot = first + lesser(lane(), size - 1);
+    const Triangle<T, 3> triangle = tree_.primitives[slot];
+    const TriangleBounds<T> range(triangle);
+    const Box<T, 3> box = bounds(triangle);
+    const unsigned loaded = all_lanes >> (32 - size);
+    do {
+      const int owner = highest_bit(wanting);
+      wanting ^= 1U << owner;
+      Query query = shared_.queries[owner];
+      const auto survivors = [&] {
+        return __ballot_sync(all_lanes, !range.exceeds(query.point, query.limit));
+      };
+      unsigned kept = survivors() & loaded;
+      if (kept == 0) continue;
+      if (count_ones(kept) > 8) {
+        // The limit is loose. The nearest corner gives a better one, and its triangle survives.
+        const T limit = least_square_of_lanes(range.at_most(query.point));
+        if (limit < query.limit) {
+          query.limit = limit;
+          kept &= survivors();
+          if (lane() == owner && limit < state_.nearest.square) state_.nearest = {limit};
+        }
+      }
+      kept &= __ballot_sync(all_lanes, square_to_box(query.point, box) <= query.limit);
+      if ((kept >> lane() & 1) != 0) {
+        const int pair = pairs_ + count_ones(kept & ((1U << lane()) - 1));
+        shared_.pair_slots[pair] = slot;
+        shared_.pair_lanes[pair] = static_cast<std::uint8_t>(owner);
+      }
+      pairs_ += count_ones(kept);
+      if (pairs_ >= 32) break;
+    } while (wanting != 0);
+    return wanting;
+  }
+
+  __device__ void share_limits() {
+    __syncwarp();
+    shared_.queries[lane()].limit = state_.nearest.square;
+    __syncwarp();
+  }
+
+  /// Takes up to 32 pairs, and hands each query the least (square, id) among its own.
+  __device__ void measure_pairs() {
+    constexpr unsigned long long no_winner = ~0ULL;
+    shared_.winners[lane()] = no_winner;
+    share_limits();
+    const int count = lesser(pairs_, 32);
+    pairs_ -= count;
+    const int pair = pairs_ + lesser(lane(), count - 1);
+    const int owner = shared_.pair_lanes[pair];
+    const Index slot = shared_.pair_slots[pair];
+    const Query query = shared_.queries[owner];
+    const T square = distance_squared(query.point, tree_.primitives[slot]);
+    const bool competes = lane() < count && square <= query.limit;
+
+    T& least = shared_.queries[owner].limit;
+    __syncwarp();
+    if (competes) atomicMin(reinterpret_cast<SquareBits<T>*>(&least), bits_of(square));
+    __syncwarp();
+    if (competes && square == least) {
+      const auto id = static_cast<unsigned long long>(tree_.permutation[slot]);
+      atomicMin(&shared_.winners[owner], id << 32 | static_cast<unsigned>(slot));
+    }
+    __syncwarp();
+    const unsigned long long winner = shared_.winners[lane()];
+    if (winner != no_winner) {
+      state_.nearest.offer({shared_.queries[lane()].limit, static_cast<Index>(winner >> 32),
+                            static_cast<Index>(winner)});
+    }
+  }
+
+  const BvhView<Triangle<T, 3>>& tree_;
+  Vec<T, 3> point_;
+  GroupProgress<T> state_;
+  Storage& shared_;
+  int pairs_ = 0;
+  bool has_restarted_ = false;
+};
+
+}  // namespace mortree::detail

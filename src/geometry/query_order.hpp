@@ -1,0 +1,130 @@
+#pragma once
+
+#include <utility>
+
+#include <mortree/for_each.hpp>
+#include <mortree/morton.hpp>
+
+#include "primitives/sort.hpp"
+
+// Puts query points in order along a space-filling curve, so that neighbours walk the same nodes.
+namespace mortree::detail {
+
+template <class T, class Memory>
+struct OrderedQueries {
+  Points<T, 3, Memory> points;
+  const Index* rows;  ///< Null for the order as given.
+
+  MORTREE_HOST_DEVICE std::size_t size() const { return points.size(); }
+  MORTREE_HOST_DEVICE Index row(Index i) const { return rows != nullptr ? rows[i] : i; }
+};
+
+template <class T>
+struct CurveCube {
+  Vec<T, 3> corner;
+  T per_side;
+};
+
+/// A cube around a sample of the queries. Unlike their bounds, that takes no pass over them, and
+/// is not stretched by a rare outlier.
+template <class T, class Memory>
+struct SampleCube {
+  Points<T, 3, Memory> points;
+  CurveCube<T>* cube;
+
+  MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
+    auto box = Box<T, 3>::empty();
+    MORTREE_UNROLL
+    for (std::uint32_t sample = 0; sample < 32; ++sample) {
+      // Steps of the golden ratio do not fall in line with the rows of a grid.
+      const std::uint64_t share = sample * 0x9E3779B9U;
+      const Vec<T, 3> point = points[static_cast<Index>(share * points.size() >> 32)];
+      box = merged(box, within_limit(point) ? bounds(point) : box);
+    }
+    const Vec<T, 3> extent = box.max - box.min;
+    const T side = greater(extent.x, greater(extent.y, extent.z));
+    *cube = {box.min - Vec<T, 3>{side, side, side} * T(0.25), 1 / (side * T(1.5))};
+  }
+};
+
+/// The place of a cell along Hilbert's curve (Skilling 2004). Unlike Morton's it never jumps, so
+/// a run of queries is always in one place.
+MORTREE_HOST_DEVICE inline std::uint32_t hilbert_key(Vec<std::uint32_t, 3> cell, int bits) {
+  for (std::uint32_t bit = 1U << (bits - 1); bit > 1; bit /= 2) {
+    MORTREE_UNROLL
+    for (int axis = 0; axis < 3; ++axis) {
+      const bool reflects = (cell[axis] & bit) != 0;
+      const std::uint32_t exchanged = reflects ? 0 : (cell.x ^ cell[axis]) & (bit - 1);
+      cell.x ^= reflects ? bit - 1 : exchanged;
+      cell[axis] ^= exchanged;
+    }
+  }
+  auto key = static_cast<std::uint32_t>(morton_encode(cell));
+  for (int shift = 1; shift < 32; shift *= 2) key ^= key >> shift;  // From its Gray code.
+  return key;
+}
+
+template <class T, class Memory>
+struct WriteCurveKey {
+  Points<T, 3, Memory> points;
+  const CurveCube<T>* cube;
+  int bits;  ///< For each axis.
+  Pairs<std::uint32_t> pairs;
+
+  MORTREE_HOST_DEVICE void operator()(Index i) const {
+    const Vec<T, 3> share = (points[i] - cube->corner) * cube->per_side;
+    const auto cells = static_cast<T>(1 << bits);
+    Vec<std::uint32_t, 3> cell{};
+    for (int axis = 0; axis < 3; ++axis) {
+      cell[axis] = static_cast<std::uint32_t>(clamped(share[axis] * cells, T(0), cells - 1));
+    }
+    pairs.keys[i] = hilbert_key(cell, bits);
+    pairs.ids[i] = i;
+  }
+};
+
+inline bool has_room_to_sort(const Cpu& /*backend*/, Index /*count*/, std::size_t /*bytes*/) {
+  return true;
+}
+
+#ifdef MORTREE_HAS_CUDA
+/// Scratch cannot grow in a capture.
+inline bool can_have(const Cuda& backend, Scratch slot, std::size_t bytes) {
+  return Access::workspace(backend).holds(slot, bytes) || !is_capturing(backend);
+}
+
+inline bool has_room_to_sort(const Cuda& backend, Index count, std::size_t stage_bytes) {
+  if (!can_have(backend, Scratch::stage, stage_bytes)) return false;
+  // Only the sort knows how much it needs. Its refusal leaves the capture intact.
+  try {
+    reserve_primitives(backend, count);
+  } catch (const Error&) {
+    if (is_capturing(backend)) return false;
+    throw;
+  }
+  return true;
+}
+#endif
+
+/// The order lies in the stage's scratch, which the caller has locked.
+template <class Backend, class T, class Memory>
+OrderedQueries<T, Memory> along_curve(const Backend& backend, const Points<T, 3, Memory>& points) {
+  constexpr Index fewest_to_sort = 4096;
+  const Index count = checked_count(points.size(), "queries");
+  const auto lay_out = [&](Arena& arena) {
+    return std::pair{arena.take<CurveCube<T>>(1), take_pairs(arena, points.size())};
+  };
+  Arena measured;
+  lay_out(measured);
+  if (count < fewest_to_sort || !has_room_to_sort(backend, count, measured.bytes())) {
+    return {points, nullptr};
+  }
+
+  const auto [cube, pairs] = stage_scratch(backend, lay_out);
+  const int bits = count <= 1 << 21 ? 8 : 10;
+  for_each(backend, 1, SampleCube<T, Memory>{points, cube});
+  for_each(backend, points.size(), WriteCurveKey<T, Memory>{points, cube, bits, pairs});
+  return {points, sort_pairs(backend, pairs, count, 3 * bits).ids};
+}
+
+}  // namespace mortree::detail
