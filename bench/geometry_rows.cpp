@@ -15,7 +15,7 @@ namespace {
 
 using Model = io::Model<float>;
 
-constexpr std::size_t samples = 8;
+constexpr std::size_t samples = 4;
 
 Box3f bounds_of(const Model& model) {
   auto box = Box3f::empty();
@@ -50,7 +50,9 @@ struct Mesh {
   }
 };
 
-enum class Query { closest, signed_distance, self_pairs, mesh_pairs, box_pairs };
+enum class Query { closest, signed_distance, box_pairs, mesh_pairs, self_pairs };
+constexpr const char* row_prefixes[] = {"closest/", "signed/", "collide-boxes/", "collide/",
+                                        "collide-self/"};
 
 /// The check is the mean distance. A signed row includes updating the solid.
 template <class Backend>
@@ -128,24 +130,27 @@ Row pairs_row(const Suite& suite, const std::string& name, Model model, Query qu
 
 template <class Backend>
 void add_geometry_rows(Suite& suite) {
-  const auto add = [&](const std::string& kind, Query query,
-                       std::initializer_list<const char*> meshes) {
-    for (const std::string mesh : meshes) {
-      const std::string name = kind + mesh;
+  const auto add = [&](const std::string& mesh, std::initializer_list<Query> queries) {
+    Model model;
+    for (const Query query : queries) {
+      const std::string name = row_prefixes[static_cast<int>(query)] + mesh;
       if (!suite.wants_file(name)) continue;
-      Model model = io::load(suite.data / (mesh == "igea16" ? "igea.ply" : mesh + ".ply"));
-      if (mesh == "igea16") model = subdivided(subdivided(model));
+      if (model.vertices.empty()) {
+        model = mesh == "igea16" ? subdivided(subdivided(io::load(suite.data / "igea.ply")))
+                                 : io::load(suite.data / (mesh + ".ply"));
+      }
       const bool is_signed = query == Query::signed_distance;
       suite.rows.push_back(query == Query::closest || is_signed
                                ? distance_row<Backend>(suite, name, model, is_signed)
-                               : pairs_row<Backend>(suite, name, std::move(model), query));
+                               : pairs_row<Backend>(suite, name, model, query));
     }
   };
-  add("closest/", Query::closest, {"sponza", "staircase", "igea", "igea16"});
-  add("signed/", Query::signed_distance, {"igea", "igea16"});
-  add("collide-boxes/", Query::box_pairs, {"igea"});
-  add("collide/", Query::mesh_pairs, {"sponza", "igea", "igea16"});
-  add("collide-self/", Query::self_pairs, {"sponza", "igea", "igea16"});
+  add("sponza", {Query::closest, Query::mesh_pairs, Query::self_pairs});
+  add("staircase", {Query::closest});
+  for (const char* mesh : {"igea", "igea16"}) {
+    add(mesh, {Query::closest, Query::signed_distance, Query::box_pairs, Query::mesh_pairs,
+               Query::self_pairs});
+  }
 }
 
 template void add_geometry_rows<Cpu>(Suite&);

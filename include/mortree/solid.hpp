@@ -15,7 +15,7 @@ namespace mortree {
 inline constexpr double default_winding_accuracy = 2;
 
 struct SolidOptions {
-  /// At least 1. Twice as much gives under a quarter of the error; infinity sums every triangle.
+  /// At least 1. Twice as much gives about a quarter of the error; infinity sums every triangle.
   double accuracy = default_winding_accuracy;
   /// For signed distances: a point that is farther from the mesh gets plus or minus infinity.
   double max_distance = detail::infinity<double>();

@@ -13,7 +13,7 @@ namespace {
 
 constexpr unsigned block_warps = 2;
 constexpr unsigned warps_per_paused = 8;
-constexpr int steps_before_pause = 16;
+constexpr unsigned steps_before_pause = 16;
 
 struct PauseSignals {
   Index all_have_started;

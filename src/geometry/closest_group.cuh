@@ -6,6 +6,9 @@
 
 // A warp finds the nearest triangles of 32 neighbouring queries in one walk.
 //
+// The walk is best-first while 32 subtrees can hold its frontier, and depth-first beyond. Large
+// triangles make boxes overlap, and then the nearer child is a poor guess at where the answer is.
+//
 // At the top of the tree, a lane is a query. At the bottom, where few queries want a subtree or it
 // is too far away for boxes to prune, a lane is a triangle, and the queries take turns. The few
 // pairs that survive the bounds wait until there are enough of them to fill the warp.
@@ -22,14 +25,27 @@ __device__ SquareBits<T> bits_of(T square) {
   return bits;
 }
 
+/// A square's top 32 bits, which never put it out of order.
+template <class T>
+__device__ int rank_of(T square) {
+  return static_cast<int>(bits_of(square) >> (8 * sizeof(T) - 32));
+}
+
+__device__ inline int least_of_lanes(int value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_min_sync(all_lanes, value);
+#else
+  return ~greatest_of_lanes(~value);
+#endif
+}
+
 template <class T>
 __device__ T least_square_of_lanes(T square) {
-#if __CUDA_ARCH__ >= 800
   if constexpr (sizeof(T) == 4) {
-    return __uint_as_float(__reduce_min_sync(all_lanes, bits_of(square)));
+    return __int_as_float(least_of_lanes(rank_of(square)));
+  } else {
+    return -greatest_of_lanes(-square);
   }
-#endif
-  return -greatest_of_lanes(-square);
 }
 
 /// `distance_squared`, to the bit. Of the two gaps on an axis at most one is positive, so they can
@@ -49,12 +65,16 @@ __device__ T square_to_box(const Vec<T, 3>& point, const Box<T, 3>& box) {
   return distance_squared(point, box);
 }
 
+inline constexpr int no_rank = INT32_MAX;
+
 /// One lane's share of a walk, between two subtrees.
 template <class T>
 struct GroupProgress {
   NearestTriangle<T> nearest;  ///< With a negative square in an idle lane.
   int depth = 1;
-  Index pending = 0;  ///< Entry `lane()` of the stack.
+  Index stacked = 0;   ///< Entry `lane()` of the stack.
+  Index waiting = 0;   ///< A subtree of the frontier.
+  int rank = no_rank;  ///< Of its nearest query, with `lane()` in the low 5 bits.
 };
 
 template <class T>
@@ -107,27 +127,52 @@ class ClosestGroup {
     Index node, skip, first, end;
     T square;  ///< From this lane's query to its box.
   };
-  enum class Way { pruned, lane_is_query, lane_is_triangle };
+  enum class Way { left_alone, lane_is_query, lane_is_triangle };
 
   __device__ unsigned lanes_within(T square) const {
     return __ballot_sync(all_lanes, square <= state_.nearest.square);
   }
 
+  /// Of the nearest query that wants a box at this distance, if any.
+  __device__ int rank_among_lanes(T square) const {
+    return least_of_lanes(square <= state_.nearest.square ? rank_of(square) : no_rank);
+  }
+
   __device__ void push(Index node) {
-    if (lane() == state_.depth) state_.pending = node;
+    if (lane() == state_.depth) state_.stacked = node;
     ++state_.depth;
   }
 
+  /// False if the frontier is full.
+  __device__ bool add_to_frontier(Index node, int rank) {
+    const unsigned vacant = __ballot_sync(all_lanes, state_.rank == no_rank);
+    if (vacant == 0) return false;
+    if (lane() == highest_bit(vacant)) {
+      state_.waiting = node;
+      state_.rank = (rank & ~31) | lane();
+    }
+    return true;
+  }
+
   __device__ bool pop(Subtree& subtree) {
-    while (state_.depth > 0) {
-      const Index index = __shfl_sync(all_lanes, state_.pending, --state_.depth);
+    const int widest = ~least_of_lanes(~rank_of(state_.nearest.square));
+    if ((state_.rank & ~31) > widest) state_.rank = no_rank;
+    while (true) {
+      Index index;
+      if (state_.depth > 0) {
+        index = __shfl_sync(all_lanes, state_.stacked, --state_.depth);
+      } else {
+        const int best = least_of_lanes(state_.rank);
+        if (best == no_rank) return false;
+        index = __shfl_sync(all_lanes, state_.waiting, best);
+        if (state_.rank == best) state_.rank = no_rank;
+      }
       const Node<T, 3> node = tree_.nodes[index];
       const T square = square_to_box(point_, node.box);
       if (lanes_within(square) == 0) continue;
       subtree = {index, node.skip, node.first, tree_.nodes[node.skip].first, square};
       return true;
     }
-    return false;
   }
 
   __device__ Way descend(Subtree& at) {
@@ -135,9 +180,10 @@ class ClosestGroup {
       const Index size = at.end - at.first;
       if (size <= 32) {
         if (count_ones(lanes_within(at.square)) <= size) return Way::lane_is_triangle;
+        // From four diagonals away, the boxes inside would prune too little.
         const Box<T, 3> box = tree_.nodes[at.node].box;
         const Vec<T, 3> extent = box.max - box.min;
-        if (any_lane(loose_dot(extent, extent) * 8 < at.square)) return Way::lane_is_triangle;
+        if (any_lane(loose_dot(extent, extent) * 16 < at.square)) return Way::lane_is_triangle;
       }
       if (at.skip == at.node + 1) return size > 32 ? Way::lane_is_triangle : Way::lane_is_query;
 
@@ -145,26 +191,34 @@ class ClosestGroup {
       const Node<T, 3> right = tree_.nodes[left.skip];
       const T to_left = square_to_box(point_, left.box);
       const T to_right = square_to_box(point_, right.box);
-      const unsigned want_left = lanes_within(to_left);
-      const unsigned want_right = lanes_within(to_right);
-      if ((want_left | want_right) == 0) return Way::pruned;
+      const int left_rank = rank_among_lanes(to_left);
+      const int right_rank = rank_among_lanes(to_right);
+      const bool goes_right = right_rank < left_rank;
+      const int near_rank = lesser(left_rank, right_rank);
+      const int far_rank = greater(left_rank, right_rank);
+      if (near_rank == no_rank) return Way::left_alone;
 
-      bool goes_right = want_left == 0;
-      if (want_left != 0 && want_right != 0) {
+      const Index far_child = goes_right ? at.node + 1 : left.skip;
+      if (far_rank != no_rank && !add_to_frontier(far_child, far_rank)) {
         if (state_.depth == 32) {
-          // The root stands for all that was pending, and by its turn the limits prune most of
+          // The root stands for all that was stacked, and by its turn the limits prune most of
           // that. If the stack fills even so, this subtree is read whole.
           if (has_restarted_) return Way::lane_is_triangle;
           has_restarted_ = true;
           state_.depth = 0;
           push(0);
         }
-        const unsigned prefer_right = __ballot_sync(all_lanes, to_right < to_left) & want_right;
-        goes_right = 2 * count_ones(prefer_right) > count_ones(want_left | want_right);
-        push(goes_right ? at.node + 1 : left.skip);
+        push(far_child);
       }
       at = goes_right ? Subtree{left.skip, at.skip, right.first, at.end, to_right}
                       : Subtree{at.node + 1, left.skip, at.first, right.first, to_left};
+
+      // Changing course has its cost, so it takes a subtree at half the squared distance.
+      constexpr int doubling = sizeof(T) == 4 ? 1 << 23 : 1 << 20;
+      if (any_lane(state_.rank < near_rank - doubling) && state_.depth == 0 &&
+          add_to_frontier(at.node, near_rank)) {
+        return Way::left_alone;
+      }
     }
   }
 

@@ -21,6 +21,31 @@ MORTREE_HOST_DEVICE Box<T, D> bounds_at(const AnyTree<T, D>& tree, Index slot) {
   return bounds(primitive_at<Vec<T, D>>(tree, slot));
 }
 
+/// Whether a box is certainly on one side of a triangle's plane. Without it, a large
+/// slanted triangle would test all of a fine mesh that lies in its bounds.
+template <class T>
+MORTREE_HOST_DEVICE bool plane_misses(const Corners& triangle, const Box<T, 3>& box) {
+  const Vec3d u = triangle[1] - triangle[0];
+  const Vec3d v = triangle[2] - triangle[0];
+  const Vec3d normal = cross(u, v);
+  Vec3d lowest{}, highest{}, farthest{};
+  for (int axis = 0; axis < 3; ++axis) {
+    const double from = box.min[axis] - triangle[0][axis];
+    const double to = box.max[axis] - triangle[0][axis];
+    lowest[axis] = normal[axis] > 0 ? from : to;
+    highest[axis] = normal[axis] > 0 ? to : from;
+    farthest[axis] = greater(-from, to);
+  }
+  const double error = determinant_error(u, v, farthest);
+  return dot(normal, lowest) > error || dot(normal, highest) < -error;
+}
+
+template <class T>
+MORTREE_HOST_DEVICE T sum_of_sides(const Box<T, 3>& box) {
+  const Vec<T, 3> sides = box.max - box.min;
+  return sides.x + sides.y + sides.z;
+}
+
 /// Takes the first tree's primitives in slot order, so that neighbouring threads walk the same
 /// nodes of the other.
 template <PairTest Test, class T, int D>
@@ -42,7 +67,9 @@ struct PairSearch {
   MORTREE_HOST_DEVICE void run(Index slot, const Emit& emit) const {
     if (!is_live(slot)) return;
     if constexpr (Test == PairTest::boxes) {
-      for_each_candidate(slot, [&](Index candidate) { emit(other.permutation[candidate], 0); });
+      const auto none = [](const Box<T, D>&) { return false; };
+      for_each_candidate(slot, none,
+                         [&](Index candidate) { emit(other.permutation[candidate], 0); });
     } else {
       // Candidates are saved up, so that the threads of a warp come to the costly test together.
       constexpr int most_waiting = 32;
@@ -54,7 +81,13 @@ struct PairSearch {
         }
         count = 0;
       };
-      for_each_candidate(slot, [&](Index candidate) {
+      // The plane pays only against boxes that are smaller than the triangle.
+      const auto& own = primitive_at<Triangle<T, 3>>(tree, slot);
+      const T half_size = sum_of_sides(bounds(own)) / 2;
+      const auto off_plane = [&](const Box<T, 3>& box) {
+        return sum_of_sides(box) < half_size && plane_misses(corners_of(own), box);
+      };
+      for_each_candidate(slot, off_plane, [&](Index candidate) {
         waiting[count++] = candidate;
         if (count == most_waiting) test_waiting();
       });
@@ -63,16 +96,18 @@ struct PairSearch {
   }
 
  private:
-  /// Calls `take(slot)` for each partner in the other tree whose bounds touch this one's.
-  template <class Take>
-  MORTREE_HOST_DEVICE void for_each_candidate(Index own_slot, const Take& take) const {
+  /// Calls `take(slot)` for each partner in the other tree whose bounds touch this one's, outside
+  /// the nodes whose boxes it `rules_out`.
+  template <class RulesOut, class Take>
+  MORTREE_HOST_DEVICE void for_each_candidate(Index own_slot, const RulesOut& rules_out,
+                                              const Take& take) const {
     const Box<T, D> box = bounds_at(tree, own_slot);
     const Index least_id = partners == Partners::higher ? tree.permutation[own_slot] + 1 : 0;
     const Index excluded = partners == Partners::all ? no_id : own_slot;
     const Index end = other.nodes[0].skip;
     for (Index index = 0; index < end;) {
       const Node<T, D> node = other.nodes[index];
-      if (!overlaps(box, node.box)) {
+      if (!overlaps(box, node.box) || rules_out(node.box)) {
         index = node.skip;
       } else if (++index == node.skip) {
         const Index last = other.nodes[index].first;

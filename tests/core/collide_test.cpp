@@ -223,7 +223,7 @@ void check_triangle_pairs(const Backend& backend, const Faces<T>& faces, const F
   const auto meet = [](const auto& a, const auto& b) { return overlaps(a, b); };
   const auto mesh = tree_of(backend, faces);
   Csr<T, Backend> list;
-  triangle_pairs(backend, mesh, tree_of(backend, others), list);
+  triangle_pairs(backend, mesh, tree_of(backend, others, 1), list);
   CHECK_SAME(read_lists(backend, list).rows, pairs_where(faces, others, Keeps::all, meet));
   for (const Keeps keeps : {Keeps::others, Keeps::higher}) {
     triangle_pairs(backend, mesh, list, {keeps == Keeps::higher});
@@ -232,17 +232,29 @@ void check_triangle_pairs(const Backend& backend, const Faces<T>& faces, const F
   }
 }
 
-SMALL_BACKEND_TEST("triangle pairs of lattice soups are those of brute force") {
-  const Backend backend{};
+/// Large triangles through a lattice of small ones.
+template <class T, class Backend>
+void check_lattice_soups(const Backend& backend, const ExactMap<T>& map, int large, int little) {
   Random random(23);
-  const auto check = [&](const auto& map) {
-    std::vector<decltype(map({}))> soups[2];
-    for (int i = 0; i < 90; ++i)
-      soups[i % 2].push_back(map(random_lattice_triangle(random, {3, 3, 3})));
-    check_triangle_pairs(backend, soups[0], soups[1]);
-  };
-  for (const auto& map : float_maps) check(map);
-  for (const auto& map : double_maps) check(map);
+  Faces<T> soups[2];
+  for (int i = 0; i < large + little; ++i) {
+    Lattice corners = random_lattice_triangle(random, i < large ? Whole{3, 3, 3} : Whole{2, 2, 2});
+    const Whole shift = random_lattice_triangle(random, {6, 6, 6})[0];
+    for (Whole& corner : corners) corner = i < large ? corner * 3 : corner + shift;
+    soups[i < large ? 0 : 1].push_back(map(corners));
+  }
+  check_triangle_pairs(backend, soups[0], soups[1]);
+}
+
+BACKEND_TEST("triangle pairs of lattice soups are those of brute force") {
+  const Backend backend{};
+  for (const auto& map : float_maps) check_lattice_soups(backend, map, 45, 200);
+  for (const auto& map : double_maps) check_lattice_soups(backend, map, 40, 100);
+}
+
+SMALL_BACKEND_TEST("triangle pairs reach every stage of the exact test") {
+  check_lattice_soups(Backend{}, float_maps[0], 8, 16);
+  check_lattice_soups(Backend{}, double_maps[2], 4, 8);
 }
 
 BACKEND_TEST("clean meshes do not intersect themselves, and crossing ones do") {

@@ -59,11 +59,46 @@ class ExactProduct {
   }
 };
 
-/// The sign of ((b - a) x (c - a)) . (d - a), as a sum of 24 products of the coordinates as given.
+/// The sign of ((b - a) x (c - a)) . (d - a), if the coordinates on each axis are 40-bit integers
+/// times one power of two, as floats of like size are. Otherwise false.
+MORTREE_HOST_DEVICE inline bool short_orientation(const Vec3d (&points)[4], int& sign) {
+  std::int64_t edges[3][3];
+  MORTREE_UNROLL
+  for (int axis = 0; axis < 3; ++axis) {
+    double largest = 0;
+    for (const Vec3d& point : points) largest = greater(largest, std::fabs(point[axis]));
+    int exponent = 0;
+    std::frexp(largest, &exponent);
+    if (exponent < -900 || exponent > 40) return false;
+    const double scale = std::ldexp(1.0, 40 - exponent);
+    std::int64_t wholes[4];
+    MORTREE_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const double scaled = points[i][axis] * scale;
+      wholes[i] = static_cast<std::int64_t>(scaled);
+      if (static_cast<double>(wholes[i]) != scaled) return false;
+      if (i > 0) edges[i - 1][axis] = wholes[i] - wholes[0];
+    }
+  }
+  __extension__ using Wide = __int128;
+  Wide determinant = 0;
+  MORTREE_UNROLL
+  for (int axis = 0; axis < 3; ++axis) {
+    const int next = (axis + 1) % 3;
+    const int last = (axis + 2) % 3;
+    determinant += (Wide{edges[0][next]} * edges[1][last] - Wide{edges[0][last]} * edges[1][next]) *
+                   edges[2][axis];
+  }
+  sign = (determinant > 0) - (determinant < 0);
+  return true;
+}
+
+/// The same sign for any coordinates, as a sum of 24 products of them.
 ///
 /// Those may lie 6,000 bits apart, which is too much for a GPU thread to hold. So they are added a
 /// window of digits at a time, from the lowest. One window nearly always holds them all.
 MORTREE_HOST_DEVICE MORTREE_OUT_OF_LINE int exact_orientation(const Vec3d (&points)[4]) {
+  if (int sign = 0; short_orientation(points, sign)) return sign;
   constexpr int window = 12;
   constexpr int none = INT32_MAX;
   std::int64_t carry = 0;
@@ -107,6 +142,16 @@ MORTREE_HOST_DEVICE MORTREE_OUT_OF_LINE int exact_orientation(const Vec3d (&poin
 /// More than underflow can lose in a determinant of coordinates within the limit.
 inline constexpr double underflow_error = 1e-170;
 
+/// Bounds the error of dot(cross(u, v), w), for vectors that are rounded differences. After an
+/// overflow it is infinite or NaN, so that no result is greater.
+MORTREE_HOST_DEVICE inline double determinant_error(const Vec3d& u, const Vec3d& v,
+                                                    const Vec3d& w) {
+  const double magnitude = (std::fabs(u.y * v.z) + std::fabs(u.z * v.y)) * std::fabs(w.x) +
+                           (std::fabs(u.z * v.x) + std::fabs(u.x * v.z)) * std::fabs(w.y) +
+                           (std::fabs(u.x * v.y) + std::fabs(u.y * v.x)) * std::fabs(w.z);
+  return 10 * unit_roundoff<double>() * magnitude + underflow_error;
+}
+
 /// 1 if `d` is on the side from which a, b, c run counter-clockwise, -1 if on the other, 0 if the
 /// four are in a plane.
 MORTREE_HOST_DEVICE MORTREE_OUT_OF_LINE int orientation(const Vec3d& a, const Vec3d& b,
@@ -115,11 +160,7 @@ MORTREE_HOST_DEVICE MORTREE_OUT_OF_LINE int orientation(const Vec3d& a, const Ve
   const Vec3d v = c - a;
   const Vec3d w = d - a;
   const double determinant = dot(cross(u, v), w);
-  const double magnitude = (std::fabs(u.y * v.z) + std::fabs(u.z * v.y)) * std::fabs(w.x) +
-                           (std::fabs(u.z * v.x) + std::fabs(u.x * v.z)) * std::fabs(w.y) +
-                           (std::fabs(u.x * v.y) + std::fabs(u.y * v.x)) * std::fabs(w.z);
-  const double error = 10 * unit_roundoff<double>() * magnitude + underflow_error;
-  if (std::fabs(determinant) > error) return determinant > 0 ? 1 : -1;
+  if (std::fabs(determinant) > determinant_error(u, v, w)) return determinant > 0 ? 1 : -1;
 
   // The zeros that meshes are full of.
   for (int axis = 0; axis < 3; ++axis) {
