@@ -64,13 +64,14 @@ MORTREE_HOST_DEVICE Foot<T> foot_on_triangle(const Vec<T, D>& point,
     if (u >= 0 && v >= 0 && !past_bc) {
       // Over a triangle that faces an axis, the distance to the bounds is the exact answer.
       bool faces_axis = D == 2;
-      for (int axis = 0; axis < D; ++axis) faces_axis |= (ab[axis] == 0) & (ac[axis] == 0);
+      for (int axis = 0; axis < D; ++axis) faces_axis |= ab[axis] == 0 && ac[axis] == 0;
       const T square = lesser(length_squared(a), length_squared(moved(to_line, across, v)));
       return {faces_axis ? 0 : square, u, v};
     }
     // Past two edges, the one that leads from their corner towards the point is the nearer.
     on_ab = (v < 0) & ((u >= 0) | (along > 0)) & (!past_bc | (along < 1));
-    on_ac = (u < 0) & (!past_bc | (-rounded_dot(a, ac) < ac_square));
+    const bool before_c = -rounded_dot(a, ac) < ac_square;
+    on_ac = (u < 0) & (!past_bc | before_c);
   } else {
     // A triangle that is thinner than its rounding is its longest edge.
     const T bc_square = length_squared(triangle.c - triangle.b);

@@ -180,10 +180,10 @@ class ClosestGroup {
       const Index size = at.end - at.first;
       if (size <= 32) {
         if (count_ones(lanes_within(at.square)) <= size) return Way::lane_is_triangle;
-        // From four diagonals away, the boxes inside would prune too little.
+        // From about three diagonals away, the boxes inside would prune too little.
         const Box<T, 3> box = tree_.nodes[at.node].box;
         const Vec<T, 3> extent = box.max - box.min;
-        if (any_lane(loose_dot(extent, extent) * 16 < at.square)) return Way::lane_is_triangle;
+        if (any_lane(loose_dot(extent, extent) * 8 < at.square)) return Way::lane_is_triangle;
       }
       if (at.skip == at.node + 1) return size > 32 ? Way::lane_is_triangle : Way::lane_is_query;
 

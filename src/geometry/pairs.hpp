@@ -46,6 +46,43 @@ MORTREE_HOST_DEVICE T sum_of_sides(const Box<T, 3>& box) {
   return sides.x + sides.y + sides.z;
 }
 
+/// A walk along the skip links that hands out one slot at a time, so that its caller can stop and
+/// go on.
+template <class T, int D>
+class OverlapCursor {
+ public:
+  MORTREE_HOST_DEVICE OverlapCursor(const AnyTree<T, D>& tree, const Box<T, D>& box)
+      : tree_(tree), box_(box), end_(tree.nodes[0].skip) {}
+
+  /// The next slot that `is_wanted` and whose bounds touch the box, or `no_id`. Does not look in
+  /// nodes whose boxes it `rules_out`.
+  template <class RulesOut, class IsWanted>
+  MORTREE_HOST_DEVICE Index next(const RulesOut& rules_out, const IsWanted& is_wanted) {
+    while (true) {
+      while (slot_ < leaf_end_) {
+        const Index slot = slot_++;
+        if (is_wanted(slot) && overlaps(box_, bounds_at(tree_, slot))) return slot;
+      }
+      if (node_ == end_) return no_id;
+      const Node<T, D> node = tree_.nodes[node_];
+      if (!overlaps(box_, node.box) || rules_out(node.box)) {
+        node_ = node.skip;
+      } else if (++node_ == node.skip) {
+        slot_ = node.first;
+        leaf_end_ = tree_.nodes[node_].first;
+      }
+    }
+  }
+
+ private:
+  const AnyTree<T, D>& tree_;
+  Box<T, D> box_;
+  Index end_;
+  Index node_ = 0;
+  Index slot_ = 0;
+  Index leaf_end_ = 0;
+};
+
 /// Takes the first tree's primitives in slot order, so that neighbouring threads walk the same
 /// nodes of the other.
 template <PairTest Test, class T, int D>
@@ -66,63 +103,50 @@ struct PairSearch {
   template <class Emit>
   MORTREE_HOST_DEVICE void run(Index slot, const Emit& emit) const {
     if (!is_live(slot)) return;
+    const Index least_id = partners == Partners::higher ? tree.permutation[slot] + 1 : 0;
+    const Index excluded = partners == Partners::all ? no_id : slot;
+    const auto is_partner = [&](Index candidate) {
+      return candidate != excluded && other.permutation[candidate] >= least_id;
+    };
+    OverlapCursor<T, D> cursor(other, bounds_at(tree, slot));
     if constexpr (Test == PairTest::boxes) {
-      const auto none = [](const Box<T, D>&) { return false; };
-      for_each_candidate(slot, none,
-                         [&](Index candidate) { emit(other.permutation[candidate], 0); });
+      const auto never = [](const Box<T, D>&) { return false; };
+      while (true) {
+        const Index found = cursor.next(never, is_partner);
+        if (found == no_id) return;
+        emit(other.permutation[found], T(0));
+      }
     } else {
-      // Candidates are saved up, so that the threads of a warp come to the costly test together.
-      constexpr int most_waiting = 32;
-      Index waiting[most_waiting];
-      int count = 0;
-      const auto test_waiting = [&] {
-        for (int i = 0; i < count; ++i) {
-          if (triangles_count(slot, waiting[i])) emit(other.permutation[waiting[i]], 0);
-        }
-        count = 0;
-      };
-      // The plane pays only against boxes that are smaller than the triangle.
-      const auto& own = primitive_at<Triangle<T, 3>>(tree, slot);
-      const T half_size = sum_of_sides(bounds(own)) / 2;
-      const auto off_plane = [&](const Box<T, 3>& box) {
-        return sum_of_sides(box) < half_size && plane_misses(corners_of(own), box);
-      };
-      for_each_candidate(slot, off_plane, [&](Index candidate) {
-        waiting[count++] = candidate;
-        if (count == most_waiting) test_waiting();
-      });
-      test_waiting();
+      test_triangles(primitive_at<Triangle<T, 3>>(tree, slot), cursor, is_partner, emit);
     }
   }
 
  private:
-  /// Calls `take(slot)` for each partner in the other tree whose bounds touch this one's, outside
-  /// the nodes whose boxes it `rules_out`.
-  template <class RulesOut, class Take>
-  MORTREE_HOST_DEVICE void for_each_candidate(Index own_slot, const RulesOut& rules_out,
-                                              const Take& take) const {
-    const Box<T, D> box = bounds_at(tree, own_slot);
-    const Index least_id = partners == Partners::higher ? tree.permutation[own_slot] + 1 : 0;
-    const Index excluded = partners == Partners::all ? no_id : own_slot;
-    const Index end = other.nodes[0].skip;
-    for (Index index = 0; index < end;) {
-      const Node<T, D> node = other.nodes[index];
-      if (!overlaps(box, node.box) || rules_out(node.box)) {
-        index = node.skip;
-      } else if (++index == node.skip) {
-        const Index last = other.nodes[index].first;
-        for (Index slot = node.first; slot < last; ++slot) {
-          if (slot == excluded || other.permutation[slot] < least_id) continue;
-          if (overlaps(box, bounds_at(other, slot))) take(slot);
+  template <class IsPartner, class Emit>
+  MORTREE_HOST_DEVICE void test_triangles(const Triangle<T, 3>& own, OverlapCursor<T, D>& cursor,
+                                          const IsPartner& is_partner, const Emit& emit) const {
+    const Corners a = corners_of(own);
+    // The plane pays only against boxes that are smaller than the triangle.
+    const T half_size = sum_of_sides(bounds(own)) / 2;
+    const auto off_plane = [&](const Box<T, 3>& box) {
+      return sum_of_sides(box) < half_size && plane_misses(a, box);
+    };
+
+    // Candidates are saved up, so that the threads of a warp come to the costly test together.
+    constexpr int batch_size = 32;
+    Index batch[batch_size];
+    for (int count = batch_size; count == batch_size;) {
+      for (count = 0; count < batch_size; ++count) {
+        batch[count] = cursor.next(off_plane, is_partner);
+        if (batch[count] == no_id) break;
+      }
+      for (int i = 0; i < count; ++i) {
+        const Corners b = corners_of(primitive_at<Triangle<T, 3>>(other, batch[i]));
+        if (partners == Partners::all ? triangles_meet(a, b) : meet_beyond_shared(a, b)) {
+          emit(other.permutation[batch[i]], T(0));
         }
       }
     }
-  }
-
-  MORTREE_HOST_DEVICE bool triangles_count(Index own_slot, Index slot) const {
-    const Corners a = corners_of(primitive_at<Triangle<T, 3>>(tree, own_slot));
-    const Corners b = corners_of(primitive_at<Triangle<T, 3>>(other, slot));
-    return partners == Partners::all ? triangles_meet(a, b) : meet_beyond_shared(a, b);
   }
 };
 

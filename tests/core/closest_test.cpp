@@ -80,7 +80,7 @@ ClosestPoint<float> closest_in(const Faces<float>& faces, const Vec3f& query,
     CHECK(answer.distance == away);           \
   } while (false)
 
-SMALL_BACKEND_TEST("D1: every region of a triangle, in every order of its corners") {
+BACKEND_TEST("D1: every region of a triangle, in every order of its corners") {
   const Vec3f corners[3] = {unit_triangle.a, unit_triangle.b, unit_triangle.c};
   int order[3] = {0, 1, 2};
   do {
