@@ -1,12 +1,19 @@
 #pragma once
 
-#include <mortree/lists.hpp>
+#include <mortree/bvh.hpp>
+#include <mortree/csr.hpp>
 
 // Pairs of primitives, within one tree or between two. Row i belongs to id i of the first tree, and
 // holds ids of the second in a repeatable order that is not sorted. Distances are zero. Each call
 // writes to a Csr, or to the caller's buffers; their status reports bad input in the first tree,
 // and `other.check()` in the second.
 namespace mortree {
+
+struct CollideOptions {
+  /// Within one tree, keeps id j in row i only if i < j.
+  bool half = false;
+};
+
 namespace detail {
 
 /// A tree whose kind of primitive is known only at run time, so that one kernel serves all pairs
@@ -39,7 +46,7 @@ struct AnyTree {
 enum class PairTest { boxes, triangles };
 enum class Partners { all, others, higher };
 
-inline Partners partners_within(const NeighborOptions& options) {
+inline Partners partners_within(const CollideOptions& options) {
   return options.half ? Partners::higher : Partners::others;
 }
 
@@ -73,7 +80,7 @@ void grow_pairs(const Backend& backend, const Bvh<Primitive, Backend>& tree,
 template <class Primitive, class Backend>
 void box_pairs(const Backend& backend, const Bvh<Primitive, Backend>& tree,
                Csr<detail::ScalarOf<Primitive>, Backend>& list,
-               const NeighborOptions& options = {}) {
+               const CollideOptions& options = {}) {
   detail::grow_pairs<detail::PairTest::boxes>(backend, tree, tree, detail::partners_within(options),
                                               list);
 }
@@ -81,7 +88,7 @@ void box_pairs(const Backend& backend, const Bvh<Primitive, Backend>& tree,
 template <class Primitive, class Backend>
 CsrStatus<Backend> box_pairs(const Backend& backend, const Bvh<Primitive, Backend>& tree,
                              const detail::SpansFor<Primitive, Backend>& list,
-                             const NeighborOptions& options = {}) {
+                             const CollideOptions& options = {}) {
   return detail::find_pairs<detail::PairTest::boxes>(
       backend, tree, tree, detail::partners_within(options), {list, nullptr});
 }
@@ -104,7 +111,7 @@ CsrStatus<Backend> box_pairs(const Backend& backend, const Bvh<Primitive, Backen
 /// The pairs of a mesh's triangles for which `self_intersects` holds.
 template <class T, class Backend>
 void triangle_pairs(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& mesh,
-                    Csr<T, Backend>& list, const NeighborOptions& options = {}) {
+                    Csr<T, Backend>& list, const CollideOptions& options = {}) {
   detail::grow_pairs<detail::PairTest::triangles>(backend, mesh, mesh,
                                                   detail::partners_within(options), list);
 }
@@ -112,7 +119,7 @@ void triangle_pairs(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& 
 template <class T, class Backend>
 CsrStatus<Backend> triangle_pairs(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& mesh,
                                   const detail::SpansFor<Triangle<T, 3>, Backend>& list,
-                                  const NeighborOptions& options = {}) {
+                                  const CollideOptions& options = {}) {
   return detail::find_pairs<detail::PairTest::triangles>(
       backend, mesh, mesh, detail::partners_within(options), {list, nullptr});
 }

@@ -2,7 +2,7 @@
 
 #include <mortree/closest.hpp>
 
-#include "geometry/query_order.hpp"
+#include "geometry/curve_order.hpp"
 #include "query/radius.hpp"
 
 namespace mortree::detail {
