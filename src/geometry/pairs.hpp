@@ -1,0 +1,171 @@
+#pragma once
+
+#include <mortree/collide.hpp>
+#include <mortree/triangle_overlap.hpp>
+
+#include "query/lists.hpp"
+
+namespace mortree::detail {
+
+template <class Shape, class T, int D>
+MORTREE_HOST_DEVICE const Shape& primitive_at(const AnyTree<T, D>& tree, Index slot) {
+  return static_cast<const Shape*>(tree.primitives)[slot];
+}
+
+template <class T, int D>
+MORTREE_HOST_DEVICE Box<T, D> bounds_at(const AnyTree<T, D>& tree, Index slot) {
+  using Kind = typename AnyTree<T, D>::Kind;
+  if (tree.kind == Kind::triangle) return bounds(primitive_at<Triangle<T, D>>(tree, slot));
+  if (tree.kind == Kind::box) return primitive_at<Box<T, D>>(tree, slot);
+  if (tree.kind == Kind::sphere) return bounds(primitive_at<Sphere<T, D>>(tree, slot));
+  return bounds(primitive_at<Vec<T, D>>(tree, slot));
+}
+
+/// Whether a box is certainly on one side of a triangle's plane. Without it, a large
+/// slanted triangle would test all of a fine mesh that lies in its bounds.
+template <class T>
+MORTREE_HOST_DEVICE bool plane_misses(const Corners& triangle, const Box<T, 3>& box) {
+  const Vec3d u = triangle[1] - triangle[0];
+  const Vec3d v = triangle[2] - triangle[0];
+  const Vec3d normal = cross(u, v);
+  Vec3d lowest{}, highest{}, farthest{};
+  for (int axis = 0; axis < 3; ++axis) {
+    const double from = box.min[axis] - triangle[0][axis];
+    const double to = box.max[axis] - triangle[0][axis];
+    lowest[axis] = normal[axis] > 0 ? from : to;
+    highest[axis] = normal[axis] > 0 ? to : from;
+    farthest[axis] = greater(-from, to);
+  }
+  const double error = determinant_error(u, v, farthest);
+  return dot(normal, lowest) > error || dot(normal, highest) < -error;
+}
+
+template <class T>
+MORTREE_HOST_DEVICE T sum_of_sides(const Box<T, 3>& box) {
+  const Vec<T, 3> sides = box.max - box.min;
+  return sides.x + sides.y + sides.z;
+}
+
+/// A walk along the skip links that hands out one slot at a time, so that its caller can stop and
+/// go on.
+template <class T, int D>
+class OverlapCursor {
+ public:
+  MORTREE_HOST_DEVICE OverlapCursor(const AnyTree<T, D>& tree, const Box<T, D>& box)
+      : tree_(tree), box_(box), end_(tree.nodes[0].skip) {}
+
+  /// The next slot that `is_wanted` and whose bounds touch the box, or `no_id`. Does not look in
+  /// nodes whose boxes it `rules_out`.
+  template <class RulesOut, class IsWanted>
+  MORTREE_HOST_DEVICE Index next(const RulesOut& rules_out, const IsWanted& is_wanted) {
+    while (true) {
+      while (slot_ < leaf_end_) {
+        const Index slot = slot_++;
+        if (is_wanted(slot) && overlaps(box_, bounds_at(tree_, slot))) return slot;
+      }
+      if (node_ == end_) return no_id;
+      const Node<T, D> node = tree_.nodes[node_];
+      if (!overlaps(box_, node.box) || rules_out(node.box)) {
+        node_ = node.skip;
+      } else if (++node_ == node.skip) {
+        slot_ = node.first;
+        leaf_end_ = tree_.nodes[node_].first;
+      }
+    }
+  }
+
+ private:
+  const AnyTree<T, D>& tree_;
+  Box<T, D> box_;
+  Index end_;
+  Index node_ = 0;
+  Index slot_ = 0;
+  Index leaf_end_ = 0;
+};
+
+/// Takes the first tree's primitives in slot order, so that neighbouring threads walk the same
+/// nodes of the other.
+template <PairTest Test, class T, int D>
+struct PairSearch {
+  AnyTree<T, D> tree, other;
+  Index rows;
+  Partners partners;
+
+  /// As for QueryPoints: rows past the live count are empty, and so are all of them once a
+  /// replayed graph has made the tree larger than the list.
+  MORTREE_HOST_DEVICE bool is_live(Index slot) const {
+    return slot < tree.header->count && tree.header->count <= rows;
+  }
+  MORTREE_HOST_DEVICE Index row(Index slot) const {
+    return is_live(slot) ? tree.permutation[slot] : slot;
+  }
+
+  template <class Emit>
+  MORTREE_HOST_DEVICE void run(Index slot, const Emit& emit) const {
+    if (!is_live(slot)) return;
+    const Index least_id = partners == Partners::higher ? tree.permutation[slot] + 1 : 0;
+    const Index excluded = partners == Partners::all ? no_id : slot;
+    const auto is_partner = [&](Index candidate) {
+      return candidate != excluded && other.permutation[candidate] >= least_id;
+    };
+    OverlapCursor<T, D> cursor(other, bounds_at(tree, slot));
+    if constexpr (Test == PairTest::boxes) {
+      const auto never = [](const Box<T, D>&) { return false; };
+      while (true) {
+        const Index found = cursor.next(never, is_partner);
+        if (found == no_id) return;
+        emit(other.permutation[found], T(0));
+      }
+    } else {
+      test_triangles(primitive_at<Triangle<T, 3>>(tree, slot), cursor, is_partner, emit);
+    }
+  }
+
+ private:
+  template <class IsPartner, class Emit>
+  MORTREE_HOST_DEVICE void test_triangles(const Triangle<T, 3>& own, OverlapCursor<T, D>& cursor,
+                                          const IsPartner& is_partner, const Emit& emit) const {
+    const Corners a = corners_of(own);
+    // The plane pays only against boxes that are smaller than the triangle.
+    const T half_size = sum_of_sides(bounds(own)) / 2;
+    const auto off_plane = [&](const Box<T, 3>& box) {
+      return sum_of_sides(box) < half_size && plane_misses(a, box);
+    };
+
+    // Candidates are saved up, so that the threads of a warp come to the costly test together.
+    constexpr int batch_size = 32;
+    Index batch[batch_size];
+    for (int count = batch_size; count == batch_size;) {
+      for (count = 0; count < batch_size; ++count) {
+        batch[count] = cursor.next(off_plane, is_partner);
+        if (batch[count] == no_id) break;
+      }
+      for (int i = 0; i < count; ++i) {
+        const Corners b = corners_of(primitive_at<Triangle<T, 3>>(other, batch[i]));
+        if (partners == Partners::all ? triangles_meet(a, b) : meet_beyond_shared(a, b)) {
+          emit(other.permutation[batch[i]], T(0));
+        }
+      }
+    }
+  }
+};
+
+template <PairTest Test, class T, int D, class Backend>
+CsrStatus<Backend> run_pairs(const Backend& backend, const TreeStorage<Backend>& storage,
+                             const AnyTree<T, D>& tree, const AnyTree<T, D>& other,
+                             Partners partners, const ListTarget<T, Backend>& target) {
+  const PairSearch<Test, T, D> search{tree, other, static_cast<Index>(storage.size()), partners};
+  return write_list(backend, ListSource<Backend>{&storage, 0}, search, storage.size(), target);
+}
+
+#define MORTREE_INSTANTIATE_PAIR_TEST(Backend, Test, T, D)                                     \
+  template CsrStatus<Backend> run_pairs<PairTest::Test>(                                       \
+      const Backend&, const TreeStorage<Backend>&, const AnyTree<T, D>&, const AnyTree<T, D>&, \
+      Partners, const ListTarget<T, Backend>&);
+
+#define MORTREE_INSTANTIATE_PAIRS(Backend)                          \
+  MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_PAIR_TEST, Backend, boxes) \
+  MORTREE_INSTANTIATE_PAIR_TEST(Backend, triangles, float, 3)       \
+  MORTREE_INSTANTIATE_PAIR_TEST(Backend, triangles, double, 3)
+
+}  // namespace mortree::detail
