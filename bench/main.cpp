@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "geometry_rows.hpp"
 #include "suite.hpp"
 
 namespace mortree::bench {
@@ -15,6 +16,7 @@ void add_rows(Suite& suite) {
   add_build_rows<Backend>(suite);
   add_neighbor_rows<Backend>(suite);
   add_pair_rows<Backend>(suite);
+  add_geometry_rows<Backend>(suite);
   add_primitive_rows<Backend>(suite);
 }
 

@@ -12,7 +12,8 @@ set(stages
   primitives/compact primitives/scan primitives/sort
   build/fit build/keys build/pipeline build/split
   query/cell_list query/cluster query/knn query/lists query/query_order query/rays
-  query/verlet)
+  query/verlet
+  geometry/closest geometry/pairs geometry/winding)
 foreach(stage IN LISTS stages)
   target_sources(mortree PRIVATE ${stage}.cpp $<$<BOOL:${MORTREE_CUDA}>:${stage}.cu>)
 endforeach()

@@ -53,12 +53,12 @@ inline Partners partners_within(const CollideOptions& options) {
 template <PairTest Test, class T, int D, class Backend>
 CsrStatus<Backend> run_pairs(const Backend& backend, const TreeStorage<Backend>& storage,
                              const AnyTree<T, D>& tree, const AnyTree<T, D>& other,
-                             Partners partners, const ListTarget<T, Backend>& target);
+                             Partners partners, const ListTarget<T, D, Backend>& target);
 
 template <PairTest Test, class Primitive, class Other, class Backend>
 CsrStatus<Backend> find_pairs(const Backend& backend, const Bvh<Primitive, Backend>& tree,
                               const Bvh<Other, Backend>& other, Partners partners,
-                              const ListTarget<ScalarOf<Primitive>, Backend>& target) {
+                              const TargetFor<Primitive, Backend>& target) {
   static_assert(std::is_same_v<BoxOf<Primitive>, BoxOf<Other>>,
                 "the trees differ in precision or dimensions");
   using Any = AnyTree<ScalarOf<Primitive>, Primitive::dimensions>;
@@ -69,8 +69,8 @@ CsrStatus<Backend> find_pairs(const Backend& backend, const Bvh<Primitive, Backe
 template <PairTest Test, class Primitive, class Other, class Backend>
 void grow_pairs(const Backend& backend, const Bvh<Primitive, Backend>& tree,
                 const Bvh<Other, Backend>& other, Partners partners,
-                Csr<ScalarOf<Primitive>, Backend>& list) {
-  static_cast<void>(find_pairs<Test>(backend, tree, other, partners, {{}, &Access::storage(list)}));
+                CsrFor<Primitive, Backend>& list) {
+  static_cast<void>(find_pairs<Test>(backend, tree, other, partners, list));
   if (partners == Partners::all) other.check(backend);
 }
 
@@ -79,8 +79,7 @@ void grow_pairs(const Backend& backend, const Bvh<Primitive, Backend>& tree,
 /// The pairs in one tree whose bounds touch.
 template <class Primitive, class Backend>
 void box_pairs(const Backend& backend, const Bvh<Primitive, Backend>& tree,
-               Csr<detail::ScalarOf<Primitive>, Backend>& list,
-               const CollideOptions& options = {}) {
+               detail::CsrFor<Primitive, Backend>& list, const CollideOptions& options = {}) {
   detail::grow_pairs<detail::PairTest::boxes>(backend, tree, tree, detail::partners_within(options),
                                               list);
 }
@@ -89,14 +88,14 @@ template <class Primitive, class Backend>
 CsrStatus<Backend> box_pairs(const Backend& backend, const Bvh<Primitive, Backend>& tree,
                              const detail::SpansFor<Primitive, Backend>& list,
                              const CollideOptions& options = {}) {
-  return detail::find_pairs<detail::PairTest::boxes>(
-      backend, tree, tree, detail::partners_within(options), {list, nullptr});
+  return detail::find_pairs<detail::PairTest::boxes>(backend, tree, tree,
+                                                     detail::partners_within(options), list);
 }
 
 /// The same between two trees, whose primitives may be of different kinds.
 template <class Primitive, class Other, class Backend>
 void box_pairs(const Backend& backend, const Bvh<Primitive, Backend>& tree,
-               const Bvh<Other, Backend>& other, Csr<detail::ScalarOf<Primitive>, Backend>& list) {
+               const Bvh<Other, Backend>& other, detail::CsrFor<Primitive, Backend>& list) {
   detail::grow_pairs<detail::PairTest::boxes>(backend, tree, other, detail::Partners::all, list);
 }
 
@@ -105,7 +104,7 @@ CsrStatus<Backend> box_pairs(const Backend& backend, const Bvh<Primitive, Backen
                              const Bvh<Other, Backend>& other,
                              const detail::SpansFor<Primitive, Backend>& list) {
   return detail::find_pairs<detail::PairTest::boxes>(backend, tree, other, detail::Partners::all,
-                                                     {list, nullptr});
+                                                     list);
 }
 
 /// The pairs of a mesh's triangles for which `self_intersects` holds.
@@ -120,8 +119,8 @@ template <class T, class Backend>
 CsrStatus<Backend> triangle_pairs(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& mesh,
                                   const detail::SpansFor<Triangle<T, 3>, Backend>& list,
                                   const CollideOptions& options = {}) {
-  return detail::find_pairs<detail::PairTest::triangles>(
-      backend, mesh, mesh, detail::partners_within(options), {list, nullptr});
+  return detail::find_pairs<detail::PairTest::triangles>(backend, mesh, mesh,
+                                                         detail::partners_within(options), list);
 }
 
 /// The pairs of triangles, one from each mesh, that have a point in common.
@@ -137,7 +136,7 @@ CsrStatus<Backend> triangle_pairs(const Backend& backend, const Bvh<Triangle<T, 
                                   const Bvh<Triangle<T, 3>, Backend>& other,
                                   const detail::SpansFor<Triangle<T, 3>, Backend>& list) {
   return detail::find_pairs<detail::PairTest::triangles>(backend, mesh, other,
-                                                         detail::Partners::all, {list, nullptr});
+                                                         detail::Partners::all, list);
 }
 
 }  // namespace mortree

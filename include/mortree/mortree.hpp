@@ -4,7 +4,9 @@
 #include <mortree/backend.hpp>
 #include <mortree/buffer.hpp>
 #include <mortree/bvh.hpp>
+#include <mortree/closest.hpp>
 #include <mortree/cluster.hpp>
+#include <mortree/collide.hpp>
 #include <mortree/compact.hpp>
 #include <mortree/for_each.hpp>
 #include <mortree/for_each_neighbor.hpp>
@@ -17,5 +19,7 @@
 #include <mortree/reduce.hpp>
 #include <mortree/scan.hpp>
 #include <mortree/search.hpp>
+#include <mortree/solid.hpp>
 #include <mortree/systems.hpp>
+#include <mortree/triangle_overlap.hpp>
 #include <mortree/verlet.hpp>

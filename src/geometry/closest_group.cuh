@@ -2,7 +2,7 @@
 
 #include <mortree/detail/closest_walk.hpp>
 
-#include "backend/warp.cuh"
+#include <mortree/detail/warp.cuh>
 
 // A warp finds the nearest triangles of 32 neighbouring queries in one walk.
 //

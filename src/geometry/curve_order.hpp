@@ -83,7 +83,7 @@ struct WriteCurveKey {
   }
 };
 
-inline bool has_room_to_sort(const Cpu& /*backend*/, Index /*count*/, std::size_t /*bytes*/) {
+inline bool can_have(const Cpu& /*backend*/, Scratch /*slot*/, std::size_t /*bytes*/) {
   return true;
 }
 
@@ -91,18 +91,6 @@ inline bool has_room_to_sort(const Cpu& /*backend*/, Index /*count*/, std::size_
 /// Scratch cannot grow in a capture.
 inline bool can_have(const Cuda& backend, Scratch slot, std::size_t bytes) {
   return Access::workspace(backend).holds(slot, bytes) || !is_capturing(backend);
-}
-
-inline bool has_room_to_sort(const Cuda& backend, Index count, std::size_t stage_bytes) {
-  if (!can_have(backend, Scratch::stage, stage_bytes)) return false;
-  // Only the sort knows how much it needs. Its refusal leaves the capture intact.
-  try {
-    reserve_primitives(backend, count);
-  } catch (const Error&) {
-    if (is_capturing(backend)) return false;
-    throw;
-  }
-  return true;
 }
 #endif
 
@@ -116,7 +104,8 @@ OrderedQueries<T, Memory> along_curve(const Backend& backend, const Points<T, 3,
   };
   Arena measured;
   lay_out(measured);
-  if (count < fewest_to_sort || !has_room_to_sort(backend, count, measured.bytes())) {
+  if (count < fewest_to_sort || !can_have(backend, Scratch::stage, measured.bytes()) ||
+      !can_sort(backend, points.size())) {
     return {points, nullptr};
   }
 

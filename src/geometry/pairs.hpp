@@ -3,7 +3,8 @@
 #include <mortree/collide.hpp>
 #include <mortree/triangle_overlap.hpp>
 
-#include "query/lists.hpp"
+#include "instantiate.hpp"
+#include "query/write_list.hpp"
 
 namespace mortree::detail {
 
@@ -153,15 +154,15 @@ struct PairSearch {
 template <PairTest Test, class T, int D, class Backend>
 CsrStatus<Backend> run_pairs(const Backend& backend, const TreeStorage<Backend>& storage,
                              const AnyTree<T, D>& tree, const AnyTree<T, D>& other,
-                             Partners partners, const ListTarget<T, Backend>& target) {
+                             Partners partners, const ListTarget<T, D, Backend>& target) {
   const PairSearch<Test, T, D> search{tree, other, static_cast<Index>(storage.size()), partners};
-  return write_list(backend, ListSource<Backend>{&storage, 0}, search, storage.size(), target);
+  return write_rows(backend, storage, search, storage.size(), target);
 }
 
 #define MORTREE_INSTANTIATE_PAIR_TEST(Backend, Test, T, D)                                     \
   template CsrStatus<Backend> run_pairs<PairTest::Test>(                                       \
       const Backend&, const TreeStorage<Backend>&, const AnyTree<T, D>&, const AnyTree<T, D>&, \
-      Partners, const ListTarget<T, Backend>&);
+      Partners, const ListTarget<T, D, Backend>&);
 
 #define MORTREE_INSTANTIATE_PAIRS(Backend)                          \
   MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_PAIR_TEST, Backend, boxes) \

@@ -124,8 +124,8 @@ struct WalkRow {
 
   MORTREE_HOST_DEVICE void operator()(Index i) const {
     const Index row = search.row(i);
-    if (pass.fills() && !pass.fits(row)) return;
     Offset next = pass.fills() ? pass.list.offsets[row] : 0;
+    if (pass.fills() && (!pass.fits(row) || next == pass.list.offsets[row + 1])) return;
     search.run(i, [&](Index id, auto square) {
       if (pass.fills()) pass.write(next, {row, id, square, {}, {}});
       ++next;

@@ -14,7 +14,9 @@ add_executable(mortree-tests
   build_cases_test.cpp
   build_test.cpp
   cell_list_test.cpp
+  closest_test.cpp
   cluster_test.cpp
+  collide_test.cpp
   compact_test.cpp
   geometry_test.cpp
   input_test.cpp
@@ -35,7 +37,7 @@ add_executable(mortree-tests
 
 # These bring kernels of their own, so nvcc compiles them where there is one. The files above show
 # that batch calls need only a C++ compiler.
-set(kernel_tests pair_functions_test.cpp search_test.cpp traverse_test.cpp user_code_test.cpp)
+set(kernel_tests mesh_kernel_test.cpp pair_functions_test.cpp search_test.cpp traverse_test.cpp user_code_test.cpp)
 target_sources(mortree-tests PRIVATE ${kernel_tests})
 if(MORTREE_CUDA)
   set_source_files_properties(${kernel_tests} PROPERTIES LANGUAGE CUDA)
