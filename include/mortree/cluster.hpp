@@ -5,7 +5,8 @@
 namespace mortree {
 
 struct ClusterOptions {
-  /// A core point has at least this many points within eps, counting itself. With 1, every point
+  /// A core point has at least this many points within eps, counting itself and, in a periodic
+  /// cell, every image. With 1, every point
   /// is core, which is friends-of-friends; with more, this is DBSCAN.
   Index min_points = 1;
 };

@@ -7,7 +7,7 @@
 namespace mortree::detail {
 
 template <bool IsPlain, class T, int D>
-__global__ void __launch_bounds__(32 * group_warps, group_blocks<T, IsPlain>)
+__global__ void __launch_bounds__(32 * group_warps, group_blocks<T, true>*(IsPlain ? 6 : 5) / 6)
     link_groups(Clustering<T, D, Cuda> job) {
   // Past this many windows the data is dense, and lone walks, which skip cliques, do better.
   // Links that were made already do no harm.

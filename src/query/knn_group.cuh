@@ -94,12 +94,10 @@ __device__ __noinline__ void find_row_alone(const FindRow<Vec<T, D>, Cuda>& job,
   job(item);
 }
 
-template <bool IsPlain, class T, int D, int K>
+template <bool IsPlain, class T, int D, int K, class Candidates>
 __device__ void search_image(const FindRow<Vec<T, D>, Cuda>& job, const Site<T, D>& site,
                              const SlotRange& range, const Steps<D>& steps, bool is_active,
-                             Index excluded, GroupNearest<T, K>& nearest) {
-  using Candidates = Window<T, D, !IsPlain>;
-  __shared__ typename Candidates::Storage storage;
+                             Index excluded, GroupNearest<T, K>& nearest, Candidates window) {
   const Image<T, D> image = site.image(steps);
   const Vec<T, D> point = image.point;
   const T factor = image.factor();
@@ -112,10 +110,9 @@ __device__ void search_image(const FindRow<Vec<T, D>, Cuda>& job, const Site<T, 
   };
   const T surely_nearest = image.is_exact ? site.surely_nearest(image) : -1;
 
-  Candidates window(job.tree.primitives, job.tree.permutation, storage);
   Reach<T, D> reach(point, limit());
   const bool has_seeds = job.queries.are_own && steps == Steps<D>{};
-  NearestSlots<T, D, IsPlain> slots(job.tree, range, static_cast<Index>(blockIdx.x * 32),
+  NearestSlots<T, D, IsPlain> slots(job.tree, range, static_cast<Index>(group_item()) - lane(),
                                     has_seeds ? (K < 16 ? 32 : greater(64, 2 * K)) : 0);
   for (bool has_more = true; has_more || !window.is_empty();) {
     Index first = 0;
@@ -187,20 +184,38 @@ template <bool IsPlain, class T, int D, int K>
 __global__ void __launch_bounds__(32, resident_groups<T, K>)
     find_group_rows(const __grid_constant__ FindRow<Vec<T, D>, Cuda> job) {
   extern __shared__ uint4 shared_memory[];
+  __shared__ typename Window<T, D, !IsPlain>::Storage storage;
+  const Window<T, D, !IsPlain> window(job.tree.primitives, job.tree.permutation, storage);
   BvhView<Vec<T, D>> tree = job.tree;
   if constexpr (IsPlain) tree.domain = {};
   const auto self = job.queries.at(tree, group_item());
   GroupNearest<T, K> nearest(shared_memory, job.k, self.is_live ? job.square : -1);
   const Index excluded = job.exclude_self ? self.row : no_id;
 
-  const bool is_done =
-      !IsPlain && search_small_system(job.tree, self.site, self.is_live, excluded, nearest);
-  for_each_shared_image<IsPlain>(
-      self.site, self.is_live && !is_done,
-      [&] { return nearest_images(job.tree, self.site, nearest.limit()); },
-      [&](const SlotRange& slots, const Steps<D>& steps, bool is_active) {
-        search_image<IsPlain>(job, self.site, slots, steps, is_active, excluded, nearest);
-      });
+  // At home in one cell where nothing was wrapped, distances are plain ones.
+  const bool starts_plain =
+      IsPlain || (tree.domain.system_of == nullptr && !any_lane(self.site.wraps != 0));
+  if (starts_plain && any_lane(self.is_live)) {
+    search_image<true>(job, Site<T, D>::in_open_space(self.site.point), {}, {}, self.is_live,
+                       excluded, nearest, window);
+  }
+  if constexpr (!IsPlain) {
+    // Reading it again leaves the registers to the plain search.
+    asm volatile("" ::: "memory");
+    const auto again = job.queries.at(tree, group_item());
+    const Site<T, D>& site = again.site;
+    // From half the cell on, a point at home may have a nearer image.
+    if (starts_plain && again.is_live && nearest.limit() >= site.surely_nearest(site.image({})))
+      nearest.give_up();
+    const bool is_done = search_small_system(tree, site, again.is_live, excluded, nearest);
+    for_each_shared_image<false>(
+        site, again.is_live && !is_done,
+        [&] { return nearest_images(tree, site, nearest.limit()); },
+        [&](const SlotRange& slots, const Steps<D>& steps, bool is_active) {
+          search_image<false>(job, site, slots, steps, is_active, excluded, nearest, window);
+        },
+        !starts_plain);
+  }
 
   nearest.write_rows(self.row, job.ids, job.distances);
   if (nearest.has_given_up() && self.row != no_id) {

@@ -83,7 +83,12 @@ MORTREE_HOST_DEVICE inline void atomic_min(Index* target, Index value) {
 
 MORTREE_HOST_DEVICE inline void atomic_max(Index* target, Index value) {
 #ifdef __CUDA_ARCH__
-  if (value > load_relaxed(target)) atomicMax(target, value);
+  if (value <= load_relaxed(target)) return;
+  // At first every thread gets here. One lane speaks for all with the same target and value.
+  const unsigned lanes = __activemask();
+  const unsigned alike = __match_any_sync(lanes, reinterpret_cast<std::uintptr_t>(target)) &
+                         __match_any_sync(lanes, value);
+  if ((alike & ((1U << threadIdx.x % 32) - 1)) == 0) atomicMax(target, value);
 #else
   Index seen = load_relaxed(target);
   while (value > seen && !replace_if(target, seen, value)) seen = load_relaxed(target);

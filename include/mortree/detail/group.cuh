@@ -17,8 +17,12 @@ template <class T, bool IsPlain>
 inline constexpr int group_blocks = most_resident_blocks((IsPlain ? 24 : 16) *
                                                          (sizeof(T) == 4 ? 3 : 2) / 3);
 
-/// This lane's query.
-__device__ inline std::size_t group_item() { return blockIdx.x * blockDim.x + threadIdx.x; }
+/// This lane's query. Those in the corners of a periodic cell take the longest, and come last along
+/// the curve; turning the order by an eighth ends the kernel in the middle of the cell instead.
+__device__ inline std::size_t group_item() {
+  const unsigned turned = blockIdx.x + gridDim.x / 8;
+  return (turned < gridDim.x ? turned : turned - gridDim.x) * blockDim.x + threadIdx.x;
+}
 
 /// A warp for each 32 rows.
 template <class... Arguments>
@@ -35,7 +39,7 @@ void launch_groups(const Cuda& backend, void (*kernel)(Arguments...), std::size_
 /// any lane in it needs. `images()` gives this lane's, and is asked once home has been visited.
 template <bool IsPlain, class T, int D, class Images, class Visit>
 __device__ void for_each_shared_image(const Site<T, D>& site, bool is_live, const Images& images,
-                                      const Visit& visit) {
+                                      const Visit& visit, bool visits_home = true) {
   if constexpr (IsPlain) {
     if (any_lane(is_live)) visit(SlotRange{}, Steps<D>{}, is_live);
   } else {
@@ -51,7 +55,7 @@ __device__ void for_each_shared_image(const Site<T, D>& site, bool is_live, cons
       Steps<D> steps{};
       do {
         const bool is_active = is_member && own.contains(steps);
-        if (any_lane(is_active)) {
+        if (any_lane(is_active) && (visits_home || steps != Steps<D>{})) {
           visit(system != nullptr ? system->slots : SlotRange{}, steps, is_active);
         }
         if (steps != Steps<D>{}) continue;

@@ -44,6 +44,7 @@ class ImageSearch {
 
     // Finding where a lane's own point lands is cheaper than comparing every id with its own.
     const bool meets_itself = search_.rule.excluded(0, packed(image_.steps)) == 0;
+    const auto own_slot = static_cast<Index>(group_item());
     int own_position = -1;
     __shared__ typename GroupWalk<T, D>::Storage subtrees[group_warps];
     GroupWalk<T, D> walk(search_.tree, slots, subtrees[threadIdx.x / 32], nears_group);
@@ -54,7 +55,7 @@ class ImageSearch {
       if (has_more) {
         const int before = window.size();
         const unsigned kept = window.add(first, end, keeps);
-        const Index own = static_cast<Index>(group_item()) - first;
+        const Index own = own_slot - first;
         if (meets_itself && own >= 0 && own < end - first)
           own_position = before + lanes_below(kept, own);
         if (!window.is_full()) continue;

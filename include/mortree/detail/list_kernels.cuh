@@ -10,6 +10,7 @@ template <bool IsPlain, class T, int D, class Filter>
 __global__ void __launch_bounds__(32 * group_warps, group_blocks<T, IsPlain>)
     count_group_rows(PointSearch<T, D> search, Filter filter, ListPass<T, D, Device> pass) {
   if constexpr (IsPlain) search.make_plain();
+  search.node_radii = nullptr;
   const Ball<T, D> ball = search.ball(group_item());
   Offset count = 0;
   for_each_hits<IsPlain>(search, ball, filter, [&](const auto&, const Hits& hits, const auto&) {
@@ -24,6 +25,7 @@ __global__ void __launch_bounds__(32 * group_warps, IsBare ? group_blocks<T, fal
   using Writer = RowWriter<PointSearch<T, D>, IsBare>;
   __shared__ typename Writer::Stage stages[group_warps];
   if constexpr (IsPlain) search.make_plain();
+  if constexpr (IsBare) search.node_radii = nullptr;
   Ball<T, D> ball = search.ball(group_item());
   Writer writer(stages[threadIdx.x / 32], search, pass, ball);
   for_each_hits<IsPlain>(
@@ -76,16 +78,19 @@ void run_sink(const Cuda& backend, const TreeSearch<Primitive, Cuda>& search, co
   run_rows_alone(backend, search, KeepAll{}, sink);
 }
 
-/// Only the passes that gain the most have a second form for plain searches.
+/// Counting and bare ids gain the most from being specialised: they leave radii that combine to the
+/// other kernels, and have a second form for plain searches.
 template <class T, int D, class Filter>
 auto group_kernel_for(const PointSearch<T, D>& search, const ListPass<T, D, Device>& pass) {
   constexpr bool has_plain = keeps_all<Filter>;
-  if (!pass.fills()) {
+  const bool is_symmetric = search.node_radii != nullptr;
+  if (!pass.fills() && !is_symmetric) {
     return search.is_plain() ? count_group_rows<has_plain, T, D, Filter>
                              : count_group_rows<false, T, D, Filter>;
   }
-  if (pass.ranked != nullptr) return sink_group_rows<false, T, D, Filter, ListPass<T, D, Device>>;
-  if (!pass.has_only_ids()) return fill_group_rows<false, false, T, D, Filter>;
+  if (!pass.fills() || pass.ranked != nullptr)
+    return sink_group_rows<false, T, D, Filter, ListPass<T, D, Device>>;
+  if (is_symmetric || !pass.has_only_ids()) return fill_group_rows<false, false, T, D, Filter>;
   return search.is_plain() ? fill_group_rows<has_plain, true, T, D, Filter>
                            : fill_group_rows<false, true, T, D, Filter>;
 }
