@@ -66,6 +66,25 @@ io::Model<float> subdivided(const io::Model<float>& mesh) {
   return finer;
 }
 
+std::vector<Ray3f> random_rays(const io::Model<float>& mesh, std::size_t count) {
+  auto box = Box3f::empty();
+  for (const Vec3f& vertex : mesh.vertices) box = merged(box, bounds(vertex));
+  const double full_turn = 2 * std::acos(-1.0);
+  Random random(3);
+  std::vector<Ray3f> rays(count);
+  for (Ray3f& ray : rays) {
+    for (int axis = 0; axis < 3; ++axis) {
+      ray.origin[axis] = box.min[axis] + random.unit() * (box.max[axis] - box.min[axis]);
+    }
+    const double z = 2.0 * random.unit() - 1;
+    const double angle = full_turn * random.unit();
+    const double ring = std::sqrt(1 - z * z);
+    ray.direction = {static_cast<float>(ring * std::cos(angle)),
+                     static_cast<float>(ring * std::sin(angle)), static_cast<float>(z)};
+  }
+  return rays;
+}
+
 std::vector<std::int32_t> coin_flips() {
   Random random(5);
   std::vector<std::int32_t> flips(std::size_t{1} << 27);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include <mortree/io.hpp>
+#include <mortree/shapes.hpp>
 
 namespace mortree::bench {
 
@@ -37,6 +38,9 @@ float list_radius(std::size_t count);
 
 /// Four triangles for each, through the shared midpoints of its edges.
 io::Model<float> subdivided(const io::Model<float>& mesh);
+
+/// From anywhere in the box of the mesh's vertices, in any direction.
+std::vector<Ray3f> random_rays(const io::Model<float>& mesh, std::size_t count);
 
 /// The input of the scan and compaction rows: 2^27 random zeros and ones.
 std::vector<std::int32_t> coin_flips();

@@ -21,6 +21,66 @@ struct Interval {
   T enter, exit;
 };
 
+/// a b - `rounded`, exactly, where `rounded` is their product.
+template <class T>
+MORTREE_HOST_DEVICE T product_error(T a, T b, T rounded) {
+#if !defined(__CUDA_ARCH__) && !defined(__FP_FAST_FMAF)
+  // The same bits, without a call into the maths library.
+  if constexpr (std::is_same_v<T, float>) return static_cast<T>(double{a} * b - rounded);
+#endif
+  return std::fma(a, b, -rounded);
+}
+
+/// Where the last axis crosses a triangle.
+template <class T>
+struct Crossing {
+  T depth, u, v;
+  bool is_on_edge;
+};
+
+/// Where the last axis crosses an edge that it touches. It depends on the two ends alone, and not
+/// on their order, so all the triangles around an edge or a vertex agree on it.
+template <class T>
+MORTREE_HOST_DEVICE T depth_on_edge(const Vec<T, 3>& p, const Vec<T, 3>& q) {
+  const T to_p = std::fabs(p.x) + std::fabs(p.y);
+  const T to_q = std::fabs(q.x) + std::fabs(q.y);
+  const T nearer = to_p < to_q ? p.z : (to_q < to_p ? q.z : lesser(p.z, q.z));
+  const T farther = nearer == p.z ? q.z : p.z;
+  return nearer + product(lesser(to_p, to_q) / (to_p + to_q), farther - nearer);
+}
+
+/// The corners are in a ray's frame. The weights have exact signs, which makes a mesh watertight,
+/// and are accurate even for a sliver, which keeps a hit within the box of its part of the sliver.
+template <class T>
+MORTREE_HOST_DEVICE bool cross_triangle(const Vec<T, 3>& a, const Vec<T, 3>& b, const Vec<T, 3>& c,
+                                        Crossing<T>& crossing) {
+  const auto differ_in_sign = [](const Vec<T, 3>& w) {
+    return lesser(-lesser(w.x, lesser(w.y, w.z)), greater(w.x, greater(w.y, w.z))) > 0;
+  };
+  const Vec<T, 3> left{product(c.x, b.y), product(a.x, c.y), product(b.x, a.y)};
+  const Vec<T, 3> right{product(c.y, b.x), product(a.y, c.x), product(b.y, a.x)};
+  if (differ_in_sign(left - right)) return false;
+
+  const Vec<T, 3> errors{product_error(c.x, b.y, left.x) - product_error(c.y, b.x, right.x),
+                         product_error(a.x, c.y, left.y) - product_error(a.y, c.x, right.y),
+                         product_error(b.x, a.y, left.z) - product_error(b.y, a.x, right.z)};
+  const Vec<T, 3> weights = left - right + errors;
+  const T sum = weights.x + weights.y + weights.z;
+  crossing.is_on_edge = weights.x == 0 || weights.y == 0 || weights.z == 0;
+  if (differ_in_sign(weights) || sum == 0) return false;
+  crossing.u = std::fabs(weights.y / sum);
+  crossing.v = std::fabs(weights.z / sum);
+  crossing.depth = a.z + product(crossing.u, b.z - a.z) + product(crossing.v, c.z - a.z);
+  if (crossing.is_on_edge) {
+    const bool faces_a = weights.x == 0;
+    const bool faces_c = !faces_a && weights.y != 0;
+    crossing.depth =
+        depth_on_edge(Vec<T, 3>{faces_a ? b.x : a.x, faces_a ? b.y : a.y, faces_a ? b.z : a.z},
+                      Vec<T, 3>{faces_c ? b.x : c.x, faces_c ? b.y : c.y, faces_c ? b.z : c.z});
+  }
+  return true;
+}
+
 /// A ray with what every test against it needs. In its frame the ray starts at the origin and
 /// runs along the last axis (Woop, Benthin and Wald 2013, "Watertight Ray/Triangle Intersection").
 template <class T, int D>
@@ -76,7 +136,8 @@ class PreparedRay {
     return counts ? hit : Hit<T>{};
   }
 
- private:
+  MORTREE_HOST_DEVICE int main_axis() const { return main_axis_; }
+  MORTREE_HOST_DEVICE const Vec<T, D>& shear() const { return shear_; }
   MORTREE_HOST_DEVICE T along(const Vec<T, D>& v) const { return v[main_axis_]; }
 
   MORTREE_HOST_DEVICE Vec<T, D> rotated(const Vec<T, D>& v) const {
@@ -88,6 +149,7 @@ class PreparedRay {
     return result;
   }
 
+ private:
   MORTREE_HOST_DEVICE Vec<T, D> in_frame(const Vec<T, D>& point) const {
     Vec<T, D> v = rotated(point - ray_.origin);
     for (int axis = 0; axis < D - 1; ++axis) v[axis] -= product(shear_[axis], v[D - 1]);
@@ -137,22 +199,15 @@ class PreparedRay {
 
   MORTREE_HOST_DEVICE void cross_line(const Triangle<T, 3>& triangle, Interval<T>& crossings,
                                       Hit<T>& hit) const {
-    const Vec<T, 3> a = in_frame(triangle.a);
-    const Vec<T, 3> b = in_frame(triangle.b);
-    const Vec<T, 3> c = in_frame(triangle.c);
-    const T weight_a = difference_of_products(c.x, b.y, c.y, b.x);
-    const T weight_b = difference_of_products(a.x, c.y, a.y, c.x);
-    const T weight_c = difference_of_products(b.x, a.y, b.y, a.x);
-    if (lesser(weight_a, lesser(weight_b, weight_c)) < 0 &&
-        greater(weight_a, greater(weight_b, weight_c)) > 0) {
+    Crossing<T> crossing{};
+    if (!cross_triangle(in_frame(triangle.a), in_frame(triangle.b), in_frame(triangle.c),
+                        crossing) ||
+        scaled_normal(triangle) == Vec<T, 3>{}) {
       return;
     }
-    const T sum = weight_a + weight_b + weight_c;
-    if (sum == 0 || scaled_normal(triangle) == Vec<T, 3>{}) return;
-    hit.u = std::fabs(weight_b / sum);
-    hit.v = std::fabs(weight_c / sum);
-    const T t =
-        (a.z + product(hit.u, b.z - a.z) + product(hit.v, c.z - a.z)) / along(ray_.direction);
+    hit.u = crossing.u;
+    hit.v = crossing.v;
+    const T t = crossing.depth / along(ray_.direction);
     crossings = {t, t};
   }
 

@@ -2,6 +2,7 @@
 
 #include <mortree/bvh.hpp>
 #include <mortree/intersect.hpp>
+#include <mortree/ray_batch.hpp>
 
 namespace mortree {
 namespace detail {

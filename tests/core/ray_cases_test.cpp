@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "support/answers.hpp"
+#include "support/rays.hpp"
 
 namespace mortree::test {
 namespace {
@@ -8,36 +8,29 @@ namespace {
 constexpr Vec3f down{0, 0, -1};
 constexpr Vec3f above_triangle{0.25F, 0.25F, 1};
 
+/// From a Bvh, once a RayBvh of each quality has been checked to agree with it.
+template <class Shape = Triangle3f, class Backend>
+auto hits_on(const Backend& backend, const std::vector<Shape>& shapes,
+             const std::vector<RayOf<Shape>>& rays) {
+  auto hits = trace(backend, tree_of(backend, shapes, 1), rays);
+  if constexpr (Shape::dimensions == 3) {
+    for (const Quality quality : both_qualities) {
+      const auto tree = ray_tree_of(backend, shapes, quality);
+      const auto stored = to_backend(backend, rays);
+      auto found = filled<Hit<float>>(backend, rays.size(), {-2, -2, -2, -2});
+      closest_hits(backend, tree, stored, found);
+      CHECK_SAME(to_host(backend, found), hits);
+      CHECK_SAME(each(first_hits(backend, tree, rays), &RayHit<float>::id),
+                 each(hits, &Hit<float>::id));
+    }
+  }
+  return hits;
+}
+
 template <class Shape = Triangle3f, class Backend>
 auto hit_times(const Backend& backend, const std::vector<Shape>& shapes,
                const std::vector<RayOf<Shape>>& rays) {
-  return each(trace(backend, tree_of(backend, shapes, 1), rays), &Hit<ScalarOf<Shape>>::t);
-}
-
-/// By one radian about (1, 2, 3).
-Vec3f rotated(const Vec3d& point) {
-  const Vec3d axis = Vec3d{1, 2, 3} * (1 / std::sqrt(14.0));
-  const Vec3d turned = point * std::cos(1.0) + cross(axis, point) * std::sin(1.0) +
-                       axis * (dot(axis, point) * (1 - std::cos(1.0)));
-  return {static_cast<float>(turned.x), static_cast<float>(turned.y), static_cast<float>(turned.z)};
-}
-
-std::vector<Triangle3f> rotated_cube() {
-  std::vector<Triangle3f> faces;
-  for (int axis = 0; axis < 3; ++axis) {
-    for (const double side : {0.0, 1.0}) {
-      const auto corner = [&](double u, double v) {
-        Vec3d point{};
-        point[axis] = side;
-        point[(axis + 1) % 3] = u;
-        point[(axis + 2) % 3] = v;
-        return rotated(point);
-      };
-      faces.push_back({corner(0, 0), corner(1, 0), corner(1, 1)});
-      faces.push_back({corner(0, 0), corner(1, 1), corner(0, 1)});
-    }
-  }
-  return faces;
+  return each(hits_on(backend, shapes, rays), &Hit<float>::t);
 }
 
 BACKEND_TEST("R1: a ray within a face of the box is not culled") {
@@ -59,43 +52,55 @@ BACKEND_TEST("R2: t is in units of the direction, within closed limits, from eit
 }
 
 BACKEND_TEST("R3: no ray slips through the edges or corners of a closed mesh") {
-  const auto cube = rotated_cube();
-  const Vec3f center = rotated({0.5, 0.5, 0.5});
-  std::vector<Ray3f> rays;
-  const auto aim_along = [&](const Vec3f& from, const Vec3f& to) {
-    for (int step = 0; step <= 1000; ++step) {
-      rays.push_back({center, from + (to - from) * (static_cast<float>(step) / 1001) - center});
-    }
-  };
-  for (const Triangle3f& face : cube) {
-    aim_along(face.a, face.b);
-    aim_along(face.b, face.c);
-    aim_along(face.c, face.a);
+  for (const double shift : {0.0, 3e5}) {
+    const auto cube = cube_at([&](const Vec3d& corner) {
+      return rotated(corner) + Vec3d{shift, -shift, shift};
+    });
+    const Vec3f center = cube[0].a + (cube[2].c - cube[0].a) * 0.5F;
+    const auto rays = rays_at_edges(cube, center, shift == 0 ? 1000 : 100);
+    const auto times = hit_times(Backend{}, cube, rays);
+    CHECK(*std::min_element(times.begin(), times.end()) == doctest::Approx(1));
+    CHECK(*std::max_element(times.begin(), times.end()) == doctest::Approx(1));
+
+    const auto rows = every_hit(Backend{}, ray_tree_of(Backend{}, cube), rays);
+    CHECK(std::all_of(rows.begin(), rows.end(), [](const auto& row) { return row.size() == 1; }));
   }
-  const auto times = hit_times(Backend{}, cube, rays);
-  CHECK(*std::min_element(times.begin(), times.end()) == doctest::Approx(1));
-  CHECK(*std::max_element(times.begin(), times.end()) == doctest::Approx(1));
+}
+
+BACKEND_TEST("R4: a shared edge or vertex is crossed once") {
+  for (const Quality quality : both_qualities) {
+    const auto rows = every_hit(Backend{}, ray_tree_of(Backend{}, unit_cube(), quality),
+                                {{{0.5F, 0.5F, -1}, {0, 0, 1}}, {{-1, -1, -1}, {1, 1, 1}}});
+    for (const auto& row : rows) CHECK_SAME(each(row, &RayHit<float>::t), {1, 2});
+    CHECK_SAME(each(rows[0], &RayHit<float>::id), {8, 10});
+    CHECK_SAME(each(rows[1], &RayHit<float>::id), {0, 2});
+  }
 }
 
 BACKEND_TEST("R5: degenerate triangles are never hit") {
-  const Backend backend;
   const Vec3f middle{1, 0, 0};
-  const auto tree =
-      tree_of<Triangle3f>(backend, {{{0, 0, 0}, middle, {2, 0, 0}}, {middle, middle, middle}});
-  CHECK_SAME(trace(backend, tree, {{{1, 0, 1}, down}}), {Hit<float>{}});
+  CHECK_SAME(hits_on(Backend{}, {{{0, 0, 0}, middle, {2, 0, 0}}, {middle, middle, middle}},
+                     {{{1, 0, 1}, down}}),
+             {Hit<float>{}});
+
+  // Rounding in the ray's frame gives this one some area.
+  const std::vector<Triangle3f> line{{{0, 0, 0}, {1, 2, 3}, {3, 6, 9}}};
+  const auto rays = rays_at_edges(line, {0.3F, -0.7F, 0.1F}, 300);
+  CHECK_SAME(hit_times(Backend{}, line, rays), std::vector<float>(rays.size(), inf));
 }
 
 BACKEND_TEST("R6: tiny and distant triangles are hit exactly") {
   const Backend backend;
   const std::vector<Hit<float>> expected{{0, 1, 0.25F, 0.25F}};
   constexpr float side = 0x1p-20F;
-  const auto tiny = tree_of<Triangle3f>(backend, {{{0, 0, 0}, {side, 0, 0}, {0, side, 0}}});
-  CHECK_SAME(trace(backend, tiny, {{{side / 4, side / 4, 1}, down}}), expected);
+  CHECK_SAME(hits_on(backend, {{{0, 0, 0}, {side, 0, 0}, {0, side, 0}}},
+                     {{{side / 4, side / 4, 1}, down}}),
+             expected);
 
   const Vec3f far{1e6F, 1e6F, 1e6F};
-  const auto distant =
-      tree_of<Triangle3f>(backend, {{far, far + unit_triangle.b, far + unit_triangle.c}});
-  CHECK_SAME(trace(backend, distant, {{far + above_triangle, down}}), expected);
+  CHECK_SAME(hits_on(backend, {{far, far + unit_triangle.b, far + unit_triangle.c}},
+                     {{far + above_triangle, down}}),
+             expected);
 }
 
 BACKEND_TEST("R7: bad rays miss, and spoil no others") {
@@ -113,7 +118,7 @@ BACKEND_TEST("a ray through equal triangles hits the lowest id") {
   const Backend backend;
   std::vector<Triangle3f> fan(200, unit_triangle);
   for (std::size_t id = 0; id < fan.size(); ++id) fan[id].b.x = static_cast<float>(200 - id);
-  const auto hits = trace(backend, tree_of(backend, fan), {{above_triangle, down}});
+  const auto hits = hits_on(backend, fan, {{above_triangle, down}});
   CHECK(hits[0].id == 0);
   CHECK(hits[0].t == 1);
 }

@@ -1,0 +1,155 @@
+#include "ray_rows.hpp"
+
+#include <mortree/rays.hpp>
+
+// nvcc compiles this file where there is one, for the kernel of the `rays-inline` rows.
+namespace mortree::bench {
+namespace {
+
+using Model = io::Model<float>;
+
+struct TraceInline {
+  RayBvhView<Triangle3f> mesh;
+  const Ray3f* rays;
+  Hit<float>* hits;
+
+  MORTREE_HOST_DEVICE void operator()(Index i) const {
+    const RayHit<float> hit = closest_hit(mesh, rays[i]);
+    hits[i] = {hit.id, hit.t, hit.u, hit.v};
+  }
+};
+
+/// What the rows of one mesh share.
+template <class Backend>
+class MeshRows {
+ public:
+  MeshRows(Suite& suite, std::string name, const Model& mesh)
+      : suite_(suite), name_(std::move(name)), mesh_(mesh) {
+    const Bvh binary(backend_, triangles(vertices_, corners_));
+    closest_hits(backend_, binary, rays_, hits_);
+    expected_ = to_host(backend_, hits_);
+#ifdef MORTREE_HAS_EMBREE
+    compare_hits("embree/" + name_, embree_hits(mesh, to_host(backend_, rays_)), expected_, mesh);
+#endif
+  }
+
+  void add_build(const char* prefix, Quality quality, bool refits) {
+    const std::string row = prefix + name_;
+    if (!suite_.wants(row)) return;
+    // A back end of its own, so that its scratch is this row's. The tree starts from the same
+    // shape at twice the size, so that timed calls that did nothing would be caught.
+    const Backend backend{};
+    std::vector<Vec3f> doubled = mesh_.vertices;
+    for (Vec3f& vertex : doubled) vertex = vertex * 2;
+    RayBvh tree(backend, triangles(to_backend(backend, doubled), corners_), quality);
+    const auto count = static_cast<double>(tree.size());
+    const Memory memory{static_cast<double>(tree.memory_bytes()) / count,
+                        static_cast<double>(backend.scratch_bytes()) / count};
+    const auto input = triangles(vertices_, corners_);
+    const double ms = suite_.time(
+        backend, [&] { refits ? tree.refit(backend, input) : tree.rebuild(backend, input); });
+    detail::validate_arrays(detail::host_copy(backend, tree));
+    closest_hits(backend_, tree, rays_, hits_);
+    checked_count(row, to_host(backend_, hits_));
+    suite_.rows.push_back({row, ms, tree.sah_cost(backend), memory});
+  }
+
+  void add_traces() {
+    const RayBvh tree(backend_, triangles(vertices_, corners_));
+    add_trace("rays/", hits_, [&] { closest_hits(backend_, tree, rays_, hits_); });
+    add_trace("rays-inline/", hits_, [&] {
+      for_each(backend_, ray_count, TraceInline{tree.view(), rays_.data(), hits_.data()});
+    });
+    const RayBvh fast(backend_, triangles(vertices_, corners_), Quality::fast);
+    add_trace("rays-fast/", hits_, [&] { closest_hits(backend_, fast, rays_, hits_); });
+
+    Buffer<RayHit<float>, Backend> full(backend_, ray_count);
+    add_trace("rays-normals/", full, [&] { closest_hits(backend_, tree, rays_, full); });
+    const auto instance = to_backend(backend_, std::vector<Instance<float>>(1));
+    const Scene<float, Backend> scene(backend_, {tree.view()}, instance);
+    add_trace("rays-scene/", full, [&] { closest_hits(backend_, scene, rays_, full); });
+  }
+
+ private:
+  template <class Found, class Call>
+  void add_trace(const char* prefix, Buffer<Found, Backend>& hits, const Call& call) {
+    const std::string row = prefix + name_;
+    if (!suite_.wants(row)) return;
+    detail::zero_bytes(backend_, hits.data(), hits.size() * sizeof(Found));
+    const double ms = suite_.time(backend_, call);
+    suite_.rows.push_back({row, ms, checked_count(row, to_host(backend_, hits))});
+  }
+
+  template <class Found>
+  double checked_count(const std::string& row, const std::vector<Found>& hits) const {
+    double count = 0;
+    bool is_same = true;
+    for (std::size_t i = 0; i < hits.size(); ++i) {
+      is_same &= hits[i].id == expected_[i].id && hits[i].t == expected_[i].t;
+      count += hits[i].id != no_id ? 1 : 0;
+    }
+    expect(is_same, row, "a hit differs from the binary tree's");
+    return count;
+  }
+
+  Suite& suite_;
+  std::string name_;
+  const Model& mesh_;
+  Backend backend_;
+  Buffer<Vec3f, Backend> vertices_ = to_backend(backend_, mesh_.vertices);
+  Buffer<Vec3i, Backend> corners_ = to_backend(backend_, mesh_.triangles);
+  Buffer<Ray3f, Backend> rays_ = to_backend(backend_, random_rays(mesh_, ray_count));
+  Buffer<Hit<float>, Backend> hits_{backend_, ray_count};
+  std::vector<Hit<float>> expected_;
+};
+
+}  // namespace
+
+void for_each_mesh(const Suite& suite, const std::vector<std::string>& prefixes,
+                   const std::function<void(const std::string&, const Model&)>& add) {
+  for (const std::string name : {"sponza", "staircase", "igea", "igea16"}) {
+    const auto is_wanted = [&](const std::string& prefix) {
+      return suite.wants_file(prefix + name);
+    };
+    if (std::none_of(prefixes.begin(), prefixes.end(), is_wanted)) continue;
+    add(name, name == "igea16" ? subdivided(subdivided(io::load(suite.data / "igea.ply")))
+                               : io::load(suite.data / (name + ".ply")));
+  }
+}
+
+double compare_hits(const std::string& row, const std::vector<Hit<float>>& found,
+                    const std::vector<Hit<float>>& expected, const Model& mesh) {
+  auto box = Box3f::empty();
+  for (const Vec3f& vertex : mesh.vertices) box = merged(box, bounds(vertex));
+  const float tolerance = 1e-4F * detail::largest_component(box.max - box.min);
+  double count = 0;
+  double different = 0;
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    count += found[i].id != no_id ? 1 : 0;
+    different +=
+        found[i].t == expected[i].t || std::fabs(found[i].t - expected[i].t) < tolerance ? 0 : 1;
+  }
+  expect(different <= 1e-5 * count, row, "too many hits differ from mortree's");
+  return count;
+}
+
+template <class Backend>
+void add_ray_rows(Suite& suite) {
+  for_each_mesh(suite,
+                {"build-high/", "build-fast/", "refit-high/", "rays/", "rays-inline/", "rays-fast/",
+                 "rays-normals/", "rays-scene/"},
+                [&](const std::string& name, const Model& mesh) {
+                  MeshRows<Backend> rows(suite, name, mesh);
+                  rows.add_build("build-high/", Quality::high, false);
+                  rows.add_build("build-fast/", Quality::fast, false);
+                  rows.add_build("refit-high/", Quality::high, true);
+                  rows.add_traces();
+                });
+}
+
+template void add_ray_rows<Cpu>(Suite&);
+#ifdef MORTREE_HAS_CUDA
+template void add_ray_rows<Cuda>(Suite&);
+#endif
+
+}  // namespace mortree::bench

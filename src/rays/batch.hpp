@@ -1,0 +1,37 @@
+#pragma once
+
+#include <mortree/ray_batch.hpp>
+
+namespace mortree::detail {
+
+template <class View, class Output>
+struct TracePlainly {
+  View view;
+  const RayInto<View>* rays;
+  Output output;
+  std::uint32_t mask;
+
+  MORTREE_HOST_DEVICE void operator()(Index i) const {
+    // Options that are made here are known to count no steps.
+    TraceOne<View, RayOptions<>, Output>{view, rays, output, {mask}}(i);
+  }
+};
+
+/// The one case that gets code of its own: the first hits on a mesh in float.
+template <class View, class Output>
+inline constexpr bool may_be_plain_mesh =
+    std::is_same_v<View, Geometry<float>>&& std::is_same_v<Output, FirstHits<float>>;
+
+#define MORTREE_INSTANTIATE_TRACE(Backend, View, T)                                              \
+  template void trace_built_in(const Backend&, const View<T>&, SpanOn<const Ray<T, 3>, Backend>, \
+                               const FirstHits<T>&, std::uint32_t);                              \
+  template void trace_built_in(const Backend&, const View<T>&, SpanOn<const Ray<T, 3>, Backend>, \
+                               const AllHits<T>&, std::uint32_t);
+
+#define MORTREE_INSTANTIATE_TRACES(Backend)            \
+  MORTREE_INSTANTIATE_TRACE(Backend, Geometry, float)  \
+  MORTREE_INSTANTIATE_TRACE(Backend, Geometry, double) \
+  MORTREE_INSTANTIATE_TRACE(Backend, SceneView, float) \
+  MORTREE_INSTANTIATE_TRACE(Backend, SceneView, double)
+
+}  // namespace mortree::detail

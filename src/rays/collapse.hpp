@@ -1,0 +1,233 @@
+#pragma once
+
+#include <mortree/ray_bvh.hpp>
+
+#include "rays/clusters.hpp"
+#include "rays/wide_node.hpp"
+
+// From a binary tree to wide nodes. They are drafted from the top down, in the order of the
+// atomics; a scan over what each holds then numbers them the same way on every run.
+namespace mortree::detail {
+
+using Children = Subtree[wide_children];
+
+/// The radix tree, with leaves of one or two. A wide node opens its largest child until it is full.
+template <class T>
+struct RadixSource {
+  BvhView<Box<T, 3>> radix;
+
+  MORTREE_HOST_DEVICE Subtree at(Index node) const {
+    return Subtree::of(node, radix.nodes[radix.nodes[node].skip].first - radix.nodes[node].first);
+  }
+  MORTREE_HOST_DEVICE Subtree root() const { return at(0); }
+  MORTREE_HOST_DEVICE Box<T, 3> box(Subtree tree) const { return radix.nodes[tree.index()].box; }
+  MORTREE_HOST_DEVICE Index slot(Subtree leaf, int k) const {
+    return radix.nodes[leaf.index()].first + k;
+  }
+
+  /// Differs between inner nodes, and is below the number of references.
+  MORTREE_HOST_DEVICE Index key(Subtree tree) const {
+    return radix.nodes[radix.nodes[tree.index() + 1].skip].first;
+  }
+
+  MORTREE_HOST_DEVICE void open(Subtree tree, Children& children) const {
+    const auto worth = [&](Subtree child) {
+      return child.size() == 3 ? half_area(box(child)) : -1;
+    };
+    T areas[wide_children] = {};
+    children[0] = tree;
+    MORTREE_UNROLL
+    for (int count = 1; count < wide_children; ++count) {
+      int largest = 0;
+      T most = areas[0];
+      Subtree parent = children[0];
+      MORTREE_UNROLL
+      for (int child = 1; child < count; ++child) {
+        if (!(areas[child] > most)) continue;
+        largest = child;
+        most = areas[child];
+        parent = children[child];
+      }
+      if (most < 0) return;
+      const Subtree left = at(parent.index() + 1);
+      children[count] = at(radix.nodes[left.index()].skip);
+      areas[count] = worth(children[count]);
+      const T left_area = worth(left);
+      MORTREE_UNROLL
+      for (int child = 0; child < count; ++child) {
+        children[child] = child == largest ? left : children[child];
+        areas[child] = child == largest ? left_area : areas[child];
+      }
+    }
+  }
+};
+
+/// The tree of clusters, which knows the best children for each node.
+template <class T>
+struct ClusterSource {
+  BvhView<Box<T, 3>> radix;
+  const BinaryNode<T>* nodes;
+  const ClusterName* lists;
+
+  MORTREE_HOST_DEVICE Subtree root() const { return lists[0].subtree; }
+  MORTREE_HOST_DEVICE Box<T, 3> box(Subtree tree) const {
+    return *(tree.size() == 1 ? &radix.primitives[tree.index()] : &nodes[tree.index()].box);
+  }
+  MORTREE_HOST_DEVICE Index slot(Subtree leaf, int k) const {
+    if (leaf.size() == 1) return leaf.index();
+    return k == 0 ? nodes[leaf.index()].left.index() : leaf.index();
+  }
+  MORTREE_HOST_DEVICE Index key(Subtree tree) const { return tree.index(); }
+
+  // Each child finds its own way down, so that the reads of all eight are in flight together.
+  MORTREE_HOST_DEVICE void open(Subtree tree, Children& children) const {
+    const auto count = static_cast<int>(nodes[tree.index()].shares & 15);
+    int among[wide_children];
+    int place[wide_children];
+    MORTREE_UNROLL
+    for (int child = 0; child < wide_children; ++child) {
+      children[child] = child < count ? tree : Subtree{};
+      among[child] = child < count ? count : 1;
+      place[child] = child;
+    }
+    for (bool descends = true; descends;) {
+      descends = false;
+      MORTREE_UNROLL
+      for (int child = 0; child < wide_children; ++child) {
+        const bool moves = among[child] > 1;
+        const BinaryNode<T>& node = nodes[moves ? children[child].index() : tree.index()];
+        const Subtree left = node.left;
+        const Subtree right = node.right;
+        const auto share = static_cast<int>(node.shares >> 3 * among[child] & 7);
+        const bool is_left = place[child] < share;
+        children[child] = moves ? (is_left ? left : right) : children[child];
+        among[child] = moves ? (is_left ? share : among[child] - share) : 1;
+        place[child] -= is_left ? 0 : share;
+        descends |= among[child] > 1;
+      }
+    }
+  }
+};
+
+struct alignas(16) Draft {
+  Subtree subtree;
+  Index parent;  ///< A draft.
+  Index rank;    ///< Among the parent's children that are nodes.
+  Index key;
+  Children children;  ///< By number.
+};
+
+struct Drafts {
+  Draft* drafts;
+  /// By key, all zero at first: a draft's nodes in the high half, and its slots in the low.
+  std::uint64_t* contents;
+  Index* counts;  ///< All zero at first: the drafts in all, and three counters for the levels.
+  Index* slot_references;
+};
+
+template <class Source, class T>
+MORTREE_HOST_DEVICE void load_boxes(const Source& source, const Children& children,
+                                    ChildBoxes<T>& boxes) {
+  MORTREE_UNROLL
+  for (int child = 0; child < wide_children; ++child) {
+    boxes[child] = children[child].size() > 0 ? source.box(children[child]) : Box<T, 3>::empty();
+  }
+}
+
+/// Chooses a draft's children, and starts drafts for those that are nodes, from `claim(count)` on.
+template <template <class> class Source, class T, class Claim>
+MORTREE_HOST_DEVICE void open_draft(const Source<T>& source, const Drafts& out, Index index,
+                                    const Claim& claim) {
+  Draft& draft = out.drafts[index];
+  if (index == 0) draft = {source.root(), no_id, 0, 0, {}};
+  const Subtree tree = draft.subtree;
+  Children children = {tree};
+  Index key = 0;
+  if (tree.size() == 3) {
+    key = source.key(tree);
+    source.open(tree, children);
+  }
+
+  std::uint32_t inner = 0;
+  std::uint32_t slots = 0;
+  MORTREE_UNROLL
+  for (int child = 0; child < wide_children; ++child) {
+    inner |= children[child].size() == 3 ? 1U << child : 0;
+    slots += children[child].size() == 3 ? 0 : children[child].bits & 3;
+  }
+  draft.key = key;
+  out.contents[key] = static_cast<std::uint64_t>(count_ones(inner)) << 32 | slots;
+
+  // Slots are tested as soon as they are met, so only the order of nodes matters.
+  std::uint32_t numbers = 0x76543210;
+  if (count_ones(inner) > 1) {
+    ChildBoxes<T> boxes;
+    load_boxes(source, children, boxes);
+    numbers = number_children(boxes, inner);
+  }
+  const Index first = inner != 0 ? claim(count_ones(inner)) : 0;
+  std::uint32_t inner_numbers = 0;
+  MORTREE_UNROLL
+  for (int child = 0; child < wide_children; ++child) {
+    inner_numbers |= (inner >> child & 1) << (numbers >> 4 * child & 7);
+  }
+  MORTREE_UNROLL
+  for (int child = 0; child < wide_children; ++child) {
+    const std::uint32_t number = numbers >> 4 * child & 7;
+    draft.children[number] = children[child];
+    if (children[child].size() < 3) continue;
+    const Index rank = count_ones(inner_numbers & ((1U << number) - 1));
+    Draft& next = out.drafts[first + rank];
+    next.subtree = children[child];
+    next.parent = index;
+    next.rank = rank;
+  }
+}
+
+template <class Source, class T>
+struct EmitWideNodes {
+  Source source;
+  Drafts in;  ///< With `contents` scanned.
+  WideArrays<T> tree;
+
+  MORTREE_HOST_DEVICE Index first_child(const Draft& draft) const {
+    return 1 + static_cast<Index>(in.contents[draft.key] >> 32);
+  }
+  MORTREE_HOST_DEVICE Index position(const Draft& draft) const {
+    return draft.parent == no_id ? 0 : first_child(in.drafts[draft.parent]) + draft.rank;
+  }
+
+  MORTREE_HOST_DEVICE void operator()(Index index) const {
+    if (index >= in.counts[0]) return;
+    const Draft draft = in.drafts[index];
+    ChildBoxes<T> boxes;
+    load_boxes(source, draft.children, boxes);
+    WideNode<T> node{};
+    const Box<T, 3> box = set_boxes(node, boxes);
+    node.first_child = first_child(draft);
+    node.first_slot = static_cast<Index>(in.contents[draft.key] & 0xFFFFFFFF);
+
+    const Index at = position(draft);
+    Index next_child = node.first_child;
+    Index next_slot = node.first_slot;
+    MORTREE_UNROLL
+    for (int number = 0; number < wide_children; ++number) {
+      const Subtree child = draft.children[number];
+      node.masks |= (child.size() == 3 ? 0x10000 : (1U << child.size()) - 1) << 2 * number;
+      if (child.size() == 3) {
+        tree.parents[next_child++] = at;
+      } else if (child.size() > 0) {
+        in.slot_references[next_slot++] = source.slot(child, 0);
+        if (child.size() == 2) in.slot_references[next_slot++] = source.slot(child, 1);
+      }
+    }
+    tree.nodes[at] = node;
+    if (index > 0) return;
+    tree.parents[0] = no_id;
+    tree.header->bounds = box;
+    tree.header->node_count = in.counts[0];
+    tree.header->slot_count = source.radix.size();
+  }
+};
+
+}  // namespace mortree::detail

@@ -1,0 +1,118 @@
+#pragma once
+
+#include "backend/launch_cache.hpp"
+#include "rays/refit.hpp"
+#include "rays/scratch.hpp"
+
+// The order of a RayBvh's stages, once for both back ends:
+//
+//     references -> radix tree (a Bvh over their boxes) -> clusters -> drafts -> nodes -> slots
+//
+// No launch depends on the data, only on the input's size.
+namespace mortree::detail {
+
+// These two differ between the back ends. `max_leaves` and `max_drafts` size the launches.
+template <class T>
+void merge_clusters(const Cpu& backend, const ClusterJob<T>& job, std::size_t max_leaves);
+template <class Source>
+void open_drafts(const Cpu& backend, const Source& source, const Drafts& drafts,
+                 std::size_t max_drafts);
+#ifdef MORTREE_HAS_CUDA
+template <class T>
+void merge_clusters(const Cuda& backend, const ClusterJob<T>& job, std::size_t max_leaves);
+template <class Source>
+void open_drafts(const Cuda& backend, const Source& source, const Drafts& drafts,
+                 std::size_t max_drafts);
+#endif
+
+template <class Input>
+struct FillSlots {
+  using Primitive = typename Input::Primitive;
+
+  Input input;
+  WideArrays<ScalarOf<Primitive>> tree;
+  const Index* radix_slots;
+  const Index* permutation;
+  const Reference* owners;
+
+  MORTREE_HOST_DEVICE void operator()(Index slot) const {
+    if (slot >= tree.header->slot_count) return;
+    const Index reference = permutation[radix_slots[slot]];
+    const Reference owner = owners != nullptr ? owners[reference] : Reference{reference, {}};
+    static_cast<WideSlot<Primitive>*>(tree.slots)[slot] =
+        WideSlot<Primitive>::of(load(input, owner.id).primitive, owner.id, owner.part);
+  }
+};
+
+template <class Backend, class Source, class T>
+void collapse(const Backend& backend, const Source& source, const RayScratch<T>& scratch,
+              const WideArrays<T>& tree) {
+  const std::size_t max_nodes = max_wide_nodes(scratch.capacity);
+  zero_bytes(backend, scratch.drafts.counts, scratch.cleared_bytes);
+  open_drafts(backend, source, scratch.drafts, max_nodes);
+  const SpanOn<std::uint64_t, Backend> contents(scratch.drafts.contents, scratch.capacity);
+  exclusive_scan(backend, contents, contents);
+  for_each(backend, max_nodes, EmitWideNodes<Source, T>{source, scratch.drafts, tree});
+}
+
+template <class Backend, class T>
+void build_nodes(const Backend& backend, Bvh<Box<T, 3>, Backend>& radix, Quality quality,
+                 const RayScratch<T>& scratch, const WideArrays<T>& tree) {
+  radix.rebuild(backend,
+                boxes(SpanOn<const Box<T, 3>, Backend>(scratch.references.boxes, scratch.capacity)),
+                {{scratch.references.count, 1}});
+  if (quality == Quality::fast)
+    return collapse(backend, RadixSource<T>{radix.view()}, scratch, tree);
+
+  ClusterJob<T> job = scratch.clusters;
+  job.radix = radix.view();
+  job.primitive_cost = tune[2];
+  for_each(backend, 2 * scratch.radix_leaves, LinkRadixNodes<T>{job});
+  merge_clusters(backend, job, scratch.radix_leaves);
+  collapse(backend, ClusterSource<T>{job.radix, job.nodes, job.lists}, scratch, tree);
+}
+
+template <class Primitive, class Backend>
+void RayStorage<Primitive, Backend>::rebuild(const Backend& backend, const Input& input) {
+  // All that can fail for lack of memory comes before the old tree is given up.
+  const std::size_t size = input.size();
+  make_room(backend, size);
+  const auto scratch =
+      build_scratch<T>(backend, size, max_references<Primitive>(size, quality_), quality_);
+  size_ = size;
+  launch_or_replay(backend, launches_, signature_of(input, true), [&](const Backend& target) {
+    make_references(target, input, scratch.references, scratch.capacity, arrays_.header);
+    if (size == 0) return;
+    build_nodes(target, radix_, quality_, scratch, arrays_);
+    for_each(target, scratch.capacity,
+             FillSlots<Input>{input, arrays_, scratch.drafts.slot_references,
+                              radix_.view().permutation, scratch.references.owners});
+  });
+  if constexpr (std::is_same_v<Backend, Cpu>) read_header(backend);
+}
+
+template <class Primitive, class Backend>
+void RayStorage<Primitive, Backend>::refit(const Backend& backend, const Input& input) {
+  const WideArrays<T>& tree = arrays();
+  require_size("the input of a refit", input.size(), size_);
+  const std::size_t slots = max_references<Primitive>(size_, quality_);
+  const std::size_t nodes = max_wide_nodes(slots);
+  // Less than a build's scratch.
+  const auto job = ray_scratch(backend, [&](Arena& arena) {
+    return RefitJob<Input>{input, tree, arena.take<Box<T, 3>>(slots), arena.take<Box<T, 3>>(nodes),
+                           arena.take<Index>(nodes)};
+  });
+  launch_or_replay(backend, launches_, signature_of(input), [&](const Backend& target) {
+    zero_bytes(target, job.arrivals, nodes * sizeof(Index));
+    for_each(target, slots, RefitSlots<Input>{job});
+    for_each(target, nodes,
+             RefitNodes<T>{tree, size_, job.slot_boxes, job.node_boxes, job.arrivals});
+  });
+  if constexpr (std::is_same_v<Backend, Cpu>) read_header(backend);
+}
+
+#define MORTREE_INSTANTIATE_RAY_BUILD(Backend, Shape, T)                                 \
+  template void RayStorage<Shape<T, 3>, Backend>::rebuild(const Backend&, const Input&); \
+  template void RayStorage<Shape<T, 3>, Backend>::refit(const Backend&, const Input&);
+
+}  // namespace mortree::detail

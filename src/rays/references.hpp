@@ -1,0 +1,157 @@
+#pragma once
+
+#include <mortree/ray_bvh.hpp>
+#include <mortree/scan.hpp>
+
+#include "build/keys.hpp"
+#include "rays/parts.hpp"
+#include "rays/sizes.hpp"
+
+// The first stage: check the input, and give each primitive a box, or each of its parts. Reference
+// i stands for primitive i, or for its first part; the other parts come after all of those.
+namespace mortree::detail {
+
+struct Reference {
+  Index id;
+  Part part;
+};
+
+template <class T>
+struct References {
+  Box<T, 3>* boxes;
+  Reference* owners;    ///< Null if nothing is split.
+  std::uint64_t* cuts;  ///< For each triangle: its wasted area, the cuts it wants, and their sum.
+  Survey<T>* surveys;   ///< Of parts of the input, and then in the first, of it all.
+  Index* count;         ///< Zero after a fault.
+};
+
+template <class Input>
+struct BoundPrimitive {
+  using T = ScalarOf<typename Input::Primitive>;
+
+  Input input;
+  References<T> references;
+
+  MORTREE_HOST_DEVICE Survey<T> operator()(Index id) const {
+    const auto loaded = load(input, id);
+    const Box<T, 3> box = references.boxes[id] = bounds(loaded.primitive);
+    if constexpr (is_triangle<typename Input::Primitive>) {
+      if (references.owners != nullptr) {
+        references.cuts[id] = same_bits<BitsOf<T>>(wasted_area(loaded.primitive));
+      }
+    }
+    return {box, fault_word(loaded.fault(), id)};
+  }
+};
+
+template <class T>
+struct CloseSurvey {
+  References<T> references;
+  WideHeader<T>* header;
+  Index size;
+
+  MORTREE_HOST_DEVICE void operator()(const Survey<T>& whole) const {
+    references.surveys[0] = whole;
+    *references.count = whole.fault == 0 ? size : 0;
+    *header = {{},
+               0,
+               0,
+               static_cast<std::uint64_t>(*references.count),
+               greater(header->fault, whole.fault)};
+  }
+};
+
+extern float tune[16];
+
+/// A cut pays where the area that it saves is large next to a triangle's share of the scene's.
+template <class T>
+struct WishForCuts {
+  static constexpr T most_cuts = 1023;
+
+  References<T> references;
+  Index size;
+  float gain, power;
+
+  MORTREE_HOST_DEVICE void operator()(Index id) const {
+    const T wasted = same_bits<T>(static_cast<BitsOf<T>>(references.cuts[id]));
+    const T shares = wasted / half_area(references.surveys[0].box) * static_cast<T>(size) * gain;
+    const bool is_worth_it = *references.count > 0 && shares >= 1;
+    references.cuts[id] =
+        is_worth_it ? static_cast<std::uint64_t>(lesser(
+                          power == 0 ? root(shares) : (T)pow(shares, (T)power), T{most_cuts}))
+                    : 0;
+  }
+};
+
+template <class Input>
+struct CutTriangles {
+  using T = ScalarOf<typename Input::Primitive>;
+
+  Input input;
+  References<T> references;
+  Index size;
+  Index budget;
+
+  /// Of the triangles up to and including `id`. Past the budget, all get the same share of theirs.
+  MORTREE_HOST_DEVICE Index cuts_through(Index id, double share) const {
+    return id < 0 ? 0 : static_cast<Index>(static_cast<double>(references.cuts[id]) * share);
+  }
+
+  MORTREE_HOST_DEVICE void operator()(Index reference) const {
+    if (references.surveys[0].fault != 0) return;
+    const auto wanted = static_cast<double>(references.cuts[size - 1]);
+    const double share = wanted > budget ? budget / wanted : 1;
+    const Index total = size + cuts_through(size - 1, share);
+    if (reference == 0) *references.count = total;
+    if (reference >= total) return;
+
+    Index id = reference;
+    if (reference >= size) {
+      id = 0;
+      for (Index last = size - 1; id < last;) {
+        const Index middle = (id + last) / 2;
+        const bool is_later = cuts_through(middle, share) <= reference - size;
+        id = is_later ? middle + 1 : id;
+        last = is_later ? last : middle;
+      }
+    }
+    const Index before = cuts_through(id - 1, share);
+    const Index parts = cuts_through(id, share) - before + 1;
+    Part part;
+    if (parts > 1) {
+      const TriangleCutter<T> cutter(load(input, id).primitive);
+      const auto polygon = cutter.part(reference < size ? 0 : reference - size - before + 1, parts);
+      references.boxes[reference] = cutter.bounds_of(polygon);
+      part = part_around(polygon);
+    }
+    references.owners[reference] = {id, part};
+  }
+};
+
+/// Merges `item(i)` over all i below `count`, with room in `surveys`, and calls `close` with that.
+template <class T, class Item>
+void survey_all(const Cpu& backend, std::size_t count, const Item& item,
+                const CloseSurvey<T>& close);
+#ifdef MORTREE_HAS_CUDA
+template <class T, class Item>
+void survey_all(const Cuda& backend, std::size_t count, const Item& item,
+                const CloseSurvey<T>& close);
+#endif
+
+template <class Backend, class Input, class T>
+void make_references(const Backend& backend, const Input& input, const References<T>& references,
+                     std::size_t capacity, WideHeader<T>* header) {
+  const auto size = static_cast<Index>(input.size());
+  survey_all(backend, input.size(), BoundPrimitive<Input>{input, references},
+             CloseSurvey<T>{references, header, size});
+  if constexpr (is_triangle<typename Input::Primitive>) {
+    if (references.owners == nullptr || size == 0) return;
+    for_each(backend, input.size(), WishForCuts<T>{references, size, tune[0], tune[1]});
+    const SpanOn<std::uint64_t, Backend> cuts(references.cuts, input.size());
+    inclusive_scan(backend, cuts, cuts);
+    for_each(backend, capacity,
+             CutTriangles<Input>{input, references, size, static_cast<Index>(capacity) - size});
+  }
+}
+
+}  // namespace mortree::detail

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <mortree/ray_bvh.hpp>
+
+#include "build/fault.hpp"
+#include "rays/parts.hpp"
+#include "rays/wide_node.hpp"
+
+namespace mortree::detail {
+
+template <class Input>
+struct RefitJob {
+  using Primitive = typename Input::Primitive;
+  using T = ScalarOf<Primitive>;
+
+  Input input;
+  WideArrays<T> tree;
+  Box<T, 3>* slot_boxes;
+  Box<T, 3>* node_boxes;
+  Index* arrivals;  ///< All zero at first.
+
+  MORTREE_HOST_DEVICE bool has_work() const { return tree.header->input_size == input.size(); }
+};
+
+template <class Input>
+struct RefitSlots {
+  RefitJob<Input> job;
+
+  MORTREE_HOST_DEVICE void operator()(Index index) const {
+    using Slot = WideSlot<typename Input::Primitive>;
+    std::uint64_t& fault = job.tree.header->fault;
+    if (!job.has_work()) {
+      // The failed rebuild's own fault, if it is still pending, says more.
+      if (index == 0 && fault == 0) fault = fault_word(Fault::nothing_to_refit);
+      return;
+    }
+    if (index >= job.tree.header->slot_count) return;
+    Slot& stored = static_cast<Slot*>(job.tree.slots)[index];
+    const Index id = stored.id();
+    const auto loaded = load(job.input, id);
+    if (loaded.fault() != Fault::none) atomic_max(&fault, fault_word(loaded.fault(), id));
+    // A bad primitive leaves the old one, so that no box stops being finite.
+    const Slot slot =
+        loaded.fault() == Fault::none ? Slot::of(loaded.primitive, id, stored.part()) : stored;
+    stored = slot;
+    job.slot_boxes[index] = slot_bounds(slot);
+  }
+};
+
+/// Starts at the nodes with only slots. The last child to reach a parent goes on with it.
+template <class T>
+struct RefitNodes {
+  WideArrays<T> tree;
+  std::uint64_t input_size;
+  const Box<T, 3>* slot_boxes;
+  Box<T, 3>* node_boxes;
+  Index* arrivals;
+
+  MORTREE_HOST_DEVICE void operator()(Index index) const {
+    if (tree.header->input_size != input_size || index >= tree.header->node_count) return;
+    if (tree.nodes[index].inner_mask() != 0) return;
+    while (true) {
+      node_boxes[index] = fit(tree.nodes[index]);
+      if (index == 0) break;
+      index = tree.parents[index];
+      if (arrive(&arrivals[index]) + 1 < count_ones(tree.nodes[index].inner_mask())) return;
+    }
+    tree.header->bounds = node_boxes[0];
+  }
+
+  MORTREE_HOST_DEVICE Box<T, 3> fit(WideNode<T>& stored) const {
+    WideNode<T> node = stored;
+    ChildBoxes<T> boxes;
+    Index child = node.first_child;
+    Index slot = node.first_slot;
+    MORTREE_UNROLL
+    for (int number = 0; number < wide_children; ++number) {
+      const std::uint32_t bits = node.masks >> 2 * number;
+      boxes[number] = Box<T, 3>::empty();
+      if ((bits & 0x10000) != 0) boxes[number] = node_boxes[child++];
+      if ((bits & 1) != 0) boxes[number] = slot_boxes[slot++];
+      if ((bits & 2) != 0) boxes[number] = merged(boxes[number], slot_boxes[slot++]);
+    }
+    const Box<T, 3> box = set_boxes(node, boxes);
+    stored = node;
+    return box;
+  }
+};
+
+}  // namespace mortree::detail

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <mortree/ray_bvh.hpp>
+
+// How large a RayBvh can get, which is known before the data has been seen.
+namespace mortree::detail {
+
+template <class Primitive>
+inline constexpr bool is_triangle = std::is_same_v<Primitive, Triangle<ScalarOf<Primitive>, 3>>;
+
+/// The most references, and so slots, for an input of this size.
+template <class Primitive>
+std::size_t max_references(std::size_t size, Quality quality) {
+  if (!is_triangle<Primitive> || quality == Quality::fast) return size;
+  return size + greater(size / 8, lesser<std::size_t>(size / 2 + 64, 262144));
+}
+
+/// A node with a node below it is full, and any other but the root has three references or more.
+inline std::size_t max_wide_nodes(std::size_t references) { return references * 8 / 21 + 1; }
+
+/// Calls X(Backend, Shape, T) for each kind that a RayBvh holds.
+#define MORTREE_EACH_RAY_PRIMITIVE(X, Backend) \
+  X(Backend, Triangle, float)                  \
+  X(Backend, Sphere, float)                    \
+  X(Backend, Box, float)                       \
+  X(Backend, Triangle, double)                 \
+  X(Backend, Sphere, double)                   \
+  X(Backend, Box, double)
+
+}  // namespace mortree::detail

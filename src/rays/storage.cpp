@@ -1,0 +1,192 @@
+#include <algorithm>
+#include <string>
+
+#include <mortree/buffer.hpp>
+
+#include "rays/fault.hpp"
+#include "rays/scratch.hpp"
+
+namespace mortree::detail {
+float tune[16] = {0.1F, 0, 0.6F, 32, 16, 12, 12, 7, 22, 3};
+namespace {
+
+void require_within_limit(std::size_t count) {
+  if (count <= max_ray_primitives) return;
+  throw InputError(std::to_string(count) + " primitives or instances are past the limit of " +
+                   std::to_string(max_ray_primitives) + " for a ray tree");
+}
+
+template <class Element>
+std::size_t bytes_of(const Element* /*array*/, Index count) {
+  return static_cast<std::size_t>(count) * sizeof(Element);
+}
+
+template <class Backend, class Element>
+std::vector<Element> downloaded(const Backend& backend, const Element* array, Index count) {
+  return to_host(backend, SpanOn<const Element, Backend>(array, static_cast<std::size_t>(count)));
+}
+
+template <class Backend, class Element>
+void upload(const Backend& backend, void* to, const std::vector<Element>& from) {
+  upload_bytes(backend, to, from.data(), from.size() * sizeof(Element));
+}
+
+template <class T>
+double sah_cost_of(const std::vector<WideNode<T>>& nodes, const Box<T, 3>& bounds) {
+  if (nodes.empty()) return 0;
+  // In units of the longest side, so that nothing overflows.
+  const Vec<T, 3> whole = bounds.max - bounds.min;
+  const double unit = largest_component(whole);
+  const double root_area =
+      half_area(Box<double, 3>{{}, {whole.x / unit, whole.y / unit, whole.z / unit}});
+  double cost = 1;
+  for (const WideNode<T>& node : nodes) {
+    for (int child = 0; child < wide_children; ++child) {
+      Box<double, 3> box{};
+      for (int axis = 0; axis < 3; ++axis) {
+        const double cells =
+            static_cast<double>(node.plane(axis, child, 1)) - node.plane(axis, child, 0);
+        box.max[axis] = std::min<double>(cells * node.cell(axis), whole[axis]) / unit;
+      }
+      const int tests = count_ones(node.masks >> 2 * child & 0x10003);
+      if (tests > 0) cost += tests * (root_area > 0 ? half_area(box) / root_area : 1);
+    }
+  }
+  return cost;
+}
+
+}  // namespace
+
+void throw_ray_fault(std::uint64_t word, const char* noun, std::size_t scalar_bytes) {
+  const std::string instance =
+      "instance " + std::to_string(max_count - static_cast<Index>(word >> 8));
+  switch (static_cast<InstanceFault>(word & 0xFF)) {
+    case InstanceFault::not_finite:
+      throw InputError(instance + " has a transform that is not finite");
+    case InstanceFault::singular:
+      throw InputError(instance + " has a transform that is singular, or too nearly so to invert");
+    case InstanceFault::too_large:
+      throw InputError(instance + " reaches past the limit of " +
+                       (scalar_bytes == 4 ? "1e18 for float; use double" : "1e150 for double"));
+    case InstanceFault::no_geometry:
+      throw InputError(instance + " has a geometry index out of range");
+  }
+  TreeKind kind{};
+  kind.scalar_bytes = scalar_bytes;
+  kind.noun = noun;
+  throw_fault(word, kind);
+}
+
+template <class Primitive, class Backend>
+RayStorage<Primitive, Backend>::RayStorage(const Backend& backend, Quality quality,
+                                           std::size_t capacity)
+    : quality_(quality),
+      capacity_(capacity),
+      radix_(backend, BuildOptions{radix_leaf_size(quality)}) {
+  require_within_limit(capacity);
+  const std::size_t slots = max_references<Primitive>(capacity, quality);
+  const auto lay_out = [&](Arena& arena) {
+    return WideArrays<T>{
+        arena.take<WideHeader<T>>(1), arena.take<WideNode<T>>(max_wide_nodes(slots)),
+        arena.take<Index>(max_wide_nodes(slots)), arena.take<WideSlot<Primitive>>(slots)};
+  };
+  Arena measured;
+  lay_out(measured);
+  block_ = Allocation(Access::workspace(backend).memory(), measured.bytes());
+  Arena arena(block_.data());
+  arrays_ = lay_out(arena);
+  zero_bytes(backend, arrays_.header, sizeof(WideHeader<T>));
+}
+
+template <class Primitive, class Backend>
+RayStorage<Primitive, Backend>::RayStorage(const Backend& backend,
+                                           const RayBvhArrays<Primitive>& from)
+    : RayStorage(backend, from.quality, std::min(from.size, from.slots.size())) {
+  upload(backend, arrays_.parents, validate_arrays(from));
+  upload(backend, arrays_.nodes, from.nodes);
+  upload(backend, arrays_.slots, from.slots);
+  const WideHeader<T> header{from.bounds, static_cast<Index>(from.nodes.size()),
+                             static_cast<Index>(from.slots.size()), from.size, 0};
+  upload_bytes(backend, arrays_.header, &header, sizeof(header));
+  size_ = from.size;
+}
+
+template <class Primitive, class Backend>
+RayBvhArrays<Primitive> RayStorage<Primitive, Backend>::host_copy(const Backend& backend) const {
+  const WideHeader<T> header = read_header(backend);
+  return {quality_, header.input_size, header.bounds,
+          downloaded(backend, arrays_.nodes, header.node_count),
+          downloaded(backend, view().slots, header.slot_count)};
+}
+
+template <class Primitive, class Backend>
+void RayStorage<Primitive, Backend>::reserve(const Backend& backend, std::size_t capacity) {
+  const auto lock = lock_scratch(backend);
+  const WideArrays<T>& from = arrays();
+  require_within_limit(capacity);
+  const std::size_t references = max_references<Primitive>(capacity, quality_);
+  build_scratch<T>(backend, capacity, references, quality_);
+  if (capacity <= capacity_) {
+    // A tree that was copied in has no radix tree yet, and it then needs room for any rebuild.
+    if (references > radix_.capacity())
+      radix_.reserve(backend, max_references<Primitive>(capacity_, quality_));
+    return radix_.reserve(backend, references);
+  }
+
+  RayStorage larger(backend, quality_, capacity);
+  larger.radix_.reserve(backend, references);
+  const WideArrays<T>& to = larger.arrays_;
+  const WideHeader<T> header = download(backend, from.header);
+  copy_bytes(backend, to.header, from.header, sizeof(header));
+  copy_bytes(backend, to.nodes, from.nodes, bytes_of(from.nodes, header.node_count));
+  copy_bytes(backend, to.parents, from.parents, bytes_of(from.parents, header.node_count));
+  copy_bytes(backend, to.slots, from.slots, bytes_of(view().slots, header.slot_count));
+  backend.synchronize();
+  larger.size_ = size_;
+  *this = std::move(larger);
+}
+
+template <class Primitive, class Backend>
+void RayStorage<Primitive, Backend>::make_room(const Backend& backend, std::size_t size) {
+  // Some slack, so that a slowly growing input does not allocate at every step.
+  const std::size_t slack = std::min(capacity_ + capacity_ / 16, max_ray_primitives);
+  reserve(backend, size > capacity_ ? std::max(size, slack) : size);
+}
+
+template <class Primitive, class Backend>
+auto RayStorage<Primitive, Backend>::read_header(const Backend& backend) const -> WideHeader<T> {
+  const WideHeader<T> header = download(backend, arrays().header);
+  if (header.fault != 0) {
+    zero_bytes(backend, &arrays_.header->fault, sizeof(header.fault));
+    throw_ray_fault(header.fault, noun(static_cast<const Primitive*>(nullptr)), sizeof(T));
+  }
+  return header;
+}
+
+template <class Primitive, class Backend>
+double RayStorage<Primitive, Backend>::sah_cost(const Backend& backend) const {
+  const WideHeader<T> header = read_header(backend);
+  return sah_cost_of(downloaded(backend, arrays_.nodes, header.node_count), header.bounds);
+}
+
+template <class Primitive, class Backend>
+auto RayStorage<Primitive, Backend>::arrays() const -> const WideArrays<T>& {
+  if (block_.bytes() == 0) throw InputError("the tree was moved from");
+  return arrays_;
+}
+
+template <class Primitive, class Backend>
+RayBvhView<Primitive> RayStorage<Primitive, Backend>::view() const {
+  const WideArrays<T>& tree = arrays();
+  return {{tree.header, tree.nodes, tree.parents},
+          static_cast<const WideSlot<Primitive>*>(tree.slots)};
+}
+
+#define MORTREE_INSTANTIATE_RAY_STORAGE(Backend, Shape, T) \
+  template class RayStorage<Shape<T, 3>, Backend>;
+MORTREE_EACH_RAY_PRIMITIVE(MORTREE_INSTANTIATE_RAY_STORAGE, Cpu)
+#ifdef MORTREE_HAS_CUDA
+MORTREE_EACH_RAY_PRIMITIVE(MORTREE_INSTANTIATE_RAY_STORAGE, Cuda)
+#endif
+
+}  // namespace mortree::detail

@@ -1,0 +1,167 @@
+#include <functional>
+
+#include "support/rays.hpp"
+
+#ifdef __CUDACC__
+#include <cuda_runtime.h>
+#endif
+
+namespace mortree::test {
+namespace {
+
+/// An alpha test: half of each triangle, and every third one, is a hole.
+struct IsOpaque {
+  MORTREE_HOST_DEVICE bool operator()(const RayHit<float>& hit) const {
+    return hit.id % 3 != 0 && hit.u < hit.v;
+  }
+};
+
+struct Answers {
+  RayHit<float> closest, second;
+  RaySteps closest_steps, any_steps;
+  bool any;
+};
+
+struct Ask {
+  RayBvhView<Triangle3f> mesh;
+  const Ray3f* rays;
+  Answers* answers;
+
+  MORTREE_HOST_DEVICE void operator()(Index i) const {
+    Answers found{};
+    const auto options = RayOptions{}.with_filter(IsOpaque{});
+    found.closest = closest_hit(mesh, rays[i], options.with_steps(found.closest_steps));
+    found.any = any_hit(mesh, rays[i], options.with_steps(found.any_steps));
+    int seen = 0;
+    const auto keep_second = [&](const RayHit<float>& hit) {
+      if (++seen == 2) found.second = hit;
+      return seen == 2 ? Walk::stop : Walk::proceed;
+    };
+    for_each_hit(mesh, rays[i], keep_second, options);
+    if (seen > 2) found.second = {};
+    answers[i] = found;
+  }
+};
+
+SMALL_BACKEND_TEST("a kernel traces with a filter, stops early and counts its steps") {
+  const Backend backend;
+  const Cloud cloud{"", uniform_cloud(1000).points, 0.15};
+  const auto faces = shapes_of<Triangle3f>(cloud);
+  const auto rays = rays_at<float, 3>(cloud, 200);
+  auto rows = crossings_of(faces, rays);
+  std::vector<RayHit<float>> seconds;
+  for (auto& row : rows) {
+    row.erase(std::remove_if(row.begin(), row.end(), std::not_fn(IsOpaque{})), row.end());
+    seconds.push_back(row.size() > 1 ? row[1] : RayHit<float>{});
+  }
+
+  const auto tree = ray_tree_of(backend, faces);
+  const auto stored = to_backend(backend, rays);
+  auto answers = filled<Answers>(backend, rays.size());
+  for_each(backend, rays.size(), Ask{tree.view(), stored.data(), answers.data()});
+  const auto found = to_host(backend, answers);
+  CHECK_SAME(each(found, &Answers::closest), firsts_of(rows));
+  CHECK_SAME(each(found, &Answers::second), seconds);
+
+  int closest_tests = 0;
+  int any_tests = 0;
+  for (const Answers& answer : found) {
+    CHECK(answer.any == static_cast<bool>(answer.closest));
+    CHECK(answer.closest_steps.nodes > 0);
+    closest_tests += answer.closest_steps.primitives;
+    any_tests += answer.any_steps.primitives;
+  }
+  CHECK(0 < any_tests);
+  CHECK(any_tests < closest_tests);
+  CHECK(closest_tests < 200 * 50);
+}
+
+struct BoundsOfBall {
+  MORTREE_HOST_DEVICE Box3f operator()(const Sphere3f& ball) const { return bounds(ball); }
+};
+
+/// The caller's own primitive, which the tree knows only by its box.
+struct HitBall {
+  const Sphere3f* balls;
+
+  MORTREE_HOST_DEVICE RayHit<float> operator()(const Ray3f& ray, Index /*instance*/,
+                                               Index id) const {
+    RayHit<float> hit;
+    hit.t = intersect(ray, balls[id]).t;
+    hit.normal = ray.origin - balls[id].center + ray.direction * hit.t;
+    return hit;
+  }
+};
+
+SMALL_BACKEND_TEST("instances of the caller's own primitives are hit as built-in ones are") {
+  const Backend backend;
+  const Cloud cloud{"", uniform_cloud(50).points, 0.1};
+  const auto balls = to_backend(backend, shapes_of<Sphere3f>(cloud));
+  const RayBvh own(backend, bounded(balls, BoundsOfBall{}));
+  const RayBvh built_in(backend, spheres(balls));
+  Random random(8);
+  std::vector<Instance<float>> instances(10);
+  for (auto& instance : instances) instance.transform = random_transform<float>(random, 1);
+  const auto stored = to_backend(backend, instances);
+  const mortree::Scene<float, Backend> scene(backend, {own.view()}, stored);
+  const mortree::Scene<float, Backend> reference(backend, {built_in.view()}, stored);
+
+  const auto rays = rays_at<float, 3>(cloud, 100);
+  const auto options = RayOptions{}.with_test(HitBall{balls.data()});
+  const auto found = first_hits(backend, scene, rays, options);
+  const auto expected = first_hits(backend, reference, rays);
+  CHECK_SAME(found, expected);
+  CHECK(each(found, &RayHit<float>::normal) == each(expected, &RayHit<float>::normal));
+  CHECK(std::count_if(found.begin(), found.end(), [](const auto& hit) { return hit.id != no_id; }) >
+        10);
+  CHECK_SAME(every_hit(backend, scene, rays, options), every_hit(backend, reference, rays));
+}
+
+#ifdef __CUDACC__
+GPU_TEST("a graph rebuilds or refits a mesh, moves its instance and traces") {
+  cudaStream_t stream = nullptr;
+  REQUIRE(cudaStreamCreate(&stream) == cudaSuccess);
+  for (const bool refits : {false, true}) {
+    const Cuda gpu(stream);
+    auto vertices = to_backend(gpu, std::vector<Vec3f>{{0, 0, 0}, {1, 0, 0}, {0, 1, 0}});
+    const auto corners = to_backend(gpu, first_ids(3));
+    auto instances = filled<Instance<float>>(gpu, 1);
+    const auto rays = filled<Ray3f>(gpu, 1, {{0.25F, 0.25F, 9}, {0, 0, -1}});
+    auto hits = filled<RayHit<float>>(gpu, 1);
+    auto offsets = filled<Offset>(gpu, 2);
+    RayBvh<Triangle3f, Cuda> mesh(gpu);
+    mesh.reserve(gpu, 1);
+    if (refits) mesh.rebuild(gpu, triangles(vertices, corners));
+    mortree::Scene<float, Cuda> scene(gpu, {mesh.view()});
+    scene.reserve(gpu, 1);
+
+    // In this mode, any allocation, wait or use of the default stream is an error.
+    REQUIRE(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal) == cudaSuccess);
+    const auto input = triangles(vertices, corners);
+    CHECK_NOTHROW(refits ? mesh.refit(gpu, input) : mesh.rebuild(gpu, input));
+    CHECK_NOTHROW(scene.rebuild(gpu, instances));
+    CHECK_NOTHROW(closest_hits(gpu, scene, rays, hits));
+    CHECK_NOTHROW(all_hits(gpu, scene, rays, offsets, {}));
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t replay = nullptr;
+    REQUIRE(cudaStreamEndCapture(stream, &graph) == cudaSuccess);
+    REQUIRE(cudaGraphInstantiateWithFlags(&replay, graph, 0) == cudaSuccess);
+
+    for (const float z : {1.0F, 3.0F}) {
+      overwrite(gpu, vertices, {{0, 0, z}, {1, 0, z}, {0, 1, z}});
+      Instance<float> moved;
+      moved.transform.rows[2][3] = z;
+      overwrite(gpu, instances, {moved});
+      REQUIRE(cudaGraphLaunch(replay, stream) == cudaSuccess);
+      CHECK(to_host(gpu, hits)[0].t == 9 - 2 * z);
+      CHECK_SAME(to_host(gpu, offsets), {0, 1});
+    }
+    cudaGraphExecDestroy(replay);
+    cudaGraphDestroy(graph);
+  }
+  cudaStreamDestroy(stream);
+}
+#endif
+
+}  // namespace
+}  // namespace mortree::test

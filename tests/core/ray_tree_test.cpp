@@ -1,0 +1,457 @@
+#include "support/rays.hpp"
+
+namespace mortree::test {
+namespace {
+
+/// Long, slanted and thin, among small ones: what a build of high quality cuts up.
+template <class T = float>
+std::vector<Triangle<T, 3>> slivers(std::size_t count, std::uint64_t seed, double shift = 0) {
+  auto faces = shapes_of<Triangle<T, 3>>(uniform_cloud(count, seed));
+  const auto ends = shapes_of<Vec<T, 3>>(uniform_cloud(count, seed + 100));
+  const Vec<T, 3> by = Vec<T, 3>{1, -1, 1} * static_cast<T>(shift);
+  for (std::size_t i = 0; i < count; ++i) {
+    if (i % 4 == 0) faces[i].c = ends[i];
+    if (i % 16 == 0) faces[i].b = faces[i].a + (faces[i].b - faces[i].a) * T(1e-3);
+    faces[i] = {faces[i].a + by, faces[i].b + by, faces[i].c + by};
+  }
+  return faces;
+}
+
+/// Each at a point of a triangle, some from far away and some nearly in its plane.
+template <class T>
+std::vector<Ray<T, 3>> rays_through(const std::vector<Triangle<T, 3>>& faces, std::size_t count) {
+  Random random(9);
+  const auto steps = shapes_of<Vec<T, 3>>(uniform_cloud(count, 10));
+  std::vector<Ray<T, 3>> rays(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto& [a, b, c] = faces[random.below(faces.size())];
+    const auto u = static_cast<T>(random.between(0, 1));
+    const auto v = static_cast<T>(random.between(0, 1 - u));
+    Vec<T, 3> direction = (steps[i] - Vec<T, 3>{0.5, 0.5, 0.5}) * (i % 3 == 0 ? 1000 : 1);
+    if (i % 3 == 1) direction = c - a + direction * T(1e-3);
+    rays[i] = {a + (b - a) * u + (c - a) * v - direction, direction};
+  }
+  return rays;
+}
+
+/// Where rounding puts a hit exactly on an edge, the reference has not merged it.
+template <class T>
+bool has_merged_hits(const std::vector<RayHit<T>>& row) {
+  const auto is_on_edge = [](const RayHit<T>& hit) {
+    return hit.u == 0 || hit.v == 0 || hit.u + hit.v > T(0.999999);
+  };
+  return std::adjacent_find(row.begin(), row.end(), [&](const auto& a, const auto& b) {
+           return a.t == b.t && is_on_edge(a) && is_on_edge(b);
+         }) != row.end();
+}
+
+template <class Backend, class Shape, class T>
+void check_answers(const Backend& backend, const RayBvh<Shape, Backend>& tree,
+                   const std::vector<Ray<T, 3>>& rays, const HitRows<T>& expected) {
+  CHECK_NOTHROW(detail::validate_arrays(detail::host_copy(backend, tree)));
+  CHECK_SAME(first_hits(backend, tree, rays), firsts_of(expected));
+  auto rows = every_hit(backend, tree, rays);
+  if constexpr (std::is_same_v<Shape, Triangle<T, 3>>) {
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      if (has_merged_hits(expected[i])) rows[i] = expected[i];
+    }
+  }
+  CHECK_SAME(rows, expected);
+}
+
+template <class Backend, class Shape, class T>
+void check_builds(const Backend& backend, const std::vector<Shape>& shapes,
+                  const std::vector<Ray<T, 3>>& rays) {
+  const auto expected = crossings_of(shapes, rays);
+  for (const Quality quality : both_qualities) {
+    check_answers(backend, ray_tree_of(backend, shapes, quality), rays, expected);
+  }
+}
+
+template <class Visit>
+void for_each_ray_primitive(const Visit& visit) {
+  visit(Triangle3f{});
+  visit(Sphere3f{});
+  visit(Box3f{});
+  visit(Triangle<double, 3>{});
+  visit(Sphere<double, 3>{});
+  visit(Box<double, 3>{});
+}
+
+template <class Shape>
+bool same_tree(const detail::RayBvhArrays<Shape>& a, const detail::RayBvhArrays<Shape>& b) {
+  return a.bounds == b.bounds && same_bytes(a.nodes, b.nodes) && same_bytes(a.slots, b.slots);
+}
+
+BACKEND_TEST("ray trees agree with brute force on awkward input") {
+  const Backend backend;
+  for (const Cloud& cloud : awkward_clouds(200)) {
+    for_each_ray_primitive([&](auto shape) {
+      using Shape = decltype(shape);
+      INFO(cloud.name, ", ", name_of<Shape>());
+      check_builds(backend, shapes_of<Shape>(cloud), rays_at<ScalarOf<Shape>, 3>(cloud, 21));
+    });
+  }
+}
+
+BACKEND_TEST("ray trees of every small size agree with brute force") {
+  const Backend backend;
+  for (std::size_t size = 1; size <= 40; ++size) {
+    INFO(size);
+    const auto faces = slivers(size, size);
+    check_builds(backend, faces, rays_through(faces, 60));
+  }
+}
+
+BACKEND_TEST("cut triangles are hit once and wherever they are hit whole, also after a refit") {
+  const Backend backend;
+  const auto check = [&](auto scalar, double shift) {
+    using T = decltype(scalar);
+    const auto faces = slivers<T>(400, 1, shift);
+    auto tree = ray_tree_of(backend, faces);
+    CHECK(detail::host_copy(backend, tree).slots.size() > faces.size() + 50);
+    auto rays = rays_through(faces, 1500);
+    const auto expected = crossings_of(faces, rays);
+    check_answers(backend, tree, rays, expected);
+
+    // A ray that is no longer than its hit meets only the boxes right around it.
+    const auto firsts = firsts_of(expected);
+    for (std::size_t i = 0; i < rays.size(); ++i) rays[i].tmin = rays[i].tmax = firsts[i].t;
+    CHECK_SAME(first_hits(backend, tree, rays), firsts);
+
+    const auto others = slivers<T>(400, 2, shift);
+    tree.refit(backend, Scene(backend, others).input());
+    rays = rays_through(others, 500);
+    check_answers(backend, tree, rays, crossings_of(others, rays));
+  };
+  check(0.0F, 0);
+  check(0.0F, 500);
+  check(0.0, 1e6);
+}
+
+BACKEND_TEST("high quality costs less, and the cost tells when a refitted tree should be rebuilt") {
+  const Backend backend;
+  const auto faces = slivers(2000, 3);
+  const auto others = slivers(2000, 4);
+  auto tree = ray_tree_of(backend, faces);
+  const double cost = tree.sah_cost(backend);
+  CHECK(cost < 0.8 * ray_tree_of(backend, faces, Quality::fast).sah_cost(backend));
+
+  tree.refit(backend, Scene(backend, faces).input());
+  CHECK(tree.sah_cost(backend) < 1.25 * cost);
+  tree.refit(backend, Scene(backend, others).input());
+  CHECK(tree.sah_cost(backend) > 3 * cost);
+  tree.rebuild(backend, Scene(backend, faces).input());
+  CHECK(tree.sah_cost(backend) == cost);
+}
+
+BACKEND_TEST("a ray tree is right at depths past the stack's") {
+  // Each box is around all the smaller ones, and its neighbours keep siblings pending.
+  std::vector<Box<double, 3>> nested;
+  for (int level = 0; level < 300; ++level) {
+    const double side = std::pow(2.5, level);
+    for (const double step : {0.0, 0.01, 0.02}) {
+      nested.push_back({Vec3d{-1, -1, step - 1} * side, Vec3d{1.2, 1.1, 1.3} * side});
+    }
+  }
+  const Backend backend;
+  const auto parents =
+      detail::validate_arrays(detail::host_copy(backend, ray_tree_of(backend, nested)));
+  int deepest = 0;
+  for (Index node : parents) {
+    int depth = 0;
+    for (; node != no_id; node = Span(parents)[node]) ++depth;
+    deepest = std::max(deepest, depth);
+  }
+  CHECK(deepest > 2 * detail::wide_stack_size);
+
+  std::vector<Ray<double, 3>> rays;
+  for (int octant = 0; octant < 8; ++octant) {
+    rays.push_back(
+        {{}, {octant & 1 ? -1.0 : 1, octant & 2 ? -1.0 : 1, octant & 4 ? -2.0 : 2}, 0, 1e12});
+  }
+  check_builds(backend, nested, rays);
+}
+
+BACKEND_TEST("a ray tree has the same bytes on every run and back end, and moves between them") {
+  const Backend backend;
+  const auto faces = slivers(6000, 5);
+  const Scene input(backend, faces);
+  const auto rays = rays_through(faces, 100);
+  for (const Quality quality : both_qualities) {
+    const auto reference = ray_tree_of(Cpu(1), faces, quality);
+    const auto arrays = detail::host_copy(Cpu(1), reference);
+    RayBvh<Triangle3f, Backend> tree(backend, quality);
+    for (int run = 0; run < 3; ++run) {
+      tree.rebuild(backend, input.input());
+      CHECK(same_tree(detail::host_copy(backend, tree), arrays));
+    }
+
+    RayBvh<Triangle3f, Backend> copy(backend, arrays);
+    CHECK(copy.quality() == quality);
+    CHECK_SAME(first_hits(backend, copy, rays), first_hits(Cpu(1), reference, rays));
+    copy.reserve(backend, 7000);
+    copy.refit(backend, input.input());
+    tree.refit(backend, input.input());
+    CHECK(same_tree(detail::host_copy(backend, copy), detail::host_copy(backend, tree)));
+    copy.rebuild(backend, input.input());
+    CHECK(same_tree(detail::host_copy(backend, copy), arrays));
+  }
+}
+
+CPU_TEST("damaged arrays of a ray tree are refused") {
+  const Cpu cpu;
+  const auto sound = detail::host_copy(cpu, ray_tree_of(cpu, slivers(300, 6)));
+  const auto load_with = [&](const auto& damage) {
+    auto arrays = sound;
+    damage(arrays);
+    const RayBvh<Triangle3f, Cpu> tree(cpu, arrays);
+  };
+  CHECK_REFUSED("node 0 has a child out of range",
+                load_with([](auto& a) { a.nodes[0].first_child = max_count; }));
+  CHECK_REFUSED("node 0 is reached twice", load_with([](auto& a) { a.nodes[0].first_child = 0; }));
+  CHECK_REFUSED("slot out of range", load_with([](auto& a) { a.nodes.back().first_slot = -1; }));
+  CHECK_REFUSED("node 1 has bad masks", load_with([](auto& a) { a.nodes[1].masks |= 0x20000; }));
+  CHECK_REFUSED("node 2 has a bad grid", load_with([](auto& a) { a.nodes[2].origin.y = inf; }));
+  CHECK_REFUSED("node is never reached", load_with([](auto& a) { a.nodes.push_back(a.nodes[0]); }));
+  CHECK_REFUSED("slot 3 has an id out of range",
+                load_with([](auto& a) { a.slots[3].rows[0].tag = 300; }));
+  CHECK_REFUSED("slot 4 has a bad primitive",
+                load_with([](auto& a) { a.slots[4].rows[1].b = not_a_number; }));
+  CHECK_REFUSED("primitive has no slot", load_with([](auto& a) { ++a.size; }));
+  CHECK_REFUSED("fewer slots", load_with([](auto& a) { a.size = std::size_t{1} << 40; }));
+  CHECK_REFUSED("too many slots", load_with([](auto& a) { a.quality = Quality::fast; }));
+}
+
+SMALL_BACKEND_TEST("a ray tree of each kind builds, refits and answers") {
+  const Backend backend;
+  for_each_ray_primitive([&](auto shape) {
+    using Shape = decltype(shape);
+    INFO(name_of<Shape>());
+    Cloud cloud = uniform_cloud(150);
+    cloud.reach = 0.3;
+    const auto rays = rays_at<ScalarOf<Shape>, 3>(cloud, 40);
+    check_builds(backend, shapes_of<Shape>(cloud), rays);
+
+    auto tree = ray_tree_of(backend, shapes_of<Shape>(uniform_cloud(150, 2)));
+    const auto moved = shapes_of<Shape>(cloud);
+    tree.refit(backend, Scene(backend, moved).input());
+    check_answers(backend, tree, rays, crossings_of(moved, rays));
+  });
+}
+
+SMALL_BACKEND_TEST("a batch of many rays for each lane answers in the caller's order") {
+  const Backend backend;
+  const auto faces = shapes_of<Triangle3f>(uniform_cloud(20));
+  auto few = rays_through(faces, 101);
+  few[3].origin.x = few[5].direction.z = not_a_number;
+  few[7].direction = {};
+  const auto firsts = firsts_of(crossings_of(faces, few));
+  std::vector<Ray3f> rays(20001);
+  std::vector<RayHit<float>> expected(rays.size());
+  for (std::size_t i = 0; i < rays.size(); ++i) {
+    rays[i] = few[i % few.size()];
+    expected[i] = firsts[i % few.size()];
+  }
+  CHECK_SAME(first_hits(backend, ray_tree_of(backend, faces), rays), expected);
+}
+
+BACKEND_TEST("all hits into a short array report the room needed, and stay within it") {
+  const Backend backend;
+  const auto tree = ray_tree_of(backend, unit_cube());
+  const auto rays = to_backend(backend, std::vector<Ray3f>(3, {{0.3F, 0.4F, -1}, {0, 0, 1}}));
+  auto offsets = filled<Offset>(backend, 4, -2);
+  auto hits = filled<RayHit<float>>(backend, 6, {-2, -2, -2});
+  all_hits(backend, tree, rays, offsets, front(hits, 5));
+  CHECK_SAME(to_host(backend, offsets), {0, 2, 4, 6});
+  CHECK_SAME(each(to_host(backend, hits), &RayHit<float>::t), {1, 2, 1, 2, -2, -2});
+
+  RaySteps steps;
+  CHECK_REFUSED("offsets has 3", all_hits(backend, tree, rays, front(offsets, 3), hits));
+  CHECK_REFUSED("hits has 6", closest_hits(backend, tree, rays, hits));
+  CHECK_REFUSED("count steps",
+                closest_hits(backend, tree, rays, front(hits, 3), RayOptions{}.with_steps(steps)));
+}
+
+BACKEND_TEST("a ray tree names bad input, is then empty, and recovers") {
+  const Backend backend;
+  const std::vector<Ray3f> ray{{{0.3F, 0.4F, -1}, {0, 0, 1}}};
+  auto faces = unit_cube();
+  faces[7].a.x = not_a_number;
+  faces[3].c.z = 2e18F;
+  const Scene good(backend, unit_cube());
+  const Scene bad(backend, faces);
+  const Scene none(backend, std::vector<Triangle3f>{});
+  for (const Quality quality : both_qualities) {
+    RayBvh<Triangle3f, Backend> tree(backend, quality);
+    CHECK(!first_hits(backend, tree, ray)[0]);
+    CHECK_REFUSED("triangle 3 has a coordinate past", tree.rebuild(backend, bad.input()),
+                  tree.check(backend));
+    CHECK(!first_hits(backend, tree, ray)[0]);
+    CHECK_REFUSED("cannot refit", tree.refit(backend, good.input()), tree.check(backend));
+
+    tree.rebuild(backend, good.input());
+    CHECK_REFUSED("triangle 3", tree.refit(backend, bad.input()), tree.check(backend));
+    CHECK_REFUSED("input of a refit", tree.refit(backend, none.input()));
+    CHECK_REFUSED("past the limit", tree.reserve(backend, max_ray_primitives + 1));
+    tree.refit(backend, good.input());
+    CHECK(first_hits(backend, tree, ray)[0].t == 1);
+
+    tree.rebuild(backend, none.input());
+    tree.refit(backend, none.input());
+    CHECK(every_hit(backend, tree, ray)[0].empty());
+    CHECK(tree.sah_cost(backend) == 0);
+    CHECK(RayBvh<Triangle3f, Backend>(backend, detail::host_copy(backend, tree)).size() == 0);
+  }
+}
+
+// Scenes.
+
+/// Instances of a mesh, some spheres, some boxes and an empty tree, in turn.
+template <class T, class Backend>
+struct Zoo {
+  Backend backend;
+  Cloud cloud{"", uniform_cloud(40).points, 0.3};
+  std::vector<Triangle<T, 3>> faces = shapes_of<Triangle<T, 3>>(cloud);
+  std::vector<Sphere<T, 3>> balls = shapes_of<Sphere<T, 3>>(uniform_cloud(60));
+  std::vector<Box<T, 3>> bricks = shapes_of<Box<T, 3>>(uniform_cloud(60));
+  RayBvh<Triangle<T, 3>, Backend> mesh = ray_tree_of(backend, faces);
+  RayBvh<Sphere<T, 3>, Backend> ball_tree = ray_tree_of(backend, balls);
+  RayBvh<Box<T, 3>, Backend> brick_tree = ray_tree_of(backend, bricks, Quality::fast);
+  RayBvh<Triangle<T, 3>, Backend> nothing{backend};
+  mortree::Scene<T, Backend> scene{
+      backend, {mesh.view(), ball_tree.view(), brick_tree.view(), nothing.view()}};
+
+  void check(std::size_t count, std::uint64_t seed, std::uint32_t mask) {
+    Random random(seed);
+    std::vector<Instance<T>> instances(count);
+    for (std::size_t i = 0; i < count; ++i) {
+      instances[i] = {static_cast<Index>(i % 4), random_transform<T>(random, 1), 1U << i % 3};
+      // A twin, so that hits tie.
+      if (i == 12) instances[i] = instances[0];
+    }
+    const auto stored = to_backend(backend, instances);
+    scene.rebuild(backend, stored);
+    const auto placements = to_host(backend, detail::SpanOn<const detail::Placement<T>, Backend>(
+                                                 scene.view().placements, count));
+
+    const auto rays = rays_at<T, 3>(cloud, 100);
+    HitRows<T> expected(rays.size());
+    for (std::size_t i = 0; i < count; ++i) {
+      const Vec<T, 3> back =
+          placements[i].to_object(instances[i].transform({1, 2, 3}) - placements[i].translation);
+      CHECK(distance_squared(back, Vec<T, 3>{1, 2, 3}) < 1e-9);
+      if ((instances[i].mask & mask) == 0) continue;
+      for (std::size_t ray = 0; ray < rays.size(); ++ray) {
+        const Ray<T, 3> local = placements[i].to_object(rays[ray]);
+        if (i % 4 == 0) add_crossings(expected[ray], faces, local, static_cast<Index>(i));
+        if (i % 4 == 1) add_crossings(expected[ray], balls, local, static_cast<Index>(i));
+        if (i % 4 == 2) add_crossings(expected[ray], bricks, local, static_cast<Index>(i));
+      }
+    }
+    CHECK_SAME(first_hits(backend, scene, rays, RayOptions{}.with_mask(mask)), firsts_of(expected));
+    CHECK_SAME(every_hit(backend, scene, rays, RayOptions{}.with_mask(mask)), expected);
+  }
+};
+
+SMALL_BACKEND_TEST("a scene agrees with brute force as its instances move, come and go") {
+  Zoo<float, Backend> zoo;
+  zoo.check(30, 1, all_visible);
+  zoo.check(30, 2, 5);
+  zoo.check(0, 3, all_visible);
+  zoo.check(1, 4, all_visible);
+  zoo.check(70, 5, 3);
+  Zoo<double, Backend>{}.check(30, 6, all_visible);
+}
+
+BACKEND_TEST("no ray escapes from an instance, and none that leaves a hit meets it again") {
+  const Backend backend;
+  const auto cube = ray_tree_of(backend, unit_cube());
+  const auto ball = ray_tree_of<Sphere3f>(backend, {{{0.5F, 0.5F, 0.5F}, 0.7F}});
+  const auto brick = ray_tree_of<Box3f>(backend, {{{0, 0, 0}, {1, 1, 1}}});
+  mortree::Scene<float, Backend> scene(backend, {cube.view(), ball.view(), brick.view()});
+  Random random(7);
+  for (Index round = 0; round < 12; ++round) {
+    INFO(round);
+    const auto transform = random_transform<float>(random, round < 6 ? 1 : 2e4);
+    const auto stored = to_backend(backend, std::vector<Instance<float>>{{round % 3, transform}});
+    scene.rebuild(backend, stored);
+    auto faces = unit_cube();
+    for (auto& face : faces) face = {transform(face.a), transform(face.b), transform(face.c)};
+    const Vec3f center = transform({0.5F, 0.5F, 0.5F});
+    const auto rays = rays_at_edges(faces, center, 40);
+    const auto hits = first_hits(backend, scene, rays);
+
+    // The solids are convex, so a ray that leaves on the outside hits nothing, however flatly.
+    std::vector<Ray3f> onwards;
+    int wrong = 0;
+    for (std::size_t i = 0; i < rays.size(); ++i) {
+      const RayHit<float>& hit = hits[i];
+      wrong += hit.instance != 0 || std::fabs(dot(hit.normal, hit.normal) - 1) > 1e-5F ||
+               !(dot(hit.normal, rays[i].direction) > 0) ||
+               !(hit.clearance < (round < 6 ? 1e-4F : 2e-2F));
+      const Vec3f direction =
+          cross(hit.normal, rays[(i + 50) % rays.size()].direction) + hit.normal * 1e-3F;
+      onwards.push_back({safe_origin(rays[i], hit, direction), direction});
+    }
+    CHECK(wrong == 0);
+    CHECK_SAME(first_hits(backend, scene, onwards), std::vector<RayHit<float>>(rays.size()));
+  }
+}
+
+BACKEND_TEST("a ray that is reflected inside a mesh stays inside, near the origin or far from it") {
+  const Backend backend;
+  for (const double shift : {0.0, 1e4}) {
+    const auto cube = cube_at([&](const Vec3d& corner) {
+      return rotated(corner) + Vec3d{shift, shift, 0};
+    });
+    const auto tree = ray_tree_of(backend, cube);
+    const Vec3f center = (cube[0].a + cube[2].c) * 0.5F;
+    std::vector<Ray3f> rays;
+    for (const auto& [a, b, c] : cube) {
+      for (float share = 0.1F; share < 0.8F; share *= 1.05F)
+        rays.push_back({center, a - center + (b - a) * share + (c - a) * 0.1F});
+    }
+    const auto hits = first_hits(backend, tree, rays);
+    for (std::size_t i = 0; i < rays.size(); ++i) {
+      const auto& [a, b, c] = Span(cube)[hits[i].id];
+      CHECK(dot(hits[i].normal, cross(b - a, c - a)) == doctest::Approx(1).epsilon(0.01));
+      const Vec3f back = rays[i].direction * -1;
+      rays[i] = {safe_origin(rays[i], hits[i], back), back};
+    }
+    const auto times = each(first_hits(backend, tree, rays), &RayHit<float>::t);
+    CHECK(*std::min_element(times.begin(), times.end()) > 1.9F);
+    CHECK(*std::max_element(times.begin(), times.end()) < 2.1F);
+  }
+}
+
+BACKEND_TEST("a scene names its first bad instance, is then empty, and recovers") {
+  const Backend backend;
+  const auto cube = ray_tree_of(backend, unit_cube());
+  mortree::Scene<float, Backend> scene(backend, {cube.view()});
+  const std::vector<Ray3f> ray{{{0.3F, 0.4F, -1}, {0, 0, 1}}};
+  const auto place = [&](const Instance<float>& odd) {
+    const auto stored = to_backend(backend, std::vector<Instance<float>>{{}, {}, odd, {}, odd});
+    scene.rebuild(backend, stored);
+    scene.check(backend);
+  };
+  using Rows = Transform<float>;
+  CHECK_REFUSED("instance 2 has a geometry index", place({1}));
+  CHECK_REFUSED("instance 2 has a geometry index", place({-1}));
+  CHECK_REFUSED("instance 2 has a transform that is not finite",
+                place({0, Rows{{{1, 0, 0, inf}, {0, 1}, {0, 0, 1}}}}));
+  CHECK_REFUSED("instance 2 has a transform that is singular",
+                place({0, Rows{{{1}, {0, 1}, {0}}}}));
+  CHECK_REFUSED("instance 2 has a transform that is singular",
+                place({0, Rows{{{0.1F, 0.2F, 0.3F}, {0.4F, 0.5F, 0.6F}, {0.7F, 0.8F, 0.9F}}}}));
+  CHECK_REFUSED("instance 2 reaches past", place({0, Rows{{{3e18F}, {0, 1}, {0, 0, 1}}}}));
+  CHECK(!first_hits(backend, scene, ray)[0]);
+
+  place({0, Rows{{{1e6F}, {0, 1}, {0, 0, 1e-6F, -0.5F}}}});
+  scene.reserve(backend, 100);
+  CHECK(first_hits(backend, scene, ray)[0].instance == 2);
+  CHECK(scene.bounds(backend).max.x >= 1e6F);
+}
+
+}  // namespace
+}  // namespace mortree::test
