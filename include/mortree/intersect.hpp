@@ -31,6 +31,22 @@ MORTREE_HOST_DEVICE T product_error(T a, T b, T rounded) {
   return std::fma(a, b, -rounded);
 }
 
+/// For an axis that differs from ray to ray, where a CPU would mispredict the branches of `[]`.
+template <class T, int D>
+MORTREE_HOST_DEVICE T component(const Vec<T, D>& v, int axis) {
+#ifdef __CUDA_ARCH__
+  return v[axis];
+#else
+  const T components[3] = {v.x, v.y, v[D - 1]};
+  return components[axis];
+#endif
+}
+
+/// The one or two `steps` after it in x, y, z, x, y.
+MORTREE_HOST_DEVICE inline int axis_after(int axis, int steps) {
+  return 0x124 >> 2 * (axis + steps) & 3;
+}
+
 /// Where the last axis crosses a triangle.
 template <class T>
 struct Crossing {
@@ -87,9 +103,11 @@ template <class T, int D>
 class PreparedRay {
  public:
   MORTREE_HOST_DEVICE explicit PreparedRay(const Ray<T, D>& ray) : ray_(ray) {
+    T largest = 0;
     for (int axis = 0; axis < D; ++axis) {
       inverse_[axis] = 1 / ray.direction[axis];
-      if (std::fabs(ray.direction[axis]) > std::fabs(along(ray.direction))) main_axis_ = axis;
+      main_axis_ += (axis - main_axis_) * (std::fabs(ray.direction[axis]) > largest ? 1 : 0);
+      largest = greater(largest, std::fabs(ray.direction[axis]));
     }
     const Vec<T, D> direction = rotated(ray.direction);
     for (int axis = 0; axis < D - 1; ++axis) shear_[axis] = direction[axis] / direction[D - 1];
@@ -138,13 +156,13 @@ class PreparedRay {
 
   MORTREE_HOST_DEVICE int main_axis() const { return main_axis_; }
   MORTREE_HOST_DEVICE const Vec<T, D>& shear() const { return shear_; }
-  MORTREE_HOST_DEVICE T along(const Vec<T, D>& v) const { return v[main_axis_]; }
+  MORTREE_HOST_DEVICE T along(const Vec<T, D>& v) const { return component(v, main_axis_); }
 
   MORTREE_HOST_DEVICE Vec<T, D> rotated(const Vec<T, D>& v) const {
     Vec<T, D> result{};
     for (int axis = 0; axis < D; ++axis) {
       const int from = main_axis_ + 1 + axis;
-      result[axis] = v[from < D ? from : from - D];
+      result[axis] = component(v, from - (from < D ? 0 : D));
     }
     return result;
   }

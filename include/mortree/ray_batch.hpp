@@ -52,7 +52,8 @@ struct TraceOne {
 
   MORTREE_HOST_DEVICE void operator()(Index i) const {
     if constexpr (std::is_same_v<Output, FirstHits<T>>) {
-      output.write(i, find_hit(view, Ray<T, 3>(rays[i]), options, output.flags != nullptr));
+      output.write(i, find_hit(view, Ray<T, 3>(rays[i]), options,
+                               {output.flags != nullptr, output.full != nullptr}));
     } else {
       Offset next = output.fills ? output.offsets[i] : 0;
       const Offset end = output.fills ? output.offsets[i + 1] : -1;

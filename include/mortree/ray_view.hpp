@@ -22,44 +22,50 @@ struct RayBvhView {
 
 /// The view of a RayBvh over any kind of primitive: what an instance shows.
 template <class T>
-class Geometry {
- public:
+struct Geometry {
   using Scalar = T;
+
+  detail::WideTree<T> tree;
+  const char* slots;
+  std::size_t slot_bytes;  ///< Differs for each kind, and so tells which it is.
 
   Geometry() = default;
 
   template <class Shape>
   MORTREE_HOST_DEVICE Geometry(const RayBvhView<Shape>& view)
-      : tree(view.tree), slots_(view.slots), slot_bytes_(sizeof(*view.slots)) {}
-
-  /// Calls `function` with the view that this was made from.
-  MORTREE_ANY_CALLBACK
-  template <class Function>
-  MORTREE_HOST_DEVICE void visit(const Function& function) const {
-    if (holds<Triangle<T, 3>>()) return function(as<Triangle<T, 3>>());
-    if (holds<Sphere<T, 3>>()) return function(as<Sphere<T, 3>>());
-    function(as<Box<T, 3>>());
-  }
-
-  template <class Shape>
-  MORTREE_HOST_DEVICE bool holds() const {
-    return slot_bytes_ == sizeof(detail::WideSlot<Shape>);
-  }
-  template <class Shape>
-  MORTREE_HOST_DEVICE RayBvhView<Shape> as() const {
-    return {tree, static_cast<const detail::WideSlot<Shape>*>(slots_)};
-  }
-
-  detail::WideTree<T> tree;
-
- private:
-  const void* slots_;
-  std::size_t slot_bytes_;  ///< Differs for each kind.
+      : tree(view.tree),
+        slots(reinterpret_cast<const char*>(view.slots)),
+        slot_bytes(sizeof(*view.slots)) {}
 };
 
 inline constexpr std::uint32_t all_visible = 0xFFFFFFFF;
 
 namespace detail {
+
+template <class Shape>
+MORTREE_HOST_DEVICE bool holds(const Geometry<ScalarOf<Shape>>& geometry) {
+  return geometry.slot_bytes == sizeof(WideSlot<Shape>);
+}
+
+template <class Shape>
+MORTREE_HOST_DEVICE RayBvhView<Shape> view_as(const Geometry<ScalarOf<Shape>>& geometry) {
+  return {geometry.tree, reinterpret_cast<const WideSlot<Shape>*>(geometry.slots)};
+}
+
+/// Calls `function` with one slot, as the type that it has.
+template <class Shape, class Function>
+MORTREE_HOST_DEVICE void with_slot(const RayBvhView<Shape>& view, Index slot,
+                                   const Function& function) {
+  function(view.slots[slot]);
+}
+template <class T, class Function>
+MORTREE_HOST_DEVICE void with_slot(const Geometry<T>& geometry, Index slot,
+                                   const Function& function) {
+  if (holds<Triangle<T, 3>>(geometry))
+    return function(view_as<Triangle<T, 3>>(geometry).slots[slot]);
+  if (holds<Sphere<T, 3>>(geometry)) return function(view_as<Sphere<T, 3>>(geometry).slots[slot]);
+  function(view_as<Box<T, 3>>(geometry).slots[slot]);
+}
 
 /// An instance, as a ray needs it.
 template <class T>

@@ -28,8 +28,8 @@ using RayInto = Ray<typename RayTarget<View>::Scalar, 3>;
 
 template <class View, class T, class Options>
 MORTREE_HOST_DEVICE RayHit<T> find_hit(const View& view, const Ray<T, 3>& ray,
-                                       const Options& options, bool takes_any) {
-  HitSearch<T, Options> search(options, {takes_any}, ray.tmax);
+                                       const Options& options, const HitGoal<T>& goal) {
+  HitSearch<T, Options> search(options, goal, ray.tmax);
   search.run(view, ray);
   return search.hit();
 }
@@ -41,14 +41,15 @@ template <class View, class Options = RayOptions<>>
 MORTREE_HOST_DEVICE RayHit<typename View::Scalar> closest_hit(const View& view,
                                                               const detail::RayInto<View>& ray,
                                                               const Options& options = {}) {
-  return detail::find_hit(view, ray, options, /*takes_any=*/false);
+  return detail::find_hit(view, ray, options, {});
 }
 
 /// Whether there is a hit. Stops at the first that it finds.
 template <class View, class Options = RayOptions<>>
 MORTREE_HOST_DEVICE bool any_hit(const View& view, const detail::RayInto<View>& ray,
                                  const Options& options = {}) {
-  return static_cast<bool>(detail::find_hit(view, ray, options, /*takes_any=*/true));
+  return static_cast<bool>(
+      detail::find_hit(view, ray, options, {/*takes_any=*/true, /*wants_surface=*/false}));
 }
 
 /// Calls `callback(RayHit)` for every hit, in order of t, instance and id, until it returns

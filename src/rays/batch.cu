@@ -17,7 +17,7 @@ constexpr unsigned claim_size = 64;
 /// One lane's ray.
 class MeshRay {
  public:
-  __device__ bool is_busy() const { return way_.has_node() || way_.has_slot(); }
+  __device__ bool is_busy() const { return !way_.is_over(); }
 
   __device__ void start(const RayBvhView<Triangle3f>& mesh, const Ray3f* rays, Index index) {
     const Ray3f ray = rays[index];
@@ -115,7 +115,7 @@ void trace_built_in(const Backend& backend, const View& view,
                     SpanOn<const RayInto<View>, Backend> rays, const Output& output,
                     std::uint32_t mask) {
   if constexpr (may_be_plain_mesh<View, Output>) {
-    if (view.template holds<Triangle3f>() && !rays.empty()) {
+    if (holds<Triangle3f>(view) && !rays.empty()) {
       const auto lock = lock_scratch(backend);
       auto* claimed = scratch_array<unsigned>(backend, Scratch::primitive, 1);
       zero_bytes(backend, claimed, sizeof(unsigned));
@@ -127,7 +127,7 @@ void trace_built_in(const Backend& backend, const View& view,
        : tune[7] == 7
            ? trace_mesh<7>
            : trace_mesh<8>)<<<static_cast<unsigned>(blocks), threads, 0, backend.stream()>>>(
-          view.template as<Triangle3f>(), rays.data(), static_cast<unsigned>(rays.size()), output,
+          view_as<Triangle3f>(view), rays.data(), static_cast<unsigned>(rays.size()), output,
           claimed, (int)tune[8], (int)tune[9]);
       return check_launch("trace_mesh");
     }

@@ -15,7 +15,7 @@ inline constexpr int most_clusters = 16;
 
 /// How far along its list a cluster looks.
 #ifndef RADIUS
-#define RADIUS 8
+#define RADIUS 6
 #endif
 inline constexpr int cluster_reach = RADIUS;
 

@@ -111,10 +111,10 @@ struct ClusterSource {
 
 struct alignas(16) Draft {
   Subtree subtree;
-  Index parent;  ///< A draft.
-  Index rank;    ///< Among the parent's children that are nodes.
-  Index key;
-  Children children;  ///< By number.
+  Index parent;       ///< A draft.
+  Index rank;         ///< Among the parent's children that are nodes.
+  Index first_draft;  ///< Of those children.
+  Children children;
 };
 
 struct Drafts {
@@ -134,55 +134,78 @@ MORTREE_HOST_DEVICE void load_boxes(const Source& source, const Children& childr
   }
 }
 
+/// Only a root can be so small that it has no inner node to be known by.
+template <class Source>
+MORTREE_HOST_DEVICE Index key_of(const Source& source, Subtree tree) {
+  return tree.size() == 3 ? source.key(tree) : 0;
+}
+
 /// Chooses a draft's children, and starts drafts for those that are nodes, from `claim(count)` on.
-template <template <class> class Source, class T, class Claim>
-MORTREE_HOST_DEVICE void open_draft(const Source<T>& source, const Drafts& out, Index index,
+template <class Source, class Claim>
+MORTREE_HOST_DEVICE void open_draft(const Source& source, const Drafts& out, Index index,
                                     const Claim& claim) {
   Draft& draft = out.drafts[index];
   if (index == 0) draft = {source.root(), no_id, 0, 0, {}};
   const Subtree tree = draft.subtree;
   Children children = {tree};
-  Index key = 0;
-  if (tree.size() == 3) {
-    key = source.key(tree);
-    source.open(tree, children);
-  }
+  if (tree.size() == 3) source.open(tree, children);
 
-  std::uint32_t inner = 0;
+  Index nodes = 0;
   std::uint32_t slots = 0;
   MORTREE_UNROLL
   for (int child = 0; child < wide_children; ++child) {
-    inner |= children[child].size() == 3 ? 1U << child : 0;
+    draft.children[child] = children[child];
+    nodes += children[child].size() == 3 ? 1 : 0;
     slots += children[child].size() == 3 ? 0 : children[child].bits & 3;
   }
-  draft.key = key;
-  out.contents[key] = static_cast<std::uint64_t>(count_ones(inner)) << 32 | slots;
-
-  // Slots are tested as soon as they are met, so only the order of nodes matters.
-  std::uint32_t numbers = 0x76543210;
-  if (count_ones(inner) > 1) {
-    ChildBoxes<T> boxes;
-    load_boxes(source, children, boxes);
-    numbers = number_children(boxes, inner);
-  }
-  const Index first = inner != 0 ? claim(count_ones(inner)) : 0;
-  std::uint32_t inner_numbers = 0;
+  Index next = draft.first_draft = nodes > 0 ? claim(nodes) : 0;
+  out.contents[key_of(source, tree)] = static_cast<std::uint64_t>(nodes) << 32 | slots;
   MORTREE_UNROLL
-  for (int child = 0; child < wide_children; ++child) {
-    inner_numbers |= (inner >> child & 1) << (numbers >> 4 * child & 7);
-  }
-  MORTREE_UNROLL
-  for (int child = 0; child < wide_children; ++child) {
-    const std::uint32_t number = numbers >> 4 * child & 7;
-    draft.children[number] = children[child];
-    if (children[child].size() < 3) continue;
-    const Index rank = count_ones(inner_numbers & ((1U << number) - 1));
-    Draft& next = out.drafts[first + rank];
-    next.subtree = children[child];
-    next.parent = index;
-    next.rank = rank;
+  for (const Subtree child : children) {
+    if (child.size() < 3) continue;
+    out.drafts[next].subtree = child;
+    out.drafts[next].parent = index;
+    out.drafts[next++].rank = 0;
   }
 }
+
+/// Puts a draft's children in the order of their numbers. Slots are tested as soon as they are met,
+/// so that matters only among nodes.
+template <class Source, class T>
+struct NumberChildren {
+  Source source;
+  Drafts in;
+
+  MORTREE_HOST_DEVICE void operator()(Index index) const {
+    if (index >= in.counts[0]) return;
+    Draft& draft = in.drafts[index];
+    Children children;
+    std::uint32_t inner = 0;
+    MORTREE_UNROLL
+    for (int child = 0; child < wide_children; ++child) {
+      children[child] = draft.children[child];
+      inner |= children[child].size() == 3 ? 1U << child : 0;
+    }
+    if (count_ones(inner) < 2) return;
+
+    ChildBoxes<T> boxes;
+    load_boxes(source, children, boxes);
+    const std::uint32_t numbers = number_children(boxes, inner);
+    std::uint32_t inner_numbers = 0;
+    MORTREE_UNROLL
+    for (int child = 0; child < wide_children; ++child) {
+      inner_numbers |= (inner >> child & 1) << (numbers >> 4 * child & 7);
+    }
+    Index next = draft.first_draft;
+    MORTREE_UNROLL
+    for (int child = 0; child < wide_children; ++child) {
+      const std::uint32_t number = numbers >> 4 * child & 7;
+      draft.children[number] = children[child];
+      if (children[child].size() < 3) continue;
+      in.drafts[next++].rank = count_ones(inner_numbers & ((1U << number) - 1));
+    }
+  }
+};
 
 template <class Source, class T>
 struct EmitWideNodes {
@@ -191,7 +214,7 @@ struct EmitWideNodes {
   WideArrays<T> tree;
 
   MORTREE_HOST_DEVICE Index first_child(const Draft& draft) const {
-    return 1 + static_cast<Index>(in.contents[draft.key] >> 32);
+    return 1 + static_cast<Index>(in.contents[key_of(source, draft.subtree)] >> 32);
   }
   MORTREE_HOST_DEVICE Index position(const Draft& draft) const {
     return draft.parent == no_id ? 0 : first_child(in.drafts[draft.parent]) + draft.rank;
@@ -205,7 +228,7 @@ struct EmitWideNodes {
     WideNode<T> node{};
     const Box<T, 3> box = set_boxes(node, boxes);
     node.first_child = first_child(draft);
-    node.first_slot = static_cast<Index>(in.contents[draft.key] & 0xFFFFFFFF);
+    node.first_slot = static_cast<Index>(in.contents[key_of(source, draft.subtree)] & 0xFFFFFFFF);
 
     const Index at = position(draft);
     Index next_child = node.first_child;

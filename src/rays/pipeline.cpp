@@ -86,7 +86,7 @@ void survey_all(const Cpu& backend, std::size_t count, const Item& item,
   const Parts parts(backend, count, count / most_surveys + 1);
   parts.for_each([&](std::size_t part, std::size_t begin, std::size_t end) {
     auto survey = Survey<T>::empty();
-    for (std::size_t i = begin; i < end; ++i) survey = Merge{}(survey, item(static_cast<Index>(i)));
+    run_inlined([&](Index i) { survey = Merge{}(survey, item(i)); }, begin, end);
     surveys[part] = survey;
   });
   close(std::accumulate(surveys, surveys + parts.size(), Survey<T>::empty(), Merge{}));
@@ -94,7 +94,7 @@ void survey_all(const Cpu& backend, std::size_t count, const Item& item,
 
 template <class T>
 void merge_clusters(const Cpu& backend, const ClusterJob<T>& job, std::size_t /*max_leaves*/) {
-  for_each(backend, static_cast<std::size_t>(job.radix.node_count()), [&](Index node) {
+  run_stage(backend, static_cast<std::size_t>(job.radix.node_count()), [&](Index node) {
     if (job.radix.nodes[node].skip == node + 1) climb_from(job, node);
   });
 }
@@ -108,8 +108,8 @@ void open_drafts(const Cpu& backend, const Source& source, const Drafts& drafts,
     return __atomic_fetch_add(&total, count, __ATOMIC_RELAXED);
   };
   for (Index begin = 0, end = total; begin < end; begin = end, end = total) {
-    for_each(backend, static_cast<std::size_t>(end - begin),
-             [&](Index i) { open_draft(source, drafts, begin + i, claim); });
+    run_stage(backend, static_cast<std::size_t>(end - begin),
+              [&](Index i) { open_draft(source, drafts, begin + i, claim); });
   }
 }
 

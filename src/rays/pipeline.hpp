@@ -50,9 +50,10 @@ void collapse(const Backend& backend, const Source& source, const RayScratch<T>&
   const std::size_t max_nodes = max_wide_nodes(scratch.capacity);
   zero_bytes(backend, scratch.drafts.counts, scratch.cleared_bytes);
   open_drafts(backend, source, scratch.drafts, max_nodes);
+  run_stage(backend, max_nodes, NumberChildren<Source, T>{source, scratch.drafts});
   const SpanOn<std::uint64_t, Backend> contents(scratch.drafts.contents, scratch.capacity);
   exclusive_scan(backend, contents, contents);
-  for_each(backend, max_nodes, EmitWideNodes<Source, T>{source, scratch.drafts, tree});
+  run_stage(backend, max_nodes, EmitWideNodes<Source, T>{source, scratch.drafts, tree});
 }
 
 template <class Backend, class T>
@@ -67,7 +68,7 @@ void build_nodes(const Backend& backend, Bvh<Box<T, 3>, Backend>& radix, Quality
   ClusterJob<T> job = scratch.clusters;
   job.radix = radix.view();
   job.primitive_cost = tune[2];
-  for_each(backend, 2 * scratch.radix_leaves, LinkRadixNodes<T>{job});
+  run_stage(backend, 2 * scratch.radix_leaves, LinkRadixNodes<T>{job});
   merge_clusters(backend, job, scratch.radix_leaves);
   collapse(backend, ClusterSource<T>{job.radix, job.nodes, job.lists}, scratch, tree);
 }
@@ -84,9 +85,9 @@ void RayStorage<Primitive, Backend>::rebuild(const Backend& backend, const Input
     make_references(target, input, scratch.references, scratch.capacity, arrays_.header);
     if (size == 0) return;
     build_nodes(target, radix_, quality_, scratch, arrays_);
-    for_each(target, scratch.capacity,
-             FillSlots<Input>{input, arrays_, scratch.drafts.slot_references,
-                              radix_.view().permutation, scratch.references.owners});
+    run_stage(target, scratch.capacity,
+              FillSlots<Input>{input, arrays_, scratch.drafts.slot_references,
+                               radix_.view().permutation, scratch.references.owners});
   });
   if constexpr (std::is_same_v<Backend, Cpu>) read_header(backend);
 }
@@ -104,9 +105,9 @@ void RayStorage<Primitive, Backend>::refit(const Backend& backend, const Input& 
   });
   launch_or_replay(backend, launches_, signature_of(input), [&](const Backend& target) {
     zero_bytes(target, job.arrivals, nodes * sizeof(Index));
-    for_each(target, slots, RefitSlots<Input>{job});
-    for_each(target, nodes,
-             RefitNodes<T>{tree, size_, job.slot_boxes, job.node_boxes, job.arrivals});
+    run_stage(target, slots, RefitSlots<Input>{job});
+    run_stage(target, nodes,
+              RefitNodes<T>{tree, size_, job.slot_boxes, job.node_boxes, job.arrivals});
   });
   if constexpr (std::is_same_v<Backend, Cpu>) read_header(backend);
 }

@@ -6,6 +6,7 @@
 #include "build/keys.hpp"
 #include "rays/parts.hpp"
 #include "rays/sizes.hpp"
+#include "rays/stage.hpp"
 
 // The first stage: check the input, and give each primitive a box, or each of its parts. Reference
 // i stands for primitive i, or for its first part; the other parts come after all of those.
@@ -63,23 +64,26 @@ struct CloseSurvey {
 
 extern float tune[16];
 
-/// A cut pays where the area that it saves is large next to a triangle's share of the scene's.
+/// A cut pays where the area that it saves is large next to a triangle's share of the scene's. Each
+/// further cut saves less, so their number grows as the cube root.
 template <class T>
 struct WishForCuts {
-  static constexpr T most_cuts = 1023;
-
   References<T> references;
   Index size;
-  float gain, power;
+  float gain, least;
 
   MORTREE_HOST_DEVICE void operator()(Index id) const {
     const T wasted = same_bits<T>(static_cast<BitsOf<T>>(references.cuts[id]));
-    const T shares = wasted / half_area(references.surveys[0].box) * static_cast<T>(size) * gain;
-    const bool is_worth_it = *references.count > 0 && shares >= 1;
-    references.cuts[id] =
-        is_worth_it ? static_cast<std::uint64_t>(lesser(
-                          power == 0 ? root(shares) : (T)pow(shares, (T)power), T{most_cuts}))
-                    : 0;
+    const T shares = wasted / half_area(references.surveys[0].box) * static_cast<T>(size);
+    Index cuts = 0;
+    if (shares >= least) {
+      // Bit by bit, since `cbrt` rounds differently on the two back ends.
+      for (Index bit = 512; bit > 0; bit /= 2) {
+        const Index more = cuts + bit;
+        cuts = static_cast<T>(more * more * more) <= gain * shares ? more : cuts;
+      }
+    }
+    references.cuts[id] = static_cast<std::uint64_t>(cuts);
   }
 };
 
@@ -146,11 +150,11 @@ void make_references(const Backend& backend, const Input& input, const Reference
              CloseSurvey<T>{references, header, size});
   if constexpr (is_triangle<typename Input::Primitive>) {
     if (references.owners == nullptr || size == 0) return;
-    for_each(backend, input.size(), WishForCuts<T>{references, size, tune[0], tune[1]});
+    run_stage(backend, input.size(), WishForCuts<T>{references, size, tune[0], tune[1]});
     const SpanOn<std::uint64_t, Backend> cuts(references.cuts, input.size());
     inclusive_scan(backend, cuts, cuts);
-    for_each(backend, capacity,
-             CutTriangles<Input>{input, references, size, static_cast<Index>(capacity) - size});
+    run_stage(backend, capacity,
+              CutTriangles<Input>{input, references, size, static_cast<Index>(capacity) - size});
   }
 }
 

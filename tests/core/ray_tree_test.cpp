@@ -240,14 +240,14 @@ SMALL_BACKEND_TEST("a ray tree of each kind builds, refits and answers") {
   });
 }
 
-SMALL_BACKEND_TEST("a batch of many rays for each lane answers in the caller's order") {
+SMALL_BACKEND_TEST("a large batch answers in the caller's order") {
   const Backend backend;
   const auto faces = shapes_of<Triangle3f>(uniform_cloud(20));
   auto few = rays_through(faces, 101);
   few[3].origin.x = few[5].direction.z = not_a_number;
   few[7].direction = {};
   const auto firsts = firsts_of(crossings_of(faces, few));
-  std::vector<Ray3f> rays(20001);
+  std::vector<Ray3f> rays(40001);
   std::vector<RayHit<float>> expected(rays.size());
   for (std::size_t i = 0; i < rays.size(); ++i) {
     rays[i] = few[i % few.size()];

@@ -1,46 +1,11 @@
 #pragma once
 
 #include <mortree/detail/ray_surface.hpp>
+#include <mortree/detail/triangle_ray.hpp>
+#include <mortree/detail/vector_walk.hpp>
 #include <mortree/detail/wide_walk.hpp>
 
 namespace mortree::detail {
-
-/// A ray, as the triangles in slots see it. It finds what `intersect` does.
-template <class T>
-class TriangleRay {
- public:
-  TriangleRay() = default;
-
-  MORTREE_HOST_DEVICE TriangleRay(const Ray<T, 3>& ray, const PreparedRay<T, 3>& prepared)
-      : origin_(prepared.rotated(ray.origin)),
-        shear_{prepared.shear().x, prepared.shear().y},
-        speed_(prepared.along(ray.direction)),
-        main_axis_(prepared.main_axis()) {}
-
-  /// With t in place of the crossing's depth.
-  MORTREE_HOST_DEVICE bool crosses(const WideSlot<Triangle<T, 3>>& slot, Crossing<T>& found) const {
-    const auto x = slot.rows[main_axis_ == 2 ? 0 : main_axis_ + 1];
-    const auto y = slot.rows[main_axis_ == 0 ? 2 : main_axis_ - 1];
-    const auto z = slot.rows[main_axis_];
-    if (!cross_triangle(in_frame({x.a, y.a, z.a}), in_frame({x.b, y.b, z.b}),
-                        in_frame({x.c, y.c, z.c}), found)) {
-      return false;
-    }
-    found.depth /= speed_;
-    return (slot.rows[0].tag & slot.degenerate) == 0;
-  }
-
- private:
-  MORTREE_HOST_DEVICE Vec<T, 3> in_frame(const Vec<T, 3>& corner) const {
-    const Vec<T, 3> v = corner - origin_;
-    return {v.x - product(shear_.x, v.z), v.y - product(shear_.y, v.z), v.z};
-  }
-
-  Vec<T, 3> origin_;
-  Vec<T, 2> shear_;
-  T speed_;
-  int main_axis_;
-};
 
 /// Hits are ordered by t, then instance, then id.
 template <class T>
@@ -58,7 +23,8 @@ struct HitRank {
 template <class T>
 struct HitGoal {
   bool takes_any = false;
-  bool resumes = false;  ///< Only hits that rank after `last` count.
+  bool wants_surface = true;  ///< The normal and the clearance.
+  bool resumes = false;       ///< Only hits that rank after `last` count.
   HitRank<T> last = {};
   bool skips_edges = false;  ///< Nor do those on an edge at the t and in the instance of `last`.
 };
@@ -73,64 +39,155 @@ class HitSearch {
   MORTREE_HOST_DEVICE const RayHit<T>& hit() const { return hit_; }
   MORTREE_HOST_DEVICE bool is_on_edge() const { return is_on_edge_; }
 
-  template <class Shape, class Space = WorldSpace>
-  MORTREE_HOST_DEVICE void run(const RayBvhView<Shape>& view, const Ray<T, 3>& ray,
-                               const Space& space = {}) {
-    const PreparedRay<T, 3> prepared(ray);
-    if (!prepared.is_valid()) return;
-    const TriangleRay<T> sheared(ray, prepared);
-    Index best_slot = no_id;
-    walk(view.tree, ray, T(0), [&](Index slot) {
-      if (options_.steps != nullptr) ++options_.steps->primitives;
-      if constexpr (std::is_same_v<Shape, Triangle<T, 3>>) {
-        if (try_triangle(view.slots[slot], ray, sheared, space)) best_slot = slot;
-      } else {
-        if (try_solid(view.slots[slot], ray, space)) best_slot = slot;
-      }
-    });
-    if (best_slot != no_id) {
-      hit_ = space.to_world(with_surface(hit_, view.slots[best_slot].shape(), ray));
-    }
-  }
-
-  template <class Space = WorldSpace>
-  MORTREE_HOST_DEVICE void run(const Geometry<T>& geometry, const Ray<T, 3>& ray,
-                               const Space& space = {}) {
-    geometry.visit([&](const auto& view) { run(view, ray, space); });
+  /// `view` is a RayBvhView or a Geometry.
+  template <class View>
+  MORTREE_HOST_DEVICE void run(const View& view, const Ray<T, 3>& ray) {
+    search(view, ray, WorldSpace{});
+    finish(view, ray, WorldSpace{});
   }
 
   MORTREE_HOST_DEVICE void run(const SceneView<T>& scene, const Ray<T, 3>& ray) {
     if (!PreparedRay<T, 3>(ray).is_valid()) return;
-    walk(scene.top.tree, ray, static_cast<T>(same_bits<double>(*scene.spread)), [&](Index slot) {
-      const Index instance = scene.top.slots[slot].id();
-      const Placement<T>& placement = scene.placements[instance];
-      if ((placement.mask & options_.mask) == 0) return;
-      run(scene.geometries[placement.geometry], placement.to_object(ray),
-          InstanceSpace<T>{instance, placement, ray});
-    });
+    search_instances(scene, ray);
+    if (!hit_) return;
+    const Placement<T>& placement = scene.placements[hit_.instance];
+    finish(scene.geometries[placement.geometry], placement.to_object(ray),
+           InstanceSpace<T>{hit_.instance, placement, ray});
   }
 
  private:
-  template <class Visit>
-  MORTREE_HOST_DEVICE void walk(const WideTree<T>& tree, const Ray<T, 3>& ray, T spread,
-                                const Visit& visit) {
+  MORTREE_HOST_DEVICE bool is_satisfied() const { return goal_.takes_any && hit_; }
+
+  MORTREE_HOST_DEVICE void count_nodes(int nodes) const {
+    if (options_.steps != nullptr) options_.steps->nodes += nodes;
+  }
+
+  /// False if this machine has no such walk, or the tree is too deep for it. The other walk then
+  /// starts over, which is harmless: no hit counts twice.
+  template <class View, class Visit>
+  MORTREE_HOST_DEVICE bool try_vectors([[maybe_unused]] const View& view,
+                                       [[maybe_unused]] const Ray<T, 3>& ray,
+                                       [[maybe_unused]] T spread,
+                                       [[maybe_unused]] const Visit& visit) {
+#ifdef MORTREE_HAS_VECTOR_WALK
+    if constexpr (std::is_same_v<T, float>) {
+      if (!can_walk_with_vectors()) return false;
+      int nodes = 0;
+      const bool is_done =
+          walk_with_vectors(Geometry<T>(view), ray, spread, best_.t, nodes, [&](Index slot) {
+            visit(slot);
+            return is_satisfied() ? Walk::stop : Walk::proceed;
+          });
+      count_nodes(nodes);
+      return is_done;
+    }
+#endif
+    return false;
+  }
+
+  template <class View, class Space>
+  MORTREE_HOST_DEVICE void search(const View& view, const Ray<T, 3>& ray, const Space& space) {
+    const PreparedRay<T, 3> prepared(ray);
+    if (!prepared.is_valid()) return;
+    const TriangleRay<T> sheared(ray, prepared);
+    const auto visit = [&](Index slot) { try_slot(view, slot, ray, sheared, space); };
+    if (try_vectors(view, ray, 0, visit)) return;
+
     WideStack stack;
-    WideWalk<T> way(tree, ray, spread);
-    while (way.has_node() || way.has_slot()) {
+    WideWalk<T> way(view.tree, ray);
+    while (!way.is_over()) {
       if (!way.has_slot()) {
-        if (options_.steps != nullptr) ++options_.steps->nodes;
-        way.open_node(tree, stack, best_.t);
+        count_nodes(1);
+        way.open_node(view.tree, stack, best_.t);
       }
       if (is_turn_of_slots(way.has_slot())) {
         visit(way.take_slot());
-        if (goal_.takes_any && hit_) way.stop();
+        if (is_satisfied()) way.stop();
       }
     }
   }
 
+  MORTREE_HOST_DEVICE void search_instances(const SceneView<T>& scene, const Ray<T, 3>& ray) {
+    const auto spread = static_cast<T>(same_bits<double>(*scene.spread));
+    const auto is_visible = [&](Index instance) {
+      return (scene.placements[instance].mask & options_.mask) != 0;
+    };
+#ifdef MORTREE_HAS_VECTOR_WALK
+    const auto visit = [&](Index slot) {
+      const Index instance = scene.top.slots[slot].id();
+      if (is_visible(instance)) search_instance(scene, instance, ray);
+    };
+    if (try_vectors(scene.top, ray, spread, visit)) return;
+#endif
+
+    // One loop for both levels, so that the rays of a warp test nodes together wherever they are.
+    struct {
+      WideStack stacks[2];
+      WideWalk<T> outer_way;
+    } memory;
+    WideWalk<T> way(scene.top.tree, ray, spread);
+    Geometry<T> geometry = scene.top;
+    TriangleRay<T> sheared{};
+    Index instance = no_id;
+    while (!way.is_over() && !is_satisfied()) {
+      if (!way.has_slot()) {
+        count_nodes(1);
+        way.open_node(geometry.tree, memory.stacks[instance == no_id ? 0 : 1], best_.t);
+      }
+      if (is_turn_of_slots(way.has_slot() && instance != no_id)) {
+        const Placement<T>& placement = scene.placements[instance];
+        try_slot(geometry, way.take_slot(), placement.to_object(ray), sheared,
+                 InstanceSpace<T>{instance, placement, ray});
+      }
+      if (way.is_over() && instance != no_id) {
+        way = memory.outer_way;
+        geometry = scene.top;
+        instance = no_id;
+      }
+      if (is_turn_of_slots(way.has_slot() && instance == no_id)) {
+        const Index next = scene.top.slots[way.take_slot()].id();
+        if (!is_visible(next)) continue;
+        const Geometry<T>& shown = scene.geometries[scene.placements[next].geometry];
+        const Ray<T, 3> local = scene.placements[next].to_object(ray);
+        const PreparedRay<T, 3> prepared(local);
+        if (!prepared.is_valid() || shown.tree.header->node_count == 0) continue;
+        memory.outer_way = way;
+        way = {shown.tree, local};
+        geometry = shown;
+        sheared = {local, prepared};
+        instance = next;
+      }
+    }
+  }
+
+#ifdef MORTREE_HAS_VECTOR_WALK
+  __attribute__((noinline)) void search_instance(const SceneView<T>& scene, Index instance,
+                                                 const Ray<T, 3>& ray) {
+    const Placement<T>& placement = scene.placements[instance];
+    search(scene.geometries[placement.geometry], placement.to_object(ray),
+           InstanceSpace<T>{instance, placement, ray});
+  }
+#endif
+
+  template <class View, class Space>
+  MORTREE_HOST_DEVICE void finish(const View& view, const Ray<T, 3>& ray, const Space& space) {
+    if (!hit_ || !goal_.wants_surface) return;
+    with_slot(view, slot_, [&](const auto& slot) { hit_ = with_surface(hit_, slot.shape(), ray); });
+    hit_ = space.to_world(hit_);
+  }
+
+  template <class View, class Space>
+  MORTREE_HOST_DEVICE void try_slot(const View& view, Index index, const Ray<T, 3>& ray,
+                                    const TriangleRay<T>& sheared, const Space& space) {
+    if (options_.steps != nullptr) ++options_.steps->primitives;
+    with_slot(view, index, [&](const auto& slot) {
+      if (try_primitive(slot, ray, sheared, space)) slot_ = index;
+    });
+  }
+
   template <class Space>
-  MORTREE_HOST_DEVICE bool try_triangle(const WideSlot<Triangle<T, 3>>& slot, const Ray<T, 3>& ray,
-                                        const TriangleRay<T>& sheared, const Space& space) {
+  MORTREE_HOST_DEVICE bool try_primitive(const WideSlot<Triangle<T, 3>>& slot, const Ray<T, 3>& ray,
+                                         const TriangleRay<T>& sheared, const Space& space) {
     Crossing<T> found{};
     if (!sheared.crosses(slot, found) || !is_within(found.depth, ray)) return false;
     return offer({space.instance, slot.id(), found.depth, found.u, found.v}, found.is_on_edge, slot,
@@ -140,8 +197,8 @@ class HitSearch {
   /// A solid is crossed more than once, and its first crossing may not count.
   MORTREE_ANY_CALLBACK
   template <class Shape, class Space>
-  MORTREE_HOST_DEVICE bool try_solid(const WideSlot<Shape>& slot, const Ray<T, 3>& ray,
-                                     const Space& space) {
+  MORTREE_HOST_DEVICE bool try_primitive(const WideSlot<Shape>& slot, const Ray<T, 3>& ray,
+                                         const TriangleRay<T>& /*sheared*/, const Space& space) {
     constexpr bool is_custom =
         std::is_same_v<Shape, Box<T, 3>> && !std::is_same_v<decltype(options_.test), NoTest>;
     Ray<T, 3> rest{ray.origin, ray.direction, ray.tmin, best_.t};
@@ -188,6 +245,7 @@ class HitSearch {
   HitGoal<T> goal_;
   HitRank<T> best_;
   RayHit<T> hit_;
+  Index slot_ = no_id;
   bool is_on_edge_ = false;
 };
 

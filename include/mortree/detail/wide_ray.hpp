@@ -2,10 +2,6 @@
 
 #include <mortree/detail/wide_tree.hpp>
 
-#if defined(__x86_64__) && defined(__GNUC__) && !defined(__CUDACC__)
-#define MORTREE_AVX2_BOXES
-#endif
-
 namespace mortree::detail {
 
 /// Stops nvcc from working a ray's constant out again at every node.
@@ -25,6 +21,9 @@ MORTREE_HOST_DEVICE inline std::uint32_t kept_in_register(std::uint32_t value) {
 template <class T>
 class WideRay {
  public:
+  static constexpr T rounding = 32 * unit_roundoff<T>();
+  static constexpr T cell_margin = T(0x1p-6);
+
   WideRay() = default;
 
   /// `spread` widens the boxes further, by that share of the distance to the far end of `bounds`.
@@ -49,22 +48,27 @@ class WideRay {
 
   MORTREE_HOST_DEVICE bool is_backwards(int axis) const { return entries_[axis] != 0x0100; }
 
+  MORTREE_HOST_DEVICE const Vec<T, 3>& origin() const { return origin_; }
+  MORTREE_HOST_DEVICE const Vec<T, 3>& slope() const { return slope_; }
+  MORTREE_HOST_DEVICE const Vec<T, 3>& slack() const { return slack_; }
+  MORTREE_HOST_DEVICE T start() const { return start_; }
+
+  /// The distance at `tmax`, and above zero.
+  MORTREE_HOST_DEVICE T limit(T tmax) const {
+    return greater(T{least_limit}, multiply_add(tmax, speed_, -start_));
+  }
+
   /// The lower bit of each child whose box the ray may meet up to `tmax`. Empty children have any.
   MORTREE_HOST_DEVICE std::uint32_t children_met(const WideNode<T>& node, T tmax) const {
-    const T limit = greater(least_limit, multiply_add(tmax, speed_, -start_));
-#if defined(__CUDA_ARCH__)
-    if constexpr (std::is_same_v<T, float>) return met_on_device(node, limit);
-#elif defined(MORTREE_AVX2_BOXES)
-    if constexpr (std::is_same_v<T, float>) {
-      if (__builtin_cpu_supports("avx2")) return met_with_avx2(node, limit);
-    }
+#ifdef __CUDA_ARCH__
+    if constexpr (std::is_same_v<T, float>) return met_on_device(node, limit(tmax));
 #endif
     const Slab slabs[3] = {slab(node, 0, 0), slab(node, 1, 0), slab(node, 2, 0)};
     std::uint32_t met = 0;
     MORTREE_UNROLL
     for (int child = 0; child < wide_children; ++child) {
       T enter = 0;
-      T exit = limit;
+      T exit = limit(tmax);
       MORTREE_UNROLL
       for (int axis = 0; axis < 3; ++axis) {
         const int side = is_backwards(axis) ? 1 : 0;
@@ -79,7 +83,6 @@ class WideRay {
   }
 
  private:
-  static constexpr T rounding = 32 * unit_roundoff<T>();
   static constexpr auto least_limit = static_cast<T>(sizeof(T) == 4 ? 0x1p-120 : 0x1p-1000);
 
   /// The plane with number `bias` + q is entered at `enter` + (`bias` + q) `step`.
@@ -107,7 +110,7 @@ class WideRay {
     const T step = node.cell(axis) * slope_[axis];
     const T base = multiply_add(node.origin[axis] - origin_[axis], slope_[axis], -start_);
     const T margin = multiply_add(rounding, std::fabs(base),
-                                  multiply_add(T(0x1p-6), std::fabs(step), slack_[axis]));
+                                  multiply_add(cell_margin, std::fabs(step), slack_[axis]));
     const T biased = bias == 0 ? base : multiply_add(-bias, step, base);
     return {step, biased - margin, biased + margin};
   }
@@ -140,38 +143,6 @@ class WideRay {
       signs = __funnelshift_l(__float_as_uint(gap), signs, 2);
     }
     return signs >> 1 & child_bits;
-  }
-#endif
-
-#ifdef MORTREE_AVX2_BOXES
-  // Built-ins, since <immintrin.h> would slow down every file that includes the library.
-  __attribute__((target("avx2"))) std::uint32_t met_with_avx2(const WideNode<T>& node,
-                                                              float limit) const {
-    using Floats = float __attribute__((vector_size(32)));
-    using Words = int __attribute__((vector_size(32)));
-    using Bytes = char __attribute__((vector_size(32)));
-    using Pairs = unsigned short __attribute__((vector_size(16)));
-    Floats enter{};
-    Floats exit = enter + limit;
-#pragma GCC unroll 3
-    for (int axis = 0; axis < 3; ++axis) {
-      Pairs pairs;
-      memcpy(&pairs, node.planes[axis], sizeof(pairs));
-      const Words both{pairs[0], pairs[1], pairs[2], pairs[3],
-                       pairs[4], pairs[5], pairs[6], pairs[7]};
-      const Words shift = Words{} + (is_backwards(axis) ? 8 : 0);
-      const Slab planes = slab(node, axis, 0);
-      const Floats first = __builtin_convertvector(both >> shift & 0xFF, Floats);
-      const Floats last = __builtin_convertvector(both >> (shift ^ 8) & 0xFF, Floats);
-      enter = __builtin_ia32_maxps256(enter, first * planes.step + planes.enter);
-      exit = __builtin_ia32_minps256(exit, last * planes.step + planes.exit);
-    }
-    // Four bits a child, of which one is kept.
-    auto met = static_cast<std::uint32_t>(
-        __builtin_ia32_pmovmskb256(reinterpret_cast<Bytes>(enter <= exit)));
-    met = (met & 0x01010101) | (met >> 2 & 0x04040404);
-    met = (met | met >> 4) & 0x00FF00FF;
-    return (met | met >> 8) & 0xFFFF;
   }
 #endif
 

@@ -21,12 +21,15 @@ inline constexpr int wide_stack_size = 16;
 /// Apart from the walk, whose members could not otherwise stay in registers.
 using WideStack = Pending[wide_stack_size];
 
+#ifndef SHARE
+#define SHARE 3
+#endif
 /// Whether a ray that has a slot to test should do so now. A warp puts that off until enough of its
 /// rays have one, since the others have to wait.
 MORTREE_HOST_DEVICE inline bool is_turn_of_slots(bool has_slot) {
 #ifdef __CUDA_ARCH__
   const unsigned lanes = __activemask();
-  return 3 * __popc(__ballot_sync(lanes, has_slot)) >= __popc(lanes) && has_slot;
+  return SHARE * __popc(__ballot_sync(lanes, has_slot)) >= __popc(lanes) && has_slot;
 #else
   return has_slot;
 #endif
@@ -46,6 +49,7 @@ class WideWalk {
         nodes_{0, tree.header->node_count > 0 ? 0x10001U : 0},
         near_sides_{near_side(2, 0x0055), near_side(1, 0x0505), near_side(0, 0x1111)} {}
 
+  MORTREE_HOST_DEVICE bool is_over() const { return (nodes_.bits | slots_.bits) <= 0xFFFF; }
   MORTREE_HOST_DEVICE bool has_slot() const { return !slots_.is_empty(); }
   MORTREE_HOST_DEVICE Index take_slot() { return slots_.take(1U << highest_bit(slots_.bits)); }
 
