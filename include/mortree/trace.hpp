@@ -63,7 +63,7 @@ MORTREE_HOST_DEVICE void for_each_hit(const View& view, detail::RayInto<View> ra
   while (true) {
     detail::HitSearch<T, Options> search(options, goal, ray.tmax);
     search.run(view, ray);
-    const RayHit<T>& hit = search.hit();
+    const RayHit<T> hit = search.hit();
     if (!hit || detail::call(callback, hit) == Walk::stop) return;
     const bool is_same_spot = hit.t == goal.last.t && hit.instance == goal.last.instance;
     goal.skips_edges = search.is_on_edge() || (goal.skips_edges && is_same_spot);

@@ -13,11 +13,8 @@ namespace mortree::detail {
 /// The longest list that a node hands up, and so the radix tree's leaf size.
 inline constexpr int most_clusters = 16;
 
-/// How far along its list a cluster looks.
-#ifndef RADIUS
-#define RADIUS 6
-#endif
-inline constexpr int cluster_reach = RADIUS;
+/// How far along its list a cluster looks. Looking farther gives no better trees.
+inline constexpr int cluster_reach = 6;
 
 /// A subtree of a binary tree: an index, and in two bits its size, with 3 for three and more.
 /// Zero is none.
@@ -32,7 +29,8 @@ struct Subtree {
 };
 
 /// [i] is the least cost of a subtree as i + 1 children of a wide node, or infinity if it has too
-/// few references. What a box for each reference would cost anyway is left out.
+/// few references. A node and a primitive cost the same to test, and what a box for each
+/// reference would cost anyway is left out.
 struct Costs {
   float as_children[wide_children - 1];
 };
@@ -82,7 +80,6 @@ struct ClusterJob {
   ClusterName* lists;  ///< A radix node's list starts at its first slot, and the root's has one.
   Index* parents;
   Index* arrivals;  ///< By radix node: the length of the list of the child that came first.
-  float primitive_cost;
 
   MORTREE_HOST_DEVICE Cluster<T> single(Index slot) const {
     Cluster<T> cluster{radix.primitives[slot], {}, Subtree::of(slot, 1), slot};
@@ -131,8 +128,7 @@ struct ClusterJob {
     };
     const int size = left.subtree.size() + right.subtree.size();
     node.costs.as_children[0] =
-        size == 2 ? primitive_cost * (2 * area(node.box) - area(left.box) - area(right.box))
-                  : area(node.box) + below;
+        size == 2 ? 2 * area(node.box) - area(left.box) - area(right.box) : area(node.box) + below;
     nodes[right.first] = node;
     return {node.box, node.costs, Subtree::of(right.first, size), left.first};
   }

@@ -109,20 +109,28 @@ struct ClusterSource {
   }
 };
 
-struct alignas(16) Draft {
+/// A wide node that is yet to be opened. It is written and read in one piece.
+struct alignas(8) Sprout {
   Subtree subtree;
-  Index parent;       ///< A draft.
+  Index parent;  ///< A draft.
+};
+
+struct alignas(16) Draft {
+  Sprout from;
   Index rank;         ///< Among the parent's children that are nodes.
   Index first_draft;  ///< Of those children.
   Children children;
 };
 
+/// The last three arrays are all zero at first.
 struct Drafts {
   Draft* drafts;
-  /// By key, all zero at first: a draft's nodes in the high half, and its slots in the low.
-  std::uint64_t* contents;
-  Index* counts;  ///< All zero at first: the drafts in all, and three counters for the levels.
   Index* slot_references;
+  std::uint64_t* counts;    ///< The number of drafts, and a word for keeping track on the way.
+  std::uint64_t* sprouts;   ///< By draft: the bits of a Sprout.
+  std::uint64_t* contents;  ///< By key: a draft's nodes in the high half, and its slots in the low.
+
+  MORTREE_HOST_DEVICE Index size() const { return static_cast<Index>(counts[0]); }
 };
 
 template <class Source, class T>
@@ -140,33 +148,29 @@ MORTREE_HOST_DEVICE Index key_of(const Source& source, Subtree tree) {
   return tree.size() == 3 ? source.key(tree) : 0;
 }
 
-/// Chooses a draft's children, and starts drafts for those that are nodes, from `claim(count)` on.
+/// Chooses a draft's children, and sprouts those that are nodes, from `claim(count)` on.
 template <class Source, class Claim>
 MORTREE_HOST_DEVICE void open_draft(const Source& source, const Drafts& out, Index index,
-                                    const Claim& claim) {
-  Draft& draft = out.drafts[index];
-  if (index == 0) draft = {source.root(), no_id, 0, 0, {}};
-  const Subtree tree = draft.subtree;
-  Children children = {tree};
-  if (tree.size() == 3) source.open(tree, children);
+                                    const Sprout& from, const Claim& claim) {
+  Draft draft{from, 0, 0, {from.subtree}};
+  if (from.subtree.size() == 3) source.open(from.subtree, draft.children);
 
   Index nodes = 0;
   std::uint32_t slots = 0;
   MORTREE_UNROLL
-  for (int child = 0; child < wide_children; ++child) {
-    draft.children[child] = children[child];
-    nodes += children[child].size() == 3 ? 1 : 0;
-    slots += children[child].size() == 3 ? 0 : children[child].bits & 3;
+  for (const Subtree child : draft.children) {
+    nodes += child.size() == 3 ? 1 : 0;
+    slots += child.size() == 3 ? 0 : child.bits & 3;
   }
-  Index next = draft.first_draft = nodes > 0 ? claim(nodes) : 0;
-  out.contents[key_of(source, tree)] = static_cast<std::uint64_t>(nodes) << 32 | slots;
+  Index next = draft.first_draft = claim(nodes);
   MORTREE_UNROLL
-  for (const Subtree child : children) {
+  for (const Subtree child : draft.children) {
     if (child.size() < 3) continue;
-    out.drafts[next].subtree = child;
-    out.drafts[next].parent = index;
-    out.drafts[next++].rank = 0;
+    static_cast<volatile std::uint64_t*>(out.sprouts)[next++] =
+        same_bits<std::uint64_t>(Sprout{child, index});
   }
+  out.drafts[index] = draft;
+  out.contents[key_of(source, from.subtree)] = static_cast<std::uint64_t>(nodes) << 32 | slots;
 }
 
 /// Puts a draft's children in the order of their numbers. Slots are tested as soon as they are met,
@@ -177,7 +181,7 @@ struct NumberChildren {
   Drafts in;
 
   MORTREE_HOST_DEVICE void operator()(Index index) const {
-    if (index >= in.counts[0]) return;
+    if (index >= in.size()) return;
     Draft& draft = in.drafts[index];
     Children children;
     std::uint32_t inner = 0;
@@ -214,21 +218,22 @@ struct EmitWideNodes {
   WideArrays<T> tree;
 
   MORTREE_HOST_DEVICE Index first_child(const Draft& draft) const {
-    return 1 + static_cast<Index>(in.contents[key_of(source, draft.subtree)] >> 32);
+    return 1 + static_cast<Index>(in.contents[key_of(source, draft.from.subtree)] >> 32);
   }
   MORTREE_HOST_DEVICE Index position(const Draft& draft) const {
-    return draft.parent == no_id ? 0 : first_child(in.drafts[draft.parent]) + draft.rank;
+    return draft.from.parent == no_id ? 0 : first_child(in.drafts[draft.from.parent]) + draft.rank;
   }
 
   MORTREE_HOST_DEVICE void operator()(Index index) const {
-    if (index >= in.counts[0]) return;
+    if (index >= in.size()) return;
     const Draft draft = in.drafts[index];
     ChildBoxes<T> boxes;
     load_boxes(source, draft.children, boxes);
     WideNode<T> node{};
     const Box<T, 3> box = set_boxes(node, boxes);
     node.first_child = first_child(draft);
-    node.first_slot = static_cast<Index>(in.contents[key_of(source, draft.subtree)] & 0xFFFFFFFF);
+    node.first_slot =
+        static_cast<Index>(in.contents[key_of(source, draft.from.subtree)] & 0xFFFFFFFF);
 
     const Index at = position(draft);
     Index next_child = node.first_child;
@@ -248,7 +253,7 @@ struct EmitWideNodes {
     if (index > 0) return;
     tree.parents[0] = no_id;
     tree.header->bounds = box;
-    tree.header->node_count = in.counts[0];
+    tree.header->node_count = in.size();
     tree.header->slot_count = source.radix.size();
   }
 };

@@ -102,15 +102,18 @@ void merge_clusters(const Cpu& backend, const ClusterJob<T>& job, std::size_t /*
 template <class Source>
 void open_drafts(const Cpu& backend, const Source& source, const Drafts& drafts,
                  std::size_t /*max_drafts*/) {
-  Index& total = drafts.counts[0];
-  total = source.radix.size() > 0 ? 1 : 0;
+  if (source.radix.size() == 0) return;
+  drafts.sprouts[0] = same_bits<std::uint64_t>(Sprout{source.root(), no_id});
+  Index total = 1;
   const auto claim = [&](Index count) {
-    return __atomic_fetch_add(&total, count, __ATOMIC_RELAXED);
+    return count > 0 ? __atomic_fetch_add(&total, count, __ATOMIC_RELAXED) : 0;
   };
   for (Index begin = 0, end = total; begin < end; begin = end, end = total) {
-    run_stage(backend, static_cast<std::size_t>(end - begin),
-              [&](Index i) { open_draft(source, drafts, begin + i, claim); });
+    run_stage(backend, static_cast<std::size_t>(end - begin), [&](Index i) {
+      open_draft(source, drafts, begin + i, same_bits<Sprout>(drafts.sprouts[begin + i]), claim);
+    });
   }
+  drafts.counts[0] = static_cast<std::uint64_t>(total);
 }
 
 MORTREE_EACH_RAY_PRIMITIVE(MORTREE_INSTANTIATE_RAY_BUILD, Cpu)

@@ -1,6 +1,8 @@
 #include "rays/pipeline.hpp"
 
 #include <cooperative_groups.h>
+#include <cooperative_groups/scan.h>
+#include <cuda/atomic>
 
 #include <algorithm>
 
@@ -82,19 +84,23 @@ __device__ void climb_from(const ClusterJob<T>& job, Index node, Cluster<T>* lis
     while (length > (node == 0 ? 1 : most_clusters))
       length = merge_nearest(job, list, length, scale);
     const Cluster<T> own = list[lesser(lane(), length - 1)];
-    if (lane() < length) job.lists[first + lane()] = {own.subtree, own.first};
-    if (node == 0) return;
+    const auto hand_up = [&] {
+      if (lane() < length) job.lists[first + lane()] = {own.subtree, own.first};
+    };
+    if (node == 0) return hand_up();
 
-    __syncwarp();
-    int others = 0;
-    if (lane() == 0) {
-      __threadfence();
-      others = atomicExch(&job.arrivals[parent], length);
-      if (others != 0) __threadfence();
+    // On the longest path the sibling has always come first, and then no fence is needed.
+    const ::cuda::atomic_ref<Index, ::cuda::thread_scope_device> arrival(job.arrivals[parent]);
+    int others =
+        __shfl_sync(all_lanes, lane() == 0 ? arrival.load(::cuda::memory_order_acquire) : 0, 0);
+    if (others == 0) {
+      hand_up();
+      __syncwarp();
+      if (lane() == 0) others = arrival.exchange(length, ::cuda::memory_order_acq_rel);
+      others = __shfl_sync(all_lanes, others, 0);
+      if (others == 0) return;
     }
     __syncwarp();
-    others = __shfl_sync(all_lanes, others, 0);
-    if (others == 0) return;
     if (!is_left && lane() < length) list[others + lane()] = own;
     if (lane() < others)
       list[(is_left ? length : 0) + lane()] = job.named(job.lists[sibling_first + lane()]);
@@ -120,24 +126,42 @@ __global__ void __launch_bounds__(cluster_threads)
   }
 }
 
-/// A level at a time. Of the three counters, one is added to, one read and one cleared.
+/// Each thread waits for its drafts to sprout, so all blocks must be resident. One word counts the
+/// drafts that have sprouted, but for the root, and those that are open; when they meet, it is
+/// over.
 template <class Source>
-__global__ void __launch_bounds__(draft_threads) open_levels(Source source, Drafts drafts) {
-  const auto thread = static_cast<Index>(blockIdx.x * draft_threads + threadIdx.x);
-  const auto threads = static_cast<Index>(gridDim.x * draft_threads);
-  Index begin = 0;
-  Index end = source.radix.size() > 0 ? 1 : 0;
-  for (int level = 0; begin < end; ++level) {
-    Index* added = &drafts.counts[1 + level % 3];
-    if (thread == 0) drafts.counts[1 + (level + 1) % 3] = 0;
-    for (Index index = begin + thread; index < end; index += threads) {
-      open_draft(source, drafts, index, [&](Index count) { return end + atomicAdd(added, count); });
+__global__ void __launch_bounds__(draft_threads)
+    open_sprouts(Source source, Drafts drafts, unsigned max_drafts) {
+  if (source.radix.size() == 0) return;
+  const volatile std::uint64_t* sprouts = drafts.sprouts;
+  volatile std::uint64_t* total = drafts.counts;
+  const auto claim = [&](Index count) {
+    const auto group = cooperative_groups::coalesced_threads();
+    const Index through = cooperative_groups::inclusive_scan(group, count);
+    Index end = 0;
+    if (group.thread_rank() == group.size() - 1) {
+      const auto added = static_cast<unsigned long long>(through) << 32 | group.size();
+      const auto tally =
+          added + atomicAdd(reinterpret_cast<unsigned long long*>(drafts.counts + 1), added);
+      end = 1 + static_cast<Index>(tally >> 32);
+      if (end == static_cast<Index>(tally & 0xFFFFFFFF)) *total = static_cast<std::uint64_t>(end);
     }
-    cooperative_groups::this_grid().sync();
-    begin = end;
-    end += load_relaxed(added);
+    return group.shfl(end - through, group.size() - 1) + through - count;
+  };
+
+  unsigned index = blockIdx.x * draft_threads + threadIdx.x;
+  while (true) {
+    std::uint64_t bits = index < max_drafts ? sprouts[index] : 0;
+    if (index == 0) bits = same_bits<std::uint64_t>(Sprout{source.root(), no_id});
+    if (!any_lane(bits != 0)) {
+      const std::uint64_t count = *total;
+      if (!any_lane(count == 0 || index < count)) return;
+      __nanosleep(50);
+    } else if (bits != 0) {
+      open_draft(source, drafts, static_cast<Index>(index), same_bits<Sprout>(bits), claim);
+      index += gridDim.x * draft_threads;
+    }
   }
-  if (thread == 0) drafts.counts[0] = end;
 }
 
 }  // namespace
@@ -155,7 +179,8 @@ void survey_all(const Cuda& backend, std::size_t count, const Item& item,
 
 template <class T>
 void merge_clusters(const Cuda& backend, const ClusterJob<T>& job, std::size_t max_leaves) {
-  const int nodes_each = max_leaves > 262144 ? (int)tune[3] : (int)tune[4];
+  // A small tree is bound by latency, and gains from more warps.
+  const int nodes_each = max_leaves > 262144 ? 32 : 16;
   const std::size_t warps = 2 * max_leaves / static_cast<std::size_t>(nodes_each) + 1;
   const auto blocks = static_cast<unsigned>(warps / (cluster_threads / 32) + 1);
   climb_clusters<<<blocks, cluster_threads, 0, backend.stream()>>>(job, nodes_each);
@@ -166,17 +191,18 @@ template <class Source>
 void open_drafts(const Cuda& backend, const Source& source, const Drafts& drafts,
                  std::size_t max_drafts) {
   int resident = 0;
-  check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, open_levels<Source>,
+  check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, open_sprouts<Source>,
                                                            draft_threads, 0),
-             "sizing open_levels");
-  // A level has far fewer drafts than could be, and a barrier takes longer with more blocks.
+             "sizing open_sprouts");
+  // Few drafts are ready at once, and threads that wait slow the others down.
   const auto blocks =
       std::min(max_drafts / (8 * draft_threads) + 1,
                static_cast<std::size_t>(resident * Access::multiprocessors(backend)));
-  void* arguments[] = {const_cast<Source*>(&source), const_cast<Drafts*>(&drafts)};
-  check_cuda(cudaLaunchCooperativeKernel(open_levels<Source>, static_cast<unsigned>(blocks),
+  auto limit = static_cast<unsigned>(max_drafts);
+  void* arguments[] = {const_cast<Source*>(&source), const_cast<Drafts*>(&drafts), &limit};
+  check_cuda(cudaLaunchCooperativeKernel(open_sprouts<Source>, static_cast<unsigned>(blocks),
                                          draft_threads, arguments, 0, backend.stream()),
-             "launching open_levels");
+             "launching open_sprouts");
 }
 
 MORTREE_EACH_RAY_PRIMITIVE(MORTREE_INSTANTIATE_RAY_BUILD, Cuda)

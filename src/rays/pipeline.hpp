@@ -67,7 +67,6 @@ void build_nodes(const Backend& backend, Bvh<Box<T, 3>, Backend>& radix, Quality
 
   ClusterJob<T> job = scratch.clusters;
   job.radix = radix.view();
-  job.primitive_cost = tune[2];
   run_stage(backend, 2 * scratch.radix_leaves, LinkRadixNodes<T>{job});
   merge_clusters(backend, job, scratch.radix_leaves);
   collapse(backend, ClusterSource<T>{job.radix, job.nodes, job.lists}, scratch, tree);

@@ -62,25 +62,25 @@ struct CloseSurvey {
   }
 };
 
-extern float tune[16];
-
 /// A cut pays where the area that it saves is large next to a triangle's share of the scene's. Each
 /// further cut saves less, so their number grows as the cube root.
 template <class T>
 struct WishForCuts {
+  /// Above what the triangles of an even mesh waste, which are best left whole.
+  static constexpr T least_shares = 24;
+
   References<T> references;
   Index size;
-  float gain, least;
 
   MORTREE_HOST_DEVICE void operator()(Index id) const {
     const T wasted = same_bits<T>(static_cast<BitsOf<T>>(references.cuts[id]));
     const T shares = wasted / half_area(references.surveys[0].box) * static_cast<T>(size);
     Index cuts = 0;
-    if (shares >= least) {
+    if (shares >= least_shares) {
       // Bit by bit, since `cbrt` rounds differently on the two back ends.
       for (Index bit = 512; bit > 0; bit /= 2) {
         const Index more = cuts + bit;
-        cuts = static_cast<T>(more * more * more) <= gain * shares ? more : cuts;
+        cuts = static_cast<T>(more * more * more) <= T(0.6) * shares ? more : cuts;
       }
     }
     references.cuts[id] = static_cast<std::uint64_t>(cuts);
@@ -150,7 +150,7 @@ void make_references(const Backend& backend, const Input& input, const Reference
              CloseSurvey<T>{references, header, size});
   if constexpr (is_triangle<typename Input::Primitive>) {
     if (references.owners == nullptr || size == 0) return;
-    run_stage(backend, input.size(), WishForCuts<T>{references, size, tune[0], tune[1]});
+    run_stage(backend, input.size(), WishForCuts<T>{references, size});
     const SpanOn<std::uint64_t, Backend> cuts(references.cuts, input.size());
     inclusive_scan(backend, cuts, cuts);
     run_stage(backend, capacity,

@@ -7,7 +7,6 @@
 #include "rays/scratch.hpp"
 
 namespace mortree::detail {
-float tune[16] = {0.4F, 10, 1, 32, 16, 12, 12, 7, 23, 3};
 namespace {
 
 void require_within_limit(std::size_t count) {

@@ -30,18 +30,20 @@ MORTREE_HOST_DEVICE Box<T, 3> set_boxes(WideNode<T>& node, const ChildBoxes<T>& 
     const auto bits = same_bits<BitsOf<T>>(greater(finest, side[axis] * (T(1) / 255)));
     node.cells[axis] = static_cast<std::uint16_t>((bits >> (8 * sizeof(T) - 16)) + 1);
     const T scale = 1 / node.cell(axis);
-    const auto cells_to = [&](T plane) {
-      return clamped<T>((plane - box.min[axis]) * scale, 0, 255);
-    };
-    const auto planes_of = [&](const Box<T, 3>& child) {
-      const auto low = static_cast<int>(cells_to(child.min[axis]));
-      const auto high = 255 - static_cast<int>(255 - cells_to(child.max[axis]));
-      return static_cast<std::uint32_t>(low | high << 8);
-    };
+    // The cells that a child leaves free at each end, in loops that the host can vectorise. A child
+    // that is not there leaves them all.
+    T gaps[2 * wide_children];
     MORTREE_UNROLL
-    for (int pair = 0; pair < wide_children / 2; ++pair) {
-      node.planes[axis][pair] = planes_of(boxes[2 * pair]) | planes_of(boxes[2 * pair + 1]) << 16;
+    for (int child = 0; child < wide_children; ++child) {
+      gaps[2 * child] = lesser(side[axis], boxes[child].min[axis] - box.min[axis]) * scale;
+      gaps[2 * child + 1] = 255 - greater(T(0), boxes[child].max[axis] - box.min[axis]) * scale;
     }
+    std::uint8_t planes[2 * wide_children];
+    MORTREE_UNROLL
+    for (int i = 0; i < 2 * wide_children; ++i) {
+      planes[i] = static_cast<std::uint8_t>(static_cast<int>(gaps[i]) ^ (i % 2 * 255));
+    }
+    memcpy(node.planes[axis], planes, sizeof(planes));
   }
   return box;
 }

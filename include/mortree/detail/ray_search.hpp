@@ -34,16 +34,16 @@ template <class T, class Options>
 class HitSearch {
  public:
   MORTREE_HOST_DEVICE HitSearch(const Options& options, const HitGoal<T>& goal, T tmax)
-      : options_(options), goal_(goal), best_{tmax, max_count, max_count} {}
+      : options_(options), goal_(goal), hit_{no_id, no_id, tmax} {}
 
-  MORTREE_HOST_DEVICE const RayHit<T>& hit() const { return hit_; }
+  MORTREE_HOST_DEVICE RayHit<T> hit() const { return hit_ ? hit_ : RayHit<T>{}; }
   MORTREE_HOST_DEVICE bool is_on_edge() const { return is_on_edge_; }
 
   /// `view` is a RayBvhView or a Geometry.
   template <class View>
   MORTREE_HOST_DEVICE void run(const View& view, const Ray<T, 3>& ray) {
-    search(view, ray, WorldSpace{});
-    finish(view, ray, WorldSpace{});
+    search(view, WorldSpace<T>{ray});
+    finish(view, WorldSpace<T>{ray});
   }
 
   MORTREE_HOST_DEVICE void run(const SceneView<T>& scene, const Ray<T, 3>& ray) {
@@ -51,8 +51,7 @@ class HitSearch {
     search_instances(scene, ray);
     if (!hit_) return;
     const Placement<T>& placement = scene.placements[hit_.instance];
-    finish(scene.geometries[placement.geometry], placement.to_object(ray),
-           InstanceSpace<T>{hit_.instance, placement, ray});
+    finish(scene.geometries[placement.geometry], InstanceSpace<T>{hit_.instance, placement, ray});
   }
 
  private:
@@ -74,7 +73,7 @@ class HitSearch {
       if (!can_walk_with_vectors()) return false;
       int nodes = 0;
       const bool is_done =
-          walk_with_vectors(Geometry<T>(view), ray, spread, best_.t, nodes, [&](Index slot) {
+          walk_with_vectors(Geometry<T>(view), ray, spread, hit_.t, nodes, [&](Index slot) {
             visit(slot);
             return is_satisfied() ? Walk::stop : Walk::proceed;
           });
@@ -86,11 +85,12 @@ class HitSearch {
   }
 
   template <class View, class Space>
-  MORTREE_HOST_DEVICE void search(const View& view, const Ray<T, 3>& ray, const Space& space) {
+  MORTREE_HOST_DEVICE void search(const View& view, const Space& space) {
+    const Ray<T, 3>& ray = space.ray();
     const PreparedRay<T, 3> prepared(ray);
     if (!prepared.is_valid()) return;
     const TriangleRay<T> sheared(ray, prepared);
-    const auto visit = [&](Index slot) { try_slot(view, slot, ray, sheared, space); };
+    const auto visit = [&](Index slot) { try_slot(view, slot, sheared, space); };
     if (try_vectors(view, ray, 0, visit)) return;
 
     WideStack stack;
@@ -98,7 +98,7 @@ class HitSearch {
     while (!way.is_over()) {
       if (!way.has_slot()) {
         count_nodes(1);
-        way.open_node(view.tree, stack, best_.t);
+        way.open_node(view.tree, stack, hit_.t);
       }
       if (is_turn_of_slots(way.has_slot())) {
         visit(way.take_slot());
@@ -132,12 +132,11 @@ class HitSearch {
     while (!way.is_over() && !is_satisfied()) {
       if (!way.has_slot()) {
         count_nodes(1);
-        way.open_node(geometry.tree, memory.stacks[instance == no_id ? 0 : 1], best_.t);
+        way.open_node(geometry.tree, memory.stacks[instance == no_id ? 0 : 1], hit_.t);
       }
       if (is_turn_of_slots(way.has_slot() && instance != no_id)) {
         const Placement<T>& placement = scene.placements[instance];
-        try_slot(geometry, way.take_slot(), placement.to_object(ray), sheared,
-                 InstanceSpace<T>{instance, placement, ray});
+        try_slot(geometry, way.take_slot(), sheared, InstanceSpace<T>{instance, placement, ray});
       }
       if (way.is_over() && instance != no_id) {
         way = memory.outer_way;
@@ -164,44 +163,43 @@ class HitSearch {
   __attribute__((noinline)) void search_instance(const SceneView<T>& scene, Index instance,
                                                  const Ray<T, 3>& ray) {
     const Placement<T>& placement = scene.placements[instance];
-    search(scene.geometries[placement.geometry], placement.to_object(ray),
-           InstanceSpace<T>{instance, placement, ray});
+    search(scene.geometries[placement.geometry], InstanceSpace<T>{instance, placement, ray});
   }
 #endif
 
   template <class View, class Space>
-  MORTREE_HOST_DEVICE void finish(const View& view, const Ray<T, 3>& ray, const Space& space) {
+  MORTREE_HOST_DEVICE void finish(const View& view, const Space& space) {
     if (!hit_ || !goal_.wants_surface) return;
-    with_slot(view, slot_, [&](const auto& slot) { hit_ = with_surface(hit_, slot.shape(), ray); });
-    hit_ = space.to_world(hit_);
+    with_slot(view, slot_, [&](const auto& slot) { hit_ = space.completed(hit_, slot.shape()); });
   }
 
   template <class View, class Space>
-  MORTREE_HOST_DEVICE void try_slot(const View& view, Index index, const Ray<T, 3>& ray,
-                                    const TriangleRay<T>& sheared, const Space& space) {
+  MORTREE_HOST_DEVICE void try_slot(const View& view, Index index, const TriangleRay<T>& sheared,
+                                    const Space& space) {
     if (options_.steps != nullptr) ++options_.steps->primitives;
     with_slot(view, index, [&](const auto& slot) {
-      if (try_primitive(slot, ray, sheared, space)) slot_ = index;
+      if (try_primitive(slot, sheared, space)) slot_ = index;
     });
   }
 
   template <class Space>
-  MORTREE_HOST_DEVICE bool try_primitive(const WideSlot<Triangle<T, 3>>& slot, const Ray<T, 3>& ray,
+  MORTREE_HOST_DEVICE bool try_primitive(const WideSlot<Triangle<T, 3>>& slot,
                                          const TriangleRay<T>& sheared, const Space& space) {
     Crossing<T> found{};
-    if (!sheared.crosses(slot, found) || !is_within(found.depth, ray)) return false;
+    if (!sheared.crosses(slot, found) || !is_within(found.depth, space.world_ray)) return false;
     return offer({space.instance, slot.id(), found.depth, found.u, found.v}, found.is_on_edge, slot,
-                 ray, space);
+                 space);
   }
 
   /// A solid is crossed more than once, and its first crossing may not count.
   MORTREE_ANY_CALLBACK
   template <class Shape, class Space>
-  MORTREE_HOST_DEVICE bool try_primitive(const WideSlot<Shape>& slot, const Ray<T, 3>& ray,
+  MORTREE_HOST_DEVICE bool try_primitive(const WideSlot<Shape>& slot,
                                          const TriangleRay<T>& /*sheared*/, const Space& space) {
     constexpr bool is_custom =
         std::is_same_v<Shape, Box<T, 3>> && !std::is_same_v<decltype(options_.test), NoTest>;
-    Ray<T, 3> rest{ray.origin, ray.direction, ray.tmin, best_.t};
+    Ray<T, 3> rest = space.ray();
+    rest.tmax = hit_.t;
     while (rest.tmin <= rest.tmax) {
       RayHit<T> found;
       if constexpr (is_custom) {
@@ -212,30 +210,31 @@ class HitSearch {
       if (!is_within(found.t, rest)) break;
       found.instance = space.instance;
       found.id = slot.id();
-      if (offer(found, false, slot, ray, space)) return true;
+      if (offer(found, false, slot, space)) return true;
       rest.tmin = std::nextafter(found.t, infinity<T>());
     }
     return false;
   }
 
   MORTREE_HOST_DEVICE bool is_within(T t, const Ray<T, 3>& ray) const {
-    return ray.tmin <= t && t <= best_.t && t < infinity<T>();
+    return ray.tmin <= t && t <= hit_.t && t < infinity<T>();
   }
 
   MORTREE_ANY_CALLBACK
   template <class Slot, class Space>
   MORTREE_HOST_DEVICE bool offer(const RayHit<T>& found, bool is_on_edge, const Slot& slot,
-                                 const Ray<T, 3>& ray, const Space& space) {
+                                 const Space& space) {
     const HitRank<T> rank{found.t, found.instance, found.id};
-    if (!(rank < best_) || (goal_.resumes && !(goal_.last < rank))) return false;
+    if (hit_ && !(rank < HitRank<T>{hit_.t, hit_.instance, hit_.id})) return false;
+    if (goal_.resumes && !(goal_.last < rank)) return false;
     if (goal_.skips_edges && is_on_edge && rank.t == goal_.last.t &&
         rank.instance == goal_.last.instance) {
       return false;
     }
     if constexpr (!std::is_same_v<decltype(options_.filter), NoFilter>) {
-      if (!options_.filter(space.to_world(with_surface(found, slot.shape(), ray)))) return false;
+      if (!options_.filter(space.completed(found, slot.shape()))) return false;
     }
-    best_ = rank;
+
     hit_ = found;
     is_on_edge_ = is_on_edge;
     return true;
@@ -243,8 +242,8 @@ class HitSearch {
 
   const Options& options_;
   HitGoal<T> goal_;
-  HitRank<T> best_;
-  RayHit<T> hit_;
+
+  RayHit<T> hit_;  ///< Until there is one, its t is the ray's tmax.
   Index slot_ = no_id;
   bool is_on_edge_ = false;
 };

@@ -75,12 +75,16 @@ MORTREE_HOST_DEVICE RayHit<T> with_surface(RayHit<T> hit, const Shape& shape,
 }
 
 /// The space of a tree that is traced by itself.
+template <class T>
 struct WorldSpace {
   static constexpr Index instance = no_id;
+  const Ray<T, 3>& world_ray;
 
-  template <class T>
-  MORTREE_HOST_DEVICE RayHit<T> to_world(const RayHit<T>& hit) const {
-    return hit;
+  MORTREE_HOST_DEVICE const Ray<T, 3>& ray() const { return world_ray; }
+
+  template <class Shape>
+  MORTREE_HOST_DEVICE RayHit<T> completed(const RayHit<T>& hit, const Shape& shape) const {
+    return with_surface(hit, shape, world_ray);
   }
 };
 
@@ -90,7 +94,12 @@ struct InstanceSpace {
   const Placement<T>& placement;
   const Ray<T, 3>& world_ray;
 
-  MORTREE_HOST_DEVICE RayHit<T> to_world(RayHit<T> hit) const {
+  /// Worked out anew each time, which is rare, rather than kept in registers.
+  MORTREE_HOST_DEVICE Ray<T, 3> ray() const { return placement.to_object(world_ray); }
+
+  template <class Shape>
+  MORTREE_HOST_DEVICE RayHit<T> completed(RayHit<T> hit, const Shape& shape) const {
+    hit = with_surface(hit, shape, ray());
     // Carrying this ray and the next into the object's space rounds them too.
     const Vec<T, 3> lever = magnitudes(world_ray.origin - placement.translation) +
                             magnitudes(world_ray.direction * hit.t);

@@ -21,15 +21,29 @@ inline constexpr int wide_stack_size = 16;
 /// Apart from the walk, whose members could not otherwise stay in registers.
 using WideStack = Pending[wide_stack_size];
 
-#ifndef SHARE
-#define SHARE 3
+#ifdef __CUDA_ARCH__
+/// In as few reads as can be: nvcc would fetch the 16-bit members once more.
+template <class T>
+__device__ WideNode<T> read_whole(const WideNode<T>& node) {
+  uint4 words[sizeof(node) / sizeof(uint4)];
+#pragma unroll
+  for (unsigned i = 0; i < sizeof(node) / sizeof(uint4); ++i)
+    words[i] = reinterpret_cast<const uint4*>(&node)[i];
+  return same_bits<WideNode<T>>(words);
+}
+#else
+template <class T>
+MORTREE_HOST_DEVICE const WideNode<T>& read_whole(const WideNode<T>& node) {
+  return node;
+}
 #endif
+
 /// Whether a ray that has a slot to test should do so now. A warp puts that off until enough of its
 /// rays have one, since the others have to wait.
 MORTREE_HOST_DEVICE inline bool is_turn_of_slots(bool has_slot) {
 #ifdef __CUDA_ARCH__
   const unsigned lanes = __activemask();
-  return SHARE * __popc(__ballot_sync(lanes, has_slot)) >= __popc(lanes) && has_slot;
+  return 3 * __popc(__ballot_sync(lanes, has_slot)) >= __popc(lanes) && has_slot;
 #else
   return has_slot;
 #endif
@@ -46,8 +60,19 @@ class WideWalk {
 
   MORTREE_HOST_DEVICE WideWalk(const WideTree<T>& tree, const Ray<T, 3>& ray, T spread = 0)
       : ray_(ray, tree.header->bounds, spread),
-        nodes_{0, tree.header->node_count > 0 ? 0x10001U : 0},
-        near_sides_{near_side(2, 0x0055), near_side(1, 0x0505), near_side(0, 0x1111)} {}
+        nodes_{0, tree.header->node_count > 0 ? 0x10001U : 0} {
+    const std::uint32_t x = near_side(0, 0x1111);
+    const std::uint32_t y = near_side(1, 0x0505);
+    const std::uint32_t z = near_side(2, 0x0055);
+    // The axis that the ray runs along most has the first say.
+    const Vec<T, 3> size = magnitudes(ray.direction);
+    const bool x_beats_y = size.x > size.y;
+    const bool z_leads = size.z >= greater(size.x, size.y);
+    const std::uint32_t leader = x_beats_y ? x : y;
+    near_sides_[0] = kept_in_register(z_leads ? z : leader);
+    near_sides_[1] = kept_in_register(z_leads ? leader : z);
+    near_sides_[2] = kept_in_register(x_beats_y ? y : x);
+  }
 
   MORTREE_HOST_DEVICE bool is_over() const { return (nodes_.bits | slots_.bits) <= 0xFFFF; }
   MORTREE_HOST_DEVICE bool has_slot() const { return !slots_.is_empty(); }
@@ -60,11 +85,7 @@ class WideWalk {
     Index index = nodes_.take(nearest(nodes_.bits));
     if (depth_ < wide_stack_size && has_node()) stack[depth_] = nodes_;
     depth_ += depth_ >= wide_stack_size || has_node() ? 1 : 0;
-#ifdef __CUDA_ARCH__
-    const WideNode<T> node = tree.nodes[index];
-#else
-    const WideNode<T>& node = tree.nodes[index];
-#endif
+    const WideNode<T>& node = read_whole(tree.nodes[index]);
     const std::uint32_t met = ray_.children_met(node, tmax) * 0x30003 & node.masks;
     nodes_ = {node.first_child, (met & 0xFFFF0000) | node.inner_mask()};
     slots_ = {node.first_slot, met << 16 | node.slot_mask()};
@@ -77,7 +98,7 @@ class WideWalk {
 
  private:
   MORTREE_HOST_DEVICE std::uint32_t near_side(int axis, std::uint32_t low_side) const {
-    return kept_in_register((ray_.is_backwards(axis) ? low_side ^ child_bits : low_side) << 16);
+    return (ray_.is_backwards(axis) ? low_side ^ child_bits : low_side) << 16;
   }
 
   MORTREE_HOST_DEVICE std::uint32_t nearest(std::uint32_t bits) const {
