@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "geometry_rows.hpp"
+#include "ray_rows.hpp"
 #include "suite.hpp"
 
 namespace mortree::bench {
@@ -16,6 +17,7 @@ void add_rows(Suite& suite) {
   add_build_rows<Backend>(suite);
   add_neighbor_rows<Backend>(suite);
   add_pair_rows<Backend>(suite);
+  add_ray_rows<Backend>(suite);
   add_geometry_rows<Backend>(suite);
   add_primitive_rows<Backend>(suite);
 }
@@ -32,6 +34,9 @@ void run(Suite& suite, const std::string& backend) {
   add_rows<Cpu>(suite);
 #ifdef MORTREE_HAS_NANOFLANN
   add_nanoflann_rows(suite);
+#endif
+#ifdef MORTREE_HAS_EMBREE
+  add_embree_rows(suite);
 #endif
 }
 

@@ -4,7 +4,9 @@ add_library(mortree
   backend/workspace.cpp
   build/fault.cpp
   build/inspect.cpp
-  build/tree_storage.cpp)
+  build/tree_storage.cpp
+  rays/storage.cpp
+  rays/validate.cpp)
 add_library(mortree::mortree ALIAS mortree)
 
 # Each of these has a .cpp for the CPU and a .cu for the GPU.
@@ -13,7 +15,8 @@ set(stages
   build/fit build/keys build/pipeline build/split
   query/cell_list query/cluster query/knn query/lists query/query_order query/rays
   query/verlet
-  geometry/closest geometry/pairs geometry/winding)
+  geometry/closest geometry/pairs geometry/winding
+  rays/batch rays/pipeline)
 foreach(stage IN LISTS stages)
   target_sources(mortree PRIVATE ${stage}.cpp $<$<BOOL:${MORTREE_CUDA}>:${stage}.cu>)
 endforeach()

@@ -88,6 +88,12 @@ struct SystemsBuilder {
                     const Input& input);
 };
 
+template <class Primitive>
+void require_plain(const BvhView<Primitive>& tree, const std::string& what) {
+  if (tree.domain.systems == nullptr) return;
+  throw InputError(what + " need a tree that is neither periodic nor a batch");
+}
+
 template <class Custom>
 struct WriteBounds {
   Custom input;

@@ -28,7 +28,9 @@ struct AnyTree {
         permutation(view.permutation),
         primitives(view.primitives),
         header(view.header),
-        kind(kind_of(view.primitives)) {}
+        kind(kind_of(view.primitives)) {
+    require_plain(view, "collision queries");
+  }
 
   const Node<T, D>* nodes;
   const Index* permutation;

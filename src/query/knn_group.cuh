@@ -223,11 +223,10 @@ __global__ void __launch_bounds__(32, resident_groups<T, K>)
   }
 }
 
-template <int K, class T, int D>
+template <bool IsPlain, int K, class T, int D>
 void launch_nearest(const Cuda& backend, const FindRow<Vec<T, D>, Cuda>& job) {
   constexpr int bytes = GroupNearest<T, K>::log_bytes;
-  const auto kernel = job.tree.domain.systems == nullptr ? find_group_rows<true, T, D, K>
-                                                         : find_group_rows<false, T, D, K>;
+  const auto kernel = find_group_rows<IsPlain, T, D, K>;
   if constexpr (bytes > 40 * 1024) {
     if (cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes) !=
         cudaSuccess) {
@@ -242,10 +241,16 @@ void launch_nearest(const Cuda& backend, const FindRow<Vec<T, D>, Cuda>& job) {
 
 template <class T, int D>
 void find_rows_together(const Cuda& backend, const FindRow<Vec<T, D>, Cuda>& job) {
-  if (job.k > 32) return launch_nearest<64>(backend, job);
-  if (job.k > 16) return launch_nearest<32>(backend, job);
-  if (job.k > 8) return launch_nearest<16>(backend, job);
-  launch_nearest<8>(backend, job);
+  const bool is_plain = job.tree.domain.systems == nullptr;
+  if (job.k > 32)
+    return is_plain ? launch_nearest<true, 64>(backend, job)
+                    : launch_nearest<false, 64>(backend, job);
+  if (job.k > 16)
+    return is_plain ? launch_nearest<true, 32>(backend, job)
+                    : launch_nearest<false, 32>(backend, job);
+  if (!is_plain) return launch_nearest<false, 16>(backend, job);
+  if (job.k > 8) return launch_nearest<true, 16>(backend, job);
+  launch_nearest<true, 8>(backend, job);
 }
 
 }  // namespace mortree::detail

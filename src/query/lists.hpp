@@ -95,9 +95,7 @@ CsrStatus<Backend> run_overlaps(const Backend& backend, const Bvh<Primitive, Bac
                                 const InputOf<BoxOf<Primitive>, Backend>& queries,
                                 const TargetFor<Primitive, Backend>& target) {
   checked_count(queries.size(), "queries");
-  if (tree.view().domain.systems != nullptr) {
-    throw InputError("box queries need a tree that is neither periodic nor a batch");
-  }
+  require_plain(tree.view(), "box queries");
   return write_rows(backend, Access::storage(tree),
                     BoxSearch<Primitive, Backend>{tree.view(), queries}, queries.size(), target);
 }

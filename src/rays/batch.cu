@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cfloat>
 
-#include "backend/warp.cuh"
+#include <mortree/detail/warp.cuh>
 
 namespace mortree::detail {
 namespace {

@@ -6,8 +6,9 @@
 
 #include <algorithm>
 
+#include <mortree/detail/warp.cuh>
 #include "backend/cuda_check.hpp"
-#include "backend/warp.cuh"
+
 #include "build/block_merge.cuh"
 #include "rays/instances.hpp"
 

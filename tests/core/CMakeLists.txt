@@ -30,6 +30,7 @@ add_executable(mortree-tests
   query_test.cpp
   radix_tree_test.cpp
   ray_cases_test.cpp
+  ray_tree_test.cpp
   rebuild_test.cpp
   refit_test.cpp
   scan_test.cpp
@@ -37,7 +38,9 @@ add_executable(mortree-tests
 
 # These bring kernels of their own, so nvcc compiles them where there is one. The files above show
 # that batch calls need only a C++ compiler.
-set(kernel_tests mesh_kernel_test.cpp pair_functions_test.cpp search_test.cpp traverse_test.cpp user_code_test.cpp)
+set(kernel_tests
+  mesh_kernel_test.cpp pair_functions_test.cpp ray_kernel_test.cpp search_test.cpp
+  traverse_test.cpp user_code_test.cpp)
 target_sources(mortree-tests PRIVATE ${kernel_tests})
 if(MORTREE_CUDA)
   set_source_files_properties(${kernel_tests} PROPERTIES LANGUAGE CUDA)
