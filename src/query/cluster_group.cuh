@@ -36,7 +36,8 @@ __global__ void __launch_bounds__(32 * group_warps, group_blocks<T, true>*(IsPla
     windows += window.is_full() ? 1 : 0;
     return windows < most_windows ? Walk::proceed : Walk::stop;
   };
-  const Walk outcome = for_each_hits<IsPlain>(search, ball, KeepAll{}, link, slot | 31);
+  const Walk outcome =
+      for_each_hits<IsPlain>(search, ball, KeepAll{}, link, __shfl_sync(all_lanes, slot, 31));
   if (outcome == Walk::stop && ball.is_live) job.link(slot);
 }
 

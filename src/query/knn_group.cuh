@@ -112,7 +112,7 @@ __device__ void search_image(const FindRow<Vec<T, D>, Cuda>& job, const Site<T, 
 
   Reach<T, D> reach(point, limit());
   const bool has_seeds = job.queries.are_own && steps == Steps<D>{};
-  NearestSlots<T, D, IsPlain> slots(job.tree, range, static_cast<Index>(group_item()) - lane(),
+  NearestSlots<T, D, IsPlain> slots(job.tree, range, static_cast<Index>(block_first_item()),
                                     has_seeds ? (K < 16 ? 32 : greater(64, 2 * K)) : 0);
   for (bool has_more = true; has_more || !window.is_empty();) {
     Index first = 0;

@@ -116,16 +116,13 @@ void count_rows(const BallPacket<T, D>& packet, const ListPass<T, D, Host>& pass
 template <class T, int D>
 void fill_rows(const TreeSearch<Vec<T, D>, Cpu>& search, BallPacket<T, D>& packet,
                const ListPass<T, D, Host>& pass) {
-  std::optional<typename ListPass<T, D, Host>::Row> rows[8];
-  Offset next[8] = {};
-  for (int lane = 0; lane < lane_count<T>; ++lane) {
-    next[lane] = rows[lane].emplace(pass.open(packet.balls[lane])).next;
-  }
+  std::optional<ListRow<T, D, Host>> rows[8];
+  for (int lane = 0; lane < lane_count<T>; ++lane) rows[lane].emplace(pass, packet.balls[lane]);
   const bool is_bare = pass.has_only_ids() && pass.ranked == nullptr;
   packet.for_each_near([&](Index slot, const Steps<D>& steps, const Masks<T>& holds) {
     for_each_lane(lanes_where(holds), [&](int lane) {
       if (!is_bare) return rows[lane]->add(slot, steps, packet.pair(lane, slot, steps));
-      if (pass.holds(next[lane])) pass.list.ids[next[lane]++] = search.name(slot);
+      rows[lane]->add_id(search.name(slot));
     });
   });
   for (int lane = 0; lane < lane_count<T>; ++lane) rows[lane]->close(search, packet.balls[lane]);

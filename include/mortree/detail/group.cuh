@@ -17,12 +17,18 @@ template <class T, bool IsPlain>
 inline constexpr int group_blocks = most_resident_blocks((IsPlain ? 24 : 16) *
                                                          (sizeof(T) == 4 ? 3 : 2) / 3);
 
-/// This lane's query. Those in the corners of a periodic cell take the longest, and come last along
-/// the curve; turning the order by an eighth ends the kernel in the middle of the cell instead.
-__device__ inline std::size_t group_item() {
+/// Queries in the corners of a periodic cell take the longest, and come last along the curve.
+/// Turning the order by an eighth ends the kernel in the middle of the cell instead.
+__device__ inline unsigned block_first_item() {
   const unsigned turned = blockIdx.x + gridDim.x / 8;
-  return (turned < gridDim.x ? turned : turned - gridDim.x) * blockDim.x + threadIdx.x;
+  return (turned < gridDim.x ? turned : turned - gridDim.x) * blockDim.x;
 }
+
+/// This lane's query.
+__device__ inline std::size_t group_item() { return block_first_item() + threadIdx.x; }
+
+/// Through a shuffle, so that the compiler knows that branches on what it selects never diverge.
+__device__ inline unsigned warp_in_block() { return __shfl_sync(all_lanes, threadIdx.x / 32, 0); }
 
 /// A warp for each 32 rows.
 template <class... Arguments>

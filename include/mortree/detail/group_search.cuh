@@ -47,7 +47,7 @@ class ImageSearch {
     const auto own_slot = static_cast<Index>(group_item());
     int own_position = -1;
     __shared__ typename GroupWalk<T, D>::Storage subtrees[group_warps];
-    GroupWalk<T, D> walk(search_.tree, slots, subtrees[threadIdx.x / 32], nears_group);
+    GroupWalk<T, D> walk(search_.tree, slots, subtrees[warp_in_block()], nears_group);
     for (bool has_more = true; has_more || !window.is_empty();) {
       Index first = 0;
       Index end = 0;
@@ -142,7 +142,7 @@ __device__ Walk for_each_hits(const PointSearch<T, D>& search, const Ball<T, D>&
       [&](SlotRange slots, const Steps<D>& steps, bool is_active) {
         if (outcome == Walk::stop) return;
         slots.end = lesser(slots.end, slot_end);
-        BallWindow<T, D> window(search.tree.primitives, search.names, storage[threadIdx.x / 32]);
+        BallWindow<T, D> window(search.tree.primitives, search.names, storage[warp_in_block()]);
         outcome = ImageSearch<T, D, Filter>(search, ball, filter, steps, is_active)
                       .run(slots, window, take);
       });

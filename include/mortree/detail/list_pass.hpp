@@ -27,10 +27,14 @@ struct Ranked {
 template <class T>
 struct RankedArray {
   Ranked<T>* entries;
+  Offset first;
 
-  MORTREE_HOST_DEVICE Ranked<T> at(int i) const { return entries[i]; }
-  MORTREE_HOST_DEVICE void put(int i, const Ranked<T>& entry) const { entries[i] = entry; }
+  MORTREE_HOST_DEVICE Ranked<T> at(int i) const { return entries[first + i]; }
+  MORTREE_HOST_DEVICE void put(int i, const Ranked<T>& entry) const { entries[first + i] = entry; }
 };
+
+template <class T, int D, class Memory>
+class ListRow;
 
 /// Counts while `list.ids` is empty, and otherwise fills.
 template <class T, int D, class Memory>
@@ -74,38 +78,51 @@ struct ListPass {
     if (!list.shifts.empty()) list.shifts[at] = pair.shift;
   }
 
-  /// As a sink.
-  struct Row {
-    const ListPass* pass;
-    Offset next;
-    LeastHeap<Ranked<T>, RankedArray<T>> nearest;
+  MORTREE_HOST_DEVICE ListRow<T, D, Memory> open(Ball<T, D>& ball) const { return {*this, ball}; }
+};
 
-    MORTREE_HOST_DEVICE void add(Index slot, const Steps<D>& steps, const Pair<T, D>& pair) {
-      if (pass->ranked != nullptr) {
-        return nearest.offer({pair.distance_squared, pair.j, packed(steps), slot});
-      }
-      if (pass->fills()) pass->write(next, pair);
-      ++next;
-    }
-
-    template <class Search>
-    MORTREE_HOST_DEVICE void close(const Search& search, const Ball<T, D>& ball) {
-      if (!pass->fills()) return pass->write_count(ball.row, next);
-      for (const Offset end = next + nearest.finish(); next < end; ++next) {
-        const Ranked<T> entry = pass->ranked[next];
-        pass->write(next, search.pair(ball.site, ball.row, entry.slot, unpacked<D>(entry.image)));
-      }
-    }
-  };
-
-  MORTREE_HOST_DEVICE Row open(Ball<T, D>& ball) const {
-    const Offset first = fills() ? start(ball) : 0;
-    const bool ranks = ranked != nullptr && ball.is_live;
-    const auto room = static_cast<int>(ranks ? list.offsets[ball.row + 1] - first : 0);
-    if (ranks && room == 0) ball.is_live = false;
-    return {
-        this, first, {{ranks ? ranked + first : nullptr}, room, {infinity<T>(), max_count, 0, 0}}};
+/// One row of a ListPass, as a sink.
+template <class T, int D, class Memory>
+class ListRow {
+ public:
+  MORTREE_HOST_DEVICE ListRow(const ListPass<T, D, Memory>& pass, Ball<T, D>& ball)
+      : pass_(pass),
+        next_(pass.fills() ? pass.start(ball) : 0),
+        nearest_({pass.ranked, next_}, room(pass, ball), {infinity<T>(), max_count, 0, 0}) {
+    if (pass.ranked != nullptr && room(pass, ball) == 0) ball.is_live = false;
   }
+
+  MORTREE_HOST_DEVICE void add(Index slot, const Steps<D>& steps, const Pair<T, D>& pair) {
+    if (pass_.ranked != nullptr)
+      return nearest_.offer({pair.distance_squared, pair.j, packed(steps), slot});
+    if (pass_.fills()) pass_.write(next_, pair);
+    ++next_;
+  }
+
+  /// For a pass that fills only ids, and all of them.
+  MORTREE_HOST_DEVICE void add_id(Index id) {
+    if (pass_.holds(next_)) pass_.list.ids[next_++] = id;
+  }
+
+  template <class Search>
+  MORTREE_HOST_DEVICE void close(const Search& search, const Ball<T, D>& ball) {
+    if (!pass_.fills()) return pass_.write_count(ball.row, next_);
+    for (const Offset end = next_ + nearest_.finish(); next_ < end; ++next_) {
+      const Ranked<T> entry = pass_.ranked[next_];
+      pass_.write(next_, search.pair(ball.site, ball.row, entry.slot, unpacked<D>(entry.image)));
+    }
+  }
+
+ private:
+  MORTREE_HOST_DEVICE static int room(const ListPass<T, D, Memory>& pass, const Ball<T, D>& ball) {
+    if (pass.ranked == nullptr || !ball.is_live) return 0;
+    return static_cast<int>(pass.list.offsets[ball.row + 1] - pass.list.offsets[ball.row]);
+  }
+
+  // A copy: next to a pointer to a kernel's argument, CUDA 13.0 takes the heap for local memory.
+  ListPass<T, D, Memory> pass_;
+  Offset next_;
+  LeastHeap<Ranked<T>, RankedArray<T>> nearest_;
 };
 
 template <class Search, class Backend>
