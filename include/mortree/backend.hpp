@@ -100,6 +100,10 @@ struct Access {
   static auto& storage(Owner& owner) {
     return owner.storage_;
   }
+  template <class Owner>
+  static auto& domain(Owner& owner) {
+    return owner.domain_;
+  }
 };
 
 /// Held for as long as a call uses scratch, so that host threads may share a back end.

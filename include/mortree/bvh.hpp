@@ -212,6 +212,7 @@ class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dime
     return static_cast<std::size_t>(this->storage_.read_header(backend).count);
   }
 
+  friend detail::Access;
   detail::DomainStorage<Scalar, Primitive::dimensions, Backend> domain_;
 };
 
