@@ -8,6 +8,7 @@ install_missing
 configure_and_build -DMORTREE_BUILD_TESTS=OFF
 
 programs=$(realpath -- "$build/bin")
+results=$(realpath -- "$build")
 cd "$root"
 
 show() {
@@ -18,6 +19,10 @@ show() {
 show info data/knot.ply
 show knn data/knot.ply -k 16
 show trace data/knot.ply data/rays.csv
+show closest data/knot.ply data/galaxy.xyz --signed
+show build data/knot.ply -o "$results/knot.mtree"
+show collide "$results/knot.mtree"
+show render "$results/knot.mtree" --samples 16 -o "$results/knot.png"
 
 echo
 summary=$("$programs/mortree" info data/knot.ply --json)
@@ -26,4 +31,5 @@ if [[ $summary == *'"backend":"cuda"'* ]]; then
 else
   say "That ran on the CPU, as there is no GPU that this build can use."
 fi
+say "The picture is $results/knot.png."
 say "mortree and mortree-bench are in $programs; try them with --help."

@@ -1,22 +1,35 @@
 mortree_require(CLI11)
 mortree_require(nlohmann_json)
+mortree_require(stb)
 
 add_executable(mortree_cli
+  camera.cpp
+  closest.cpp
   cluster.cpp
+  collide.cpp
   info.cpp
   knn.cpp
   main.cpp
   neighbors.cpp
   options.cpp
   output_file.cpp
+  picture.cpp
+  progress.cpp
   ray_table.cpp
+  render.cpp
+  sampler.cpp
+  stage.cpp
   summary.cpp
   table_writer.cpp
   trace.cpp)
 set_target_properties(mortree_cli PROPERTIES OUTPUT_NAME mortree)
 target_include_directories(mortree_cli PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(mortree_cli PRIVATE
-  mortree::mortree mortree::io CLI11::CLI11 nlohmann_json::nlohmann_json mortree_warnings)
+  mortree::mortree mortree::io mortree::stb_image_write CLI11::CLI11
+  nlohmann_json::nlohmann_json mortree_rounding mortree_warnings)
+if(MORTREE_CUDA)
+  set_source_files_properties(sampler.cpp PROPERTIES LANGUAGE CUDA)
+endif()
 
 # These two run once, and optimising their libraries would be most of the command's compile time.
 set_property(SOURCE options.cpp summary.cpp PROPERTY COMPILE_OPTIONS

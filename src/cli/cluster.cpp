@@ -30,7 +30,7 @@ Summary find_groups(Job<T, Backend>& job, Output& output) {
   const io::Model<T> cloud = job.load_model();
   if (output) output->require_room(static_cast<Offset>(cloud.vertices.size()));
 
-  const auto tree = job.build_cloud(cloud);
+  const auto tree = job.cloud_tree(cloud);
   Index groups = 0;
   const std::vector<Index> labels = job.query.time([&] {
     Buffer<Index, Backend> found(job.backend, tree.size());

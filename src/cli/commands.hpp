@@ -7,9 +7,13 @@
 namespace mortree::cli {
 
 Summary run_info(const Options& options);
+Summary run_build(const Options& options);
 Summary run_knn(const Options& options);
 Summary run_neighbors(const Options& options);
 Summary run_cluster(const Options& options);
 Summary run_trace(const Options& options);
+Summary run_closest(const Options& options);
+Summary run_collide(const Options& options);
+Summary run_render(const Options& options);
 
 }  // namespace mortree::cli

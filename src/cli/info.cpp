@@ -2,6 +2,7 @@
 
 #include "commands.hpp"
 #include "job.hpp"
+#include "output_file.hpp"
 
 namespace mortree::cli {
 namespace {
@@ -20,15 +21,10 @@ double surface_area(const io::Model<T>& mesh) {
   return area;
 }
 
-template <class T, class Backend>
-Summary describe_file(Job<T, Backend>& job) {
-  const io::Model<T> model = job.load_model();
+template <class T, class Backend, class Tree>
+Summary describe(Job<T, Backend>& job, const io::Model<T>& model, const Tree& built) {
   const bool is_mesh = !model.triangles.empty();
-  const auto measure = [&](const auto& tree) {
-    return std::pair(stats(job.backend, tree), tree.leaf_size());
-  };
-  const auto [tree, leaf_size] =
-      is_mesh ? measure(job.build_triangles(model)) : measure(job.build_points(model.vertices));
+  const TreeStats<T, 3> tree = stats(job.backend, built);
   const auto corner = [is_empty = tree.count == 0](const Vec<T, 3>& point) -> Summary::Value {
     if (is_empty) return Summary::None{};
     return as_printed(point);
@@ -46,9 +42,39 @@ Summary describe_file(Job<T, Backend>& job) {
   summary.add("area", is_mesh ? Summary::Value(surface_area(model)) : Summary::None{});
   summary.add("nodes", tree.nodes);
   summary.add("leaves", tree.leaves);
-  summary.add("leaf_size", leaf_size);
+  summary.add("leaf_size", built.leaf_size());
   summary.add("depth", tree.depth);
   summary.add("sah_cost", tree.sah_cost);
+  return summary;
+}
+
+template <class T, class Backend>
+Summary describe_file(Job<T, Backend>& job) {
+  const io::Model<T> model = job.load_model();
+  if (model.triangles.empty()) return describe(job, model, job.point_tree(model.vertices));
+  return describe(job, model, job.triangle_tree(job.options.file, model));
+}
+
+template <class T, class Backend>
+Summary save_file(Job<T, Backend>& job) {
+  const io::Model<T> model = job.load_model();
+  const auto save = [&](const auto&... trees) {
+    job.write.time([&] { io::save(job.backend, job.options.output.value(), model, trees...); });
+  };
+  if (model.triangles.empty()) {
+    // The searches want the tree in the file's box, and `info` describes the one without.
+    const auto tree = job.cloud_tree(model);
+    Summary summary = model.cell ? describe(job, model, job.point_tree(model.vertices))
+                                 : describe(job, model, tree);
+    save(tree);
+    return summary;
+  }
+  const auto tree = job.triangle_tree(job.options.file, model);
+  const auto ray_tree = job.ray_tree(model);
+  Summary summary = describe(job, model, tree);
+  summary.add("quality", std::string(quality_names[static_cast<int>(ray_tree.quality())]));
+  summary.add("ray_sah_cost", ray_tree.sah_cost(job.backend));
+  save(tree, ray_tree);
   return summary;
 }
 
@@ -56,6 +82,12 @@ Summary describe_file(Job<T, Backend>& job) {
 
 Summary run_info(const Options& options) {
   return dispatch(options, [](auto& job) { return describe_file(job); });
+}
+
+Summary run_build(const Options& options) {
+  // The library writes the file. Opening it here refuses a bad name before the work.
+  static_cast<void>(OutputFile(with_extension(options.output.value(), ".mtree"), {options.file}));
+  return dispatch(options, [](auto& job) { return save_file(job); });
 }
 
 }  // namespace mortree::cli

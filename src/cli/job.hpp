@@ -10,6 +10,7 @@
 
 #include "box.hpp"
 #include "options.hpp"
+#include "saved_trees.hpp"
 #include "summary.hpp"
 #include "text.hpp"
 
@@ -43,12 +44,17 @@ class Stopwatch {
   bool has_run_ = false;
 };
 
+[[noreturn]] inline void fail_without_triangles(const std::string& file) {
+  fail(file, ": has points but no triangles; this command needs a mesh");
+}
+
 /// One run of a command, on one back end and in one precision: the steps that all commands share.
 template <class T, class Backend>
 struct Job {
   const Options& options;
   Backend backend = {};
   Stopwatch load = {}, build = {}, query = {}, write = {};
+  int loaded_trees = 0;
 
   /// Reads FILE, at the frame and with the box that the options ask for.
   io::Model<T> load_model() {
@@ -57,23 +63,60 @@ struct Job {
     return model;
   }
 
-  auto build_points(const std::vector<Vec<T, 3>>& vertices, const Cell<T, 3>& cell = open_space) {
-    return build_tree([&](const BuildOptions& settings) {
-      return Bvh(backend, periodic(points(to_backend(backend, vertices)), cell), settings);
+  io::Model<T> load_mesh(const std::string& file) {
+    io::Model<T> mesh = load.time([&] { return io::load<T>(file); });
+    if (mesh.triangles.empty()) fail_without_triangles(file);
+    return mesh;
+  }
+
+  // Each of these trees is taken from the file if that is an .mtree that has it, and else built.
+
+  Bvh<Vec<T, 3>, Backend> point_tree(const std::vector<Vec<T, 3>>& vertices,
+                                     const Cell<T, 3>& cell = open_space) {
+    if (SavedTrees<T>(options.file, options).has_points(cell.periodic != open_space.periodic)) {
+      return load_saved(io::load_tree<Vec<T, 3>, Backend>, options.file);
+    }
+    return build_from(options.file, [&] {
+      return Bvh(backend, periodic(points(to_backend(backend, vertices)), cell),
+                 BuildOptions{options.leaf_size});
     });
   }
 
   /// Over the model's vertices, in its box if it has one.
-  auto build_cloud(const io::Model<T>& cloud) {
-    return build_points(cloud.vertices, cloud.cell.value_or(open_space));
+  Bvh<Vec<T, 3>, Backend> cloud_tree(const io::Model<T>& cloud) {
+    return point_tree(cloud.vertices, cloud.cell.value_or(open_space));
   }
 
-  auto build_triangles(const io::Model<T>& mesh) {
-    return build_tree([&](const BuildOptions& settings) {
+  Bvh<Triangle<T, 3>, Backend> triangle_tree(const std::string& file, const io::Model<T>& mesh) {
+    if (SavedTrees<T>(file, options).has_triangles()) {
+      return load_saved(io::load_tree<Triangle<T, 3>, Backend>, file);
+    }
+    return build_from(file, [&] {
       const auto vertices = to_backend(backend, mesh.vertices);
       const auto corners = to_backend(backend, mesh.triangles);
-      return Bvh(backend, triangles(vertices, corners), settings);
+      return Bvh(backend, triangles(vertices, corners), BuildOptions{options.leaf_size});
     });
+  }
+
+  RayBvh<Triangle<T, 3>, Backend> ray_tree(const io::Model<T>& mesh) {
+    if (SavedTrees<T>(options.file, options).has_ray_tree()) {
+      return load_saved(io::load_ray_tree<Triangle<T, 3>, Backend>, options.file);
+    }
+    return build_from(options.file, [&] {
+      const auto vertices = to_backend(backend, mesh.vertices);
+      const auto corners = to_backend(backend, mesh.triangles);
+      return RayBvh(backend, triangles(vertices, corners), options.quality.value_or(Quality::high));
+    });
+  }
+
+  /// A tree can name a bad primitive, but not the file that it came from.
+  template <class Make>
+  auto build_from(const std::string& file, const Make& make) {
+    try {
+      return build.time(make);
+    } catch (const InputError& error) {
+      fail(file, ": ", error.what());
+    }
   }
 
   /// Ends the summary with where the job ran and how long each step took.
@@ -82,8 +125,9 @@ struct Job {
     summary.add("backend", std::is_same_v<Backend, Cpu> ? "cpu" : "cuda");
     summary.add("device", backend.name());
     summary.add("precision", std::is_same_v<T, float> ? "float" : "double");
+    if (loaded_trees > 0) summary.add("loaded_trees", loaded_trees);
     summary.add("load_ms", load.milliseconds());
-    summary.add("build_ms", build.milliseconds());
+    if (build.has_run()) summary.add("build_ms", build.milliseconds());
     if (query.has_run()) summary.add("query_ms", query.milliseconds());
     if (write.has_run()) summary.add("write_ms", write.milliseconds());
   }
@@ -91,14 +135,10 @@ struct Job {
  private:
   static constexpr Cell<T, 3> open_space{{}, {}};
 
-  // The tree can name a bad primitive, but not the file that it came from.
-  template <class Make>
-  auto build_tree(const Make& make) {
-    try {
-      return build.time([&] { return make(BuildOptions{options.leaf_size}); });
-    } catch (const InputError& error) {
-      fail(options.file, ": ", error.what());
-    }
+  template <class Load>
+  auto load_saved(const Load& load_tree, const std::string& file) {
+    ++loaded_trees;
+    return load.time([&] { return load_tree(backend, file); });
   }
 };
 

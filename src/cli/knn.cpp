@@ -94,7 +94,7 @@ Summary find_all(Job<T, Backend>& job, Output& output) {
          most_results, " results");
   }
   if (output) output->require_room(results);
-  const auto tree = job.build_cloud(search.data);
+  const auto tree = job.cloud_tree(search.data);
 
   // The library knows a query by its place in the batch, so only a single batch can exclude self.
   // Several find one neighbour more, for `read_batch` to drop. Padding is never held in memory.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <limits>
 #include <sstream>
 
@@ -52,6 +53,30 @@ Cell3d parse_box(const std::string& text) {
   return box;
 }
 
+Vec3d parse_point(const std::string& name, const std::string& text) {
+  if (std::count(text.begin(), text.end(), ',') != 2) {
+    throw CLI::ValidationError(join(name, " needs 3 numbers between commas, not ", quote(text)));
+  }
+  constexpr double most = coordinate_limit<double>();
+  Vec3d point{};
+  std::istringstream words(text);
+  for (int axis = 0; axis < 3; ++axis) {
+    std::string word;
+    std::getline(words >> std::ws, word, ',');
+    point[axis] = parse_number("each entry of " + name, word, -most, most);
+  }
+  return point;
+}
+
+/// `range` words the limits, which are both left out.
+double parse_between(const std::string& name, const std::string& word, double low, double high,
+                     const char* range) {
+  constexpr double most = std::numeric_limits<double>::infinity();
+  const double value = parse_number(name, word, -most, most);
+  if (!(low < value && value < high)) fail(name, " must be ", range, ", not ", word);
+  return value;
+}
+
 Vec<bool, 3> parse_axes(const std::string& word) {
   Vec<bool, 3> axes{};
   const std::string letters = to_lower(word);
@@ -89,6 +114,20 @@ CLI::Option* add_path(CLI::App& app, const std::string& names, std::optional<std
                       const std::string& help) {
   const auto store = [&target](const std::string& path) { target = path; };
   return app.add_option_function<std::string>(names, store, help)->type_name("FILE");
+}
+
+/// An option whose word is one of `names`, which are in the order of the enum.
+template <class Enum, class Target, std::size_t Count>
+void add_choice(CLI::App& app, const std::string& name, Target& target,
+                const std::string_view (&names)[Count], const std::string& help) {
+  std::string choices;
+  for (const std::string_view choice : names) choices += join(choices.empty() ? "" : "|", choice);
+  const auto parse = [name, choices, &names](const std::string& word) {
+    const auto place = std::find(names, names + Count, word) - names;
+    if (place < static_cast<std::ptrdiff_t>(Count)) return static_cast<Enum>(place);
+    throw CLI::ValidationError(join(name, " needs ", choices, ", not ", quote(word)));
+  };
+  add_parsed(app, name, target, parse, help)->type_name(choices);
 }
 
 // The program and each command get their own copy, so that every help page lists them.
@@ -141,10 +180,26 @@ void add_point_search(CLI::App& command, Options& options, const std::string& co
       ->default_str(std::to_string(options.batch_size));
 }
 
+void add_mesh(CLI::App& command, Options& options) {
+  command.add_option("MESH", options.file, "A file of triangles")->required()->type_name("");
+}
+
+void add_quality(CLI::App& command, Options& options) {
+  add_choice<Quality>(command, "--quality", options.quality, quality_names,
+                      "Of the tree for rays: faster to build, or to trace (the default)");
+}
+
 void describe_info(CLI::App& command, Options& options) {
   command.description("Build the tree of a mesh or point cloud, and describe both");
   command.add_option("FILE", options.file, "A mesh or a point cloud")->required()->type_name("");
   add_frame(command, options);
+}
+
+void describe_build(CLI::App& command, Options& options) {
+  describe_info(command, options);
+  command.description("Save a file with its trees as an .mtree, which any command takes");
+  add_path(command, "-o,--output", options.output, "The .mtree file to write")->required();
+  add_quality(command, options);
 }
 
 void describe_knn(CLI::App& command, Options& options) {
@@ -191,11 +246,85 @@ void describe_cluster(CLI::App& command, Options& options) {
 
 void describe_trace(CLI::App& command, Options& options) {
   command.description("Find the first triangle along each ray");
-  command.add_option("MESH", options.file, "A file of triangles")->required()->type_name("");
+  add_mesh(command, options);
   add_path(command, "RAYS", options.queries, "A table of ox,oy,oz,dx,dy,dz[,tmin,tmax]")
       ->required()
       ->type_name("");
   add_output(command, options, "ray,triangle,t,u,v");
+  add_quality(command, options);
+}
+
+void describe_closest(CLI::App& command, Options& options) {
+  command.description("Find the closest point on a mesh to each query");
+  add_mesh(command, options);
+  add_path(command, "POINTS", options.queries, "A point cloud, or a mesh for its vertices")
+      ->required()
+      ->type_name("");
+  command.add_flag("--signed", options.is_signed, "Make distances negative inside the mesh");
+  add_number(command, "--max-distance", "--max-distance", options.max_distance, 0.0,
+             std::numeric_limits<double>::infinity(), "Leave out triangles farther than this")
+      ->type_name("R");
+  add_output(command, options, "query,triangle,distance,x,y,z");
+}
+
+void describe_collide(CLI::App& command, Options& options) {
+  command.description("Find the triangles that meet, between two meshes or within one");
+  add_mesh(command, options);
+  add_path(command, "MESH2", options.queries, "Without it, MESH's self-intersections are found")
+      ->type_name("");
+  add_output(command, options, "a,b");
+}
+
+void add_camera(CLI::App& command, RenderOptions& render) {
+  const auto add_point = [&](const std::string& name, std::optional<Vec3d>& target, const char* help) {
+    const auto parse = [name](const std::string& text) { return parse_point(name, text); };
+    return add_parsed(command, name, target, parse, help)->type_name("X,Y,Z")->group("Camera");
+  };
+  add_point("--eye", render.eye, "Where the camera is; by default, where the model fills the view");
+  add_point("--target", render.target, "What it looks at; by default, the model's centre");
+  add_point("--up", render.up, "The direction that is up")->default_str("0,1,0");
+  const auto parse_fov = [](const std::string& word) {
+    return parse_between("--fov", word, 0, 180, "between 0 and 180 degrees");
+  };
+  add_parsed(command, "--fov", render.fov, parse_fov, "The field of view from top to bottom")
+      ->type_name("DEGREES")
+      ->default_str(std::to_string(std::lround(render.fov)))
+      ->group("Camera");
+}
+
+void describe_render(CLI::App& command, Options& options) {
+  RenderOptions& render = options.render;
+  command.description("Draw a mesh or a glTF scene");
+  add_mesh(command, options);
+  add_path(command, "-o,--output", options.output, "The .png file to write")->required();
+  add_choice<RenderMode>(command, "--mode", render.mode, mode_names,
+                         "Ambient occlusion (the default), normals, or the work of each ray");
+  const auto add_side = [&](const std::string& name, int& target) {
+    constexpr int most_pixels = 8192;
+    add_number(command, name, name, target, 1, most_pixels, "In pixels")
+        ->type_name("N")
+        ->default_str(std::to_string(target));
+  };
+  add_side("--width", render.width);
+  add_side("--height", render.height);
+  add_number(command, "--samples", "--samples", render.samples, 1, 1 << 16,
+             "Rays through each pixel; by default 32 for ao, and else 8")
+      ->type_name("N");
+  const auto add_size = [&](const std::string& name, std::optional<double>& target, const char* help) {
+    const auto parse = [name](const std::string& word) {
+      return parse_between(name, word, 0, std::numeric_limits<double>::infinity(),
+                           "finite and more than zero");
+    };
+    return add_parsed(command, name, target, parse, help);
+  };
+  add_size("--ao-distance", render.ao_distance,
+           "How far a surface shades others; by default, a quarter of the model's diagonal")
+      ->type_name("R");
+  add_size("--max-cost", render.max_cost,
+           "The cost with the hottest colour; by default, near the most in view")
+      ->type_name("C");
+  add_quality(command, options);
+  add_camera(command, render);
 }
 
 struct Command {
@@ -205,10 +334,14 @@ struct Command {
 };
 
 constexpr Command commands[] = {{"info", describe_info, run_info},
-                                {"knn", describe_knn, run_knn},
+                                {"build", describe_build, run_build},
+{"knn", describe_knn, run_knn},
                                 {"neighbors", describe_neighbors, run_neighbors},
                                 {"cluster", describe_cluster, run_cluster},
-                                {"trace", describe_trace, run_trace}};
+                                {"trace", describe_trace, run_trace},
+{"closest", describe_closest, run_closest},
+{"collide", describe_collide, run_collide},
+{"render", describe_render, run_render}};
 
 constexpr const char* examples = R"(Examples:
   mortree info bunny.ply
@@ -217,10 +350,15 @@ constexpr const char* examples = R"(Examples:
   mortree neighbors dump.melt -r 2.5 --frame -1 --pbc xy
   mortree cluster halos.npy --eps 0.2 --box 100,100,100 -o labels.csv
   mortree trace bunny.ply rays.csv -o hits.csv
+  mortree closest part.stl scan.ply --signed -o gaps.npy
+  mortree collide gear.obj housing.obj -o pairs.csv
+  mortree render city.glb -o city.png
+  mortree build city.glb -o city.mtree
 
 Meshes:     .obj .ply .stl .gltf .glb
 Particles:  .xyz .extxyz, LAMMPS data (.data .lmp data.*) and dumps (.dump .lammpstrj dump.*)
 Tables:     .csv .tsv .txt .npy
+Trees:      .mtree
 Ids count from 0, in the file's order, or for LAMMPS in that of the atoms' ids.
 Exit status: 0 done, 1 bad input or failure, 2 bad usage.)";
 

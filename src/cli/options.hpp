@@ -8,6 +8,7 @@
 
 #include <mortree/cell.hpp>
 #include <mortree/error.hpp>
+#include <mortree/ray_bvh.hpp>
 
 namespace mortree::cli {
 
@@ -21,18 +22,33 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+inline constexpr std::string_view quality_names[] = {"fast", "high"};
+
+enum class RenderMode { ao, normals, cost };
+inline constexpr std::string_view mode_names[] = {"ao", "normals", "cost"};
+
+struct RenderOptions {
+  RenderMode mode = RenderMode::ao;
+  int width = 800, height = 600;
+  std::optional<int> samples;
+  std::optional<Vec3d> eye, target, up;
+  double fov = 40;
+  std::optional<double> ao_distance, max_cost;
+};
+
 struct Options {
   Summary (*command)(const Options&) = nullptr;
   std::string reply;  ///< The help or the version, which is printed instead if there is no command.
 
   std::string file;
-  std::optional<std::string> queries;  ///< Points, or rays.
+  std::optional<std::string> queries;  ///< Points, rays or a second mesh.
   std::optional<std::string> output;
 
   std::string backend = "auto";
   bool use_double = false;
   bool json = false;
   std::optional<int> leaf_size;
+  std::optional<Quality> quality;
 
   std::int64_t frame = 0;
   std::optional<Cell3d> box;
@@ -47,6 +63,8 @@ struct Options {
   double eps = 0;
   Index min_points = 1;
   std::int64_t batch_size = std::int64_t{1} << 26;
+  bool is_signed = false;
+  RenderOptions render;
 };
 
 /// Throws UsageError, or InputError for a number that is out of its range.

@@ -29,7 +29,7 @@ class PairSearch {
   using Rows = PairRows<T, Backend>;
 
   PairSearch(Job<T, Backend>& job, const PointSearch<T>& input)
-      : job_(job), input_(input), tree_(job.build_cloud(input.data)) {}
+      : job_(job), input_(input), tree_(job.cloud_tree(input.data)) {}
 
   /// The list that the options ask for.
   Rows whole(Offset room) const {

@@ -38,7 +38,7 @@ void TableWriter::set_columns(const std::vector<std::string>& columns) {
 }
 
 TableWriter::Format TableWriter::format_of(const std::string& name) {
-  const std::string extension = to_lower(std::filesystem::path(name).extension().string());
+  const std::string extension = extension_of(name);
   if (extension == ".csv") return Format::csv;
   if (extension == ".npy") return Format::npy;
   fail(name, ": cannot write the extension ", quote(extension), "; expected .csv or .npy");

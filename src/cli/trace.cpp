@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <mortree/rays.hpp>
+#include <mortree/ray_batch.hpp>
 
 #include "commands.hpp"
 #include "job.hpp"
@@ -20,14 +20,11 @@ void write_hits(const std::vector<Hit<T>>& hits, TableWriter& output) {
 template <class T, class Backend>
 Summary trace_rays(Job<T, Backend>& job, Output& output) {
   const Options& options = job.options;
-  const io::Model<T> mesh = job.load_model();
-  if (mesh.triangles.empty()) {
-    fail(options.file, ": has points but no triangles; rays need a mesh");
-  }
+  const io::Model<T> mesh = job.load_mesh(options.file);
   const auto rays = job.load.time([&] { return load_rays<T>(options.queries.value()); });
   if (output) output->require_room(static_cast<Offset>(rays.size()));
 
-  const auto tree = job.build_triangles(mesh);
+  const auto tree = job.ray_tree(mesh);
   const std::vector<Hit<T>> hits = job.query.time([&] {
     const auto sent = to_backend(job.backend, rays);
     Buffer<Hit<T>, Backend> found(job.backend, rays.size());

@@ -1,18 +1,22 @@
 mortree_require(doctest)
 mortree_require(nlohmann_json)
+mortree_require(stb)
 
 add_executable(mortree-cli-tests
   box_test.cpp
   info_test.cpp
   main.cpp
+  mesh_test.cpp
   output_test.cpp
+  render_test.cpp
   search_test.cpp
   support.cpp
   trace_test.cpp
   usage_test.cpp)
 add_dependencies(mortree-cli-tests mortree_cli)
 target_link_libraries(mortree-cli-tests PRIVATE
-  mortree::io doctest::doctest nlohmann_json::nlohmann_json mortree_warnings)
+  mortree::mortree mortree::io mortree::stb_image_write doctest::doctest
+  nlohmann_json::nlohmann_json mortree_warnings)
 target_compile_definitions(mortree-cli-tests PRIVATE
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS
   MORTREE_PROGRAM="$<TARGET_FILE:mortree_cli>"

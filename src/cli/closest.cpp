@@ -1,0 +1,79 @@
+#include <limits>
+
+#include <mortree/solid.hpp>
+
+#include "commands.hpp"
+#include "job.hpp"
+#include "table_writer.hpp"
+
+namespace mortree::cli {
+namespace {
+
+template <class T>
+void write_points(const std::vector<ClosestPoint<T>>& found, TableWriter& output) {
+  constexpr T nan = std::numeric_limits<T>::quiet_NaN();
+  Index query = 0;
+  for (const ClosestPoint<T>& closest : found) {
+    const Vec<T, 3> point = closest.id == no_id ? Vec<T, 3>{nan, nan, nan} : closest.point;
+    output.write_row(query++, closest.id, closest.distance, point.x, point.y, point.z);
+  }
+  output.commit();
+}
+
+template <class T>
+void describe_points(const std::vector<ClosestPoint<T>>& all, bool is_signed, Summary& summary) {
+  std::int64_t found = 0, inside = 0;
+  double distance_sum = 0;
+  for (const ClosestPoint<T>& closest : all) {
+    if (closest.distance < 0) ++inside;
+    if (closest.id == no_id) continue;
+    ++found;
+    distance_sum += std::abs(closest.distance);
+  }
+  summary.add("queries", all.size());
+  summary.add("found", found);
+  summary.add("inside", is_signed ? Summary::Value(inside) : Summary::None{});
+  summary.add("mean_distance", found > 0 ? Summary::Value(distance_sum / static_cast<double>(found))
+                                         : Summary::None{});
+}
+
+template <class T, class Backend>
+Summary find_closest(Job<T, Backend>& job, Output& output) {
+  const Options& options = job.options;
+  const Backend& backend = job.backend;
+  const io::Model<T> mesh = job.load_mesh(options.file);
+  const std::string& query_file = options.queries.value();
+  const io::Model<T> queries = job.load.time([&] { return io::load_queries<T>(query_file); });
+  if (queries.dimensions != 3) fail(query_file, ": the queries are 2D, but a mesh is 3D");
+  if (output) output->require_room(static_cast<Offset>(queries.vertices.size()));
+
+  const auto tree = job.triangle_tree(options.file, mesh);
+  const std::vector<ClosestPoint<T>> found = job.query.time([&] {
+    const auto sent = to_backend(backend, queries.vertices);
+    Buffer<ClosestPoint<T>, Backend> closest(backend, sent.size());
+    std::optional<Solid<T, Backend>> solid;
+    if (options.is_signed) {
+      signed_distances(backend, solid.emplace(backend, tree), points(sent), closest,
+                       {default_winding_accuracy, options.max_distance});
+    } else {
+      closest_points(backend, tree, points(sent), closest, {options.max_distance});
+    }
+    return to_host(backend, closest);
+  });
+  if (output) job.write.time([&] { write_points(found, *output); });
+
+  Summary summary;
+  summary.add("file", options.file);
+  summary.add("triangles", mesh.triangles.size());
+  describe_points(found, options.is_signed, summary);
+  return summary;
+}
+
+}  // namespace
+
+Summary run_closest(const Options& options) {
+  Output output = open_output(options, {"query", "triangle", "distance", "x", "y", "z"});
+  return dispatch(options, [&](auto& job) { return find_closest(job, output); });
+}
+
+}  // namespace mortree::cli

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+
+#include <mortree/tree_file.hpp>
+
+#include "options.hpp"
+#include "text.hpp"
+
+namespace mortree::cli {
+
+/// Tells whether an input holds the very tree that a command would otherwise build.
+template <class T>
+class SavedTrees {
+ public:
+  SavedTrees(const std::string& file, const Options& options) : options_(options) {
+    if (extension_of(file) == ".mtree") held_ = io::inspect(file);
+  }
+
+  bool has_points(bool is_periodic) const {
+    return has_tree(io::PrimitiveKind::point) && held_.is_periodic == is_periodic &&
+           !(is_periodic && (options_.box || options_.pbc));
+  }
+
+  bool has_triangles() const { return has_tree(io::PrimitiveKind::triangle) && !held_.is_periodic; }
+
+  bool has_ray_tree() const {
+    return held_.has_ray_tree && is_of(io::PrimitiveKind::triangle) &&
+           options_.quality.value_or(held_.quality) == held_.quality;
+  }
+
+ private:
+  bool is_of(io::PrimitiveKind kind) const {
+    return held_.primitive == kind && held_.dimensions == 3 &&
+           held_.is_double == std::is_same_v<T, double>;
+  }
+
+  bool has_tree(io::PrimitiveKind kind) const {
+    return held_.has_tree && is_of(kind) && !held_.is_batch &&
+           options_.leaf_size.value_or(held_.leaf_size) == held_.leaf_size;
+  }
+
+  const Options& options_;
+  io::TreeFileInfo held_;
+};
+
+}  // namespace mortree::cli
