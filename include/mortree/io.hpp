@@ -61,9 +61,9 @@ struct Table {
   std::vector<std::string> names;  ///< One for each column, or none if there is no header.
 };
 
-/// Reads a mesh (.obj, .ply, .stl, .gltf, .glb), particles (.xyz, .extxyz, LAMMPS data and dumps)
-/// or a table (.csv, .tsv, .txt, .npy), chosen by the file's name in any case. The instances of a
-/// glTF scene are joined into one mesh, in world space.
+/// Reads a mesh (.obj, .ply, .stl, .gltf, .glb), particles (.xyz, .extxyz, LAMMPS data and dumps),
+/// a table (.csv, .tsv, .txt, .npy) or the model in a .mtree, chosen by the file's name in any
+/// case. The instances of a glTF scene are joined into one mesh, in world space.
 template <class T = float>
 Model<T> load(const std::filesystem::path& path, const LoadOptions& options = {});
 

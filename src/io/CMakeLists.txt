@@ -2,6 +2,7 @@ mortree_require(tinygltf)
 mortree_require(tinyobjloader)
 
 add_library(mortree_io
+  checksum.cpp
   extended_xyz.cpp
   file.cpp
   gltf.cpp
@@ -10,9 +11,17 @@ add_library(mortree_io
   lammps_data.cpp
   lammps_dump.cpp
   load.cpp
+  mtree_bvh.cpp
+  mtree_contents.cpp
+  mtree_model.cpp
+  mtree_rays.cpp
+  mtree_sections.cpp
+  mtree_systems.cpp
+  mtree_topology.cpp
   npy.cpp
   number.cpp
   obj.cpp
+  output_file.cpp
   particles.cpp
   ply.cpp
   ply_header.cpp
@@ -28,8 +37,9 @@ add_library(mortree_io
 add_library(mortree::io ALIAS mortree_io)
 set_target_properties(mortree_io PROPERTIES EXPORT_NAME io POSITION_INDEPENDENT_CODE ON)
 target_compile_features(mortree_io PUBLIC cxx_std_17)
-target_include_directories(mortree_io PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(mortree_io PRIVATE
+target_include_directories(mortree_io PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(mortree_io PUBLIC mortree::mortree PRIVATE
+  $<BUILD_INTERFACE:mortree_rounding>
   $<BUILD_INTERFACE:mortree_warnings>
   $<BUILD_INTERFACE:mortree::tinygltf>
   $<BUILD_INTERFACE:mortree::tinyobjloader_header>)

@@ -1,5 +1,4 @@
 #include <functional>
-#include <new>
 #include <utility>
 
 #include <mortree/io.hpp>
@@ -74,7 +73,7 @@ Reader<Model<T>> model_reader(const Name& name, const LoadOptions& options, bool
   }
   fail("unknown extension ", quote(name.extension),
        "; expected .obj, .ply, .stl, .gltf, .glb, .xyz, .extxyz, .data, .lmp, .dump, ",
-       ".lammpstrj, .csv, .tsv, .txt or .npy");
+       ".lammpstrj, .csv, .tsv, .txt, .npy or .mtree");
 }
 
 template <class T>
@@ -96,7 +95,7 @@ void refuse_compressed(const Name& name, std::string_view bytes = {}) {
 
 template <class ChooseReader>
 auto read_file(const std::filesystem::path& path, ChooseReader choose_reader) {
-  try {
+  return naming_file(path, [&] {
     require_regular_file(path);
     const Name name(path);
     refuse_compressed(name);
@@ -104,16 +103,18 @@ auto read_file(const std::filesystem::path& path, ChooseReader choose_reader) {
     const std::string bytes = read_bytes(path);
     refuse_compressed(name, bytes);
     return reader(bytes);
-  } catch (const InputError& error) {
-    fail(printable(path.string()), ": ", error.what());
-  } catch (const std::bad_alloc&) {
-    fail(printable(path.string()), ": the file does not fit in memory");
-  }
+  });
 }
 
 template <class T>
 Model<T> read_model(const std::filesystem::path& path, const LoadOptions& options,
                     bool must_be_finite) {
+  if (Name(path).extension == ".mtree") {
+    return naming_file(path, [&] {
+      frame_index(options.frame, 1);
+      return read_mtree_model<T>(path);
+    });
+  }
   return read_file(path, [&](const Name& name) {
     return [&, read = model_reader<T>(name, options, must_be_finite)](std::string_view bytes) {
       Model<T> model = read(bytes);

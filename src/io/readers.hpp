@@ -48,4 +48,8 @@ bool is_extended_xyz(std::string_view text);
 template <class T>
 Model<T> read_extended_xyz(std::string_view text, std::int64_t frame, bool must_be_finite);
 
+/// From a path, since the model is the smaller part of the file.
+template <class T>
+Model<T> read_mtree_model(const std::filesystem::path& path);
+
 }  // namespace mortree::io::detail

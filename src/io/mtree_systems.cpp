@@ -1,0 +1,129 @@
+#include "mtree_systems.hpp"
+
+#include "build/systems_builder.hpp"
+#include "instantiate.hpp"
+
+namespace mortree::io::detail {
+namespace {
+
+/// The system of each id. Fails unless every system's slots hold its own ids.
+std::vector<Index> assign_systems(const std::vector<Index>& starts,
+                                  const std::vector<Index>& permutation) {
+  if (starts.front() != 0 || static_cast<std::size_t>(starts.back()) != permutation.size() ||
+      !std::is_sorted(starts.begin(), starts.end())) {
+    fail_invalid("the starts of the systems do not rise from 0 to the number of points");
+  }
+  std::vector<Index> system_of(permutation.size());
+  for (std::size_t system = 0; system + 1 < starts.size(); ++system) {
+    for (Index slot = starts[system]; slot < starts[system + 1]; ++slot) {
+      const Index id = permutation[static_cast<std::size_t>(slot)];
+      if (id < starts[system] || id >= starts[system + 1]) {
+        fail_invalid("slot ", slot, " has a point of another system");
+      }
+      system_of[static_cast<std::size_t>(id)] = static_cast<Index>(system);
+    }
+  }
+  return system_of;
+}
+
+}  // namespace
+
+template <class T, int D, class Backend>
+HostSystems<T, D> download_systems(const Backend& backend,
+                                   const core::DomainStorage<T, D, Backend>& domain,
+                                   const Topology& topology, std::vector<Vec<T, D>>& by_slot) {
+  const auto count = static_cast<std::size_t>(domain.system_count);
+  HostSystems<T, D> result{std::vector<Index>(domain.is_batch ? count + 1 : 0),
+                           std::vector<Cell<T, D>>(domain.is_periodic ? count : 0, {{}, {}})};
+  // An empty tree's systems may never have been set.
+  if (by_slot.empty() || (!domain.is_batch && !domain.is_periodic)) return result;
+
+  const auto systems = to_host(backend, domain.systems.span().subspan(0, count));
+  std::vector<core::Unwrapped<T, D>> unwrapped;
+  for (std::size_t i = 0; i < count; ++i) {
+    const core::System<T, D>& system = systems[i];
+    if (domain.is_batch) result.starts[i + 1] = system.slots.end;
+    if (!domain.is_periodic) continue;
+    for (int axis = 0; axis < D; ++axis) {
+      result.cells[i].vectors[axis] = system.lattice.vectors[axis];
+      result.cells[i].periodic[axis] = system.lattice.lengths[axis] != 0;
+    }
+    if (system.wraps != 0 && unwrapped.empty()) {
+      unwrapped = to_host(backend, domain.unwrapped.span().subspan(0, by_slot.size()));
+    }
+    const std::size_t end = std::min(static_cast<std::size_t>(system.slots.end), by_slot.size());
+    for (auto slot = static_cast<std::size_t>(system.slots.begin); slot < end; ++slot) {
+      Vec<T, D>& point = by_slot[slot];
+      if (system.wraps != 0) point = unwrapped[slot].given;
+      if (core::within_limit(point) && !core::Site<T, D>::in_open_space(point).enter(&system)) {
+        fail_with_fault(after_failed_refit, core::Fault::far_from_cell,
+                        static_cast<std::size_t>(topology.permutation[slot]),
+                        primitive_type<Vec<T, D>>);
+      }
+    }
+  }
+  return result;
+}
+
+template <class T, int D>
+void encode_systems(const HostSystems<T, D>& systems, Sections& sections) {
+  if (!systems.starts.empty()) sections["STRT"] = encode_array<Index>(systems.starts);
+  for (const Cell<T, D>& cell : systems.cells) put_cell(sections["CELL"], cell);
+}
+
+template <class T, int D>
+HostSystems<T, D> decode_systems(Contents& file) {
+  const std::size_t count = file.info.systems;
+  HostSystems<T, D> systems;
+  if (file.info.is_batch) {
+    systems.starts = decode_array<Index>(file.sections.read("STRT", count + 1, sizeof(Index)));
+  }
+  if (file.info.is_periodic) {
+    for (Fields fields(file.sections.read("CELL", count, cell_bytes<T, D>)); !fields.is_at_end();) {
+      systems.cells.push_back(take_cell<T, D>(fields));
+    }
+  }
+  return systems;
+}
+
+template <class T, int D, class Backend>
+void upload_systems(const Backend& backend, core::DomainStorage<T, D, Backend>& domain,
+                    const HostSystems<T, D>& from, Topology& topology) {
+  domain.is_batch = !from.starts.empty();
+  domain.is_periodic = !from.cells.empty();
+  if (!domain.is_batch && !domain.is_periodic) return;
+
+  std::vector<core::System<T, D>> systems(domain.is_batch ? from.starts.size() - 1 : 1);
+  domain.system_count = static_cast<Index>(systems.size());
+  if (domain.is_batch) {
+    domain.system_of = to_backend(backend, assign_systems(from.starts, topology.permutation));
+    core::TreeHeader header{};
+    header.count = from.starts.back();
+    core::TreeArrays on_host{};
+    on_host.header = &header;
+    on_host.links = topology.links.data();
+    for (std::size_t i = 0; i < systems.size(); ++i) {
+      systems[i].slots = {from.starts[i], from.starts[i + 1], 0, 0};
+      core::FindSystemNodes<T, D>{on_host, systems.data()}(static_cast<Index>(i));
+    }
+  }
+  domain.systems = to_backend(backend, systems);
+  if (domain.is_periodic) domain.unwrapped = {backend, topology.permutation.size()};
+}
+
+#define MORTREE_INSTANTIATE_CODING(Backend, Shape, T, D)             \
+  template void encode_systems(const HostSystems<T, D>&, Sections&); \
+  template HostSystems<T, D> decode_systems(Contents&);
+#define MORTREE_INSTANTIATE_COPYING(Backend, Shape, T, D)                                \
+  template HostSystems<T, D> download_systems(const Backend&,                            \
+                                              const core::DomainStorage<T, D, Backend>&, \
+                                              const Topology&, std::vector<Vec<T, D>>&); \
+  template void upload_systems(const Backend&, core::DomainStorage<T, D, Backend>&,      \
+                               const HostSystems<T, D>&, Topology&);
+MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_CODING, Cpu, Vec)
+MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_COPYING, Cpu, Vec)
+#ifdef MORTREE_HAS_CUDA
+MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_COPYING, Cuda, Vec)
+#endif
+
+}  // namespace mortree::io::detail
