@@ -1,10 +1,11 @@
 mortree_require(doctest)
 
 add_executable(mortree-io-tests
+  ../core/main.cpp
+  ../core/support/check.cpp
   corpus_test.cpp
   gltf_test.cpp
   load_test.cpp
-  main.cpp
   npy_test.cpp
   obj_test.cpp
   particles_test.cpp
@@ -12,13 +13,24 @@ add_executable(mortree-io-tests
   stl_test.cpp
   support.cpp
   table_test.cpp
+  tree_file_test.cpp
+  tree_format_test.cpp
   triangulate_test.cpp)
-target_link_libraries(mortree-io-tests PRIVATE mortree::io doctest::doctest mortree_warnings)
+target_include_directories(mortree-io-tests PRIVATE ../core ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(mortree-io-tests PRIVATE
+  mortree::io doctest::doctest mortree_warnings mortree_rounding)
 target_compile_definitions(mortree-io-tests PRIVATE
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS
-  MORTREE_DATA_DIR="${PROJECT_SOURCE_DIR}/data")
+  MORTREE_DATA_DIR="${PROJECT_SOURCE_DIR}/data"
+  MORTREE_TREES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/trees")
+# These two instantiate every kind of tree, and their time goes into compiling.
+set_property(SOURCE tree_file_test.cpp tree_format_test.cpp PROPERTY COMPILE_OPTIONS
+  $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0>)
 
-add_test(NAME io COMMAND mortree-io-tests --test-suite-exclude=corpus)
+add_test(NAME io COMMAND mortree-io-tests --cpu --test-suite-exclude=corpus)
+add_test(NAME io-gpu COMMAND mortree-io-tests --gpu "--test-case=*Cuda>")
+set_tests_properties(io-gpu PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+set_tests_properties(io io-gpu PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 
 # Other people's files can't ship with the project, so this one is skipped unless
 # MORTREE_FORMATS_DIR names a folder of them.
