@@ -22,6 +22,8 @@ double compare_hits(const std::string& row, const std::vector<Hit<float>>& found
 
 template <class Backend>
 void add_ray_rows(Suite& suite);
+template <class Backend>
+void add_scene_rows(Suite& suite);
 
 /// With MORTREE_HAS_EMBREE.
 void add_embree_rows(Suite& suite);

@@ -165,6 +165,7 @@ HitLists<typename Target::Scalar, Backend> all_hits(const Backend& backend, cons
   HitLists<typename Target::Scalar, Backend> lists{{backend, rays.size() + 1}, {}};
   detail::count_hits(backend, target, rays, lists.offsets, options);
   const Offset total = detail::download(backend, lists.offsets.data() + rays.size());
+  target.check(backend);
   lists.hits = {backend, static_cast<std::size_t>(total)};
   detail::fill_hits(backend, target, rays, lists.offsets.data(), lists.hits.span(), options);
   return lists;

@@ -11,25 +11,32 @@ namespace mortree::detail {
 
 using Children = Subtree[wide_children];
 
-/// The radix tree, with leaves of one or two. A wide node opens its largest child until it is full.
+/// The radix tree, with leaves of up to four that open into pairs. A subtree of one or two is known
+/// by its first slot, and any other by its node.
 template <class T>
 struct RadixSource {
+  static constexpr int leaf_size = 4;
+
   BvhView<Box<T, 3>> radix;
 
-  MORTREE_HOST_DEVICE Subtree at(Index node) const {
-    return Subtree::of(node, radix.nodes[radix.nodes[node].skip].first - radix.nodes[node].first);
+  MORTREE_HOST_DEVICE static Subtree at(Index node, Index first, Index end) {
+    return Subtree::of(end - first > 2 ? node : first, end - first);
   }
-  MORTREE_HOST_DEVICE Subtree root() const { return at(0); }
-  MORTREE_HOST_DEVICE Box<T, 3> box(Subtree tree) const { return radix.nodes[tree.index()].box; }
-  MORTREE_HOST_DEVICE Index slot(Subtree leaf, int k) const {
-    return radix.nodes[leaf.index()].first + k;
+  MORTREE_HOST_DEVICE Subtree root() const { return at(0, 0, radix.size()); }
+  MORTREE_HOST_DEVICE Box<T, 3> box(Subtree tree) const {
+    if (tree.size() == 3) return radix.nodes[tree.index()].box;
+    return merged(radix.primitives[tree.index()], radix.primitives[tree.index() + tree.size() - 1]);
   }
+  MORTREE_HOST_DEVICE Index slot(Subtree leaf, int k) const { return leaf.index() + k; }
 
-  /// Differs between inner nodes, and is below the number of references.
+  /// The slot at which a subtree splits: it differs between them.
   MORTREE_HOST_DEVICE Index key(Subtree tree) const {
-    return radix.nodes[radix.nodes[tree.index() + 1].skip].first;
+    const Index node = tree.index();
+    if (radix.nodes[node].skip == node + 1) return radix.nodes[node].first + 2;
+    return radix.nodes[radix.nodes[node + 1].skip].first;
   }
 
+  /// Opens the largest child until the node is full.
   MORTREE_HOST_DEVICE void open(Subtree tree, Children& children) const {
     const auto worth = [&](Subtree child) {
       return child.size() == 3 ? half_area(box(child)) : -1;
@@ -49,8 +56,11 @@ struct RadixSource {
         parent = children[child];
       }
       if (most < 0) return;
-      const Subtree left = at(parent.index() + 1);
-      children[count] = at(radix.nodes[left.index()].skip);
+      const auto& node = radix.nodes[parent.index()];
+      const Index middle = key(parent);
+      const Subtree left = at(parent.index() + 1, node.first, middle);
+      children[count] =
+          at(radix.nodes[parent.index() + 1].skip, middle, radix.nodes[node.skip].first);
       areas[count] = worth(children[count]);
       const T left_area = worth(left);
       MORTREE_UNROLL

@@ -5,7 +5,9 @@
 
 namespace mortree::detail {
 
-inline int radix_leaf_size(Quality quality) { return quality == Quality::high ? most_clusters : 2; }
+inline int radix_leaf_size(Quality quality) {
+  return quality == Quality::high ? most_clusters : RadixSource<float>::leaf_size;
+}
 
 template <class T>
 struct RayScratch {

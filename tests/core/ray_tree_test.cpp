@@ -145,32 +145,61 @@ BACKEND_TEST("high quality costs less, and the cost tells when a refitted tree s
   CHECK(tree.sah_cost(backend) == cost);
 }
 
+/// A chain of nodes whose boxes are all the unit cube. Each has the next, and one with six boxes
+/// that a ray along `sign` (1, 1, 1) leaves for later.
+template <class T>
+auto chain_of(const std::vector<Box<T, 3>>& boxes, int sign) {
+  const auto one = ray_tree_of<Box<T, 3>>(Cpu{}, {{{0, 0, 0}, {1, 1, 1}}});
+  auto arrays = detail::host_copy(Cpu{}, one);
+  auto node = arrays.nodes[0];
+  for (auto& axis : node.planes) std::fill_n(axis, 4, 0xFF00FF00);
+  arrays.size = boxes.size();
+  arrays.slots.clear();
+  for (const auto& box : boxes) {
+    arrays.slots.push_back({box, static_cast<std::uint32_t>(arrays.slots.size())});
+  }
+  const auto levels = static_cast<Index>(boxes.size() / 6);
+  const auto with = [&](Index first_child, Index first_slot, std::uint32_t masks) {
+    node.first_child = first_child;
+    node.first_slot = first_slot;
+    node.masks = masks;
+    return node;
+  };
+  const auto link = [&](Index level) {
+    return level == levels - 1 ? with(0, 0, 0x3F) : with(2 * level + 1, 0, 0x40010000);
+  };
+  arrays.nodes = {link(0)};
+  for (Index level = 1; level < levels; ++level) {
+    const auto twig = with(0, 6 * level, 0x3F);
+    arrays.nodes.push_back(sign > 0 ? link(level) : twig);
+    arrays.nodes.push_back(sign > 0 ? twig : link(level));
+  }
+  return arrays;
+}
+
 BACKEND_TEST("a ray tree is right at depths past the stack's") {
-  // Each box is around all the smaller ones, and its neighbours keep siblings pending.
+  const Backend backend;
+  const auto check = [&](auto scalar) {
+    using T = decltype(scalar);
+    Cloud cloud{"", uniform_cloud(6 * 70).points, 0.1};
+    for (Vec3d& point : cloud.points) point = point * 0.8 + Vec3d{0.1, 0.1, 0.1};
+    const auto boxes = shapes_of<Box<T, 3>>(cloud);
+    const auto rays = rays_at<T, 3>(cloud, 100);
+    for (const int sign : {1, -1}) {
+      const RayBvh<Box<T, 3>, Backend> tree(backend, chain_of(boxes, sign));
+      check_answers(backend, tree, rays, crossings_of(boxes, rays));
+    }
+  };
+  check(0.0F);
+  check(0.0);
+
+  // Each of these is around all the smaller ones, so a build makes a chain of them too.
   std::vector<Box<double, 3>> nested;
   for (int level = 0; level < 300; ++level) {
     const double side = std::pow(2.5, level);
-    for (const double step : {0.0, 0.01, 0.02}) {
-      nested.push_back({Vec3d{-1, -1, step - 1} * side, Vec3d{1.2, 1.1, 1.3} * side});
-    }
+    nested.push_back({Vec3d{-1, -1, -1} * side, Vec3d{1.2, 1.1, 1.3} * side});
   }
-  const Backend backend;
-  const auto parents =
-      detail::validate_arrays(detail::host_copy(backend, ray_tree_of(backend, nested)));
-  int deepest = 0;
-  for (Index node : parents) {
-    int depth = 0;
-    for (; node != no_id; node = Span(parents)[node]) ++depth;
-    deepest = std::max(deepest, depth);
-  }
-  CHECK(deepest > 2 * detail::wide_stack_size);
-
-  std::vector<Ray<double, 3>> rays;
-  for (int octant = 0; octant < 8; ++octant) {
-    rays.push_back(
-        {{}, {octant & 1 ? -1.0 : 1, octant & 2 ? -1.0 : 1, octant & 4 ? -2.0 : 2}, 0, 1e12});
-  }
-  check_builds(backend, nested, rays);
+  check_builds(backend, nested, std::vector<Ray<double, 3>>{{{}, {1, -1, 2}}, {{}, {-1, 2, -1}}});
 }
 
 BACKEND_TEST("a ray tree has the same bytes on every run and back end, and moves between them") {

@@ -5,8 +5,10 @@
 #include <mortree/traverse.hpp>
 
 // The walk of a float tree on a CPU with AVX2. It is written with the compiler's built-ins, since
-// <immintrin.h> would slow down every file that includes the library.
-#if defined(__x86_64__) && defined(__GNUC__) && !defined(__CUDA_ARCH__) && !defined(__NVCC__)
+// <immintrin.h> would slow down every file that includes the library. Older releases of nvcc
+// have not been tried on them.
+#if defined(__x86_64__) && defined(__GNUC__) && !defined(__CUDA_ARCH__) && \
+    (!defined(__NVCC__) || __CUDACC_VER_MAJOR__ >= 13)
 #define MORTREE_HAS_VECTOR_WALK
 #define MORTREE_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
 
@@ -27,7 +29,8 @@ class VectorWalk {
         slope_(widened(ray.slope())),
         slack_(widened(ray.slack())) {
     // These pick the low byte of each child, as the low byte of a word.
-    constexpr Words lows = Words{0, 2, 4, 6, 8, 10, 12, 14} - 0x7F7F8000;
+    const Words evens = {0, 2, 4, 6, 8, 10, 12, 14};
+    const Words lows = evens - 0x7F7F8000;
     for (int axis = 0; axis < 3; ++axis) entries_[axis] = lows + (ray.is_backwards(axis) ? 1 : 0);
   }
 
@@ -103,7 +106,6 @@ class VectorWalk {
   __attribute__((always_inline)) static void prefetch(const void* from, std::uintptr_t lines) {
     // As a number, since it may lie past the end of the array.
     const auto address = reinterpret_cast<std::uintptr_t>(from);
-#pragma GCC unroll 8
     for (std::uintptr_t line = 0; line < lines; ++line) {
       __builtin_prefetch(
           reinterpret_cast<const void*>(address + 64 * line));  // NOLINT(performance-no-int-to-ptr)
@@ -134,10 +136,36 @@ class VectorWalk {
     return c;
   }
 
+  /// A lane for each axis, in both halves.
+  struct Slabs {
+    Floats step, enter, exit;
+  };
+
+  /// A lane for each child.
+  struct Range {
+    Floats enter, exit;
+  };
+
+  template <int Axis>
+  MORTREE_AVX2 Floats distances(const WideNode<float>& node, Words picks, Floats steps,
+                                Floats offsets) const {
+    const Bytes planes =
+        __builtin_ia32_pshufb256(twice<Bytes>(node.planes[Axis]), reinterpret_cast<Bytes>(picks));
+    return multiply_add(__builtin_convertvector(reinterpret_cast<Words>(planes), Floats),
+                        __builtin_ia32_vpermilvarps256(steps, Words{} + Axis),
+                        __builtin_ia32_vpermilvarps256(offsets, Words{} + Axis));
+  }
+
+  template <int Axis>
+  MORTREE_AVX2 Range range_along(const WideNode<float>& node, const Slabs& slabs) const {
+    return {distances<Axis>(node, entries_[Axis], slabs.step, slabs.enter),
+            distances<Axis>(node, entries_[Axis] ^ 1, slabs.step, slabs.exit)};
+  }
+
   /// The sums of `WideRay::slab`, for all three axes at once.
   MORTREE_AVX2 Words test(const WideNode<float>& node, float limit, Floats& enter) const {
-    constexpr Words cell_bytes{0x01008080, 0x03028080, 0x05048080, -1,
-                               0x01008080, 0x03028080, 0x05048080, -1};
+    const Words cell_bytes = {0x01008080, 0x03028080, 0x05048080, -1,
+                              0x01008080, 0x03028080, 0x05048080, -1};
     const auto corner =
         reinterpret_cast<Floats>(twice<Words>(&node) & Words{-1, -1, -1, 0, -1, -1, -1, 0});
     const Floats step = reinterpret_cast<Floats>(__builtin_ia32_pshufb256(
@@ -147,30 +175,15 @@ class VectorWalk {
     const Floats margin =
         multiply_add(magnitude(base), Floats{} + WideRay<float>::rounding,
                      multiply_add(magnitude(step), Floats{} + WideRay<float>::cell_margin, slack_));
-    const Floats enters = base - margin;
-    const Floats exits = base + margin;
+    const Slabs slabs{step, base - margin, base + margin};
 
-    Floats firsts[3];
-    Floats lasts[3];
-#pragma GCC unroll 3
-    for (int axis = 0; axis < 3; ++axis) {
-      const auto planes = twice<Bytes>(node.planes[axis]);
-      const auto first = reinterpret_cast<Words>(
-          __builtin_ia32_pshufb256(planes, reinterpret_cast<Bytes>(entries_[axis])));
-      const auto last = reinterpret_cast<Words>(
-          __builtin_ia32_pshufb256(planes, reinterpret_cast<Bytes>(entries_[axis] ^ 1)));
-      const auto of_axis = Words{} + axis;
-      const Floats cell = __builtin_ia32_vpermilvarps256(step, of_axis);
-      firsts[axis] = multiply_add(__builtin_convertvector(first, Floats), cell,
-                                  __builtin_ia32_vpermilvarps256(enters, of_axis));
-      lasts[axis] = multiply_add(__builtin_convertvector(last, Floats), cell,
-                                 __builtin_ia32_vpermilvarps256(exits, of_axis));
-    }
-    enter = __builtin_ia32_maxps256(__builtin_ia32_maxps256(firsts[0], firsts[1]),
-                                    __builtin_ia32_maxps256(firsts[2], Floats{}));
-    const Floats exit =
-        __builtin_ia32_minps256(__builtin_ia32_minps256(lasts[0], lasts[1]),
-                                __builtin_ia32_minps256(lasts[2], Floats{} + limit));
+    const Range x = range_along<0>(node, slabs);
+    const Range y = range_along<1>(node, slabs);
+    const Range z = range_along<2>(node, slabs);
+    enter = __builtin_ia32_maxps256(__builtin_ia32_maxps256(x.enter, y.enter),
+                                    __builtin_ia32_maxps256(z.enter, Floats{}));
+    const Floats exit = __builtin_ia32_minps256(__builtin_ia32_minps256(x.exit, y.exit),
+                                                __builtin_ia32_minps256(z.exit, Floats{} + limit));
     return enter <= exit;
   }
 
