@@ -208,8 +208,12 @@ class PreparedRay {
     for (int axis = 0; axis < D; ++axis) direction[axis] = ray_.direction[axis] / speed;
     const Vec<T, D> center = sphere.center - ray_.origin;
     const T length = length_squared(direction);
-    const T middle = dot(center, direction) / length;
-    const T depth = sphere.radius * sphere.radius - length_squared(center - direction * middle);
+    T ahead = 0;
+    for (int axis = 0; axis < D; ++axis) ahead += product(center[axis], direction[axis]);
+    const T middle = ahead / length;
+    Vec<T, D> aside = center;
+    for (int axis = 0; axis < D; ++axis) aside[axis] -= product(direction[axis], middle);
+    const T depth = product(sphere.radius, sphere.radius) - length_squared(aside);
     if (depth < 0) return;
     const T half = root(depth / length);
     crossings = {(middle - half) / speed, (middle + half) / speed};

@@ -45,7 +45,7 @@ class TriangleCutter {
       const int axis = side.x >= greater(side.y, side.z) ? 0 : (side.y >= side.z ? 1 : 2);
       const T plane = roundest_between(box.min[axis], box.max[axis], a_[axis]);
       const T share = (plane - box.min[axis]) / side[axis];
-      if (!(share > 0 && share < 1)) break;
+      if (!(lesser(share, 1 - share) > 0)) break;
       const auto below =
           clamped(static_cast<Index>(share * static_cast<T>(count) + T(0.5)), 1, count - 1);
       const bool is_below = index < below;

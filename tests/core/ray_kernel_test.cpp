@@ -128,6 +128,7 @@ GPU_TEST("a graph rebuilds or refits a mesh, moves its instance and traces") {
     auto instances = filled<Instance<float>>(gpu, 1);
     const auto rays = filled<Ray3f>(gpu, 1, {{0.25F, 0.25F, 9}, {0, 0, -1}});
     auto hits = filled<RayHit<float>>(gpu, 1);
+    auto mesh_hits = filled<Hit<float>>(gpu, 1);
     auto offsets = filled<Offset>(gpu, 2);
     RayBvh<Triangle3f, Cuda> mesh(gpu);
     mesh.reserve(gpu, 1);
@@ -141,6 +142,7 @@ GPU_TEST("a graph rebuilds or refits a mesh, moves its instance and traces") {
     CHECK_NOTHROW(refits ? mesh.refit(gpu, input) : mesh.rebuild(gpu, input));
     CHECK_NOTHROW(scene.rebuild(gpu, instances));
     CHECK_NOTHROW(closest_hits(gpu, scene, rays, hits));
+    CHECK_NOTHROW(closest_hits(gpu, mesh, rays, mesh_hits));
     CHECK_NOTHROW(all_hits(gpu, scene, rays, offsets, {}));
     cudaGraph_t graph = nullptr;
     cudaGraphExec_t replay = nullptr;
@@ -154,6 +156,7 @@ GPU_TEST("a graph rebuilds or refits a mesh, moves its instance and traces") {
       overwrite(gpu, instances, {moved});
       REQUIRE(cudaGraphLaunch(replay, stream) == cudaSuccess);
       CHECK(to_host(gpu, hits)[0].t == 9 - 2 * z);
+      CHECK(to_host(gpu, mesh_hits)[0].t == 9 - z);
       CHECK_SAME(to_host(gpu, offsets), {0, 1});
     }
     cudaGraphExecDestroy(replay);

@@ -334,6 +334,42 @@ BACKEND_TEST("a ray tree names bad input, is then empty, and recovers") {
   }
 }
 
+/// Refuses one allocation.
+struct FailingMemory : std::pmr::memory_resource {
+  int calls_left = -1;
+
+  void* do_allocate(std::size_t bytes, std::size_t alignment) override {
+    if (calls_left-- == 0) throw std::bad_alloc();
+    return std::pmr::new_delete_resource()->allocate(bytes, alignment);
+  }
+  void do_deallocate(void* block, std::size_t bytes, std::size_t alignment) override {
+    std::pmr::new_delete_resource()->deallocate(block, bytes, alignment);
+  }
+  bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
+};
+
+CPU_TEST("a ray tree stays as it was when memory runs out") {
+  const auto faces = slivers(300, 7);
+  const auto rays = rays_through(faces, 20);
+  int failures = 0;
+  for (bool has_failed = true; has_failed; failures += has_failed ? 1 : 0) {
+    FailingMemory memory;
+    const Cpu cpu(1, &memory);
+    auto tree = ray_tree_of(cpu, unit_cube());
+    const Scene input(cpu, faces);
+    const auto before = detail::host_copy(cpu, tree);
+    memory.calls_left = failures;
+    has_failed = unexpected_outcome<OutOfMemory>("out of memory", [&] {
+                   tree.rebuild(cpu, input.input());
+                 }).empty();
+    memory.calls_left = -1;
+    CHECK(same_tree(detail::host_copy(cpu, tree), before) == has_failed);
+    tree.rebuild(cpu, input.input());
+    CHECK_SAME(first_hits(cpu, tree, rays), firsts_of(crossings_of(faces, rays)));
+  }
+  CHECK(failures >= 3);
+}
+
 // Scenes.
 
 /// Instances of a mesh, some spheres, some boxes and an empty tree, in turn.
