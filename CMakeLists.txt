@@ -36,6 +36,14 @@ target_compile_options(mortree_rounding INTERFACE
   "$<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang,AppleClang>:-ffp-contract=off;-fno-math-errno>"
   "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--fmad=false;-Xcompiler=-ffp-contract=off>")
 
+# Most of the time to compile or lint a small file goes into its headers, so these targets take
+# their files in batches. Names in unnamed namespaces must therefore differ within a target. The
+# further arguments are files that have to stand alone.
+function(mortree_compile_in_batches target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
+  set_property(SOURCE ${ARGN} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+
 add_subdirectory(src)
 if(MORTREE_BUILD_IO OR MORTREE_BUILD_PROGRAMS OR MORTREE_BUILD_TESTS)
   add_subdirectory(src/io)

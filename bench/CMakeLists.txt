@@ -3,7 +3,7 @@ mortree_require(nlohmann_json)
 
 add_executable(mortree-bench
   build_rows.cpp geometry_rows.cpp main.cpp neighbor_rows.cpp pair_rows.cpp primitive_rows.cpp
-  ray_rows.cpp report.cpp workloads.cpp)
+  ray_rows.cpp report.cpp scene_rows.cpp workloads.cpp)
 target_link_libraries(mortree-bench PRIVATE
   mortree::mortree mortree::io CLI11::CLI11 nlohmann_json::nlohmann_json
   mortree_warnings mortree_rounding)

@@ -12,13 +12,13 @@ enum class Asking { self, queries };
 template <class Backend, class T>
 Row knn_row(const Suite& suite, const std::string& name, const Particles<T>& particles,
             std::size_t k = 16, Asking asking = Asking::self) {
-  const Scene<T, Backend> scene(particles);
-  const Backend& backend = scene.backend;
+  const Placed<T, Backend> placed(particles);
+  const Backend& backend = placed.backend;
   Buffer<Index, Backend> ids(backend, particles.size() * k);
   Buffer<T, Backend> distances(backend, ids.size());
-  const double ms = scene.time(suite, [&](const auto& tree) {
+  const double ms = placed.time(suite, [&](const auto& tree) {
     if (asking == Asking::self) return knn(backend, tree, static_cast<int>(k), ids, distances);
-    knn(backend, tree, scene.input().points, static_cast<int>(k), ids, distances);
+    knn(backend, tree, placed.input().points, static_cast<int>(k), ids, distances);
   });
 
   const std::vector<T> found = to_host(backend, distances);
@@ -43,18 +43,18 @@ enum class Through { cells, tree };
 template <class Backend, class T>
 Row list_row(const Suite& suite, const std::string& name, const Particles<T>& particles, T radius,
              Through way, bool has_geometry = false) {
-  const Scene<T, Backend> scene(particles);
-  const Backend& backend = scene.backend;
+  const Placed<T, Backend> placed(particles);
+  const Backend& backend = placed.backend;
   Buffer<Offset, Backend> offsets(backend, particles.size() + 1);
-  const Offset pairs = neighbors(backend, scene.input(), radius, {offsets}).needed(backend);
+  const Offset pairs = neighbors(backend, placed.input(), radius, {offsets}).needed(backend);
   Buffer<Index, Backend> ids(backend, static_cast<std::size_t>(pairs));
   Buffer<T, Backend> distances(backend, has_geometry ? ids.size() : 0);
   Buffer<Vec<T, 3>, Backend> displacements(backend, distances.size());
   const auto list = [&](const auto& source) {
     static_cast<void>(neighbors(backend, source, radius, {offsets, ids, distances, displacements}));
   };
-  const double ms = way == Through::tree ? scene.time(suite, list)
-                                         : suite.time(backend, [&] { list(scene.input()); });
+  const double ms = way == Through::tree ? placed.time(suite, list)
+                                         : suite.time(backend, [&] { list(placed.input()); });
 
   const std::vector<Offset> starts = to_host(backend, offsets);
   expect(starts.back() == pairs, name, "the two ways count differently");
@@ -76,13 +76,13 @@ Row list_row(const Suite& suite, const std::string& name, const Particles<T>& pa
 template <class Backend, class T>
 Row cluster_row(const Suite& suite, const std::string& name, const Particles<T>& particles,
                 double spacings) {
-  const Scene<T, Backend> scene(particles);
-  const Backend& backend = scene.backend;
+  const Placed<T, Backend> placed(particles);
+  const Backend& backend = placed.backend;
   const auto eps = static_cast<T>(spacings / std::cbrt(static_cast<double>(particles.system_size)));
   Buffer<Index, Backend> labels(backend, particles.size());
   Buffer<Index, Backend> count(backend, 1);
   const double ms =
-      scene.time(suite, [&](const auto& tree) { cluster(backend, tree, eps, labels, count); });
+      placed.time(suite, [&](const auto& tree) { cluster(backend, tree, eps, labels, count); });
 
   const std::vector<Index> found = to_host(backend, labels);
   particles.for_samples([&](std::size_t i) {

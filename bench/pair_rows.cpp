@@ -29,12 +29,12 @@ Row checked_row(const std::string& name, double ms, const Backend& backend,
 
 template <class Backend>
 Row for_each_row(const Suite& suite, const std::string& name, const Particles<float>& particles) {
-  const Scene<float, Backend> scene(particles);
-  Buffer<Index, Backend> counts(scene.backend, size);
-  const double ms = scene.time(suite, [&](const auto& tree) {
-    for_each_neighbor(scene.backend, tree, list_radius(size), sum_into(counts, CountPair{}));
+  const Placed<float, Backend> placed(particles);
+  Buffer<Index, Backend> counts(placed.backend, size);
+  const double ms = placed.time(suite, [&](const auto& tree) {
+    for_each_neighbor(placed.backend, tree, list_radius(size), sum_into(counts, CountPair{}));
   });
-  return checked_row(name, ms, scene.backend, particles, counts);
+  return checked_row(name, ms, placed.backend, particles, counts);
 }
 
 /// With a skin of a tenth of the cutoff, and nothing moving. The points lie in a spatial order, as
@@ -44,13 +44,13 @@ Row verlet_row(const Suite& suite, const std::string& name, bool times_pairs) {
   const Cpu cpu;
   const Bvh tree(cpu, points(uniform_points(size)));
   const auto particles = Particles<float>(to_host(cpu, tree.primitives(cpu))).in_cell();
-  const Scene<float, Backend> scene(particles);
-  const Backend& backend = scene.backend;
-  VerletList list(backend, scene.input(), list_radius(size), list_radius(size) / 10);
+  const Placed<float, Backend> placed(particles);
+  const Backend& backend = placed.backend;
+  VerletList list(backend, placed.input(), list_radius(size), list_radius(size) / 10);
   Buffer<Index, Backend> counts(backend, size);
   const auto count = [&] { for_each_neighbor(backend, list, sum_into(counts, CountPair{})); };
   const double ms = suite.time(backend, [&] {
-    list.update(backend, scene.input());
+    list.update(backend, placed.input());
     if (times_pairs) count();
   });
   count();

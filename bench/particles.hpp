@@ -77,9 +77,9 @@ struct Particles {
 
 /// Particles in a back end's memory.
 template <class T, class Backend>
-class Scene {
+class Placed {
  public:
-  explicit Scene(const Particles<T>& particles)
+  explicit Placed(const Particles<T>& particles)
       : positions_(to_backend(backend, particles.positions)), input_(points(positions_)) {
     if (particles.system_size < particles.size()) {
       std::vector<Index> starts;

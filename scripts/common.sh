@@ -92,7 +92,7 @@ job_count() {
   echo $((jobs > 1 ? jobs : 1))
 }
 
-# Passes its arguments to CMake.
+# Passes its arguments to CMake, and builds `targets`, or else everything.
 configure_and_build() {
   local extra
   read -ra extra <<<"${CMAKE_ARGS:-}"
@@ -101,5 +101,5 @@ configure_and_build() {
   mention_missing_toolkit
   say "Building in $build"
   cmake -S "$root" -B "$build" "$@" "${extra[@]}"
-  cmake --build "$build" --parallel "$(job_count)"
+  cmake --build "$build" --parallel "$(job_count)" --target "${targets[@]:-all}"
 }

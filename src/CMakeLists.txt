@@ -23,6 +23,9 @@ endforeach()
 
 # Their 32-byte vectors are passed only within the file, so the calling convention does not matter.
 set_source_files_properties(query/knn.cpp query/lists.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
+# GCC otherwise leaves box unions and loads as calls, which nearly doubles a triangle build.
+set_source_files_properties(build/fit.cpp build/keys.cpp PROPERTIES COMPILE_OPTIONS
+  "$<$<CXX_COMPILER_ID:GNU>:--param=max-inline-insns-auto=150;--param=early-inlining-insns=60>")
 
 target_compile_features(mortree PUBLIC cxx_std_17)
 target_include_directories(mortree

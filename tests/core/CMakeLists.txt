@@ -64,6 +64,8 @@ target_compile_options(mortree-tests PRIVATE
 set_source_files_properties(support/pair_reference.cpp PROPERTIES COMPILE_OPTIONS
   $<$<AND:$<CXX_COMPILER_ID:GNU,Clang,AppleClang>,$<NOT:$<CONFIG:Debug>>>:-O3>)
 
+mortree_compile_in_batches(mortree-tests main.cpp eigen_test.cpp ${kernel_tests})
+
 add_test(NAME cpu COMMAND mortree-tests --cpu)
 add_test(NAME gpu COMMAND mortree-tests --gpu)
 add_test(NAME gpu-kernels COMMAND mortree-tests --gpu --test-suite=kernels)

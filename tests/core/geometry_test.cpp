@@ -37,7 +37,7 @@ Vec3d wide(const Vec<T, D>& point) {
   return {point.x, point.y, D == 3 ? point[D - 1] : T(0)};
 }
 
-double length(const Vec3d& v) { return std::sqrt(dot(v, v)); }
+double norm_of(const Vec3d& v) { return std::sqrt(dot(v, v)); }
 
 /// Tallies answers against a reference. Both outcomes have to come up, or the test shows nothing.
 class Agreement {
@@ -80,7 +80,7 @@ double convex_minimum(const Function& function) {
 double sampled_distance(const Vec3d& point, const Vec3d& a, const Vec3d& b, const Vec3d& c) {
   return convex_minimum([&](double u) {
     return convex_minimum(
-        [&](double v) { return length(a + (b - a) * u + (c - a) * (v * (1 - u)) - point); });
+        [&](double v) { return norm_of(a + (b - a) * u + (c - a) * (v * (1 - u)) - point); });
   });
 }
 
@@ -181,10 +181,10 @@ double plain_distance(const Vec3d& point, const Vec3d& a, const Vec3d& b, const 
   for (const auto& [from, to] : {std::pair{a, b}, {b, c}, {c, a}}) {
     const Vec3d edge = to - from;
     const double share = detail::clamped(dot(point - from, edge) / dot(edge, edge), 0.0, 1.0);
-    least = std::min(least, length(from + edge * share - point));
+    least = std::min(least, norm_of(from + edge * share - point));
     is_over &= dot(cross(edge, point - from), normal) > 0;
   }
-  return is_over ? std::fabs(dot(point - a, normal)) / length(normal) : least;
+  return is_over ? std::fabs(dot(point - a, normal)) / norm_of(normal) : least;
 }
 
 CPU_TEST("distances to needles and slivers are accurate, and within their cheap bounds") {
@@ -212,7 +212,8 @@ CPU_TEST("distances to needles and slivers are accurate, and within their cheap 
     const double exact =
         plain_distance(wide(point), wide(triangle.a), wide(triangle.b), wide(triangle.c));
     double farthest = std::numeric_limits<double>::min();
-    for (const Vec3f& corner : corners) farthest = std::max(farthest, length(wide(corner - point)));
+    for (const Vec3f& corner : corners)
+      farthest = std::max(farthest, norm_of(wide(corner - point)));
     const double error = std::fabs(std::sqrt(double{square}) - exact) / farthest;
     worst_error = std::isnan(error) ? inf : std::max(worst_error, error);
     const detail::TriangleBounds<float> range(triangle);
@@ -269,7 +270,7 @@ CPU_TEST("a ray meets a triangle where Moller and Trumbore say, or its outline i
       if (hit.t == inf) continue;
       const Vec3d on_triangle =
           corners[0] + (corners[1] - corners[0]) * hit.u + (corners[2] - corners[0]) * hit.v;
-      agreement.add(true, length(on_triangle - (origin + direction * hit.t)) < tolerance);
+      agreement.add(true, norm_of(on_triangle - (origin + direction * hit.t)) < tolerance);
     }
     agreement.check();
   });

@@ -6,13 +6,13 @@ namespace mortree::test {
 namespace {
 
 template <int D>
-using Cell = Vec<std::uint32_t, D>;
+using GridCell = Vec<std::uint32_t, D>;
 
-static_assert(morton_encode(Cell<3>{1, 0, 0}) == 4 && morton_encode(Cell<3>{0, 0, 2}) == 8);
-static_assert(morton_decode<2>(0b1001) == Cell<2>{2, 1});
+static_assert(morton_encode(GridCell<3>{1, 0, 0}) == 4 && morton_encode(GridCell<3>{0, 0, 2}) == 8);
+static_assert(morton_decode<2>(0b1001) == GridCell<2>{2, 1});
 
 template <int D>
-std::uint64_t interleaved(const Cell<D>& cell) {
+std::uint64_t interleaved(const GridCell<D>& cell) {
   std::uint64_t code = 0;
   for (int bit = morton_bits<D> - 1; bit >= 0; --bit) {
     for (int axis = 0; axis < D; ++axis) code = code << 1 | (cell[axis] >> bit & 1);
@@ -27,8 +27,8 @@ void check_round_trips() {
   int wrong_codes = 0;
   int wrong_cells = 0;
   for (int trial = 0; trial < 10'000; ++trial) {
-    Cell<D> cell{};
-    Cell<D> low_bits{};
+    GridCell<D> cell{};
+    GridCell<D> low_bits{};
     for (int axis = 0; axis < D; ++axis) {
       cell[axis] = trial == 0 ? ~0U : static_cast<std::uint32_t>(random.bits());
       low_bits[axis] = cell[axis] & used_bits;
@@ -50,11 +50,11 @@ CPU_TEST("a point gets the code of its cell, or of the nearest") {
   const auto cell_of = [](const Vec3f& point) {
     return morton_decode<3>(morton_encode(point, Box3f{{-1, 0, 5}, {1, 8, 5}}));
   };
-  CHECK(cell_of({-1, 0, 5}) == Cell<3>{0, 0, 0});
-  CHECK(cell_of({0, 2, 5}) == Cell<3>{1U << 20, 1U << 19, 0});
-  CHECK(cell_of({1, 8, 5}) == Cell<3>{last, last, 0});
-  CHECK(cell_of({-7, inf, 9}) == Cell<3>{0, last, 0});
-  CHECK(cell_of({not_a_number, 4, 5}) == Cell<3>{0, 1U << 20, 0});
+  CHECK(cell_of({-1, 0, 5}) == GridCell<3>{0, 0, 0});
+  CHECK(cell_of({0, 2, 5}) == GridCell<3>{1U << 20, 1U << 19, 0});
+  CHECK(cell_of({1, 8, 5}) == GridCell<3>{last, last, 0});
+  CHECK(cell_of({-7, inf, 9}) == GridCell<3>{0, last, 0});
+  CHECK(cell_of({not_a_number, 4, 5}) == GridCell<3>{0, 1U << 20, 0});
   CHECK(morton_encode(Vec2d{1, 1}, Box<double, 2>{{0, 0}, {1, 1}}) == UINT64_MAX);
 }
 

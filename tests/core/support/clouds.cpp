@@ -23,7 +23,7 @@ Cloud shuffled(Cloud cloud) {
   return cloud;
 }
 
-Cloud cube(const char* name, std::size_t count, double corner, double side) {
+Cloud filled_cube(const char* name, std::size_t count, double corner, double side) {
   return generate(name, count, side / 50,
                   [&](Random& random) { return random.in_cube(corner, corner + side); });
 }
@@ -125,7 +125,7 @@ Cloud powers_of_two(int lowest, int highest, std::size_t copies) {
 }
 
 std::vector<Cloud> awkward_clouds(std::size_t count) {
-  Cloud one_outlier = cube("one outlier", count, 0, 1);
+  Cloud one_outlier = filled_cube("one outlier", count, 0, 1);
   one_outlier.points[count / 2] = {1e9, -1e9, 1e9};
   return {
       uniform_cloud(count),
@@ -148,10 +148,10 @@ std::vector<Cloud> awkward_clouds(std::size_t count) {
       one_outlier,
       with_outliers(uniform_cloud(count), 14),
       shuffled(powers_of_two(-60, 58, 40)),
-      cube("far from the origin", count, 1e7, 16),
-      cube("up to the limit", count, -9e17, 18e17),
-      cube("squares underflow", count, 0, 1e-21),
-      cube("too small for keys", count, -1e-35, 2e-35),
+      filled_cube("far from the origin", count, 1e7, 16),
+      filled_cube("up to the limit", count, -9e17, 18e17),
+      filled_cube("squares underflow", count, 0, 1e-21),
+      filled_cube("too small for keys", count, -1e-35, 2e-35),
       generate("signed zeros", count, 0, signed_zeros),
   };
 }
