@@ -8,6 +8,9 @@ namespace mortree::detail {
 
 inline constexpr int cell_batch = 8;
 
+/// Cells come layer by layer, so this does the top and the bottom one early.
+__device__ inline std::size_t cell_item() { return block_first_item(7) + threadIdx.x; }
+
 /// Calls `test(first, others)` for each `cell_batch` candidates near the image, with `padding` past
 /// the end of a run. With no branch within a batch, its reads overlap and the lanes stay together.
 template <class T, int D, class Test>
@@ -75,7 +78,7 @@ template <bool IsPlain, class T, int D>
 __global__ void __launch_bounds__(32 * group_warps, group_blocks<T, IsPlain>)
     count_cell_rows(CellSearch<T, D> search, ListPass<T, D, Device> pass) {
   if constexpr (IsPlain) search.make_plain();
-  const Ball<T, D> ball = search.ball(group_item());
+  const Ball<T, D> ball = search.ball(cell_item());
   Offset count = 0;
   Index in_batch = 0;
   test_candidates(
@@ -100,7 +103,7 @@ __global__ void __launch_bounds__(32 * group_warps, 11)
   auto& stage = stages[threadIdx.x / 32];
 
   if constexpr (IsPlain) search.make_plain();
-  Ball<T, D> ball = search.ball(group_item());
+  Ball<T, D> ball = search.ball(cell_item());
   Offset start = pass.start(ball);
   int size = 0;
   const auto take = [&](bool is_listed, Index id) {
@@ -131,7 +134,7 @@ __global__ void __launch_bounds__(32 * group_warps, 10)
     fill_cell_rows(CellSearch<T, D> search, Filter filter, ListPass<T, D, Device> pass) {
   using Writer = RowWriter<CellSearch<T, D>, false>;
   __shared__ typename Writer::Stage stages[group_warps];
-  Ball<T, D> ball = search.ball(group_item());
+  Ball<T, D> ball = search.ball(cell_item());
   Writer writer(stages[threadIdx.x / 32], search, pass, ball);
   search.for_each_word(
       ball, filter, [](bool holds) { return any_lane(holds); },

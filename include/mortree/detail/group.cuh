@@ -17,10 +17,10 @@ template <class T, bool IsPlain>
 inline constexpr int group_blocks = most_resident_blocks((IsPlain ? 24 : 16) *
                                                          (sizeof(T) == 4 ? 3 : 2) / 3);
 
-/// Queries in the corners of a periodic cell take the longest, and come last along the curve.
-/// Turning the order by an eighth ends the kernel in the middle of the cell instead.
-__device__ inline unsigned block_first_item() {
-  const unsigned turned = blockIdx.x + gridDim.x / 8;
+/// Queries at the edges of a periodic cell take the longest, so a kernel should not end with them.
+/// It starts so many eighths into the items: along the curve, one eighth is the cell's middle.
+__device__ inline unsigned block_first_item(unsigned eighths = 1) {
+  const unsigned turned = blockIdx.x + gridDim.x / 8 * eighths;
   return (turned < gridDim.x ? turned : turned - gridDim.x) * blockDim.x;
 }
 
