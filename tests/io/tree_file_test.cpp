@@ -50,7 +50,7 @@ void check_round_trip(const Backend& backend, std::size_t count, const BuildOpti
 
 BACKEND_TEST("F7: a tree comes back as it was, and can be refitted") {
   const Backend backend;
-  for (const std::size_t count : {0, 1, 1000}) check_round_trip<Vec3f>(backend, count);
+  for (const std::size_t count : {0U, 1U, 1000U}) check_round_trip<Vec3f>(backend, count);
   for (const int leaf_size : {1, 3, 256}) check_round_trip<Vec3f>(backend, 5000, {leaf_size});
 #define MORTREE_CHECK(Unused, Shape, T, D) check_round_trip<Shape<T, D>>(backend, 1500);
   MORTREE_EACH_PRIMITIVE(MORTREE_CHECK, Backend)
@@ -95,7 +95,7 @@ void check_ray_round_trip(const Backend& backend, std::size_t count, Quality qua
 BACKEND_TEST("a ray tree comes back as it was, and can be refitted") {
   const Backend backend;
   for (const Quality quality : {Quality::fast, Quality::high}) {
-    for (const std::size_t count : {0, 1, 1000}) {
+    for (const std::size_t count : {0U, 1U, 1000U}) {
       check_ray_round_trip<Triangle3f>(backend, count, quality);
     }
     check_ray_round_trip<Triangle<double, 3>>(backend, 300, quality);
