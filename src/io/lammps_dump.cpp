@@ -32,7 +32,7 @@ struct Item {
   std::size_t line() const { return body.number(); }
 };
 
-struct Frame {
+struct DumpFrame {
   std::optional<Item> box;
   Item atoms;
   std::size_t count = 0;
@@ -49,8 +49,8 @@ std::size_t skip_to_item(LineReader& lines) {
 }
 
 /// Finds a frame's parts and counts its atoms, but reads no coordinate.
-std::optional<Frame> next_frame(LineReader& lines, std::size_t index) {
-  Frame frame;
+std::optional<DumpFrame> next_frame(LineReader& lines, std::size_t index) {
+  DumpFrame frame;
   std::optional<std::size_t> declared;
   std::string_view line;
   if (!lines.next_filled(line)) return std::nullopt;
@@ -145,14 +145,14 @@ SimulationBox parse_box(Item item) {
   return box;
 }
 
-struct Columns {
+struct DumpColumns {
   std::size_t width = 0;
   std::optional<std::size_t> id;
   std::vector<std::size_t> axes;  ///< Two for a dump without z.
   bool is_scaled = false;
 };
 
-Columns find_columns(const Item& atoms) {
+DumpColumns find_columns(const Item& atoms) {
   // The oldest dumps name no columns, and have these.
   const std::string text =
       trim(atoms.arguments).empty() ? "id type xs ys zs" : to_lower(atoms.arguments);
@@ -177,7 +177,7 @@ Columns find_columns(const Item& atoms) {
   const std::vector<std::size_t> plain = find_axes("");
   const std::vector<std::size_t> scaled = find_axes("s");
   const bool is_scaled = scaled.size() > plain.size();
-  Columns columns{names.size(), find("id"), is_scaled ? scaled : plain, is_scaled};
+  DumpColumns columns{names.size(), find("id"), is_scaled ? scaled : plain, is_scaled};
   const bool has_z = find("z") || find("zu") || find("zs") || find("zsu");
   if (columns.axes.size() < (has_z ? 3U : 2U)) {
     fail_at_line(atoms.line(), "the atoms have no positions: expected the columns x y z, ",
@@ -187,7 +187,7 @@ Columns find_columns(const Item& atoms) {
 }
 
 template <class T>
-Vec<T, 3> parse_position(const WordList& words, const Columns& columns, const SimulationBox& box,
+Vec<T, 3> parse_position(const WordList& words, const DumpColumns& columns, const SimulationBox& box,
                          std::size_t line) {
   const auto dimensions = static_cast<int>(columns.axes.size());
   const auto word = [&](int axis) { return words[columns.axes[static_cast<std::size_t>(axis)]]; };
@@ -207,8 +207,8 @@ Vec<T, 3> parse_position(const WordList& words, const Columns& columns, const Si
 }
 
 template <class T>
-Model<T> read_frame(const Frame& frame) {
-  const Columns columns = find_columns(frame.atoms);
+Model<T> read_frame(const DumpFrame& frame) {
+  const DumpColumns columns = find_columns(frame.atoms);
   Model<T> model;
   model.dimensions = static_cast<int>(columns.axes.size());
   SimulationBox box;
@@ -249,7 +249,7 @@ bool is_lammps_dump(std::string_view text) {
 template <class T>
 Model<T> read_lammps_dump(std::string_view text, std::int64_t frame) {
   LineReader lines(text);
-  std::vector<Frame> frames;
+  std::vector<DumpFrame> frames;
   while (const auto next = next_frame(lines, frames.size())) frames.push_back(*next);
   if (frames.empty()) fail("the file is blank");
   Model<T> model = read_frame<T>(frames[frame_index(frame, frames.size())]);

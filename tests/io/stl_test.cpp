@@ -12,7 +12,7 @@ std::string binary_triangle(std::uint32_t count, float first_x = 0) {
          pack<std::uint16_t>({0});
 }
 
-std::string ascii_triangle(const std::string& last_vertex = "0 1 0") {
+std::string ascii_facet(const std::string& last_vertex = "0 1 0") {
   return "solid a\nfacet normal 0 0 1\nouter loop\nvertex 0 0 0\nvertex 1 0 0\nvertex " +
          last_vertex + "\nendloop\nendfacet\nendsolid";
 }
@@ -31,7 +31,7 @@ TEST_CASE("F6: a binary STL whose count is wrong is refused") {
 }
 
 TEST_CASE("F6: an ASCII STL may hold several solids") {
-  const auto model = load_bytes("a.stl", ascii_triangle() + " a\n" + ascii_triangle("0 3 0"));
+  const auto model = load_bytes("a.stl", ascii_facet() + " a\n" + ascii_facet("0 3 0"));
   CHECK(model.triangles == Triangles{{0, 1, 2}, {3, 4, 5}});
   CHECK(area(model) == 2);
 }
@@ -45,15 +45,15 @@ TEST_CASE("an ASCII STL may have any case, line breaks and normals") {
 
 TEST_CASE("an STL cut off at any byte is refused") {
   check_every_truncation_refused("a.stl", binary_triangle(1));
-  check_every_truncation_refused("a.stl", ascii_triangle());
+  check_every_truncation_refused("a.stl", ascii_facet());
 }
 
 TEST_CASE("a bad STL vertex is an error naming its place") {
   const float nan = std::numeric_limits<float>::quiet_NaN();
   check_all_refused("a.stl",
                     {{binary_triangle(1, nan), "facet 0, byte 96: coordinate 'nan'"},
-                     {ascii_triangle("0 abc 0"), "line 6: 'abc' is not a number"},
-                     {ascii_triangle("0 1 0\nvertex 1 1 0"), "line 7: expected 'endloop'"}});
+                     {ascii_facet("0 abc 0"), "line 6: 'abc' is not a number"},
+                     {ascii_facet("0 1 0\nvertex 1 1 0"), "line 7: expected 'endloop'"}});
 }
 
 }  // namespace
