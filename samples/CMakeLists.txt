@@ -16,7 +16,7 @@ if(MORTREE_BUILD_TESTS)
   add_test(NAME lennard-jones COMMAND lennard_jones 5 400)
   # Lost hits, shadows or bounces change the mean light by more than this allows.
   add_test(NAME path-tracer COMMAND path_tracer path_tracer.png 2)
-  set_tests_properties(path-tracer PROPERTIES PASS_REGULAR_EXPRESSION "mean light 0\\.XX")
+  set_tests_properties(path-tracer PROPERTIES PASS_REGULAR_EXPRESSION "mean light 0\\.55[5-9]")
   set_tests_properties(lennard-jones path-tracer PROPERTIES
     ENVIRONMENT OMP_WAIT_POLICY=passive TIMEOUT 300)
 endif()

@@ -1,8 +1,9 @@
 // A path tracer: three instances of a mesh on a ground, under a sky and a sun. The scene's view is
 // a member of the kernel, which traces its rays one by one.
 //
-//   path_tracer [OUT.png [SAMPLES [MESH]]]    by default path_tracer.png, 64, and a knot
+//   path_tracer [OUT.png [SAMPLES [MESH]]]
 //
+// The defaults are path_tracer.png, 256 samples a pixel on a GPU or 16 on the CPU, and a knot.
 // Compile this file as CUDA if mortree has its CUDA back end, and as C++ otherwise.
 
 #include <algorithm>
@@ -11,6 +12,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
+#include <filesystem>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -131,6 +133,7 @@ Mesh knot() {
 /// Scales a mesh with these bounds to a size of 2, turns it about y, and stands it at (x, 0, z).
 mortree::Transform<float> standing(const mortree::Box3f& box, float turn, float x, float z) {
   const Vec3f size = box.max - box.min, middle = (box.min + box.max) * 0.5F;
+  if (size == Vec3f{}) throw std::runtime_error("MESH is a single point");
   const float scale = 2 / std::max({size.x, size.y, size.z});
   const float c = scale * std::cos(turn), s = scale * std::sin(turn);
   return {{{c, 0, s, x - c * middle.x - s * middle.z},
@@ -156,11 +159,13 @@ std::vector<Vec3f> render(const Backend& backend, const Mesh& mesh, int samples)
                                                         {1}};
   const auto albedos = mortree::to_backend(
       backend,
-      std::vector<Vec3f>{{0.05F, 0.4F, 0.5F}, {0.85F, 0.2F, 0.07F}, {0.85F, 0.58F, 0.1F}, {0.7F, 0.7F, 0.7F}});
+      std::vector<Vec3f>{
+          {0.05F, 0.4F, 0.5F}, {0.85F, 0.2F, 0.07F}, {0.85F, 0.58F, 0.1F}, {0.7F, 0.7F, 0.7F}});
   const mortree::Scene<float, Backend> scene(backend, {model.view(), ground.view()},
                                              mortree::to_backend(backend, instances));
 
-  // On the GPU, for_each launches a kernel with a thread for each pixel; `kernel<<<...>>>` would do.
+  // On the GPU, for_each launches a kernel with a thread for each pixel; `kernel<<<...>>>` would
+  // do.
   mortree::Buffer<Vec3f, Backend> pixels(backend, width * height);
   const auto start = std::chrono::steady_clock::now();
   mortree::for_each(backend, pixels.size(),
@@ -172,11 +177,12 @@ std::vector<Vec3f> render(const Backend& backend, const Mesh& mesh, int samples)
   return mortree::to_host(backend, pixels);
 }
 
+/// With `samples` = 0, the back end decides.
 std::vector<Vec3f> render(const Mesh& mesh, int samples) {
 #ifdef MORTREE_HAS_CUDA
-  if (mortree::Cuda::available()) return render(mortree::Cuda{}, mesh, samples);
+  if (mortree::Cuda::available()) return render(mortree::Cuda{}, mesh, samples > 0 ? samples : 256);
 #endif
-  return render(mortree::Cpu{}, mesh, samples);
+  return render(mortree::Cpu{}, mesh, samples > 0 ? samples : 16);
 }
 
 void write_png(const std::string& name, const std::vector<Vec3f>& pixels) {
@@ -212,7 +218,7 @@ int main(int argc, char** argv) {
     if (argc > 4 || std::filesystem::path(name).extension() != ".png") {
       throw std::runtime_error("usage: path_tracer [OUT.png [SAMPLES [MESH]]]");
     }
-    const int samples = argc > 2 ? parse_samples(argv[2]) : 64;
+    const int samples = argc > 2 ? parse_samples(argv[2]) : 0;
     const Mesh mesh = argc > 3 ? mortree::io::load(argv[3]) : knot();
     if (mesh.triangles.empty()) throw std::runtime_error("MESH has points but no triangles");
     write_png(name, render(mesh, samples));

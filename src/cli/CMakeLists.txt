@@ -28,7 +28,7 @@ target_link_libraries(mortree_cli PRIVATE
   mortree::mortree mortree::io mortree::stb_image_write CLI11::CLI11
   nlohmann_json::nlohmann_json mortree_rounding mortree_warnings)
 if(MORTREE_CUDA)
-  set_source_files_properties(sampler.cpp PROPERTIES LANGUAGE CUDA)
+  target_sources(mortree_cli PRIVATE sampler.cu)
 endif()
 
 # These two run once, and optimising their libraries would be most of the command's compile time.

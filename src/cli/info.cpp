@@ -59,6 +59,7 @@ template <class T, class Backend>
 Summary save_file(Job<T, Backend>& job) {
   const io::Model<T> model = job.load_model();
   const auto save = [&](const auto&... trees) {
+    const HeldInterrupts until_saved;
     job.write.time([&] { io::save(job.backend, job.options.output.value(), model, trees...); });
   };
   if (model.triangles.empty()) {

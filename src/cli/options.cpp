@@ -276,7 +276,8 @@ void describe_collide(CLI::App& command, Options& options) {
 }
 
 void add_camera(CLI::App& command, RenderOptions& render) {
-  const auto add_point = [&](const std::string& name, std::optional<Vec3d>& target, const char* help) {
+  const auto add_point = [&](const std::string& name, std::optional<Vec3d>& target,
+                             const char* help) {
     const auto parse = [name](const std::string& text) { return parse_point(name, text); };
     return add_parsed(command, name, target, parse, help)->type_name("X,Y,Z")->group("Camera");
   };
@@ -310,7 +311,8 @@ void describe_render(CLI::App& command, Options& options) {
   add_number(command, "--samples", "--samples", render.samples, 1, 1 << 16,
              "Rays through each pixel; by default 32 for ao, and else 8")
       ->type_name("N");
-  const auto add_size = [&](const std::string& name, std::optional<double>& target, const char* help) {
+  const auto add_size = [&](const std::string& name, std::optional<double>& target,
+                            const char* help) {
     const auto parse = [name](const std::string& word) {
       return parse_between(name, word, 0, std::numeric_limits<double>::infinity(),
                            "finite and more than zero");
@@ -335,13 +337,13 @@ struct Command {
 
 constexpr Command commands[] = {{"info", describe_info, run_info},
                                 {"build", describe_build, run_build},
-{"knn", describe_knn, run_knn},
+                                {"knn", describe_knn, run_knn},
                                 {"neighbors", describe_neighbors, run_neighbors},
                                 {"cluster", describe_cluster, run_cluster},
                                 {"trace", describe_trace, run_trace},
-{"closest", describe_closest, run_closest},
-{"collide", describe_collide, run_collide},
-{"render", describe_render, run_render}};
+                                {"closest", describe_closest, run_closest},
+                                {"collide", describe_collide, run_collide},
+                                {"render", describe_render, run_render}};
 
 constexpr const char* examples = R"(Examples:
   mortree info bunny.ply

@@ -39,8 +39,8 @@ Vec3d Picture::color_of(const PixelMean& pixel) const {
   if (options_.mode == RenderMode::cost) return heat(pixel.value.x / max_cost_);
   if (pixel.coverage == 0) return background;
   const Vec3d of_hits = pixel.value * (1 / pixel.coverage);
-  const Vec3d surface = options_.mode == RenderMode::ao ? grey(of_hits.x)
-                                                        : (of_hits + Vec3d{1, 1, 1}) * 127.5;
+  const Vec3d surface =
+      options_.mode == RenderMode::ao ? grey(of_hits.x) : (of_hits + Vec3d{1, 1, 1}) * 127.5;
   return surface * pixel.coverage + background * (1 - pixel.coverage);
 }
 
@@ -65,7 +65,8 @@ void Picture::write(OutputFile& file) const {
       to.failure = std::current_exception();
     }
   };
-  if (stbi_write_png_to_func(take, &sink, options_.width, options_.height, 3, bytes_.data(), 0) == 0) {
+  if (stbi_write_png_to_func(take, &sink, options_.width, options_.height, 3, bytes_.data(), 0) ==
+      0) {
     throw std::bad_alloc();
   }
   if (sink.failure) std::rethrow_exception(sink.failure);

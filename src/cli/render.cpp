@@ -119,7 +119,8 @@ Summary render(Job<T, Backend>& job, OutputFile& output) {
     geometries.emplace_back(trees.emplace_back(job.ray_tree(mesh)).view());
   }
   std::vector<Instance<T>> instances;
-  for (const io::Instance<T>& instance : model.instances) instances.push_back(as_instance<T>(instance));
+  for (const io::Instance<T>& instance : model.instances)
+    instances.push_back(as_instance<T>(instance));
   const auto scene = job.build_from(options.file, [&] {
     return Scene<T, Backend>(backend, geometries, to_backend(backend, instances));
   });

@@ -35,7 +35,8 @@ Extent extent_of(const Transform<double>& transform) {
 template <class T>
 io::Model<T> in_world(const io::Model<T>& mesh, const Transform<double>& transform) {
   io::Model<T> moved{mesh.vertices, mesh.triangles};
-  for (Vec<T, 3>& vertex : moved.vertices) vertex = converted<T>(transform(converted<double>(vertex)));
+  for (Vec<T, 3>& vertex : moved.vertices)
+    vertex = converted<T>(transform(converted<double>(vertex)));
   const auto row = [&](int i) {
     return Vec3d{transform.rows[i][0], transform.rows[i][1], transform.rows[i][2]};
   };

@@ -57,7 +57,8 @@ TEST_CASE_FIXTURE(Folder, "closest agrees with brute force") {
       best = std::min(best, {distance_squared(queries[i], mesh[id]), id});
     }
     const Vec3d point{rows[i][3], rows[i][4], rows[i][5]};
-    CHECK(rows[i] == Row{double(i), double(best.second), std::sqrt(best.first), point.x, point.y, point.z});
+    CHECK(rows[i] ==
+          Row{double(i), double(best.second), std::sqrt(best.first), point.x, point.y, point.z});
     CHECK_EQ(dot(point - queries[i], point - queries[i]), doctest::Approx(best.first));
     CHECK_LT(distance_squared(point, mesh[best.second]), 1e-20);
   }
@@ -119,15 +120,15 @@ TEST_CASE_FIXTURE(Folder, "a sound mesh does not meet itself, but meets its copy
 TEST_CASE_FIXTURE(Folder, "the mesh commands name the file that is wrong") {
   write("t.obj", triangle_obj);
   write("p.xyz", "0 0 0\n");
-  for (const char* arguments : {"closest p.xyz t.obj", "collide p.xyz", "collide t.obj p.xyz",
-                                "render p.xyz -o out.png"}) {
+  for (const char* arguments :
+       {"closest p.xyz t.obj", "collide p.xyz", "collide t.obj p.xyz", "render p.xyz -o out.png"}) {
     check_refused(arguments, "p.xyz: has points but no triangles");
   }
   write("flat.csv", "1,2\n");
   check_refused("closest t.obj flat.csv", "flat.csv: the queries are 2D");
   write("far.obj", std::string(triangle_obj) + "v 2e18 0 0\nf 1 2 4\n");
-  for (const char* arguments : {"collide t.obj far.obj", "render far.obj -o out.png",
-                                "build far.obj -o out.mtree"}) {
+  for (const char* arguments :
+       {"collide t.obj far.obj", "render far.obj -o out.png", "build far.obj -o out.mtree"}) {
     check_refused(arguments, "far.obj: triangle 1 ");
   }
   CHECK_EQ(listing(), "far.obj flat.csv p.xyz t.obj");
@@ -135,12 +136,14 @@ TEST_CASE_FIXTURE(Folder, "the mesh commands name the file that is wrong") {
 
 TEST_CASE_FIXTURE(Folder, "a saved tree gives what its source does, and is built only if it must") {
   write("mesh.obj", as_obj(soup(4, 200)));
-  write("slab.xyz", "3\nLattice=\"4 0 0 0 4 0 0 0 4\" pbc=\"T T F\"\nH 0.5 0 0\nH 3.5 0 0\nH 1 1 3\n");
+  write("slab.xyz",
+        "3\nLattice=\"4 0 0 0 4 0 0 0 4\" pbc=\"T T F\"\nH 0.5 0 0\nH 3.5 0 0\nH 1 1 3\n");
   shell(R"(cp "$DATA/galaxy.xyz" "$DATA/rays.csv" .)");
   for (const std::string source : {"mesh.obj", "galaxy.xyz", "slab.xyz"}) {
     Fields built = summary("build " + source + " -o " + source + ".mtree");
     const Fields original = summary("info " + source), saved = summary("info " + source + ".mtree");
-    for (const char* name : {"kind", "count", "min", "max", "area", "box", "pbc", "nodes", "sah_cost"}) {
+    for (const char* name :
+         {"kind", "count", "min", "max", "area", "box", "pbc", "nodes", "sah_cost"}) {
       CHECK_EQ(built[name], original[name]);
       CHECK_EQ(saved[name], original[name]);
     }
@@ -176,7 +179,8 @@ TEST_CASE_FIXTURE(Folder, "a saved tree gives what its source does, and is built
 
 TEST_CASE_FIXTURE(Folder, "a saved tree keeps its settings, and opens on the CPU") {
   write("cube.obj", cube_obj);
-  CHECK_EQ(summary("build cube.obj -o a.mtree --quality fast --leaf-size 3 --double")["quality"], "fast");
+  CHECK_EQ(summary("build cube.obj -o a.mtree --quality fast --leaf-size 3 --double")["quality"],
+           "fast");
   const Fields again = summary("build a.mtree -o b.MTREE --double");
   CHECK_EQ(again["quality"], "fast");
   CHECK_EQ(again["leaf_size"], "3");

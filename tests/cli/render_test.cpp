@@ -48,9 +48,11 @@ std::string gltf_of(const std::string& nodes) {
 
 TEST_CASE_FIXTURE(Folder, "a picture has the model where the camera puts it") {
   write("t.obj", "v 0 0 0\nv 2.1 0 0\nv 0 1.05 0\nf 1 2 3\n");
-  const std::string render = "render t.obj -o t.png --mode normals --width 24 --height 16" + square_view;
+  const std::string render =
+      "render t.obj -o t.png --mode normals --width 24 --height 16" + square_view;
   for (const bool is_turned : {false, true}) {
-    const Fields fields = summary(render + " --samples 1" + (is_turned ? " --up 1,0,0 --double" : ""));
+    const Fields fields =
+        summary(render + " --samples 1" + (is_turned ? " --up 1,0,0 --double" : ""));
     const Image image(path("t.png"));
     REQUIRE_EQ(image.width, 24);
     REQUIRE_EQ(image.height, 16);
@@ -69,20 +71,26 @@ TEST_CASE_FIXTURE(Folder, "a picture has the model where the camera puts it") {
 
   // With many samples, both the hits and the blended colours measure the triangle's area.
   const double covered = 2.1 * 1.05 / 2 * 16;
-  CHECK_EQ(summary(render + " --samples 100").number("hits") / 100, doctest::Approx(covered).epsilon(0.01));
+  CHECK_EQ(summary(render + " --samples 100").number("hits") / 100,
+           doctest::Approx(covered).epsilon(0.01));
   double blue = 0;
   for (const Color& color : Image(path("t.png")).pixels) blue += color[2] - background[2];
   CHECK_EQ(blue / (255 - background[2]), doctest::Approx(covered).epsilon(0.01));
 }
 
 TEST_CASE_FIXTURE(Folder, "occlusion under a ceiling is what the integral gives") {
-  write("room.obj", "v -99 -99 0\nv 99 -99 0\nv 0 99 0\nv -99 -99 1\nv 99 -99 1\nv 0 99 1\nf 1 2 3\nf 4 5 6\n");
+  write("room.obj",
+        "v -99 -99 0\nv 99 -99 0\nv 0 99 0\nv -99 -99 1\nv 99 -99 1\nv 0 99 1\nf 1 2 3\nf 4 5 6\n");
   for (const double reach : {0.5, 2.0, 8.0}) {
-    summary("render room.obj -o ao.png --eye 0,0,0.5 --target 0,0,0 --fov 1 --width 1 --height 1 "
-            "--samples 1000 --ao-distance " + std::to_string(reach));
+    summary(
+        "render room.obj -o ao.png --eye 0,0,0.5 --target 0,0,0 --fov 1 --width 1 --height 1 "
+        "--samples 1000 --ao-distance " +
+        std::to_string(reach));
     // The mean of min(t / reach, 1) for t = 1 / cos, weighted by that cosine.
     const double height = std::min(1 / reach, 1.0);
-    CHECK_LT(std::abs(Image(path("ao.png")).at(0, 0)[0] - 255 * std::pow(height * (2 - height), 0.75)), 1);
+    CHECK_LT(
+        std::abs(Image(path("ao.png")).at(0, 0)[0] - 255 * std::pow(height * (2 - height), 0.75)),
+        1);
   }
 }
 
@@ -114,7 +122,8 @@ TEST_CASE_FIXTURE(Folder, "the camera frames a model of any shape, size and plac
 TEST_CASE_FIXTURE(Folder, "a glTF's nodes are instances, even mirrored or squashed") {
   write("s.gltf", gltf_of(R"({"mesh":0}, {"mesh":0,"scale":[-1,1,1]}, {"mesh":0,"scale":[0,0,0]},
                              {"mesh":0,"scale":[1,1,0],"translation":[0,-2,0]})"));
-  const Fields fields = summary("render s.gltf -o s.png --mode normals --width 16 --height 16" + square_view);
+  const Fields fields =
+      summary("render s.gltf -o s.png --mode normals --width 16 --height 16" + square_view);
   CHECK_EQ(fields["instances"], "3");
   CHECK_EQ(fields["meshes"], "2");
   const Image image(path("s.png"));
@@ -129,16 +138,19 @@ TEST_CASE_FIXTURE(Folder, "a glTF's nodes are instances, even mirrored or squash
 
 TEST_CASE_FIXTURE(Folder, "a picture depends on neither back end, threads nor tree") {
   // On the CPU this takes two passes.
-  const std::string render = R"( render "$DATA/knot.ply" --width 190 --height 180 --samples 2 --mode )";
+  const std::string render =
+      R"( render "$DATA/knot.ply" --width 190 --height 180 --samples 2 --mode )";
   for (const std::string mode : {"ao", "normals"}) {
     summary(render + mode + " -o a.png");
-    shell(R"(OMP_NUM_THREADS=3 "$PROGRAM")" + render + mode + " -o b.png --backend cpu --quality fast");
+    shell(R"(OMP_NUM_THREADS=3 "$PROGRAM")" + render + mode +
+          " -o b.png --backend cpu --quality fast");
     CHECK(read("a.png") == read("b.png"));
   }
 }
 
 TEST_CASE_FIXTURE(Folder, "the heat map is hotter on the model, on a scale that can be set") {
-  const std::string render = R"(render "$DATA/knot.ply" -o c.png --mode cost --width 64 --height 32)";
+  const std::string render =
+      R"(render "$DATA/knot.ply" -o c.png --mode cost --width 64 --height 32)";
   const Fields fields = summary(render);
   CHECK_GT(fields.number("mean_cost"), 1);
   CHECK_GT(fields.number("max_cost"), 2 * fields.number("mean_cost"));
@@ -175,15 +187,16 @@ TEST_CASE_FIXTURE(Folder, "a bad picture is refused, and leaves the old one") {
 TEST_CASE_FIXTURE(Folder, "long work shows a bar on a terminal, and nowhere else") {
   const int terminal = posix_openpt(O_RDWR | O_NOCTTY);
   REQUIRE((terminal >= 0 && grantpt(terminal) == 0 && unlockpt(terminal) == 0));
-  REQUIRE_LT(terminal, 10);  // A shell names only these.
+  REQUIRE_EQ(dup2(terminal, 9), 9);  // A shell can name only the first ten.
   // Both would take hours, and are stopped when the later one has drawn its bar.
-  const Outcome outcome = shell(R"(
+  const Outcome outcome = shell("terminal=" + std::string(ptsname(terminal)) + R"(
     set -- render "$DATA/knot.ply" --backend cpu --width 8000 --height 8000 --samples 4096
     "$PROGRAM" "$@" -o quiet.png 2>quiet.txt & quiet=$!
-    "$PROGRAM" "$@" -o shown.png 2>)" + std::string(ptsname(terminal)) + R"( & shown=$!
-    timeout 60 head -c 90 <&)" + std::to_string(terminal) + R"(
+    "$PROGRAM" "$@" -o shown.png 2>$terminal & shown=$!
+    timeout 60 head -c 90 <&9
     kill $quiet $shown
     wait)");
+  close(9);
   close(terminal);
   CHECK(contains(outcome.out, "]   0% "));
   CHECK_EQ(read("quiet.txt"), "");
