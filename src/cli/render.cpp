@@ -22,7 +22,7 @@ Tally expose(const Backend& backend, const Shot<T>& shot, const Use& use) {
   const Index pixels = shot.width * shot.height;
   const Index step = std::min(pixels, sums_per_pass / shot.sums_per_pixel());
   const auto sums_of = [&](Index count) {
-    return static_cast<std::size_t>(count * shot.sums_per_pixel());
+    return static_cast<std::size_t>(count) * static_cast<std::size_t>(shot.sums_per_pixel());
   };
   Buffer<SampleSum, Backend> buffer(backend, sums_of(step));
   ProgressBar bar;

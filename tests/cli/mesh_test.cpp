@@ -140,7 +140,8 @@ TEST_CASE_FIXTURE(Folder, "a saved tree gives what its source does, and is built
         "3\nLattice=\"4 0 0 0 4 0 0 0 4\" pbc=\"T T F\"\nH 0.5 0 0\nH 3.5 0 0\nH 1 1 3\n");
   shell(R"(cp "$DATA/galaxy.xyz" "$DATA/rays.csv" .)");
   for (const std::string source : {"mesh.obj", "galaxy.xyz", "slab.xyz"}) {
-    Fields built = summary("build " + source + " -o " + source + ".mtree");
+    const std::string output = " -o " + source + ".mtree", build = "build " + source;
+    const Fields built = summary(build + output);
     const Fields original = summary("info " + source), saved = summary("info " + source + ".mtree");
     for (const char* name :
          {"kind", "count", "min", "max", "area", "box", "pbc", "nodes", "sah_cost"}) {

@@ -27,7 +27,10 @@ struct Image {
     stbi_image_free(bytes);
   }
 
-  const Color& at(int x, int y) const { return pixels.at(static_cast<std::size_t>(y * width + x)); }
+  const Color& at(int x, int y) const {
+    const int index = y * width + x;
+    return pixels.at(static_cast<std::size_t>(index));
+  }
 };
 
 const Color background{32, 38, 50}, facing_z{128, 128, 255};
@@ -141,9 +144,9 @@ TEST_CASE_FIXTURE(Folder, "a picture depends on neither back end, threads nor tr
   const std::string render =
       R"( render "$DATA/knot.ply" --width 190 --height 180 --samples 2 --mode )";
   for (const std::string mode : {"ao", "normals"}) {
-    summary(render + mode + " -o a.png");
-    shell(R"(OMP_NUM_THREADS=3 "$PROGRAM")" + render + mode +
-          " -o b.png --backend cpu --quality fast");
+    const std::string command = render + mode;
+    summary(command + " -o a.png");
+    shell(R"(OMP_NUM_THREADS=3 "$PROGRAM")" + command + " -o b.png --backend cpu --quality fast");
     CHECK(read("a.png") == read("b.png"));
   }
 }
