@@ -35,3 +35,4 @@ endif()
 set_property(SOURCE options.cpp summary.cpp PROPERTY COMPILE_OPTIONS
   $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0>)
 set_property(SOURCE options.cpp PROPERTY COMPILE_DEFINITIONS MORTREE_VERSION="${PROJECT_VERSION}")
+mortree_compile_in_batches(mortree_cli picture.cpp sampler.cpp)

@@ -166,7 +166,7 @@ class ListWriter {
 };
 
 template <class T, class Backend>
-Summary find_pairs(Job<T, Backend>& job, Output& output) {
+Summary find_neighbors(Job<T, Backend>& job, Output& output) {
   const Options& options = job.options;
   const PointSearch<T> input = load_point_search(job);
   Tally tally;
@@ -192,7 +192,7 @@ Summary find_pairs(Job<T, Backend>& job, Output& output) {
 
 Summary run_neighbors(const Options& options) {
   Output output = open_output(options, {"i", "j", "distance"});
-  return dispatch(options, [&](auto& job) { return find_pairs(job, output); });
+  return dispatch(options, [&](auto& job) { return find_neighbors(job, output); });
 }
 
 }  // namespace mortree::cli

@@ -9,7 +9,7 @@
 namespace mortree::cli {
 namespace {
 
-struct Tally {
+struct RayTally {
   Offset hits = 0;
   double value_sum = 0;  ///< Of each pixel's mean in x.
 };
@@ -17,7 +17,7 @@ struct Tally {
 /// Calls `use(PixelMean)` for each pixel in turn. It takes them in passes, which bound both the
 /// memory and the time between two updates of the bar.
 template <class T, class Backend, class Use>
-Tally expose(const Backend& backend, const Shot<T>& shot, const Use& use) {
+RayTally expose(const Backend& backend, const Shot<T>& shot, const Use& use) {
   constexpr int sums_per_pass = std::is_same_v<Backend, Cpu> ? 1 << 15 : 1 << 19;
   const Index pixels = shot.width * shot.height;
   const Index step = std::min(pixels, sums_per_pass / shot.sums_per_pixel());
@@ -26,7 +26,7 @@ Tally expose(const Backend& backend, const Shot<T>& shot, const Use& use) {
   };
   Buffer<SampleSum, Backend> buffer(backend, sums_of(step));
   ProgressBar bar;
-  Tally tally;
+  RayTally tally;
   for (Index first = 0; first < pixels; first += step) {
     const Index count = std::min(step, pixels - first);
     const auto pass = buffer.span().subspan(0, sums_of(count));
@@ -132,7 +132,7 @@ Summary render(Job<T, Backend>& job, OutputFile& output) {
     max_cost = job.query.time([&] { return usual_max_cost(backend, shot); });
   }
   Picture picture(options.render, max_cost);
-  const Tally tally = job.query.time(
+  const RayTally tally = job.query.time(
       [&] { return expose(backend, shot, [&](const PixelMean& pixel) { picture.add(pixel); }); });
   job.write.time([&] { picture.write(output); });
 

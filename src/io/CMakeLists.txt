@@ -43,3 +43,5 @@ target_link_libraries(mortree_io PUBLIC mortree::mortree PRIVATE
   $<BUILD_INTERFACE:mortree_warnings>
   $<BUILD_INTERFACE:mortree::tinygltf>
   $<BUILD_INTERFACE:mortree::tinyobjloader_header>)
+file(GLOB tree_files mtree_*.cpp)
+mortree_compile_in_batches(mortree_io gltf_file.cpp obj.cpp ${tree_files})

@@ -24,6 +24,8 @@ target_compile_definitions(mortree-cli-tests PRIVATE
 # The time goes into the program under test, so optimising the tests would only slow the build.
 target_compile_options(mortree-cli-tests PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0>)
 
+mortree_compile_in_batches(mortree-cli-tests main.cpp render_test.cpp)
+
 foreach(backend IN ITEMS cpu cuda)
   add_test(NAME cli-${backend} COMMAND mortree-cli-tests)
   set_tests_properties(cli-${backend} PROPERTIES

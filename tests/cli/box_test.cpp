@@ -52,9 +52,9 @@ Rows skewed_pairs(const Cloud& cloud, const Cloud& queries) {
 }
 
 Row shift_of(const Row& pair) { return {pair[3], pair[4], pair[5]}; }
-bool is_not_self(const Row& pair) { return pair[0] != pair[1] || shift_of(pair) != Row(3); }
+bool is_not_own_home(const Row& pair) { return pair[0] != pair[1] || shift_of(pair) != Row(3); }
 bool is_rising(const Row& pair) { return pair[0] < pair[1]; }
-bool is_in_half(const Row& pair) {
+bool is_in_periodic_half(const Row& pair) {
   return is_rising(pair) || (pair[0] == pair[1] && shift_of(pair) > Row(3));
 }
 
@@ -76,9 +76,10 @@ TEST_CASE_FIXTURE(Folder, "periodic neighbors agree with brute force, in one bat
   const Rows own = skewed_pairs(cloud, cloud);
   const Rows other = skewed_pairs(cloud, write_cloud(*this, "q.xyz", 7));
   const std::pair<std::string, Rows> cases[] = {
-      {"", only(own, is_not_self)},
-      {"--half", only(own, is_in_half)},
-      {"--pbc xz", only(own, [](const Row& pair) { return is_not_self(pair) && pair[4] == 0; })},
+      {"", only(own, is_not_own_home)},
+      {"--half", only(own, is_in_periodic_half)},
+      {"--pbc xz",
+       only(own, [](const Row& pair) { return is_not_own_home(pair) && pair[4] == 0; })},
       {"--queries q.xyz", other},
       {"--queries q.xyz --half", only(other, is_rising)}};
   for (const auto& [flags, expected] : cases) {
@@ -95,7 +96,7 @@ TEST_CASE_FIXTURE(Folder, "periodic neighbors agree with brute force, in one bat
 TEST_CASE_FIXTURE(Folder, "--max-neighbors keeps the nearest, in order, and counts the rest") {
   const Cloud cloud = write_cloud(*this, "p.xyz", 20);
   const std::pair<std::string, Rows> cases[] = {
-      {"", only(skewed_pairs(cloud, cloud), is_not_self)},
+      {"", only(skewed_pairs(cloud, cloud), is_not_own_home)},
       {"--queries q.xyz", skewed_pairs(cloud, write_cloud(*this, "q.xyz", 7))}};
   for (const auto& [flags, all] : cases) {
     std::map<double, int> taken;

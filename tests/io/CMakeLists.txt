@@ -27,6 +27,8 @@ target_compile_definitions(mortree-io-tests PRIVATE
 set_property(SOURCE tree_file_test.cpp tree_format_test.cpp PROPERTY COMPILE_OPTIONS
   $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0>)
 
+mortree_compile_in_batches(mortree-io-tests ../core/main.cpp)
+
 add_test(NAME io COMMAND mortree-io-tests --cpu --test-suite-exclude=corpus)
 add_test(NAME io-gpu COMMAND mortree-io-tests --gpu "--test-case=*Cuda>")
 set_tests_properties(io-gpu PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
