@@ -10,7 +10,7 @@
 namespace mortree::cli {
 namespace {
 
-struct Tally {
+struct PairTally {
   Offset pairs = 0;
   Offset in_reach = 0;
 };
@@ -22,7 +22,7 @@ class ListWriter {
   ListWriter(Job<T, Backend>& job, const PointSearch<T>& input, TableWriter& output)
       : job_(job), options_(job.options), input_(input), search_(job, input), output_(output) {}
 
-  Tally write() {
+  PairTally write() {
     // With a radius in the wrong unit, even counting takes quadratic time, so a sample comes first.
     // Its median decides, so that a few long rows cannot have a fair list refused.
     const std::vector<Offset> lengths = sample_row_lengths();
@@ -162,14 +162,14 @@ class ListWriter {
   const PointSearch<T>& input_;
   PairSearch<T, Backend> search_;
   TableWriter& output_;
-  Tally tally_;
+  PairTally tally_;
 };
 
 template <class T, class Backend>
 Summary find_neighbors(Job<T, Backend>& job, Output& output) {
   const Options& options = job.options;
   const PointSearch<T> input = load_point_search(job);
-  Tally tally;
+  PairTally tally;
   if (output) {
     if (input.data.cell) output->set_columns({"i", "j", "distance", "sx", "sy", "sz"});
     tally = ListWriter(job, input, *output).write();

@@ -267,6 +267,15 @@ std::size_t inferred_x_column(const AtomsSection& section, const Header& header)
   return width - 3;
 }
 
+Header read_header(std::string_view text) {
+  Header header;
+  for_each_header_line(text, [&](const HeaderLine& line) {
+    line.apply(header);
+    return true;
+  });
+  return header;
+}
+
 }  // namespace
 
 bool is_lammps_data(std::string_view text) {
@@ -281,11 +290,7 @@ bool is_lammps_data(std::string_view text) {
 
 template <class T>
 Model<T> read_lammps_data(std::string_view text) {
-  Header header;
-  for_each_header_line(text, [&](const HeaderLine& line) {
-    line.apply(header);
-    return true;
-  });
+  const Header header = read_header(text);
   if (!header.atoms) {
     fail("not a LAMMPS data file: no line such as '100 atoms' follows the title on line 1");
   }

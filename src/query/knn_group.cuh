@@ -175,13 +175,15 @@ __device__ bool search_small_system(const BvhView<Vec<T, D>>& tree, const Site<T
   return is_small;
 }
 
-/// As many as shared memory holds, so that registers are not what limits them.
-template <class T, int K>
-inline constexpr int resident_groups =
-    most_resident_blocks(220 * 1024 / (GroupNearest<T, K>::log_bytes + 750 * int{sizeof(T)}));
+/// As many as shared memory holds. Registers go to blocks in fours, and only the plain form has
+/// few enough to round up.
+template <class T, int K, bool IsPlain>
+inline constexpr int resident_groups = most_resident_blocks(
+    (227 * 1024 / (GroupNearest<T, K>::log_bytes + 650 * int{sizeof(T)}) + (IsPlain ? 3 : 0)) / 4 *
+    4);
 
 template <bool IsPlain, class T, int D, int K>
-__global__ void __launch_bounds__(32, resident_groups<T, K>)
+__global__ void __launch_bounds__(32, resident_groups<T, K, IsPlain>)
     find_group_rows(const __grid_constant__ FindRow<Vec<T, D>, Cuda> job) {
   extern __shared__ uint4 shared_memory[];
   __shared__ typename Window<T, D, !IsPlain>::Storage storage;

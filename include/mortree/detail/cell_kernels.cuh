@@ -11,26 +11,30 @@ inline constexpr int cell_batch = 8;
 /// Cells come layer by layer, so this does the top and the bottom one early.
 __device__ inline std::size_t cell_item() { return block_first_item(7) + threadIdx.x; }
 
-/// Calls `test(first, others)` for each `cell_batch` candidates near the image, with `padding` past
-/// the end of a run. With no branch within a batch, its reads overlap and the lanes stay together.
-template <class T, int D, class Test>
+/// Calls `test(first, count, others)` for each `cell_batch` candidates near the image, of which the
+/// first `count` are real. With no branch within a batch, its reads overlap and lanes stay
+/// together.
+template <bool IsPlain, class T, int D, class Test>
 __device__ void for_each_batch(const CellSearch<T, D>& search, const Site<T, D>& site,
-                               const Image<T, D>& image, const Candidate<T, D>& padding,
-                               const Test& test) {
+                               const Image<T, D>& image, const Test& test) {
+  Candidate<T, D> others[cell_batch] = {};
   search.for_each_run(site, image, true, Alone{}, [&](Index begin, Index end) {
+    const Candidate<T, D>* batch = search.list.candidates + begin;
 #pragma unroll 1
-    for (Index first = begin; first < end; first += lesser(cell_batch, end - first)) {
-      const Candidate<T, D>* batch = search.list.candidates + first;
-      Candidate<T, D> others[cell_batch];
+    for (Index left = end - begin; left > 0; left -= cell_batch, batch += cell_batch) {
 #pragma unroll
-      for (int k = 0; k < cell_batch; ++k) others[k] = k < end - first ? batch[k] : padding;
-      test(first, others);
+      for (int k = 0; k < cell_batch; ++k) {
+        // Leaving old values in place saves instructions, where there are registers to spare.
+        if (!IsPlain) others[k] = {};
+        if (k < left) others[k] = batch[k];
+      }
+      test(end - left, left, others);
     }
   });
 }
 
 /// Calls `take(is_listed, id)` for each candidate, and `end_batch()` after each batch of them.
-template <class T, int D, class Take, class EndBatch>
+template <bool IsPlain, class T, int D, class Take, class EndBatch>
 __device__ void test_candidates(const CellSearch<T, D>& search, const Ball<T, D>& ball,
                                 const Take& take, const EndBatch& end_batch) {
   if (!ball.is_live) return;
@@ -41,13 +45,14 @@ __device__ void test_candidates(const CellSearch<T, D>& search, const Ball<T, D>
   if (is_simple) {
     // One comparison leaves out the own id or, for a half list, all up to it.
     const auto left_out = static_cast<std::uint32_t>(search.rule.half ? ball.row : 0);
-    const Candidate<T, D> self{ball.site.point, ball.row};
-    for_each_batch(
-        search, ball.site, {{}, self.point, 0, true}, self, [&](Index, const auto& others) {
+    const Vec<T, D> point = ball.site.point;
+    for_each_batch<IsPlain>(
+        search, ball.site, {{}, point, 0, true}, [&](Index, Index count, const auto& others) {
 #pragma unroll
-          for (const Candidate<T, D>& other : others) {
-            const bool counts = static_cast<std::uint32_t>(self.id - other.id) > left_out;
-            take(counts & (distance_squared(self.point, other.point) <= search.square), other.id);
+          for (int k = 0; k < cell_batch; ++k) {
+            const bool counts = static_cast<std::uint32_t>(ball.row - others[k].id) > left_out;
+            take((k < count) & counts & (distance_squared(point, others[k].point) <= search.square),
+                 others[k].id);
           }
           end_batch();
         });
@@ -55,33 +60,45 @@ __device__ void test_candidates(const CellSearch<T, D>& search, const Ball<T, D>
   }
   do {
     const CellTest<T, D> test = search.template test_for<KeepAll>(ball, steps);
-    for_each_batch(search, ball.site, test.image, {test.image.point, no_id},
-                   [&](Index first, const auto& others) {
-                     unsigned listed = 0;
-                     unsigned doubtful = 0;
+    for_each_batch<IsPlain>(
+        search, ball.site, test.image, [&](Index first, Index count, const auto& others) {
+          unsigned listed = 0;
+          unsigned doubtful = 0;
 #pragma unroll
-                     for (int k = 0; k < cell_batch; ++k) {
-                       const T square = distance_squared(test.image.point, others[k].point);
-                       listed |= test.may_list(others[k], square) ? 1U << k : 0;
-                       doubtful |= square > test.band.low ? 1U << k : 0;
-                     }
-                     listed = search.confirmed(ball, steps, first, listed, doubtful, KeepAll{});
+          for (int k = 0; k < cell_batch; ++k) {
+            const T square = distance_squared(test.image.point, others[k].point);
+            listed |= ((k < count) & test.may_list(others[k], square)) != 0 ? 1U << k : 0;
+            doubtful |= square > test.band.low ? 1U << k : 0;
+          }
+          listed = search.confirmed(ball, steps, first, listed, doubtful, KeepAll{});
 #pragma unroll
-                     for (int k = 0; k < cell_batch; ++k)
-                       take((listed >> k & 1) != 0, others[k].id);
-                     end_batch();
-                   });
+          for (int k = 0; k < cell_batch; ++k) take((listed >> k & 1) != 0, others[k].id);
+          end_batch();
+        });
   } while (search.next_image(ball, steps));
 }
 
 template <bool IsPlain, class T, int D>
-__global__ void __launch_bounds__(32 * group_warps, group_blocks<T, IsPlain>)
+__global__ void __launch_bounds__(32 * group_warps, group_blocks<T, false>)
     count_cell_rows(CellSearch<T, D> search, ListPass<T, D, Device> pass) {
   if constexpr (IsPlain) search.make_plain();
   const Ball<T, D> ball = search.ball(cell_item());
   Offset count = 0;
   Index in_batch = 0;
-  test_candidates(
+  if (IsPlain && !search.rule.half && ball.is_live) {
+    // Counting the point itself is cheaper than looking at ids.
+    const Vec<T, D> point = ball.site.point;
+    for_each_batch<true>(
+        search, ball.site, ball.site.image({}), [&](Index, Index real, const auto& others) {
+#pragma unroll
+          for (int k = 0; k < cell_batch; ++k) {
+            if ((k < real) & (distance_squared(point, others[k].point) <= search.square))
+              ++in_batch;
+          }
+        });
+    return pass.write_count(ball.row, in_batch - 1);
+  }
+  test_candidates<IsPlain>(
       search, ball, [&](bool is_listed, Index /*id*/) { in_batch += is_listed ? 1 : 0; },
       [&] {
         // Only images can take a row past 32 bits.
@@ -116,7 +133,7 @@ __global__ void __launch_bounds__(32 * group_warps, 11)
     start += size;
     size = 0;
   };
-  test_candidates(search, ball, take, make_room);
+  test_candidates<IsPlain>(search, ball, take, make_room);
   __syncwarp();
 #pragma unroll 4
   for (int owner = 0; owner < 32; ++owner) {
