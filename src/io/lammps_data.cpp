@@ -290,7 +290,7 @@ bool is_lammps_data(std::string_view text) {
 
 template <class T>
 Model<T> read_lammps_data(std::string_view text) {
-  const Header header = read_header(text);
+  Header header = read_header(text);
   if (!header.atoms) {
     fail("not a LAMMPS data file: no line such as '100 atoms' follows the title on line 1");
   }
