@@ -10,7 +10,8 @@ namespace {
 
 constexpr int slices = 8;
 constexpr unsigned threads = 64;
-constexpr int staged = 64;
+constexpr int batch = 8;
+constexpr int staged = 72;
 
 struct Grid {
   float scale;
@@ -28,27 +29,41 @@ struct Grid {
     return (along(point.z, 1) * side + along(point.y, 1)) * side * slices + along(point.x, slices);
   }
 
-  /// Calls `take(id)` for each neighbour.
+  /// Calls `take(is_neighbor, id)` for each candidate.
   template <class Take>
   __device__ void search(const float4& self, const Take& take) const {
     const Vec3f point{self.x, self.y, self.z};
-    const int home = cell(point);
+    const Vec3f at = point * scale + Vec3f{1, 1, 1};
+    const auto gap = [](int step, float x) {
+      return step == 0 ? 0 : (step < 0 ? x - floorf(x) : floorf(x) + 1 - x);
+    };
     for (int row = 0; row < 9; ++row) {
-      const int middle = home + ((row / 3 - 1) * side + row % 3 - 1) * side * slices;
-      const Index end = starts[middle + slices + 1];
-#pragma unroll 4
-      for (Index slot = starts[middle - slices]; slot < end; ++slot) {
-        const float4 other = sorted[slot];
-        const bool is_near = distance_squared(point, Vec3f{other.x, other.y, other.z}) <= square;
-        if (is_near && __float_as_int(other.w) != __float_as_int(self.w))
-          take(__float_as_int(other.w));
+      const int dy = row % 3 - 1;
+      const int dz = row / 3 - 1;
+      const float left = 1 - gap(dy, at.y) * gap(dy, at.y) - gap(dz, at.z) * gap(dz, at.z);
+      if (left < 0) continue;
+      const Index* line =
+          starts +
+          ((static_cast<int>(at.z) + dz) * side + static_cast<int>(at.y) + dy) * side * slices;
+      const Index end = line[static_cast<int>((at.x + sqrtf(left)) * slices) + 1];
+      for (Index slot = line[static_cast<int>((at.x - sqrtf(left)) * slices)]; slot < end;
+           slot += batch) {
+        float4 others[batch];
+#pragma unroll
+        for (int k = 0; k < batch; ++k) others[k] = slot + k < end ? sorted[slot + k] : self;
+#pragma unroll
+        for (const float4& other : others) {
+          const bool is_near = distance_squared(point, Vec3f{other.x, other.y, other.z}) <= square;
+          take(is_near & (__float_as_int(other.w) != __float_as_int(self.w)),
+               __float_as_int(other.w));
+        }
       }
     }
   }
 };
 
 __global__ void fill_rows(Grid grid, const Offset* offsets, Index* ids) {
-  __shared__ Index stages[threads / 32][staged][33];
+  __shared__ Index stages[threads / 32][staged + 1][33];
   auto& stage = stages[threadIdx.x / 32];
   const auto slot = static_cast<Index>(blockIdx.x * threads + threadIdx.x);
   const int lane = slot % 32;
@@ -56,9 +71,10 @@ __global__ void fill_rows(Grid grid, const Offset* offsets, Index* ids) {
   int length = 0;
   if (slot < grid.size) {
     start = offsets[__float_as_int(grid.sorted[slot].w)];
-    grid.search(grid.sorted[slot], [&](Index id) {
-      (length < staged ? stage[length][lane] : ids[start + length]) = id;
-      ++length;
+    grid.search(grid.sorted[slot], [&](bool is_neighbor, Index id) {
+      stage[min(length, staged)][lane] = id;
+      if (is_neighbor && length >= staged) ids[start + length] = id;
+      length += is_neighbor ? 1 : 0;
     });
   }
   __syncwarp();
@@ -85,7 +101,8 @@ void list_pairs(const Cuda& gpu, const Grid& grid, const Vec3f* positions, Index
   });
   for_each(gpu, size, [=] __device__(Index slot) {
     Index count = 0;
-    grid.search(grid.sorted[slot], [&](Index /*id*/) { ++count; });
+    grid.search(grid.sorted[slot],
+                [&](bool is_neighbor, Index /*id*/) { count += is_neighbor ? 1 : 0; });
     offsets[__float_as_int(grid.sorted[slot].w)] = count;
   });
   exclusive_scan(gpu, offsets, offsets);

@@ -98,6 +98,7 @@ template <bool IsPlain, class T, int D, int K, class Candidates>
 __device__ void search_image(const FindRow<Vec<T, D>, Cuda>& job, const Site<T, D>& site,
                              const SlotRange& range, const Steps<D>& steps, bool is_active,
                              Index excluded, GroupNearest<T, K>& nearest, Candidates window) {
+  if (lesser(range.end, job.tree.size()) <= range.begin) return;
   const Image<T, D> image = site.image(steps);
   const Vec<T, D> point = image.point;
   const T factor = image.factor();

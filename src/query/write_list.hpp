@@ -93,7 +93,7 @@ CsrStatus<Backend> write_list(const Backend& backend, const ListRequest<Backend>
   check_sizes(list, rows);
 
   Offset* total = list.offsets.data() + rows;
-  zero_bytes(backend, list.offsets.data(), sizeof(Offset));
+  if (rows == 0) zero_bytes(backend, total, sizeof(Offset));
   if (rows > 0) run(Pass{{list.offsets, {}, {}, {}, {}, list.counts}, most, nullptr});
   inclusive_scan(backend, list.offsets, list.offsets);
   if (request.fault != nullptr) for_each(backend, 1, FaultIntoTotal{request.fault, total});

@@ -321,7 +321,8 @@ SMALL_BACKEND_TEST("a Verlet list rebuilds only once a point has moved half the 
   }
 }
 
-SMALL_BACKEND_TEST("a Verlet list grows, or says what it needs, and recovers from bad input") {
+// Not in "kernels": initcheck faults on this case's conditional nodes, though not on their bodies.
+BACKEND_TEST("a Verlet list grows, or says what it needs, and recovers from bad input") {
   const Backend backend;
   Random random(3);
   World world = fluid(random);

@@ -8,6 +8,12 @@ namespace mortree::detail {
 
 inline constexpr int cell_batch = 8;
 
+/// For launch bounds. A batch of doubles needs all the registers that it can get.
+template <class T>
+constexpr int cell_blocks(int in_float) {
+  return sizeof(T) == 4 ? in_float : 6;
+}
+
 /// Cells come layer by layer, so this does the top and the bottom one early.
 __device__ inline std::size_t cell_item() { return block_first_item(7) + threadIdx.x; }
 
@@ -25,7 +31,7 @@ __device__ void for_each_batch(const CellSearch<T, D>& search, const Site<T, D>&
 #pragma unroll
       for (int k = 0; k < cell_batch; ++k) {
         // Leaving old values in place saves instructions, where there are registers to spare.
-        if (!IsPlain) others[k] = {};
+        if (!IsPlain || sizeof(T) > 4) others[k] = {};
         if (k < left) others[k] = batch[k];
       }
       test(end - left, left, others);
@@ -79,7 +85,7 @@ __device__ void test_candidates(const CellSearch<T, D>& search, const Ball<T, D>
 }
 
 template <bool IsPlain, class T, int D>
-__global__ void __launch_bounds__(32 * group_warps, group_blocks<T, false>)
+__global__ void __launch_bounds__(32 * group_warps, cell_blocks<T>(16))
     count_cell_rows(CellSearch<T, D> search, ListPass<T, D, Device> pass) {
   if constexpr (IsPlain) search.make_plain();
   const Ball<T, D> ball = search.ball(cell_item());
@@ -112,7 +118,7 @@ __global__ void __launch_bounds__(32 * group_warps, group_blocks<T, false>)
 /// Rows of ids wait in shared memory, and the warp then writes them one by one, so that the stores
 /// are coalesced. A lane whose row outgrows its room writes that part itself.
 template <bool IsPlain, class T, int D>
-__global__ void __launch_bounds__(32 * group_warps, 11)
+__global__ void __launch_bounds__(32 * group_warps, cell_blocks<T>(11))
     fill_bare_cell_rows(CellSearch<T, D> search, ListPass<T, D, Device> pass) {
   constexpr int staged = 64 + cell_batch;
   // The extra column spreads one row over all banks.
@@ -147,7 +153,7 @@ __global__ void __launch_bounds__(32 * group_warps, 11)
 }
 
 template <class T, int D, class Filter>
-__global__ void __launch_bounds__(32 * group_warps, 10)
+__global__ void __launch_bounds__(32 * group_warps, cell_blocks<T>(10))
     fill_cell_rows(CellSearch<T, D> search, Filter filter, ListPass<T, D, Device> pass) {
   using Writer = RowWriter<CellSearch<T, D>, false>;
   __shared__ typename Writer::Stage stages[group_warps];

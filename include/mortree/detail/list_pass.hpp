@@ -61,6 +61,7 @@ struct ListPass {
 
   MORTREE_HOST_DEVICE void write_count(Index row, Offset count) const {
     if (row == no_id) return;
+    if (row == 0) list.offsets[0] = 0;
     list.offsets[row + 1] = lesser(count, most);
     if (!list.counts.empty()) list.counts[row] = count;
   }
