@@ -5,6 +5,7 @@ source "$(dirname -- "${BASH_SOURCE[0]}")/common.sh"
 
 # shellcheck disable=SC2119 # The programs need no further library.
 install_missing
+targets=(mortree_cli mortree-bench)
 configure_and_build -DMORTREE_BUILD_TESTS=OFF
 
 programs=$(realpath -- "$build/bin")
@@ -33,3 +34,4 @@ else
 fi
 say "The picture is $results/knot.png."
 say "mortree and mortree-bench are in $programs; try them with --help."
+say "cmake --build $build adds the samples."

@@ -187,8 +187,8 @@ DumpColumns find_columns(const Item& atoms) {
 }
 
 template <class T>
-Vec<T, 3> parse_position(const WordList& words, const DumpColumns& columns, const SimulationBox& box,
-                         std::size_t line) {
+Vec<T, 3> parse_position(const WordList& words, const DumpColumns& columns,
+                         const SimulationBox& box, std::size_t line) {
   const auto dimensions = static_cast<int>(columns.axes.size());
   const auto word = [&](int axis) { return words[columns.axes[static_cast<std::size_t>(axis)]]; };
   if (!columns.is_scaled) {

@@ -50,10 +50,9 @@ TEST_CASE("an STL cut off at any byte is refused") {
 
 TEST_CASE("a bad STL vertex is an error naming its place") {
   const float nan = std::numeric_limits<float>::quiet_NaN();
-  check_all_refused("a.stl",
-                    {{binary_triangle(1, nan), "facet 0, byte 96: coordinate 'nan'"},
-                     {ascii_facet("0 abc 0"), "line 6: 'abc' is not a number"},
-                     {ascii_facet("0 1 0\nvertex 1 1 0"), "line 7: expected 'endloop'"}});
+  check_all_refused("a.stl", {{binary_triangle(1, nan), "facet 0, byte 96: coordinate 'nan'"},
+                              {ascii_facet("0 abc 0"), "line 6: 'abc' is not a number"},
+                              {ascii_facet("0 1 0\nvertex 1 1 0"), "line 7: expected 'endloop'"}});
 }
 
 }  // namespace
