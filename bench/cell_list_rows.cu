@@ -151,9 +151,9 @@ Row cell_list_row(const Suite& suite, const std::string& name, std::size_t size)
 
 void add_cell_list_rows(Suite& suite) {
   suite.add("baseline-list/uniform/1M",
-            [&](auto name) { return cell_list_row(suite, name, 1'000'000); });
+            [&](const auto& name) { return cell_list_row(suite, name, 1'000'000); });
   suite.add("baseline-list/uniform/10M",
-            [&](auto name) { return cell_list_row(suite, name, 10'000'000); });
+            [&](const auto& name) { return cell_list_row(suite, name, 10'000'000); });
 }
 
 }  // namespace mortree::bench

@@ -105,11 +105,12 @@ void add_each_query(Suite& suite, const std::string& input, const Make& make) {
         static_cast<decltype(particles.cell.vectors[0].x)>(list_radius(particles.system_size));
     return list_row<Backend>(suite, name, particles, radius, way);
   };
-  suite.add("knn/" + input, [&](auto name) { return knn_row<Backend>(suite, name, make()); });
-  suite.add("list/" + input, [&](auto name) { return list(name, Through::cells); });
-  suite.add("list-tree/" + input, [&](auto name) { return list(name, Through::tree); });
+  suite.add("knn/" + input,
+            [&](const auto& name) { return knn_row<Backend>(suite, name, make()); });
+  suite.add("list/" + input, [&](const auto& name) { return list(name, Through::cells); });
+  suite.add("list-tree/" + input, [&](const auto& name) { return list(name, Through::tree); });
   suite.add("cluster/" + input,
-            [&](auto name) { return cluster_row<Backend>(suite, name, make(), 0.8); });
+            [&](const auto& name) { return cluster_row<Backend>(suite, name, make(), 0.8); });
 }
 
 Particles<float> uniform(std::size_t count) { return Particles<float>(uniform_points(count)); }
@@ -120,7 +121,9 @@ Particles<float> clustered(std::size_t count) { return Particles<float>(clustere
 template <class Backend>
 void add_neighbor_rows(Suite& suite) {
   const auto add_knn = [&](const std::string& name, auto make, std::size_t count, auto... more) {
-    suite.add(name, [&](auto) { return knn_row<Backend>(suite, name, make(count), more...); });
+    suite.add(name, [&](const auto& /*name*/) {
+      return knn_row<Backend>(suite, name, make(count), more...);
+    });
   };
   add_knn("knn/uniform/100k", uniform, 100'000);
   add_each_query<Backend>(suite, "uniform/500k", [] { return uniform(500'000); });
@@ -137,7 +140,7 @@ void add_neighbor_rows(Suite& suite) {
   add_each_query<Backend>(suite, "batch/500k", [] { return uniform(500'000).in_systems_of(50); });
   add_each_query<Backend>(suite, "batch-periodic/500k",
                           [] { return uniform(500'000).in_systems_of(50).in_cell(); });
-  suite.add("cluster/clustered/10M", [&](auto name) {
+  suite.add("cluster/clustered/10M", [&](const auto& name) {
     return cluster_row<Backend>(suite, name, clustered(10'000'000), 0.02);
   });
 
@@ -147,25 +150,25 @@ void add_neighbor_rows(Suite& suite) {
   add_knn("knn-queries/uniform/1M", uniform, 1'000'000, 16U, Asking::queries);
   for (const Through way : {Through::cells, Through::tree}) {
     const std::string list = way == Through::cells ? "list" : "list-tree";
-    suite.add(list + "-vectors/uniform/1M", [&](auto name) {
+    suite.add(list + "-vectors/uniform/1M", [&](const auto& name) {
       return list_row<Backend>(suite, name, uniform(1'000'000), list_radius(1'000'000), way, true);
     });
-    suite.add(list + "/clustered/1M", [&](auto name) {
+    suite.add(list + "/clustered/1M", [&](const auto& name) {
       return list_row<Backend>(suite, name, clustered(1'000'000), 0.0005F, way);
     });
     if (suite.data.empty()) continue;
-    suite.add(list + "/kitti", [&](auto name) {
+    suite.add(list + "/kitti", [&](const auto& name) {
       const Particles<float> sweep(io::load(suite.data / "kitti.ply").vertices);
       return list_row<Backend>(suite, name, sweep, 0.2F, way);
     });
-    suite.add(list + "/nylon_melt", [&](auto name) {
+    suite.add(list + "/nylon_melt", [&](const auto& name) {
       auto melt = Particles<double>(io::load(suite.data / "nylon_melt.ply").vertices);
       return list_row<Backend>(
           suite, name, std::move(melt).in_cell({76.1386642, 75.3127518, 75.626358}), 10.0, way);
     });
   }
   if (suite.data.empty()) return;
-  suite.add("knn/kitti", [&](auto name) {
+  suite.add("knn/kitti", [&](const auto& name) {
     return knn_row<Backend>(suite, name,
                             Particles<float>(io::load(suite.data / "kitti.ply").vertices));
   });

@@ -64,13 +64,14 @@ template <class Backend>
 void add_pair_rows(Suite& suite) {
   const auto uniform = [] { return Particles<float>(uniform_points(size)); };
   suite.add("for-each/uniform/1M",
-            [&](auto name) { return for_each_row<Backend>(suite, name, uniform()); });
-  suite.add("for-each/periodic/1M",
-            [&](auto name) { return for_each_row<Backend>(suite, name, uniform().in_cell()); });
+            [&](const auto& name) { return for_each_row<Backend>(suite, name, uniform()); });
+  suite.add("for-each/periodic/1M", [&](const auto& name) {
+    return for_each_row<Backend>(suite, name, uniform().in_cell());
+  });
   suite.add("verlet-update/periodic/1M",
-            [&](auto name) { return verlet_row<Backend>(suite, name, false); });
+            [&](const auto& name) { return verlet_row<Backend>(suite, name, false); });
   suite.add("verlet-step/periodic/1M",
-            [&](auto name) { return verlet_row<Backend>(suite, name, true); });
+            [&](const auto& name) { return verlet_row<Backend>(suite, name, true); });
 }
 
 template void add_pair_rows<Cpu>(Suite&);

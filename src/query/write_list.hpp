@@ -77,10 +77,8 @@ template <class T, int D, class Backend, class Run>
 CsrStatus<Backend> write_list(const Backend& backend, const ListRequest<Backend>& request,
                               const ListTarget<T, D, Backend>& target, const Run& run) {
   using Pass = ListPass<T, D, typename Backend::Memory>;
-  if (request.most.value_or(0) < 0) {
-    throw InputError("max_neighbors is negative: " + std::to_string(*request.most));
-  }
   const Offset most = request.most ? *request.most : std::numeric_limits<Offset>::max();
+  if (most < 0) throw InputError("max_neighbors is negative: " + std::to_string(most));
   const std::size_t rows = request.rows;
   auto list = target.spans;
   CsrStorage<T, D, Backend>* growing = target.growing;
