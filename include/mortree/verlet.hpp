@@ -49,9 +49,17 @@ struct VerletView {
     const detail::Lattice<T, D> lattice = system.lattice;
     Vec<T, D> cells{};
     for (int axis = 0; axis < D; ++axis) cells[axis] = static_cast<T>(2 * system.wraps + 2);
-    if (square < lattice.surely_nearest(lattice.margin(point, cells))) {
+    const T surely_nearest = lattice.surely_nearest(lattice.margin(point, cells));
+    if (square < surely_nearest) {
       for (Offset at = offsets[i]; at < end; ++at) {
         const Vec<T, D> difference = positions[ids[at]] - point;
+#ifndef __CUDA_ARCH__
+        // Most pairs need no shift, and on the CPU rounding costs more than a branch.
+        if (detail::length_squared(difference) < surely_nearest) {
+          visit(ids[at], difference, {});
+          continue;
+        }
+#endif
         const detail::Steps<D> shift = lattice.rounded_shift(difference);
         visit(ids[at], lattice.shifted(difference, shift), shift);
       }

@@ -13,12 +13,15 @@ template <class T, int D>
 class PacketNearest {
  public:
   PacketNearest(const FindRow<Vec<T, D>, Cpu>& job, std::size_t first_item)
-      : job_(job), first_item_(static_cast<Index>(first_item)), k_(job.k) {
+      : job_(job),
+        first_item_(static_cast<Index>(first_item)),
+        k_(job.k),
+        is_plain_(job.tree.domain.systems == nullptr) {
     Lanes<T> squares{};
     for (int lane = 0; lane < lane_count<T>; ++lane) {
       queries_[lane] = job.queries.at(job.tree, first_item + static_cast<std::size_t>(lane));
       squares[lane] = queries_[lane].is_live ? job.square : -1;
-      excluded_[lane] = job.exclude_self ? queries_[lane].row : no_id;
+      excluded_[lane] = queries_[lane].row;
       if (queries_[lane].row != no_id) with_rows_ |= 1U << lane;
     }
     std::fill_n(best_, k_, squares);
@@ -46,7 +49,13 @@ class PacketNearest {
   const Lanes<T>& limits() const { return best_[k_ - 1]; }
 
   /// `Image::widened` for each lane, and -1 for those that sit the image out.
-  void update_reach() { reach_ = is_active_ ? limits() * factors_ + extras_ : Lanes<T>{} - 1; }
+  void update_reach() {
+    if (is_plain_) {
+      reach_ = limits();
+    } else {
+      reach_ = is_active_ ? limits() * factors_ + extras_ : Lanes<T>{} - 1;
+    }
+  }
 
   void enter_image(const Steps<D>& steps, unsigned lanes) {
     is_active_ = mask_of<T>(lanes);
@@ -102,10 +111,12 @@ class PacketNearest {
     Lanes<T> squares = packet_.distances_squared(point);
     Masks<T> is_near = squares <= reach_;
     if (lanes_where(is_near) == 0) return false;
-    is_near &= excluded_ != job_.tree.permutation[slot];
+
     // NaN is within no limit, not even an infinite one, and `lesser_lanes` passes over it.
-    squares = is_near ? squares : Lanes<T>{} + static_cast<T>(NAN);
-    for_each_lane(lanes_where(squares >= surely_nearest_), [&](int lane) {
+    if (job_.exclude_self) is_near &= excluded_ != job_.tree.permutation[slot];
+    if (job_.exclude_self || !is_plain_)
+      squares = is_near ? squares : Lanes<T>{} + static_cast<T>(NAN);
+    for_each_lane(is_plain_ ? 0 : lanes_where(squares >= surely_nearest_), [&](int lane) {
       const Site<T, D>& site = queries_[lane].site;
       squares[lane] =
           site.square_if_nearest(site.unwrap(job_.tree.domain, slot, point), images_[lane]);
@@ -161,6 +172,7 @@ class PacketNearest {
   const FindRow<Vec<T, D>, Cpu>& job_;
   Index first_item_;
   int k_;
+  bool is_plain_;
   typename QueryPoints<Vec<T, D>, Cpu>::Query queries_[8];
   unsigned with_rows_ = 0;
   Masks<T> excluded_{};

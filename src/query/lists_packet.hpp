@@ -21,14 +21,15 @@ class BallPacket {
     }
   }
 
-  /// Calls `take(slot, steps, holds)` for each point near the packet; `holds` compares true in the
-  /// lanes that list it.
-  template <class Take>
-  void for_each_near(const Take& take) const {
+  /// Calls `take(slot, j, steps, holds)` for each point near the packet; `holds` compares true in
+  /// the lanes that list it. Calls `end_image()` after each image.
+  template <class Take, class EndImage>
+  void for_each_near(const Take& take, const EndImage& end_image) const {
     for_each_shared_image<T>(
         balls, [&](int lane) { return balls[lane].images; },
         [&](const SlotRange& slots, const Steps<D>& steps, unsigned lanes) {
           walk_image(slots, steps, lanes, take);
+          end_image();
         });
   }
 
@@ -62,19 +63,26 @@ class BallPacket {
       excluded[lane] = search_.rule.excluded(ball.row, packed(steps));
     });
 
-    const auto enter = [&](Index node, const Box<T, D>& box) {
-      for_each_lane(is_symmetric ? lanes : 0,
-                    [&](int lane) { high[lane] = search_.reach(balls[lane], images[lane], node); });
-      return lanes_where(packet.distances_squared(box) <= high) != 0;
+    // Copies, which no write to the list can alias.
+    const BvhView<Vec<T, D>> tree = search_.tree;
+    const Index* const names = search_.names;
+    const auto walk = [&](auto has_doubts) {
+      const auto enter = [&](Index node, const Box<T, D>& box) {
+        for_each_lane(has_doubts && is_symmetric ? lanes : 0, [&](int lane) {
+          high[lane] = search_.reach(balls[lane], images[lane], node);
+        });
+        return lanes_where(packet.distances_squared(box) <= high) != 0;
+      };
+      walk_slots(tree, slots, enter, [&](Index slot) {
+        const Lanes<T> squares = packet.distances_squared(tree.primitives[slot]);
+        const Index j = names != nullptr ? names[slot] : slot;
+        Masks<T> holds = (squares <= high) & (least <= j) & (excluded != j);
+        const unsigned doubtful = has_doubts ? lanes_where(holds & (squares > low)) : 0;
+        if (doubtful != 0) holds &= ~mask_of<T>(refuted(doubtful, slot, steps));
+        take(slot, j, steps, holds);
+      });
     };
-    walk_slots(search_.tree, slots, enter, [&](Index slot) {
-      const Lanes<T> squares = packet.distances_squared(search_.tree.primitives[slot]);
-      const Index j = search_.name(slot);
-      Masks<T> holds = (squares <= high) & (least <= j) & (excluded != j);
-      const unsigned doubtful = is_sure ? 0 : lanes_where(holds & (squares > low));
-      if (doubtful != 0) holds &= ~mask_of<T>(refuted(doubtful, slot, steps));
-      take(slot, steps, holds);
-    });
+    is_sure ? walk(std::false_type{}) : walk(std::true_type{});
   }
 
   __attribute__((noinline)) unsigned refuted(unsigned lanes, Index slot,
@@ -97,20 +105,30 @@ void count_rows(const BallPacket<T, D>& packet, const ListPass<T, D, Host>& pass
   // A lane of 32 bits can hold the hits in one image, but not in all.
   Offset totals[8] = {};
   Masks<T> counts{};
-  Steps<D> counted{};
-  const auto carry = [&] {
-    for (int lane = 0; lane < lane_count<T>; ++lane) totals[lane] += counts[lane];
-    counts = Masks<T>{};
-  };
-  packet.for_each_near([&](Index, const Steps<D>& steps, const Masks<T>& holds) {
-    if (steps != counted) carry();
-    counted = steps;
-    counts -= holds;
-  });
-  carry();
+  packet.for_each_near(
+      [&](Index, Index, const Steps<D>&, const Masks<T>& holds) { counts -= holds; },
+      [&] {
+        for (int lane = 0; lane < lane_count<T>; ++lane) totals[lane] += counts[lane];
+        counts = Masks<T>{};
+      });
   for (int lane = 0; lane < lane_count<T>; ++lane) {
     pass.write_count(packet.balls[lane].row, totals[lane]);
   }
+}
+
+template <class T, int D>
+void fill_bare_rows(BallPacket<T, D>& packet, const ListPass<T, D, Host>& pass) {
+  Index* const end = pass.list.ids.end();
+  Index* next[8] = {};
+  for (int lane = 0; lane < lane_count<T>; ++lane)
+    next[lane] = pass.list.ids.data() + pass.start(packet.balls[lane]);
+  packet.for_each_near(
+      [&](Index, Index j, const Steps<D>&, const Masks<T>& holds) {
+        for_each_lane(lanes_where(holds), [&](int lane) {
+          if (next[lane] != end) *next[lane]++ = j;
+        });
+      },
+      [] {});
 }
 
 template <class T, int D>
@@ -118,13 +136,13 @@ void fill_rows(const TreeSearch<Vec<T, D>, Cpu>& search, BallPacket<T, D>& packe
                const ListPass<T, D, Host>& pass) {
   std::optional<ListRow<T, D, Host>> rows[8];
   for (int lane = 0; lane < lane_count<T>; ++lane) rows[lane].emplace(pass, packet.balls[lane]);
-  const bool is_bare = pass.has_only_ids() && pass.ranked == nullptr;
-  packet.for_each_near([&](Index slot, const Steps<D>& steps, const Masks<T>& holds) {
-    for_each_lane(lanes_where(holds), [&](int lane) {
-      if (!is_bare) return rows[lane]->add(slot, steps, packet.pair(lane, slot, steps));
-      rows[lane]->add_id(search.name(slot));
-    });
-  });
+  packet.for_each_near(
+      [&](Index slot, Index, const Steps<D>& steps, const Masks<T>& holds) {
+        for_each_lane(lanes_where(holds), [&](int lane) {
+          rows[lane]->add(slot, steps, packet.pair(lane, slot, steps));
+        });
+      },
+      [] {});
   for (int lane = 0; lane < lane_count<T>; ++lane) rows[lane]->close(search, packet.balls[lane]);
 }
 
@@ -135,10 +153,16 @@ void run_host_pass(const Cpu& backend, const Search& search, const HostFilter<Se
   constexpr int d = Search::dimensions;
   if constexpr (std::is_same_v<Search, typename BallPacket<T, d>::Search>) {
     if (search.queries.are_close) {
-      return for_each_packet<T>(backend, search.size(), [&](std::size_t first_item) {
-        BallPacket<T, d> packet(search, filter, first_item);
-        pass.fills() ? fill_rows(search, packet, pass) : count_rows(packet, pass);
-      });
+      const auto run = [&](const auto& work) {
+        for_each_packet<T>(backend, search.size(), [&](std::size_t first_item) {
+          BallPacket<T, d> packet(search, filter, first_item);
+          work(packet);
+        });
+      };
+      if (!pass.fills()) return run([&](auto& packet) { count_rows(packet, pass); });
+      if (pass.has_only_ids() && pass.ranked == nullptr)
+        return run([&](auto& packet) { fill_bare_rows(packet, pass); });
+      return run([&](auto& packet) { fill_rows(search, packet, pass); });
     }
   }
   const auto keeps = [&](const Pair<T, d>& pair) { return !filter || filter(pair); };
@@ -156,10 +180,12 @@ void call_on_pairs(const Cpu& backend, const TreeSearch<Primitive, Cpu>& search,
       const HostFilter<TreeSearch<Primitive, Cpu>> no_filter;
       return for_each_packet<T>(backend, search.size(), [&](std::size_t first_item) {
         const BallPacket<T, d> packet(search, no_filter, first_item);
-        packet.for_each_near([&](Index slot, const Steps<d>& steps, const Masks<T>& holds) {
-          for_each_lane(lanes_where(holds),
-                        [&](int lane) { function(packet.pair(lane, slot, steps)); });
-        });
+        packet.for_each_near(
+            [&](Index slot, Index, const Steps<d>& steps, const Masks<T>& holds) {
+              for_each_lane(lanes_where(holds),
+                            [&](int lane) { function(packet.pair(lane, slot, steps)); });
+            },
+            [] {});
       });
     }
   }

@@ -100,11 +100,6 @@ class ListRow {
     ++next_;
   }
 
-  /// For a pass that fills only ids, and all of them.
-  MORTREE_HOST_DEVICE void add_id(Index id) {
-    if (pass_.holds(next_)) pass_.list.ids[next_++] = id;
-  }
-
   template <class Search>
   MORTREE_HOST_DEVICE void close(const Search& search, const Ball<T, D>& ball) {
     if (!pass_.fills()) return pass_.write_count(ball.row, next_);
