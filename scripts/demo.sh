@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Installs what is missing, builds the programs, and runs mortree on the sample mesh.
+# Installs what is missing, builds the command, and runs mortree on the sample mesh.
 set -euo pipefail
 source "$(dirname -- "${BASH_SOURCE[0]}")/common.sh"
 
 # shellcheck disable=SC2119 # The programs need no further library.
 install_missing
-targets=(mortree_cli mortree-bench)
+targets=(mortree_cli)
 configure_and_build -DMORTREE_BUILD_TESTS=OFF
 
 programs=$(realpath -- "$build/bin")
@@ -33,5 +33,5 @@ else
   say "That ran on the CPU, as there is no GPU that this build can use."
 fi
 say "The picture is $results/knot.png."
-say "mortree and mortree-bench are in $programs; try them with --help."
-say "cmake --build $build adds the samples."
+say "mortree is in $programs; try it with --help."
+say "cmake --build $build adds mortree-bench and the samples."
