@@ -1,37 +1,7 @@
-#include <map>
-
 #include "support/brute_force.hpp"
 
 namespace mortree::test {
 namespace {
-
-/// By flood fill. `neighbors` has sorted rows, with each point in its own.
-std::vector<Index> brute_force_labels(const Rows& neighbors, Index min_points) {
-  const Span rows(neighbors);
-  const auto is_core = [&](Index id) { return static_cast<Index>(rows[id].size()) >= min_points; };
-  std::vector<Index> labels(rows.size(), no_id);
-  const Span group(labels);
-  const std::vector<Index> ids = first_ids(rows.size());
-  for (const Index seed : ids) {
-    for (std::vector<Index> open{seed}; !open.empty();) {
-      const Index id = open.back();
-      open.pop_back();
-      if (!is_core(id) || group[id] != no_id) continue;
-      group[id] = seed;
-      open.insert(open.end(), rows[id].begin(), rows[id].end());
-    }
-  }
-  for (const Index id : ids) {
-    const auto core = std::find_if(rows[id].begin(), rows[id].end(), is_core);
-    if (core != rows[id].end()) group[id] = group[*core];
-  }
-  std::map<Index, Index> numbers;
-  for (Index& label : labels) {
-    if (label != no_id)
-      label = numbers.emplace(label, static_cast<Index>(numbers.size())).first->second;
-  }
-  return labels;
-}
 
 template <class Point, class Backend>
 std::vector<Index> labels_of(const Backend& backend, const Bvh<Point, Backend>& tree,

@@ -38,6 +38,10 @@ template <class Shape>
 DistanceTable(const std::vector<Shape>&, const std::vector<VecOf<Shape>>&)
     -> DistanceTable<ScalarOf<Shape>>;
 
+/// By flood fill. `neighbors` has sorted rows, with each point in its own, and an id once for each
+/// of its images.
+std::vector<Index> brute_force_labels(const Rows& neighbors, Index min_points);
+
 template <class Shape>
 Rows brute_force_overlaps(const std::vector<Shape>& shapes,
                           const std::vector<BoxOf<Shape>>& queries) {

@@ -1,10 +1,11 @@
 #include "support/pair_reference.hpp"
 
 #include <cmath>
-#include <map>
 #include <numeric>
 #include <sstream>
 #include <tuple>
+
+#include "support/brute_force.hpp"
 
 namespace mortree::test {
 namespace {
@@ -241,34 +242,14 @@ Nearest<double> brute_force_nearest(const World& world, const std::optional<Worl
 }
 
 std::vector<Index> brute_force_clusters(const World& world, double eps, Index min_points) {
-  const EntryRows pairs = brute_force_pairs(world, {eps});
-  const Span rows(pairs);
-  const auto is_core = [&](Index id) {
-    return static_cast<Index>(rows[id].size()) + 1 >= min_points;
-  };
-  std::vector<Index> labels(rows.size(), no_id);
-  const Span group(labels);
-  const std::vector<Index> ids = first_ids(rows.size());
-  for (const Index seed : ids) {
-    for (std::vector<Index> open{seed}; !open.empty();) {
-      const Index id = open.back();
-      open.pop_back();
-      if (!is_core(id) || group[id] != no_id) continue;
-      group[id] = seed;
-      for (const Entry& entry : rows[id]) open.push_back(entry.j);
-    }
+  Rows neighbors;
+  for (const auto& pairs : brute_force_pairs(world, {eps})) {
+    std::vector<Index> row = each(pairs, &Entry::j);
+    row.push_back(static_cast<Index>(neighbors.size()));
+    std::sort(row.begin(), row.end());
+    neighbors.push_back(std::move(row));
   }
-  for (const Index id : ids) {
-    for (const Entry& entry : rows[id]) {
-      if (group[id] == no_id && is_core(entry.j)) group[id] = group[entry.j];
-    }
-  }
-  std::map<Index, Index> numbers;
-  for (Index& label : labels) {
-    if (label != no_id)
-      label = numbers.emplace(label, static_cast<Index>(numbers.size())).first->second;
-  }
-  return labels;
+  return brute_force_labels(neighbors, min_points);
 }
 
 double telling_radius(Random& random, const World& world, double radius) {
