@@ -202,6 +202,12 @@ void describe_build(CLI::App& command, Options& options) {
   add_quality(command, options);
 }
 
+void add_max_distance(CLI::App& command, Options& options, const char* help) {
+  add_number(command, "--max-distance", "--max-distance", options.max_distance, 0.0,
+             std::numeric_limits<double>::infinity(), help)
+      ->type_name("R");
+}
+
 void describe_knn(CLI::App& command, Options& options) {
   command.description("Find the k nearest points to each point or query");
   add_number<std::int64_t>(command, "-k", "k", options.k, 0, max_count,
@@ -209,9 +215,7 @@ void describe_knn(CLI::App& command, Options& options) {
       ->type_name("K")
       ->required();
   command.add_flag("--exclude-self", options.exclude_self, "Leave point i out of query i's row");
-  add_number(command, "--max-distance", "--max-distance", options.max_distance, 0.0,
-             std::numeric_limits<double>::infinity(), "Leave out points farther than this")
-      ->type_name("R");
+  add_max_distance(command, options, "Leave out points farther than this");
   add_point_search(command, options, "query,id,distance");
 }
 
@@ -261,9 +265,7 @@ void describe_closest(CLI::App& command, Options& options) {
       ->required()
       ->type_name("");
   command.add_flag("--signed", options.is_signed, "Make distances negative inside the mesh");
-  add_number(command, "--max-distance", "--max-distance", options.max_distance, 0.0,
-             std::numeric_limits<double>::infinity(), "Leave out triangles farther than this")
-      ->type_name("R");
+  add_max_distance(command, options, "Leave out triangles farther than this");
   add_output(command, options, "query,triangle,distance,x,y,z");
 }
 
