@@ -142,13 +142,18 @@ T* scratch_array(const Backend& backend, Scratch slot, std::size_t count) {
   return static_cast<T*>(scratch(backend, slot, count * sizeof(T)));
 }
 
-/// Calls `lay_out(arena)` once to measure, and again on a block of the stage's scratch.
+/// Calls `lay_out(arena)` once to measure, and again on a block of the slot's scratch.
 template <class Backend, class LayOut>
-auto stage_scratch(const Backend& backend, const LayOut& lay_out) {
+auto laid_out_scratch(const Backend& backend, Scratch slot, const LayOut& lay_out) {
   Arena measured;
   lay_out(measured);
-  Arena arena(scratch(backend, Scratch::stage, measured.bytes()));
+  Arena arena(scratch(backend, slot, measured.bytes()));
   return lay_out(arena);
+}
+
+template <class Backend, class LayOut>
+auto stage_scratch(const Backend& backend, const LayOut& lay_out) {
+  return laid_out_scratch(backend, Scratch::stage, lay_out);
 }
 
 template <class T, class Backend>

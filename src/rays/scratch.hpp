@@ -22,10 +22,7 @@ struct RayScratch {
 // The radix tree's build uses the stage's scratch, so this lies in the layer above.
 template <class Backend, class LayOut>
 auto ray_scratch(const Backend& backend, const LayOut& lay_out) {
-  Arena measured;
-  lay_out(measured);
-  Arena arena(scratch(backend, Scratch::result, measured.bytes()));
-  return lay_out(arena);
+  return laid_out_scratch(backend, Scratch::result, lay_out);
 }
 
 template <class T, class Backend>
