@@ -5,7 +5,10 @@ add_library(mortree
   build/fault.cpp
   build/inspect.cpp
   build/tree_storage.cpp
+    particles/field_layout.cpp
+  particles/schema.cpp
   rays/storage.cpp
+
   rays/validate.cpp)
 add_library(mortree::mortree ALIAS mortree)
 
@@ -16,6 +19,7 @@ set(stages
   query/cell_list query/cluster query/knn query/lists query/query_order query/rays
   query/verlet
   geometry/closest geometry/pairs geometry/winding
+    particles/particles
   rays/batch rays/pipeline)
 foreach(stage IN LISTS stages)
   target_sources(mortree PRIVATE ${stage}.cpp $<$<BOOL:${MORTREE_CUDA}>:${stage}.cu>)

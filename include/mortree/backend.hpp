@@ -104,6 +104,10 @@ struct Access {
   static auto& domain(Owner& owner) {
     return owner.domain_;
   }
+  template <class Owner>
+  static auto& life(Owner& owner) {
+    return owner.life_;
+  }
 };
 
 /// Held for as long as a call uses scratch, so that host threads may share a back end.

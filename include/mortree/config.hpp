@@ -16,6 +16,8 @@
 #define MORTREE_ANY_CALLBACK
 #endif
 
+#define MORTREE_FORCE_INLINE __attribute__((always_inline)) inline
+
 #ifdef __CUDA_ARCH__
 #define MORTREE_UNROLL _Pragma("unroll")
 #else

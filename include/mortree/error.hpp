@@ -24,11 +24,11 @@ class OutOfMemory : public Error {
   using Error::Error;
 };
 
-/// A list did not fit into the caller's buffer.
+/// A list did not fit into the caller's buffer, or newborn particles into their set.
 class BufferTooSmall : public Error {
  public:
-  BufferTooSmall(Offset needed, Offset capacity)
-      : Error("the list needs room for " + std::to_string(needed) + " entries, but has " +
+  BufferTooSmall(Offset needed, Offset capacity, const std::string& holder = "list")
+      : Error("the " + holder + " needs room for " + std::to_string(needed) + " entries, but has " +
               std::to_string(capacity)),
         needed_(needed) {}
 

@@ -1,0 +1,219 @@
+#pragma once
+
+#include <algorithm>
+#include <exception>
+#include <string>
+
+#include <mortree/compact.hpp>
+#include <mortree/scan.hpp>
+
+#include "backend/launch_cache.hpp"
+#include "particles/life_steps.hpp"
+#include "particles/rows.hpp"
+#include "primitives/sort.hpp"
+
+// The order of an update's steps. No launch depends on a count, so that all can be captured.
+namespace mortree::detail {
+
+/// Messages are read while the next ones are written behind them.
+inline std::size_t rows_for(const LifeRules& rules, std::size_t capacity) {
+  checked_count(capacity, "particles or messages");
+  return rules.are_messages ? 2 * capacity : capacity;
+}
+
+/// `size` elements: those of `old`, and then zeros.
+template <class T, class Backend>
+Buffer<T, Backend> zero_padded(const Backend& backend, const Buffer<T, Backend>& old,
+                               std::size_t size) {
+  Buffer<T, Backend> buffer(backend, size);
+  copy_bytes(backend, buffer.data(), old.data(), old.size() * sizeof(T));
+  zero_bytes(backend, buffer.data() + old.size(), (size - old.size()) * sizeof(T));
+  return buffer;
+}
+
+template <class Backend>
+FieldStorage<Backend> LifeStorage<Backend>::make_fields(const Backend& backend, Schema position,
+                                                        const Schema& schema,
+                                                        const LifeRules& rules,
+                                                        std::size_t capacity) {
+  checked_count(rules.sources, "sources");
+  if (rules.id_step < 1) {
+    throw InputError("the step between ids must be 1 or more, not " +
+                     std::to_string(rules.id_step));
+  }
+  position.attribute<ParticleId>("id", no_id);
+  const auto& names = Access::storage(schema);
+  const auto is_state = [](const Declaration& name) { return name.kind == FieldKind::state; };
+  if (std::any_of(names.begin(), names.end(), is_state)) position.attribute<std::uint8_t>("state");
+  FieldLayout layout(with_built_in(std::move(position), schema), rows_for(rules, capacity));
+  return {backend, std::move(layout), capacity, 0};
+}
+
+template <class Backend>
+LifeStorage<Backend>::LifeStorage(const Backend& backend, const Fields& fields,
+                                  const LifeRules& rules)
+    : rules_(rules), status_(zero_padded<LifeStatus>(backend, {}, 1)), plan_(backend, 1) {
+  grow_arrays(backend, fields);
+}
+
+template <class Backend>
+void LifeStorage<Backend>::grow_arrays(const Backend& backend, const Fields& fields) {
+  auto stays = zero_padded(backend, stays_, fields.layout().rows);
+  auto births_of = zero_padded(backend, births_of_, greater(fields.capacity(), rules_.sources));
+  auto origins = zero_padded(backend, origins_, fields.capacity());
+  backend.synchronize();
+  stays_ = std::move(stays);
+  births_of_ = std::move(births_of);
+  origins_ = std::move(origins);
+  launches_.reset();
+}
+
+template <class Backend>
+void LifeStorage<Backend>::reserve(const Backend& backend, Fields& fields, std::size_t capacity) {
+  if (capacity > fields.capacity()) {
+    Fields larger = fields.grown(backend, rows_for(rules_, capacity), capacity);
+    grow_arrays(backend, larger);
+    fields = std::move(larger);
+  }
+  take_scratch(backend, fields);
+}
+
+template <class Backend>
+LifeScratch LifeStorage<Backend>::take_scratch(const Backend& backend, const Fields& fields) const {
+  if (births_of_.size() > fields.capacity()) {
+    reserve_primitives(backend, static_cast<Index>(births_of_.size()));
+  }
+  scratch(backend, Scratch::result, sizeof(std::uint64_t));
+  return {scratch_array<Index>(backend, Scratch::input, fields.capacity()),
+          scratch_array<unsigned char>(backend, Scratch::stage, fields.layout().attribute_bytes)};
+}
+
+template <class Backend>
+LifeArrays LifeStorage<Backend>::arrays(const Fields& fields) const {
+  return {const_cast<LifeStatus*>(status_.data()), const_cast<std::uint8_t*>(stays_.data()),
+          const_cast<Index*>(births_of_.data()), static_cast<Index>(births_of_.size()),
+          static_cast<Index>(fields.layout().rows)};
+}
+
+template <class Backend>
+LifeJob make_job(const LifeStorage<Backend>& life, const FieldStorage<Backend>& fields,
+                 LifePlan* plan = nullptr, Index* living = nullptr) {
+  return {fields.table(),
+          life.arrays(fields),
+          plan,
+          life.rules(),
+          static_cast<Index>(fields.capacity()),
+          living};
+}
+
+template <class Backend>
+void LifeStorage<Backend>::resize(const Backend& backend, Fields& fields, std::size_t size) {
+  const FieldStatus before = fields.read_status(backend);
+  if (before.end != before.size || download(backend, status_.data()).has_deaths != 0) {
+    throw InputError("the set has births or deaths pending: update it first");
+  }
+  if (size > fields.capacity()) {
+    throw BufferTooSmall(static_cast<Offset>(size), static_cast<Offset>(fields.capacity()),
+                         "particle set");
+  }
+  const auto after = static_cast<Index>(size);
+  const Index first = lesser(before.size, after);
+  for_each(backend, static_cast<std::size_t>(greater(before.size, after) - first),
+           MarkRow{make_job(*this, fields), first, after > before.size});
+  fields.set_size(backend, size);
+}
+
+template <class Backend>
+Index LifeStorage<Backend>::append(const Backend& backend, Fields& fields,
+                                   const RawPoints& positions) {
+  const Index count = checked_count(positions.count, "particles");
+  const Index first = fields.read_status(backend).size;
+  resize(backend, fields, static_cast<std::size_t>(first) + positions.count);
+  Offset* serial = &status_.data()->serial;
+  const Offset first_serial = download(backend, serial), next_serial = first_serial + count;
+  for_each(backend, positions.count,
+           AppendRow{make_job(*this, fields), positions, first, first_serial});
+  upload_bytes(backend, serial, &next_serial, sizeof(Offset));
+  return first;
+}
+
+/// Lists the rows that will live, and packs their positions for the builder. The other attributes
+/// move only once, after the build. With no changes, it changes nothing.
+template <class Backend>
+void apply_changes(const Backend& backend, const LifeJob& job, const RowMove& positions) {
+  const auto capacity = static_cast<std::size_t>(job.capacity);
+  const SpanOn<Index, Backend> births_of(job.life.births_of,
+                                         static_cast<std::size_t>(job.life.sources));
+  if (!job.rules.are_messages) {
+    compact_indices(backend, SpanOn<const std::uint8_t, Backend>(job.life.stays, capacity),
+                    SpanOn<Index, Backend>(job.living, capacity), {&job.plan->survivors, 1});
+  }
+  exclusive_scan(backend, births_of, births_of);
+  for_each_below(backend, &job.plan->births, PlaceNewborn{job});
+  zero_bytes(backend, births_of.data(), births_of.size() * sizeof(Index));
+  for_each(backend, 1, CountLiving{job});
+  move_rows(backend, positions, job.living);
+}
+
+/// Puts the positions into the order of the tree, which has a copy unless it has wrapped them.
+template <class Backend>
+void sort_positions(const Backend& backend, RowMove positions, const TreeArrays& tree,
+                    bool is_periodic) {
+  positions.count = &tree.header->count;
+  if (is_periodic) return move_rows(backend, positions, tree.permutation);
+  positions.stage = static_cast<unsigned char*>(tree.primitives);
+  restore_rows(backend, positions);
+}
+
+template <class Backend>
+void LifeStorage<Backend>::update(const Backend& backend, Fields& fields, const TreeArrays& tree,
+                                  bool is_periodic, const Rebuild& rebuild) {
+  const LifeScratch scratch = take_scratch(backend, fields);
+  const LifeJob job = make_job(*this, fields, plan_.data(), scratch.living);
+  const auto rows = [&](Index first, std::size_t last) {
+    return RowMove{
+        job.table,         first,        static_cast<Index>(last), &job.table->status.size,
+        fields.capacity(), scratch.stage};
+  };
+  const RowMove positions = rows(position_attribute, id_attribute);
+  const RowMove others = rows(id_attribute, fields.layout().attribute_count);
+
+  const auto signature = signature_of(tree.header, is_periodic);
+  launch_or_replay(backend, launches_, signature, [&](const Backend& target) {
+    for_each(target, 1, PlanUpdate{job});
+    launch_if(target, &job.plan->has_changes,
+              [&](const Backend& branch) { apply_changes(branch, job, positions); });
+
+    // The other attributes have to follow the packed positions, whatever becomes of the build.
+    std::exception_ptr failure;
+    try {
+      rebuild(target);
+      sort_positions(target, positions, tree, is_periodic);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    for_each_below(
+        target, &job.plan->touched,
+        FindOrigin{job, failure ? nullptr : tree.header, tree.permutation, origins_.data()});
+    move_rows(target, others, origins_.data());
+    if (failure) std::rethrow_exception(failure);
+  });
+}
+
+template <class Backend>
+void LifeStorage<Backend>::check(const Backend& backend, const Fields& fields) const {
+  LifeStatus* status = arrays(fields).status;
+  const LifeStatus seen = download(backend, status);
+  if (seen.has_bad_source != 0) {
+    zero_bytes(backend, &status->has_bad_source, sizeof(Index));
+    throw InputError("emit was given the source " + std::to_string(seen.bad_source) +
+                     ", but there are " + std::to_string(births_of_.size()) +
+                     ", so that step's births are dropped: see ParticleOptions::sources");
+  }
+  if (seen.needed == 0) return;
+  zero_bytes(backend, &status->needed, sizeof(Offset));
+  throw BufferTooSmall(seen.needed, static_cast<Offset>(fields.capacity()),
+                       rules_.are_messages ? "message list" : "particle set");
+}
+
+}  // namespace mortree::detail

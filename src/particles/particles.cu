@@ -1,0 +1,109 @@
+#include "particles/fields.hpp"
+#include "particles/graph.hpp"
+#include "particles/life.hpp"
+
+namespace mortree::detail {
+namespace {
+
+constexpr unsigned threads = 256;
+
+/// Reads that a thread has in flight.
+constexpr unsigned batch = 4;
+
+/// The rows of one block. Whatever their size, they start on a 16-byte word.
+constexpr unsigned tile = threads * batch;
+
+/// A thread takes a word and not a value, so that a warp's writes are always contiguous.
+template <class Word>
+__device__ void gather_words(const void* values, void* staged, const Index* origins, unsigned rows,
+                             unsigned value_bytes) {
+  const auto* from = static_cast<const Word*>(values);
+  auto* to = static_cast<Word*>(staged);
+  const unsigned words = value_bytes / static_cast<unsigned>(sizeof(Word));
+  const unsigned row_step = threads / words, part_step = threads % words;
+  unsigned row = threadIdx.x / words, part = threadIdx.x % words;
+  for (unsigned first = threadIdx.x; first < rows * words; first += tile) {
+    Word loaded[batch];
+#pragma unroll
+    for (unsigned k = 0; k < batch; ++k) {
+      if (row < rows) loaded[k] = from[static_cast<std::size_t>(origins[row]) * words + part];
+      row += row_step;
+      part += part_step;
+      if (part >= words) part -= words, ++row;
+    }
+#pragma unroll
+    for (unsigned k = 0; k < batch; ++k) {
+      if (first + k * threads < rows * words) to[first + k * threads] = loaded[k];
+    }
+  }
+}
+
+/// How many rows the tile from `start` on has.
+__device__ unsigned rows_from(const RowMove& move, std::size_t start) {
+  const auto count = static_cast<std::size_t>(*move.count);
+  return start < count ? static_cast<unsigned>(lesser(count - start, std::size_t{tile})) : 0;
+}
+
+__global__ void __launch_bounds__(threads) gather_tiles(RowMove move, const Index* all_origins) {
+  __shared__ Index origins[tile];
+  const std::size_t start = std::size_t{blockIdx.x} * tile;
+  const unsigned rows = rows_from(move, start);
+  if (rows == 0) return;
+  for (unsigned row = threadIdx.x; row < rows; row += threads) {
+    origins[row] = all_origins[start + row];
+  }
+  __syncthreads();
+  for (Index k = move.first; k < move.last; ++k) {
+    const FieldEntry& entry = move.table->entries[k];
+    const unsigned bytes = entry.value_bytes;
+    const void* from = move.table->at(entry.place);
+    void* to = move.staged(entry) + start * bytes;
+    if (bytes % 16 == 0) {
+      gather_words<uint4>(from, to, origins, rows, bytes);
+    } else if (bytes % 8 == 0) {
+      gather_words<uint2>(from, to, origins, rows, bytes);
+    } else if (bytes % 4 == 0) {
+      gather_words<std::uint32_t>(from, to, origins, rows, bytes);
+    } else {
+      gather_words<std::uint8_t>(from, to, origins, rows, bytes);
+    }
+  }
+}
+
+// From the end, as what was staged last is still in the cache.
+__global__ void __launch_bounds__(threads) restore_tiles(RowMove move) {
+  const std::size_t start = std::size_t{gridDim.x - 1 - blockIdx.x} * tile;
+  const unsigned rows = rows_from(move, start);
+  if (rows == 0) return;
+  for (Index k = move.first; k < move.last; ++k) {
+    const FieldEntry& entry = move.table->entries[k];
+    const unsigned bytes = rows * entry.value_bytes;
+    const unsigned char* __restrict__ from = move.staged(entry) + start * entry.value_bytes;
+    unsigned char* __restrict__ to = move.table->at(entry.place) + start * entry.value_bytes;
+    for (unsigned word = threadIdx.x; word < bytes / 16; word += threads) {
+      reinterpret_cast<uint4*>(to)[word] = reinterpret_cast<const uint4*>(from)[word];
+    }
+    const unsigned rest = bytes / 16 * 16 + threadIdx.x;
+    if (rest < bytes) to[rest] = from[rest];
+  }
+}
+
+unsigned tiles_of(const RowMove& move) { return static_cast<unsigned>(move.most / tile + 1); }
+
+}  // namespace
+
+void gather_rows(const Cuda& backend, const RowMove& move, const Index* origins) {
+  gather_tiles<<<tiles_of(move), threads, 0, backend.stream()>>>(move, origins);
+  check_launch("gather_tiles");
+}
+
+void restore_rows(const Cuda& backend, const RowMove& move) {
+  restore_tiles<<<tiles_of(move), threads, 0, backend.stream()>>>(move);
+  check_launch("restore_tiles");
+}
+
+template class FieldStorage<Cuda>;
+template class LifeStorage<Cuda>;
+template class GraphStorage<Cuda>;
+
+}  // namespace mortree::detail
