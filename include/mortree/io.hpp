@@ -6,14 +6,16 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include <mortree/cell.hpp>
 #include <mortree/error.hpp>
+#include <mortree/span.hpp>
 #include <mortree/vec.hpp>
 
-/// File readers, in the target `mortree::io`. T is float or double. Every failure is an InputError
-/// whose one line gives the file, the place and the cause. See docs/file-formats.md.
+/// Model files, in the target `mortree::io`. T is float or double. A failure to read is an
+/// InputError whose one line gives the file, the place and the cause. See docs/file-formats.md.
 namespace mortree::io {
 
 /// A mesh or a point cloud, in the file's order, or for LAMMPS in that of the atoms' ids.
@@ -79,5 +81,28 @@ Model<T> load_queries(const std::filesystem::path& path, const LoadOptions& opti
 /// Reads .xyz, .csv, .tsv, .txt or .npy, leaving out text columns and an index column.
 template <class T = float>
 Table<T> load_table(const std::filesystem::path& path);
+
+namespace detail {
+
+template <class... Elements>
+using AnyHostSpan = std::variant<Span<const Elements, Host>...>;
+
+/// PLY has no integers of 64 bits.
+using PlyValues = AnyHostSpan<float, double, std::int8_t, std::uint8_t, std::int16_t, std::uint16_t,
+                              std::int32_t, std::uint32_t>;
+
+}  // namespace detail
+
+/// One number for each point: float, double or an integer of up to 32 bits. The values are borrowed
+/// from any container in host memory.
+struct PointProperty {
+  std::string name;
+  detail::PlyValues values;
+};
+
+/// Writes Vec3f or Vec3d in host memory as a binary .ply, which appears whole or not at all:
+/// `save_points("a.ply", points, {{"density", densities}, {"cluster", labels}})`.
+void save_points(const std::filesystem::path& path, const detail::AnyHostSpan<Vec3f, Vec3d>& points,
+                 const std::vector<PointProperty>& properties = {});
 
 }  // namespace mortree::io

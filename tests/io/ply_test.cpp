@@ -1,3 +1,4 @@
+#include <array>
 #include <limits>
 
 #include "support.hpp"
@@ -156,6 +157,68 @@ TEST_CASE("bad PLY data is an error naming the element and the place") {
        {binary(vertex_element("1", "double"), pack<double>({0, infinity, 0})),
         "'inf' is not finite"},
        {binary(vertex_element("1", "double"), pack<double>({0, 1e39, 0})), "too large for float"}});
+}
+
+TEST_CASE("saved points have the bytes that PLY lays down, and read back") {
+  const std::vector<Vec3f> points{{1, 2, 3}, {-0.1F, 1e-40F, 3e38F}};
+  const std::vector<double> heat{0.1, std::numeric_limits<double>::infinity()};
+  const std::array<Index, 2> labels{-1, 70000};
+  const std::vector<std::uint8_t> red{10, 255};
+  const auto path = write_file("saved.PLY", "older");
+  save_points(path, points, {{"Heat_K", heat}, {"label", labels}, {"red", red}});
+  std::string body;
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    const auto [x, y, z] = points[i];
+    body += pack({x, y, z}) + pack({heat[i]}) + pack({labels[i]}) + pack({red[i]});
+  }
+  const std::string more = "property double Heat_K\nproperty int label\nproperty uchar red\n";
+  CHECK(bytes_of(path) == binary(vertex_element("2") + more, body));
+  CHECK(load(path).vertices == points);
+}
+
+TEST_CASE("saved points keep every type, in any number") {
+  for (const std::size_t count : {0U, 1U, 10'000U}) {
+    Points points(count);
+    for (std::size_t i = 0; i < count; ++i) points[i] = {0.1 * static_cast<double>(i), 1e300, -1};
+    const auto path = write_file("saved.ply", "");
+    save_points(path, points,
+                {{"a", std::vector<float>(count)},
+                 {"b", std::vector<std::int8_t>(count)},
+                 {"c", std::vector<std::int16_t>(count)},
+                 {"d", std::vector<std::uint16_t>(count)},
+                 {"e", std::vector<std::uint32_t>(count)}});
+    CHECK(load<double>(path).vertices == points);
+    CHECK(bytes_of(path).find("float a\nproperty char b\nproperty short c\nproperty ushort d\n"
+                              "property uint e\n") != std::string::npos);
+  }
+}
+
+TEST_CASE("points that would not read back are not saved, and an older file stays") {
+  const auto check_not_saved = [](const std::string& name, const Points& points,
+                                  const std::vector<PointProperty>& properties,
+                                  const std::string& cause) {
+    const auto path = write_file(name, "older");
+    CHECK_THROWS_WITH_AS(save_points(path, points, properties),
+                         (path.string() + ": " + cause).c_str(), InputError);
+    CHECK(bytes_of(path) == "older");
+  };
+  const Points points = unit_triangle();
+  const std::vector<float> values(3);
+  for (const auto& [name, quoted] : {std::pair{"", "''"},
+                                     {"a b", "'a b'"},
+                                     {"a\nb", "'a\\x0Ab'"},
+                                     {"\xC2\xB5", "'\\xC2\\xB5'"}}) {
+    check_not_saved("a.ply", points, {{name, values}},
+                    std::string("the property name ") + quoted + " is not one word of ASCII");
+  }
+  check_not_saved("a.ply", points, {{"Z", values}}, "the property name 'Z' is already in use");
+  check_not_saved("a.ply", points, {{"a", values}, {"a", values}},
+                  "the property name 'a' is already in use");
+  check_not_saved("a.ply", Points(2), {{"a", values}}, "property 'a' has 3 values for 2 points");
+  check_not_saved("a.ply", {{0, 0, 0}, {0, std::numeric_limits<double>::quiet_NaN(), 0}}, {},
+                  "point 1 is not finite");
+  check_not_saved("a.csv", points, {}, "points are saved as .ply, and not as '.csv'");
+  CHECK_THROWS_AS(save_points(write_file("a.ply", "") / "b.ply", points), Error);
 }
 
 }  // namespace

@@ -33,6 +33,13 @@ std::filesystem::path write_file(const std::string& name, const std::string& byt
   return path;
 }
 
+std::string bytes_of(const std::filesystem::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string bytes(std::filesystem::file_size(path), '\0');
+  file.read(bytes.data(), static_cast<std::streamsize>(bytes.size()));
+  return bytes;
+}
+
 void check_refused(const std::filesystem::path& path, const std::string& cause, Loader loader) {
   std::string message = "(no error)";
   try {

@@ -22,6 +22,8 @@ using Triangles = std::vector<Vec3i>;
 /// Writes a file into a folder that is removed when the tests end.
 std::filesystem::path write_file(const std::string& name, const std::string& bytes);
 
+std::string bytes_of(const std::filesystem::path& path);
+
 template <class T = double>
 Model<T> load_bytes(const std::string& name, const std::string& bytes) {
   return load<T>(write_file(name, bytes));

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <fstream>
 #include <iterator>
 #include <random>
 
@@ -12,13 +11,6 @@
 namespace mortree::io::test {
 
 using mortree::test::same_bytes;
-
-inline std::string bytes_of(const std::filesystem::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string bytes(std::filesystem::file_size(path), '\0');
-  file.read(bytes.data(), static_cast<std::streamsize>(bytes.size()));
-  return bytes;
-}
 
 template <class Backend, class... Parts>
 std::filesystem::path saved(const std::string& name, const Backend& backend,
