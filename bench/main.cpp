@@ -17,6 +17,7 @@ void add_rows(Suite& suite) {
   add_build_rows<Backend>(suite);
   add_neighbor_rows<Backend>(suite);
   add_pair_rows<Backend>(suite);
+  add_set_rows<Backend>(suite);
   add_ray_rows<Backend>(suite);
   add_scene_rows<Backend>(suite);
   add_geometry_rows<Backend>(suite);

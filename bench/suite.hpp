@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -41,11 +42,17 @@ struct Suite {
     if (wants(name)) rows.push_back(measure(name));
   }
 
-  /// Wall clock around the call and a sync: two warm-ups, then the median.
+  /// Wall clock around the call and a sync: two warm-ups, then the median. `prepare` runs before
+  /// each, off the clock.
   template <class Backend, class Call>
-  double time(const Backend& backend, const Call& call) const {
+  double time(const Backend& backend, const Call& call,
+              const std::function<void()>& prepare = {}) const {
     std::vector<double> times;
     for (int run = -2; run < repeats; ++run) {
+      if (prepare) {
+        prepare();
+        backend.synchronize();
+      }
       const auto start = std::chrono::steady_clock::now();
       call();
       backend.synchronize();
@@ -68,6 +75,8 @@ template <class Backend>
 void add_neighbor_rows(Suite& suite);
 template <class Backend>
 void add_pair_rows(Suite& suite);
+template <class Backend>
+void add_set_rows(Suite& suite);
 template <class Backend>
 void add_primitive_rows(Suite& suite);
 

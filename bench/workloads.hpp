@@ -11,9 +11,9 @@ namespace mortree::bench {
 /// splitmix64.
 class Random {
  public:
-  explicit Random(std::uint64_t seed) : state_(seed) {}
+  MORTREE_HOST_DEVICE explicit Random(std::uint64_t seed) : state_(seed) {}
 
-  std::uint64_t next() {
+  MORTREE_HOST_DEVICE std::uint64_t next() {
     std::uint64_t z = state_ += 0x9E3779B97F4A7C15;
     z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
     z = (z ^ z >> 27) * 0x94D049BB133111EB;
@@ -21,7 +21,7 @@ class Random {
   }
 
   /// In [0, 1), with 24 bits.
-  float unit() { return static_cast<float>(next() >> 40) * 0x1p-24F; }
+  MORTREE_HOST_DEVICE float unit() { return static_cast<float>(next() >> 40) * 0x1p-24F; }
 
  private:
   std::uint64_t state_;

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <cstdint>
-#include <cstring>
 #include <type_traits>
 
-#include <mortree/config.hpp>
+#include <mortree/detail/math.hpp>
 
 // Atomic updates of 32- and 64-bit integers, float and double, for code that runs on both back
 // ends. Each returns the old value, and orders no other access. Sums of floats depend on the order
@@ -21,13 +19,6 @@ using AtomicBits = std::conditional_t<sizeof(T) == 4, unsigned, unsigned long lo
 template <class T>
 using AtomicInteger =
     std::conditional_t<std::is_signed_v<T>, std::make_signed_t<AtomicBits<T>>, AtomicBits<T>>;
-
-template <class To, class From>
-MORTREE_HOST_DEVICE To same_bits(From from) {
-  To to;
-  memcpy(&to, &from, sizeof(to));
-  return to;
-}
 
 template <class T>
 MORTREE_HOST_DEVICE T peek(const T& target) {

@@ -6,18 +6,16 @@
 // Compile this file as CUDA if mortree has its CUDA back end, and as C++ otherwise.
 
 #include <algorithm>
-#include <charconv>
 #include <chrono>
 #include <cmath>
 #include <cstdio>
-#include <functional>
-#include <memory>
 #include <random>
 #include <stdexcept>
-#include <string>
 #include <vector>
 
 #include <mortree/verlet.hpp>
+
+#include "../sample.hpp"
 
 namespace {
 
@@ -86,31 +84,6 @@ double report(int step, const std::vector<Vec3>& velocities, const std::vector<I
   return kinetic + potential;
 }
 
-using Work = std::function<void()>;
-
-Work record(const mortree::Cpu& /*backend*/, const Work& work) { return work; }
-
-#ifdef MORTREE_HAS_CUDA
-void check(cudaError_t status) {
-  if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
-}
-
-/// Captures what `work` queues, without running it. Each call of the result launches that graph.
-Work record(const mortree::Cuda& backend, const Work& work) {
-  cudaStream_t stream = backend.stream();
-  cudaGraph_t graph = nullptr;
-  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-  work();
-  check(cudaStreamEndCapture(stream, &graph));
-
-  cudaGraphExec_t instance = nullptr;
-  check(cudaGraphInstantiateWithFlags(&instance, graph, 0));
-  const std::shared_ptr<CUgraphExec_st> owner(instance, cudaGraphExecDestroy);
-  check(cudaGraphDestroy(graph));
-  return [owner, stream] { check(cudaGraphLaunch(owner.get(), stream)); };
-}
-#endif
-
 template <class Backend>
 void simulate(const Backend& backend, int cells, int steps) {
   const auto spacing = Real(std::cbrt(4 / density));
@@ -137,7 +110,7 @@ void simulate(const Backend& backend, int cells, int steps) {
     x[i] = x[i] + v[i] * time_step;
   };
   const auto forces = mortree::sum_into(sums, LennardJones{});
-  const Work take_step = [&] {
+  const sample::Work take_step = [&] {
     mortree::for_each(backend, atoms, kick_and_drift);
     list.update(backend, fluid);
     mortree::for_each_neighbor(backend, list, forces);
@@ -155,7 +128,7 @@ void simulate(const Backend& backend, int cells, int steps) {
 
   // Scratch memory cannot grow during a capture, so the first step runs directly.
   take_step();
-  const Work replay_step = record(backend, take_step);
+  const sample::Work replay_step = sample::record(backend, take_step);
   backend.synchronize();
 
   double energy = first_energy;
@@ -174,36 +147,14 @@ void simulate(const Backend& backend, int cells, int steps) {
   if (!(std::abs(drift) <= tolerated_drift)) throw std::runtime_error("energy is not conserved");
 }
 
-void run(int cells, int steps) {
-#ifdef MORTREE_HAS_CUDA
-  if (mortree::Cuda::available()) {
-    // The default stream cannot be captured.
-    cudaStream_t stream = nullptr;
-    check(cudaStreamCreate(&stream));
-    const std::shared_ptr<CUstream_st> owner(stream, cudaStreamDestroy);
-    return simulate(mortree::Cuda{stream}, cells, steps);
-  }
-#endif
-  simulate(mortree::Cpu{}, cells, steps);
-}
-
-int parse(const std::string& name, const std::string& word, int least, int most) {
-  int value = 0;
-  const char* const end = word.data() + word.size();
-  if (std::from_chars(word.data(), end, value).ptr != end || value < least || value > most) {
-    throw std::runtime_error(name + " must be from " + std::to_string(least) + " to " +
-                             std::to_string(most) + "; usage: lennard_jones [CELLS [STEPS]]");
-  }
-  return value;
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
   try {
     if (argc > 3) throw std::runtime_error("usage: lennard_jones [CELLS [STEPS]]");
-    run(argc > 1 ? parse("CELLS", argv[1], 2, 200) : 8,
-        argc > 2 ? parse("STEPS", argv[2], 2, 1000000000) : 1000);
+    const int cells = argc > 1 ? sample::parse("CELLS", argv[1], 2, 200) : 8;
+    const int steps = argc > 2 ? sample::parse("STEPS", argv[2], 2, 1000000000) : 1000;
+    sample::on_best_backend([&](const auto& backend) { simulate(backend, cells, steps); });
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "lennard_jones: %s\n", error.what());

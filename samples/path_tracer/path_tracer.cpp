@@ -7,7 +7,6 @@
 // Compile this file as CUDA if mortree has its CUDA back end, and as C++ otherwise.
 
 #include <algorithm>
-#include <charconv>
 #include <chrono>
 #include <cmath>
 #include <cstdint>
@@ -23,6 +22,8 @@
 #include <mortree/io.hpp>
 #include <mortree/scene.hpp>
 #include <mortree/trace.hpp>
+
+#include "../sample.hpp"
 
 namespace {
 
@@ -202,13 +203,6 @@ void write_png(const std::string& name, const std::vector<Vec3f>& pixels) {
               (sum.x + sum.y + sum.z) / (3 * width * height));
 }
 
-int parse_samples(const std::string& word) {
-  int value = 0;
-  const char* const end = word.data() + word.size();
-  if (std::from_chars(word.data(), end, value).ptr == end && value > 0) return value;
-  throw std::runtime_error("SAMPLES must be a whole number from 1, not " + word);
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -218,7 +212,7 @@ int main(int argc, char** argv) {
     if (argc > 4 || std::filesystem::path(name).extension() != ".png") {
       throw std::runtime_error("usage: path_tracer [OUT.png [SAMPLES [MESH]]]");
     }
-    const int samples = argc > 2 ? parse_samples(argv[2]) : 0;
+    const int samples = argc > 2 ? sample::parse("SAMPLES", argv[2], 1, 1000000) : 0;
     const Mesh mesh = argc > 3 ? mortree::io::load(argv[3]) : knot();
     if (mesh.triangles.empty()) throw std::runtime_error("MESH has points but no triangles");
     write_png(name, render(mesh, samples));

@@ -25,6 +25,7 @@ add_library(mortree_io
   particles.cpp
   ply.cpp
   ply_header.cpp
+  ply_writer.cpp
   scene.cpp
   stl.cpp
   table.cpp

@@ -252,6 +252,16 @@ BACKEND_TEST("input of another kind or size than the tree's or the list's is ref
   CHECK_REFUSED("the skin", VerletList(backend, stored.input(), 1.0F, -0.5F));
 }
 
+BACKEND_TEST("kNN in a cell so long that rounding blurs its short sides is refused at once") {
+  const Backend backend;
+  const auto positions =
+      to_backend(backend, std::vector<Vec3f>{{0, 0, 0}, {1.5, 2.5, 1}, {3, 1, 2}, {0.5, 3.5, 3}});
+  const Bvh tree(backend, periodic(points(positions), orthogonal_cell(Vec3f{4, 4, 1e15F})));
+  Buffer<Index, Backend> ids(backend, 12);
+  Buffer<float, Backend> distances(backend, 12);
+  CHECK_REFUSED("too many images", knn(backend, tree, 3, ids, distances); tree.check(backend));
+}
+
 SMALL_BACKEND_TEST("bad radii and options are refused, and too many images at once") {
   const Backend backend;
   const auto subject = subject_of(backend, good);

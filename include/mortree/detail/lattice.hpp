@@ -82,14 +82,18 @@ struct StepRange {
     return other;
   }
 
-  MORTREE_HOST_DEVICE bool is_searchable() const {
+  MORTREE_HOST_DEVICE float size() const {
     float count = 1;
+    for (int axis = 0; axis < D; ++axis) count *= static_cast<float>(last[axis] - first[axis] + 1);
+    return count;
+  }
+
+  MORTREE_HOST_DEVICE bool is_searchable() const {
     bool is_near = true;
     for (int axis = 0; axis < D; ++axis) {
-      count *= static_cast<float>(last[axis] - first[axis] + 1);
       is_near &= -most_steps <= first[axis] && last[axis] <= most_steps;
     }
-    return is_near && count <= most_images;
+    return is_near && size() <= most_images;
   }
 
   /// Moves on lexicographically. False after the last.
@@ -230,7 +234,9 @@ struct Lattice {
     if (least < surely_nearest(margin(difference, best))) return best;
 
     const StepRange<D> range = shifts_near(difference, nearest_steps_for(root(least)));
-    if (range.first == range.last) return best;
+    // Rounding along a very long axis can blur countless cells of a short one. A search of such a
+    // cell is refused, but only after it has been through the home image.
+    if (range.first == range.last || range.size() > 8 * most_images) return best;
     Steps<D> shift = range.first;
     do {
       const T square = length_squared(shifted(difference, shift));

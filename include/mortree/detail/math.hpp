@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <type_traits>
 
 #include <mortree/config.hpp>
@@ -12,6 +13,14 @@ namespace mortree::detail {
 template <class T>
 MORTREE_HOST_DEVICE constexpr T infinity() {
   return static_cast<T>(HUGE_VAL);
+}
+
+template <class To, class From>
+MORTREE_HOST_DEVICE To same_bits(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof(To));
+  return to;
 }
 
 /// Half the gap between 1 and the next number.

@@ -1,0 +1,147 @@
+#include <string>
+
+#include <mortree/mortree.hpp>
+
+#include "suite.hpp"
+#include "workloads.hpp"
+
+// Particle sets. These rows have kernels of their own, so nvcc compiles them where there is one.
+namespace mortree::bench {
+namespace {
+
+constexpr std::size_t size = 10'000'000;
+constexpr std::size_t attribute_bytes = 64;
+
+using Stress = Array<float, 4>;
+template <class Backend>
+using Set = ParticleSet<Vec3f, Backend>;
+
+/// Each particle's "label" is its id, so that a row that went astray shows.
+template <class Backend>
+Set<Backend> make_set(const Backend& backend, std::size_t capacity) {
+  Schema schema;
+  schema.attribute<Vec3f>("velocity").attribute<Vec3f>("force").attribute<Stress>("stress");
+  schema.attribute("mass", 1.0F).attribute<float>("density").attribute<Index>("label", no_id);
+  static_assert(3 * sizeof(Vec3f) + sizeof(Stress) + 3 * sizeof(float) == attribute_bytes);
+  Set<Backend> set(backend, schema, capacity);
+  set.append(backend, points(to_backend(backend, uniform_points(size))));
+  const auto p = set.view();
+  for_each(backend, set,
+           [=] MORTREE_HOST_DEVICE(Index i) { p.template attribute<Index>("label")[i] = i; });
+  set.update(backend);
+  return set;
+}
+
+/// Moves each particle by up to a tenth of the mean spacing along each axis. With `turns_over`, one
+/// in twenty dies, and another one in twenty has a child.
+struct Stir {
+  ParticleView<Vec3f> p;
+  Index round;
+  bool turns_over;
+
+  MORTREE_HOST_DEVICE void operator()(Index i) const {
+    constexpr float reach = 0.1F / 215;
+    Random random(static_cast<std::uint64_t>(p.id(i)) << 20 | static_cast<std::uint32_t>(round));
+    Vec3f& x = p.positions()[i];
+    for (int axis = 0; axis < 3; ++axis) x[axis] += reach * (2 * random.unit() - 1);
+    if (!turns_over) return;
+    const float fate = random.unit();
+    if (fate < 0.05F) p.kill(i);
+    if (fate >= 0.95F) p.emit(i, x + Vec3f{reach, reach, reach});
+  }
+};
+
+/// The check is the number of particles.
+template <class Backend>
+Row update_row(const Suite& suite, const std::string& name, bool turns_over) {
+  const Backend backend{};
+  Set<Backend> set = make_set(backend, turns_over ? size + size / 16 : size);
+  Index round = 0;
+  const auto stir = [&] { for_each(backend, set, Stir{set.view(), ++round, turns_over}); };
+  const double ms = suite.time(
+      backend, [&] { set.update(backend); }, stir);
+
+  validate(backend, set.tree());
+  const auto ids = set.template read<ParticleId>(backend, "id");
+  const auto labels = set.template read<Index>(backend, "label");
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    expect(labels[i] == (ids[i] < ParticleId{size} ? ids[i] : no_id), name, "a row is wrong");
+  }
+  expect(set.template read<Vec3f>(backend, "position") ==
+             to_host(backend, set.tree().primitives(backend)),
+         name, "the positions are not in the tree's order");
+  return {name, ms, static_cast<double>(set.size(backend))};
+}
+
+template <class Backend>
+Row copy_row(const Suite& suite, const std::string& name) {
+  const Backend backend{};
+  Buffer<char, Backend> from(backend, size * attribute_bytes), to(backend, from.size());
+  detail::zero_bytes(backend, from.data(), from.size());
+  const auto copy = [&] { detail::copy_bytes(backend, to.data(), from.data(), from.size()); };
+  return {name, suite.time(backend, copy), static_cast<double>(from.size())};
+}
+
+template <class Masses>
+MORTREE_HOST_DEVICE float weighed(const Masses& masses, const Pair<float, 3>& pair) {
+  return pair.distance_squared >= 0 ? masses[pair.j] : 0;
+}
+
+struct ByPointer {
+  const float* masses;
+  MORTREE_HOST_DEVICE float operator()(const Pair<float, 3>& pair) const {
+    return weighed(masses, pair);
+  }
+};
+
+/// Looks the name up for every pair.
+struct ByName {
+  ParticleView<Vec3f> p;
+  MORTREE_HOST_DEVICE float operator()(const Pair<float, 3>& pair) const {
+    return weighed(p.attribute<float>("mass"), pair);
+  }
+};
+
+/// Every mass is 1, so the check is the number of pairs.
+template <class Backend, class MakeTerm>
+Row sum_row(const Suite& suite, const std::string& name, const MakeTerm& make_term) {
+  const Backend backend{};
+  Set<Backend> set = make_set(backend, size);
+  const auto sum = sum_into(set.template span<float>("density"), make_term(set));
+  const double ms =
+      suite.time(backend, [&] { for_each_neighbor(backend, set.tree(), list_radius(size), sum); });
+
+  double pairs = 0;
+  for (const float density : set.template read<float>(backend, "density")) pairs += density;
+  Buffer<Offset, Backend> offsets(backend, size + 1);
+  const auto listed = neighbors(backend, set.tree(), list_radius(size), {offsets}).needed(backend);
+  expect(pairs == static_cast<double>(listed), name, "the sum differs from the list's size");
+  return {name, ms, pairs};
+}
+
+}  // namespace
+
+template <class Backend>
+void add_set_rows(Suite& suite) {
+  suite.add("particles/update/10M",
+            [&](const auto& name) { return update_row<Backend>(suite, name, false); });
+  suite.add("particles/turnover/10M",
+            [&](const auto& name) { return update_row<Backend>(suite, name, true); });
+  suite.add("particles/copy/10M", [&](const auto& name) { return copy_row<Backend>(suite, name); });
+  suite.add("particles/sum-by-pointer/10M", [&](const auto& name) {
+    return sum_row<Backend>(suite, name, [](const Set<Backend>& set) {
+      return ByPointer{set.template span<float>("mass").data()};
+    });
+  });
+  suite.add("particles/sum-by-name/10M", [&](const auto& name) {
+    return sum_row<Backend>(suite, name,
+                            [](const Set<Backend>& set) { return ByName{set.view()}; });
+  });
+}
+
+template void add_set_rows<Cpu>(Suite&);
+#ifdef MORTREE_HAS_CUDA
+template void add_set_rows<Cuda>(Suite&);
+#endif
+
+}  // namespace mortree::bench
