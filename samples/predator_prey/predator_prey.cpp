@@ -25,7 +25,7 @@ using Neighbor = mortree::Neighbor<float>;
 
 constexpr float sight = 2, earshot = 2, bite = 0.4F, elbow_room = 1.5F;
 constexpr float rabbit_speed = 0.15F, fox_speed = 0.22F;
-constexpr Index most_crowd = 6, digestion = 12, starvation = 60;
+constexpr Index most_crowd = 6, digestion = 12, starvation = 45;
 
 enum Tally { steps_taken, born, died, tallies };
 
@@ -129,8 +129,8 @@ struct Hunt {
     if (caught > 0) {
       caught = foxes.attribute<Index>("hunger")[i] = 0;
       foxes.set_state(i, "sated");
-      if (fox.dice.roll() < 0.2F) fox.breed();
-    } else if (++foxes.attribute<Index>("hunger")[i] == starvation) {
+      if (fox.dice.roll() < 0.12F) fox.breed();
+    } else if (++foxes.attribute<Index>("hunger")[i] >= starvation) {
       fox.die();
     }
     const Index rabbit = fox.nearest(rabbits, sight, [](Index) { return true; });

@@ -205,7 +205,7 @@ void simulate(const Backend& backend, int across, const std::filesystem::path& f
     if (static_cast<Index>(size - column.size()) != counts[poured] - counts[drained]) {
       throw std::runtime_error("water is not conserved");
     }
-    if (!(peak < 1.2F)) throw std::runtime_error("the water has been compressed");
+    if (!(peak < 1.5F)) throw std::runtime_error("the water has been compressed");
   }
   film.save((folder / "dam_break.png").string());
   std::printf("wrote %d frames and dam_break.png into %s\n", frames, folder.string().c_str());

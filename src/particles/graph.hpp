@@ -227,7 +227,7 @@ void GraphStorage<Backend>::follow(const Backend& backend, const Renumbering& se
 
   for_each(backend, 1, PlanFollow{job});
   move_rows(backend, {vertices.table(), 0, attributes, &job.status->moved, count, scratch.stage},
-            set.origins);
+            {set.origins});
   for_each(backend, count, ForgetVertex{job, vertices.table()});
   for_each_below(backend, &job.status->moved, InvertOrigin{job});
   for_each(backend, edges.capacity(), RenumberEdge{job, ends});

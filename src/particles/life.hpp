@@ -118,9 +118,9 @@ void LifeStorage<Backend>::resize(const Backend& backend, Fields& fields, std::s
   }
   const auto after = static_cast<Index>(size);
   const Index first = lesser(before.size, after);
-  for_each(backend, static_cast<std::size_t>(greater(before.size, after) - first),
-           MarkRow{make_job(*this, fields), first, after > before.size});
   fields.set_size(backend, size);
+  for_each(backend, static_cast<std::size_t>(greater(before.size, after) - first),
+           MarkRow{make_job(*this, fields), first});
 }
 
 template <class Backend>
@@ -152,17 +152,18 @@ void apply_changes(const Backend& backend, const LifeJob& job, const RowMove& po
   for_each_below(backend, &job.plan->births, PlaceNewborn{job});
   zero_bytes(backend, births_of.data(), births_of.size() * sizeof(Index));
   for_each(backend, 1, CountLiving{job});
-  move_rows(backend, positions, job.living);
+  move_rows(backend, positions, {job.living});
+  for_each_below(backend, &job.plan->touched, MarkRow{job, 0});
 }
 
-/// Puts the positions into the order of the tree, which has a copy unless it has wrapped them.
+/// The positions in the tree's order. The tree has them, unless it has wrapped them.
 template <class Backend>
-void sort_positions(const Backend& backend, RowMove positions, const TreeArrays& tree,
-                    bool is_periodic) {
+unsigned char* sorted_positions(const Backend& backend, RowMove positions, const TreeArrays& tree,
+                                bool is_periodic) {
+  if (!is_periodic) return static_cast<unsigned char*>(tree.primitives);
   positions.count = &tree.header->count;
-  if (is_periodic) return move_rows(backend, positions, tree.permutation);
-  positions.stage = static_cast<unsigned char*>(tree.primitives);
-  restore_rows(backend, positions);
+  gather_rows(backend, positions, {tree.permutation});
+  return positions.stage;
 }
 
 template <class Backend>
@@ -170,13 +171,9 @@ void LifeStorage<Backend>::update(const Backend& backend, Fields& fields, const 
                                   bool is_periodic, const Rebuild& rebuild) {
   const LifeScratch scratch = take_scratch(backend, fields);
   const LifeJob job = make_job(*this, fields, plan_.data(), scratch.living);
-  const auto rows = [&](Index first, std::size_t last) {
-    return RowMove{
-        job.table,         first,        static_cast<Index>(last), &job.table->status.size,
-        fields.capacity(), scratch.stage};
-  };
-  const RowMove positions = rows(position_attribute, id_attribute);
-  const RowMove others = rows(id_attribute, fields.layout().attribute_count);
+  const RowMove positions{job.table,         position_attribute,
+                          id_attribute,      &job.table->status.size,
+                          fields.capacity(), scratch.stage};
 
   const auto signature = signature_of(tree.header, is_periodic);
   launch_or_replay(backend, launches_, signature, [&](const Backend& target) {
@@ -184,18 +181,24 @@ void LifeStorage<Backend>::update(const Backend& backend, Fields& fields, const 
     launch_if(target, &job.plan->has_changes,
               [&](const Backend& branch) { apply_changes(branch, job, positions); });
 
+    RowMove all = positions;
+    all.last = static_cast<Index>(fields.layout().attribute_count);
+    RowOrigins origins{job.living, &job.plan->has_changes};
+    origins.kept = origins_.data();
+
     // The other attributes have to follow the packed positions, whatever becomes of the build.
+    all.first = id_attribute;
     std::exception_ptr failure;
     try {
       rebuild(target);
-      sort_positions(target, positions, tree, is_periodic);
+      all.first = position_attribute;
+      origins.permutation = tree.permutation;
+      origins.permuted = all.first_count = &tree.header->count;
+      all.first_staged = sorted_positions(target, positions, tree, is_periodic);
     } catch (...) {
       failure = std::current_exception();
     }
-    for_each_below(
-        target, &job.plan->touched,
-        FindOrigin{job, failure ? nullptr : tree.header, tree.permutation, origins_.data()});
-    move_rows(target, others, origins_.data());
+    move_rows(target, all, origins);
     if (failure) std::rethrow_exception(failure);
   });
 }

@@ -66,35 +66,15 @@ struct PlaceNewborn : LifeJob {
   }
 };
 
-/// Once the tree is built, and the positions are in its order.
-struct FindOrigin : LifeJob {
-  const TreeHeader* tree;  ///< Null if the build threw.
-  Index* permutation;
-  Index* origins;
-
-  MORTREE_HOST_DEVICE void operator()(Index row) const {
-    const bool is_used = row < table->status.size;
-    const bool has_changes = plan->has_changes != 0;
-    if (is_used) {
-      const bool is_sorted = tree != nullptr && tree->count > 0;
-      const Index input = is_sorted ? permutation[row] : row;
-      origins[row] = has_changes ? living[input] : input;
-      if (is_sorted) permutation[row] = row;
-    } else {
-      table->reset(table->entries[position_attribute], row);
-    }
-    if (has_changes) life.stays[row] = is_used && !rules.are_messages ? 1 : 0;
-  }
-};
-
 /// Marks the rows from `first` on as living, or as not in use.
 struct MarkRow : LifeJob {
   Index first;
-  bool is_used;
 
   MORTREE_HOST_DEVICE void operator()(Index k) const {
-    life.stays[first + k] = is_used ? 1 : 0;
-    if (!is_used) table->reset(table->entries[position_attribute], first + k);
+    const Index row = first + k;
+    const bool is_used = row < table->status.size;
+    life.stays[row] = is_used && !rules.are_messages ? 1 : 0;
+    if (!is_used) table->reset(table->entries[position_attribute], row);
   }
 };
 

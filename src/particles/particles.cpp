@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 
 #include "particles/fields.hpp"
@@ -7,15 +8,15 @@
 namespace mortree::detail {
 namespace {
 
-/// Calls `visit(entry, begin, end)` for each attribute of each run of rows.
+constexpr std::size_t run_length = 1024;
+
+/// Calls `visit(begin, end)` for runs of rows.
 template <class Visit>
 void for_each_run(const Cpu& backend, const RowMove& move, const Visit& visit) {
-  for_each_chunk(backend, static_cast<std::size_t>(*move.count), 4096,
-                 [&](std::size_t begin, std::size_t end) {
-                   for (Index k = move.first; k < move.last; ++k) {
-                     visit(move.table->entries[k], begin, end);
-                   }
-                 });
+  const auto count = static_cast<std::size_t>(*move.count);
+  for_each_chunk(backend, count, 4 * run_length, [&](std::size_t begin, std::size_t end) {
+    for (; begin < end; begin += run_length) visit(begin, std::min(end, begin + run_length));
+  });
 }
 
 template <std::size_t Bytes>
@@ -23,27 +24,49 @@ using Known = std::integral_constant<std::size_t, Bytes>;
 
 }  // namespace
 
-void gather_rows(const Cpu& backend, const RowMove& move, const Index* origins) {
-  for_each_run(backend, move, [&](const FieldEntry& entry, std::size_t begin, std::size_t end) {
-    const unsigned char* from = move.table->at(entry.place);
-    unsigned char* to = move.staged(entry);
-    const auto gather = [=](auto bytes) {
-      for (std::size_t row = begin; row < end; ++row) {
-        std::memcpy(to + row * bytes, from + static_cast<std::size_t>(origins[row]) * bytes, bytes);
+void gather_rows(const Cpu& backend, const RowMove& move, const RowOrigins& origins) {
+  for_each_run(backend, move, [&](std::size_t begin, std::size_t end) {
+    std::size_t found[run_length];
+    for (std::size_t row = begin; row < end; ++row) {
+      const Index origin = origins.find(static_cast<Index>(row));
+      origins.settle(static_cast<Index>(row), origin);
+      found[row - begin] = static_cast<std::size_t>(origin);
+    }
+    for (Index k = move.first_gathered(); k < move.last; ++k) {
+      const FieldEntry& entry = move.table->entries[k];
+      const unsigned char* from = move.table->at(entry.place);
+      unsigned char* to = move.staged(k);
+      const auto gather = [&](auto bytes) {
+        for (std::size_t row = begin; row < end; ++row) {
+          std::memcpy(to + row * bytes, from + found[row - begin] * bytes, bytes);
+        }
+      };
+      switch (entry.value_bytes) {
+        case 4:
+          gather(Known<4>{});
+          break;
+        case 8:
+          gather(Known<8>{});
+          break;
+        case 12:
+          gather(Known<12>{});
+          break;
+        default:
+          gather(std::size_t{entry.value_bytes});
       }
-    };
-    if (entry.value_bytes == 4) return gather(Known<4>{});
-    if (entry.value_bytes == 8) return gather(Known<8>{});
-    if (entry.value_bytes == 12) return gather(Known<12>{});
-    gather(std::size_t{entry.value_bytes});
+    }
   });
 }
 
 void restore_rows(const Cpu& backend, const RowMove& move) {
-  for_each_run(backend, move, [&](const FieldEntry& entry, std::size_t begin, std::size_t end) {
-    const std::size_t bytes = entry.value_bytes;
-    std::memcpy(move.table->at(entry.place) + begin * bytes, move.staged(entry) + begin * bytes,
-                (end - begin) * bytes);
+  for_each_run(backend, move, [&](std::size_t begin, std::size_t end) {
+    for (Index k = move.first; k < move.last; ++k) {
+      if (!move.is_restored(k)) continue;
+      const FieldEntry& entry = move.table->entries[k];
+      const std::size_t bytes = entry.value_bytes;
+      std::memcpy(move.table->at(entry.place) + begin * bytes, move.staged(k) + begin * bytes,
+                  (end - begin) * bytes);
+    }
   });
 }
 

@@ -44,20 +44,30 @@ __device__ unsigned rows_from(const RowMove& move, std::size_t start) {
   return start < count ? static_cast<unsigned>(lesser(count - start, std::size_t{tile})) : 0;
 }
 
-__global__ void __launch_bounds__(threads) gather_tiles(RowMove move, const Index* all_origins) {
+__global__ void __launch_bounds__(threads) gather_tiles(RowMove move, RowOrigins all_origins) {
   __shared__ Index origins[tile];
   const std::size_t start = std::size_t{blockIdx.x} * tile;
   const unsigned rows = rows_from(move, start);
   if (rows == 0) return;
-  for (unsigned row = threadIdx.x; row < rows; row += threads) {
-    origins[row] = all_origins[start + row];
+  Index found[batch];
+#pragma unroll
+  for (unsigned k = 0; k < batch; ++k) {
+    const unsigned row = k * threads + threadIdx.x;
+    if (row < rows) found[k] = all_origins.find(static_cast<Index>(start + row));
+  }
+#pragma unroll
+  for (unsigned k = 0; k < batch; ++k) {
+    const unsigned row = k * threads + threadIdx.x;
+    if (row >= rows) break;
+    origins[row] = found[k];
+    all_origins.settle(static_cast<Index>(start + row), found[k]);
   }
   __syncthreads();
-  for (Index k = move.first; k < move.last; ++k) {
+  for (Index k = move.first_gathered(); k < move.last; ++k) {
     const FieldEntry& entry = move.table->entries[k];
     const unsigned bytes = entry.value_bytes;
     const void* from = move.table->at(entry.place);
-    void* to = move.staged(entry) + start * bytes;
+    void* to = move.staged(k) + start * bytes;
     if (bytes % 16 == 0) {
       gather_words<uint4>(from, to, origins, rows, bytes);
     } else if (bytes % 8 == 0) {
@@ -76,9 +86,10 @@ __global__ void __launch_bounds__(threads) restore_tiles(RowMove move) {
   const unsigned rows = rows_from(move, start);
   if (rows == 0) return;
   for (Index k = move.first; k < move.last; ++k) {
+    if (!move.is_restored(k)) continue;
     const FieldEntry& entry = move.table->entries[k];
     const unsigned bytes = rows * entry.value_bytes;
-    const unsigned char* __restrict__ from = move.staged(entry) + start * entry.value_bytes;
+    const unsigned char* __restrict__ from = move.staged(k) + start * entry.value_bytes;
     unsigned char* __restrict__ to = move.table->at(entry.place) + start * entry.value_bytes;
     for (unsigned word = threadIdx.x; word < bytes / 16; word += threads) {
       reinterpret_cast<uint4*>(to)[word] = reinterpret_cast<const uint4*>(from)[word];
@@ -92,7 +103,7 @@ unsigned tiles_of(const RowMove& move) { return static_cast<unsigned>(move.most 
 
 }  // namespace
 
-void gather_rows(const Cuda& backend, const RowMove& move, const Index* origins) {
+void gather_rows(const Cuda& backend, const RowMove& move, const RowOrigins& origins) {
   gather_tiles<<<tiles_of(move), threads, 0, backend.stream()>>>(move, origins);
   check_launch("gather_tiles");
 }

@@ -14,14 +14,44 @@ struct RowMove {
   std::size_t most;    ///< What `count` cannot exceed.
   /// Laid out as the attributes are.
   unsigned char* stage;
+  /// If set, the first attribute is staged here already, unless `first_count` is zero.
+  unsigned char* first_staged = nullptr;
+  const Index* first_count = nullptr;
 
-  MORTREE_HOST_DEVICE unsigned char* staged(const FieldEntry& entry) const {
-    return stage + (entry.place - table->entries[0].place) * field_unit;
+  MORTREE_HOST_DEVICE Index first_gathered() const {
+    return first + (first_staged != nullptr ? 1 : 0);
+  }
+  MORTREE_HOST_DEVICE bool is_restored(Index k) const {
+    return k >= first_gathered() || *first_count > 0;
+  }
+  MORTREE_HOST_DEVICE unsigned char* staged(Index k) const {
+    if (k < first_gathered()) return first_staged;
+    return stage + (table->entries[k].place - table->entries[0].place) * field_unit;
   }
 };
 
-/// Row i of the stage becomes row `origins[i]` of the attributes.
-void gather_rows(const Cpu& backend, const RowMove& move, const Index* origins);
+/// Where each row comes from: `listed[row]`, or else what an update's two steps make together.
+struct RowOrigins {
+  const Index* listed;
+  const Index* is_listed = nullptr;  ///< Null if it always is.
+  /// If the tree has been built: the order to read the list in, which then becomes the identity.
+  Index* permutation = nullptr;
+  const Index* permuted = nullptr;  ///< The tree's count, which is zero after a fault.
+  Index* kept = nullptr;            ///< Where to keep the result, or null.
+
+  MORTREE_HOST_DEVICE bool is_permuted() const { return permuted != nullptr && *permuted > 0; }
+  MORTREE_HOST_DEVICE Index find(Index row) const {
+    const Index place = is_permuted() ? permutation[row] : row;
+    return is_listed == nullptr || *is_listed != 0 ? listed[place] : place;
+  }
+  MORTREE_HOST_DEVICE void settle(Index row, Index origin) const {
+    if (kept != nullptr) kept[row] = origin;
+    if (is_permuted()) permutation[row] = row;
+  }
+};
+
+/// Fills the stage from the attributes.
+void gather_rows(const Cpu& backend, const RowMove& move, const RowOrigins& origins);
 
 /// Copies the stage over the attributes.
 void restore_rows(const Cpu& backend, const RowMove& move);
@@ -36,7 +66,7 @@ void for_each_below(const Cpu& backend, const Index* count, const Function& func
 }
 
 #ifdef MORTREE_HAS_CUDA
-void gather_rows(const Cuda& backend, const RowMove& move, const Index* origins);
+void gather_rows(const Cuda& backend, const RowMove& move, const RowOrigins& origins);
 void restore_rows(const Cuda& backend, const RowMove& move);
 #endif
 
@@ -59,7 +89,7 @@ void for_each_below(const Cuda& backend, const Index* count, const Function& fun
 #endif
 
 template <class Backend>
-void move_rows(const Backend& backend, const RowMove& move, const Index* origins) {
+void move_rows(const Backend& backend, const RowMove& move, const RowOrigins& origins) {
   gather_rows(backend, move, origins);
   restore_rows(backend, move);
 }
