@@ -44,11 +44,23 @@ __device__ unsigned rows_from(const RowMove& move, std::size_t start) {
   return start < count ? static_cast<unsigned>(lesser(count - start, std::size_t{tile})) : 0;
 }
 
+/// Rows seldom move far, so some block that is running now wants these. Asking for them one
+/// attribute ahead keeps more reads in flight than a thread has registers for.
+__device__ void prefetch_rows(const RowMove& move, Index k, std::size_t start, unsigned rows) {
+  if (k >= move.last) return;
+  const FieldEntry& entry = move.table->entries[k];
+  const unsigned char* values = move.table->at(entry.place) + start * entry.value_bytes;
+  if (threadIdx.x * 64 < rows * entry.value_bytes) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(values + threadIdx.x * 64));
+  }
+}
+
 __global__ void __launch_bounds__(threads) gather_tiles(RowMove move, RowOrigins all_origins) {
   __shared__ Index origins[tile];
   const std::size_t start = std::size_t{blockIdx.x} * tile;
   const unsigned rows = rows_from(move, start);
   if (rows == 0) return;
+  prefetch_rows(move, move.first_gathered(), start, rows);
   Index found[batch];
 #pragma unroll
   for (unsigned k = 0; k < batch; ++k) {
@@ -64,6 +76,7 @@ __global__ void __launch_bounds__(threads) gather_tiles(RowMove move, RowOrigins
   }
   __syncthreads();
   for (Index k = move.first_gathered(); k < move.last; ++k) {
+    prefetch_rows(move, k + 1, start, rows);
     const FieldEntry& entry = move.table->entries[k];
     const unsigned bytes = entry.value_bytes;
     const void* from = move.table->at(entry.place);

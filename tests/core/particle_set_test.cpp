@@ -242,8 +242,11 @@ void kill_first(const Backend& backend, Set<Backend>& set, std::size_t count) {
   for_each(backend, 2 * count, [=] MORTREE_HOST_DEVICE(Index k) { p.kill(k / 2); });
 }
 
+/// With new scratch, the update is launched and not replayed. Only memcheck, of compute-sanitizer's
+/// tools, can follow a kernel into a graph's conditional node.
 template <class Backend>
 void update_and_check(const Backend& backend, Set<Backend>& set) {
+  backend.release_scratch();
   set.update(backend);
   set.check(backend);
 }
