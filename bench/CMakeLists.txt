@@ -3,13 +3,14 @@ mortree_require(nlohmann_json)
 
 add_executable(mortree-bench
   build_rows.cpp geometry_rows.cpp main.cpp neighbor_rows.cpp pair_rows.cpp primitive_rows.cpp
-  ray_rows.cpp report.cpp scene_rows.cpp set_rows.cpp workloads.cpp)
+  ray_rows.cpp report.cpp scale_rows.cpp scene_rows.cpp set_rows.cpp workloads.cpp)
 target_link_libraries(mortree-bench PRIVATE
   mortree::mortree mortree::io CLI11::CLI11 nlohmann_json::nlohmann_json
   mortree_warnings mortree_rounding)
 if(MORTREE_CUDA)
   target_sources(mortree-bench PRIVATE cell_list_rows.cu floor_rows.cu)
-  set_source_files_properties(pair_rows.cpp ray_rows.cpp set_rows.cpp PROPERTIES LANGUAGE CUDA)
+  set_source_files_properties(pair_rows.cpp ray_rows.cpp scale_rows.cpp set_rows.cpp
+    PROPERTIES LANGUAGE CUDA)
 endif()
 
 find_package(nanoflann CONFIG QUIET)

@@ -22,6 +22,7 @@ void add_rows(Suite& suite) {
   add_scene_rows<Backend>(suite);
   add_geometry_rows<Backend>(suite);
   add_primitive_rows<Backend>(suite);
+  if (suite.has_scale_rows) add_scale_rows<Backend>(suite);
 }
 
 void run(Suite& suite, const std::string& backend) {
@@ -56,6 +57,8 @@ int run_command_line(int argc, char** argv) {
   app.add_option("--repeats", suite.repeats, "Timed runs of each row")
       ->capture_default_str()
       ->check(CLI::Range(1, 100000));
+  app.add_flag("--scale", suite.has_scale_rows,
+               "Add the rows of up to 10^9 points, which need 64 GB");
   app.add_flag("--json", json, "Print one JSON object");
   try {
     app.parse(argc, argv);

@@ -30,6 +30,7 @@ struct Suite {
   std::string filter;
   std::filesystem::path data;
   int repeats = 21;
+  bool has_scale_rows = false;
   std::string device;
   std::vector<Row> rows;
 
@@ -77,6 +78,8 @@ template <class Backend>
 void add_pair_rows(Suite& suite);
 template <class Backend>
 void add_set_rows(Suite& suite);
+template <class Backend>
+void add_scale_rows(Suite& suite);
 template <class Backend>
 void add_primitive_rows(Suite& suite);
 

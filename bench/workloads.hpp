@@ -14,16 +14,23 @@ class Random {
   MORTREE_HOST_DEVICE explicit Random(std::uint64_t seed) : state_(seed) {}
 
   MORTREE_HOST_DEVICE std::uint64_t next() {
-    std::uint64_t z = state_ += 0x9E3779B97F4A7C15;
+    std::uint64_t z = state_ += step;
     z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
     z = (z ^ z >> 27) * 0x94D049BB133111EB;
     return z ^ z >> 31;
+  }
+
+  /// As it will be after so many draws.
+  MORTREE_HOST_DEVICE Random after(std::uint64_t draws) const {
+    return Random(state_ + draws * step);
   }
 
   /// In [0, 1), with 24 bits.
   MORTREE_HOST_DEVICE float unit() { return static_cast<float>(next() >> 40) * 0x1p-24F; }
 
  private:
+  static constexpr std::uint64_t step = 0x9E3779B97F4A7C15;
+
   std::uint64_t state_;
 };
 

@@ -6,6 +6,7 @@ add_executable(mortree-tests
   support/brute_force.cpp
   support/check.cpp
   support/clouds.cpp
+  support/drawn.cpp
   support/pair_reference.cpp
   support/shapes.cpp
   support/subject.cpp
@@ -18,6 +19,7 @@ add_executable(mortree-tests
   cluster_test.cpp
   collide_test.cpp
   compact_test.cpp
+  differential_test.cpp
   geometry_test.cpp
   input_test.cpp
   inspect_test.cpp
@@ -33,6 +35,7 @@ add_executable(mortree-tests
   ray_tree_test.cpp
   rebuild_test.cpp
   refit_test.cpp
+  robustness_test.cpp
   scan_test.cpp
   self_query_test.cpp)
 

@@ -1,3 +1,4 @@
+#include "support/drawn.hpp"
 #include "support/solids.hpp"
 
 // Closest points, winding numbers and signed distances, as batch calls.
@@ -61,6 +62,20 @@ void check_closest(const Backend& backend, const Faces<T>& faces,
     for (auto& answer : found) answer = answer.distance <= limit ? answer : ClosestPoint<T>{};
     CHECK_SAME(closest_to(backend, tree, queries, {limit}), found);
   }
+}
+
+DRAWN_TEST("drawn closest points match brute force") {
+  const Backend backend;
+  for_each_drawn_case(8, [&](Random& random) {
+    const Cloud cloud = draw_cloud(random, 300);
+    INFO(cloud.name);
+    const auto check = [&](auto scalar) {
+      using T = decltype(scalar);
+      check_closest(backend, shapes_of<Triangle<T, 3>>(cloud),
+                    shapes_of<Vec<T, 3>>(probes_of(cloud, 40)), {one_of(random, {1, 4, 4, 32})});
+    };
+    one_in(random, 4) ? check(0.0) : check(0.0F);
+  });
 }
 
 template <class Backend>

@@ -4,6 +4,7 @@
 #include <mortree/triangle_overlap.hpp>
 
 #include "support/answers.hpp"
+#include "support/drawn.hpp"
 #include "support/solids.hpp"
 
 namespace mortree::test {
@@ -230,6 +231,17 @@ void check_triangle_pairs(const Backend& backend, const Faces<T>& faces, const F
     CHECK_SAME(read_lists(backend, list).rows,
                pairs_where(faces, faces, keeps, self_intersects<T>));
   }
+}
+
+DRAWN_TEST("drawn collisions match brute force") {
+  const Backend backend;
+  for_each_drawn_case(5, [&](Random& random) {
+    const Cloud cloud = draw_cloud(random, 60);
+    check_box_pairs<Box3f, Sphere3f>(backend, cloud);
+    INFO(cloud.name);
+    check_triangle_pairs(backend, shapes_of<Triangle3f>(cloud),
+                         shapes_of<Triangle3f>(probes_of(cloud, 12)));
+  });
 }
 
 /// Large triangles through a lattice of small ones.

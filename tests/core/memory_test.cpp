@@ -1,38 +1,11 @@
 #include <future>
-#include <memory_resource>
-#include <new>
 
 #include "support/answers.hpp"
 #include "support/trees.hpp"
+#include "support/watched_memory.hpp"
 
 namespace mortree::test {
 namespace {
-
-/// Counts what goes through it to a back end's default memory, and can fail one allocation.
-template <class Backend>
-class WatchedMemory final : public std::pmr::memory_resource {
- public:
-  Backend backend() { return Backend({}, this); }
-
-  int allocations = 0;
-  int failing_allocation = -1;
-  std::size_t bytes = 0;
-  std::size_t peak_bytes = 0;
-
- private:
-  void* do_allocate(std::size_t size, std::size_t alignment) override {
-    if (allocations++ == failing_allocation) throw std::bad_alloc();
-    peak_bytes = std::max(peak_bytes, bytes += size);
-    return upstream_->allocate(size, alignment);
-  }
-  void do_deallocate(void* block, std::size_t size, std::size_t alignment) override {
-    bytes -= size;
-    upstream_->deallocate(block, size, alignment);
-  }
-  bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
-
-  std::pmr::memory_resource* upstream_ = detail::Access::workspace(Backend{}).memory();
-};
 
 template <class Shape, class Backend>
 void check_budget(std::size_t tree_bytes_each, std::size_t scratch_bytes_each) {

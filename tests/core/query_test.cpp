@@ -1,4 +1,5 @@
 #include "support/brute_force.hpp"
+#include "support/drawn.hpp"
 
 namespace mortree::test {
 namespace {
@@ -60,6 +61,18 @@ BACKEND_TEST("batch queries on every primitive and distribution match brute forc
     for (const Cloud& cloud : clouds) {
       check_queries<decltype(kind)>(backend, cloud, leaf_sizes.next(), 40);
     }
+  });
+}
+
+DRAWN_TEST("drawn queries on boxes, spheres and triangles match brute force") {
+  const Backend backend;
+  for_each_drawn_case(12, [&](Random& random) {
+    const Cloud cloud = draw_cloud(random, 400);
+    std::size_t turn = random.below(12);
+    for_each_solid_type([&](auto kind) {
+      if (turn-- != 0) return;
+      check_queries<decltype(kind)>(backend, cloud, one_of(random, {1, 4, 4, 32}), 12);
+    });
   });
 }
 

@@ -1,3 +1,4 @@
+#include "support/drawn.hpp"
 #include "support/rays.hpp"
 
 namespace mortree::test {
@@ -92,6 +93,20 @@ BACKEND_TEST("ray trees agree with brute force on awkward input") {
       check_builds(backend, shapes_of<Shape>(cloud), rays_at<ScalarOf<Shape>, 3>(cloud, 21));
     });
   }
+}
+
+DRAWN_TEST("drawn rays through ray trees match brute force") {
+  const Backend backend;
+  for_each_drawn_case(10, [&](Random& random) {
+    const Cloud cloud = draw_cloud(random, 200);
+    std::size_t turn = one_in(random, 2) ? 0 : random.below(6);
+    for_each_ray_primitive([&](auto shape) {
+      using Shape = decltype(shape);
+      if (turn-- != 0) return;
+      INFO(cloud.name, ", ", name_of<Shape>());
+      check_builds(backend, shapes_of<Shape>(cloud), rays_at<ScalarOf<Shape>, 3>(cloud, 21));
+    });
+  });
 }
 
 BACKEND_TEST("ray trees of every small size agree with brute force") {

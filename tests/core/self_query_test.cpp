@@ -72,15 +72,13 @@ BACKEND_TEST("kNN with a greatest distance matches brute force") {
   CHECK_REFUSED("max_distance must be zero or more", own_nearest(backend, tree, 1, {false, -1}));
 }
 
-#ifdef MORTREE_HAS_CUDA
-GPU_TEST("N9: pair counts pass 32 bits") {
-  const Cuda gpu;
-  const auto tree = tree_of(gpu, std::vector<Vec3f>(65'537, {1, 2, 3}));
-  CHECK(pair_count(gpu, tree, 0) == 4'295'032'832);
-  Buffer<Offset, Cuda> offsets(gpu, tree.size() + 1);
-  CHECK(neighbors(gpu, tree, 0, {offsets}, {true}).needed(gpu) == 2'147'516'416);
+BACKEND_TEST("N9: pair counts pass 32 bits") {
+  const Backend backend;
+  const auto tree = tree_of(backend, std::vector<Vec3f>(65'537, {1, 2, 3}));
+  CHECK(pair_count(backend, tree, 0) == 4'295'032'832);
+  Buffer<Offset, Backend> offsets(backend, tree.size() + 1);
+  CHECK(neighbors(backend, tree, 0, {offsets}, {true}).needed(backend) == 2'147'516'416);
 }
-#endif
 
 }  // namespace
 }  // namespace mortree::test

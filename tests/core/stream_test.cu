@@ -10,7 +10,7 @@ namespace {
 enum GateState { closed, opened, gave_up };
 
 /// Gives up after some seconds, so that a call that waits for the stream fails and does not hang.
-__global__ void wait_at_gate(volatile int* state) {
+__device__ void wait_until_open(volatile int* state) {
   constexpr long long most_cycles = 5'000'000'000;
   const long long start = clock64();
   while (*state == closed) {
@@ -18,11 +18,19 @@ __global__ void wait_at_gate(volatile int* state) {
   }
 }
 
+__global__ void wait_at_gate(volatile int* state) { wait_until_open(state); }
+
+/// Each block has so much shared memory that no other can join it on its multiprocessor.
+__global__ void hog_multiprocessors(volatile int* state, volatile int* arrived) {
+  arrived[blockIdx.x] = 1;
+  wait_until_open(state);
+}
+
 /// A kernel that is as slow as the test likes: it holds up a stream until the host lets it go.
 class Gate {
  public:
   Gate() {
-    REQUIRE(cudaMallocHost(&memory_, sizeof(int)) == cudaSuccess);
+    REQUIRE(cudaMallocHost(&memory_, 1024 * sizeof(int)) == cudaSuccess);
     *state() = opened;
   }
   Gate(const Gate&) = delete;
@@ -31,6 +39,23 @@ class Gate {
   void close(const Cuda& gpu) const {
     *state() = closed;
     wait_at_gate<<<1, 1, 0, gpu.stream()>>>(state());
+  }
+
+  /// Returns once it holds every multiprocessor but one.
+  void hog(const Cuda& gpu) const {
+    cudaDeviceProp card{};
+    REQUIRE(cudaGetDeviceProperties(&card, 0) == cudaSuccess);
+    const int blocks = std::min(card.multiProcessorCount - 1, 1023);
+    const auto bytes = static_cast<int>(card.sharedMemPerBlockOptin);
+    REQUIRE(cudaFuncSetAttribute(hog_multiprocessors, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                 bytes) == cudaSuccess);
+    volatile int* arrived = state() + 1;
+    std::fill_n(arrived, blocks, 0);
+    *state() = closed;
+    hog_multiprocessors<<<blocks, 1, bytes, gpu.stream()>>>(state(), arrived);
+    REQUIRE(cudaGetLastError() == cudaSuccess);
+    while (*state() == closed && std::count(arrived, arrived + blocks, 1) < blocks) {
+    }
   }
 
   /// Returns whether the stream was still held up.
@@ -116,6 +141,36 @@ GPU_TEST("G2: large trees are built on two streams at once") {
   }
   CHECK_FRESH(first, cloud_tree, cloud);
   CHECK_FRESH(second, mesh_tree, mesh);
+}
+
+GPU_TEST("the builders' queues drain while another kernel holds all but one multiprocessor") {
+  const Gate gate;
+  const Stream streams[] = {Stream(cudaStreamNonBlocking), Stream(cudaStreamNonBlocking)};
+  const Cuda gpu(streams[0].get());
+  const Cuda other(streams[1].get());
+  const auto cloud = shapes_of<Vec3f>(with_outliers(uniform_cloud(400'000), 3));
+  const Scene cloud_scene(gpu, cloud);
+  const Scene mesh_scene(gpu, shapes_of<Triangle3f>(uniform_cloud(100'000, 2)));
+  Bvh tree(gpu, cloud_scene.input());
+  RayBvh high(gpu, mesh_scene.input(), Quality::high);
+  RayBvh fast(gpu, mesh_scene.input(), Quality::fast);
+  const auto build = [&] {
+    tree.rebuild(gpu, cloud_scene.input());
+    high.rebuild(gpu, mesh_scene.input());
+    fast.rebuild(gpu, mesh_scene.input());
+    gpu.synchronize();
+  };
+  // The driver may wait for the device when it first loads a kernel or a graph.
+  build();
+  const auto before = detail::host_copy(gpu, high);
+
+  gate.hog(other);
+  build();
+  CHECK(gate.open());
+  other.synchronize();
+  CHECK_FRESH(gpu, tree, cloud);
+  CHECK(same_bytes(detail::host_copy(gpu, high).nodes, before.nodes));
+  CHECK_NOTHROW(detail::validate_arrays(detail::host_copy(gpu, fast)));
 }
 
 void check_replays(bool refits) {

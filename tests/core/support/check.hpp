@@ -114,7 +114,7 @@ void overwrite(const Backend& backend, Buffer<T, Backend>& buffer, const std::ve
 }
 
 template <class Container>
-auto front(Container& container, std::size_t size) {
+auto front(Container&& container, std::size_t size) {
   return Span(container).subspan(0, size);
 }
 
