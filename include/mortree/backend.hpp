@@ -130,6 +130,10 @@ void download_bytes(const Cuda& backend, void* to, const void* from, std::size_t
 /// Throws if the last kernel launch failed.
 void check_launch(const char* kernel);
 
+/// For launches in headers, which pass `cudaGetLastError()`: the user's CUDA runtime keeps its
+/// errors from the one in a shared mortree.
+void check_launch(const char* kernel, int status);
+
 bool is_capturing(const Cuda& backend);
 
 /// Throws if the stream is being captured, before `action` can spoil the capture.

@@ -56,7 +56,7 @@ void for_each(const Cuda& backend, std::size_t count, const Function& function) 
   constexpr unsigned threads = detail::for_each_threads;
   detail::for_each_kernel<<<(items + threads - 1) / threads, threads, 0, backend.stream()>>>(
       items, function);
-  detail::check_launch("for_each");
+  detail::check_launch("for_each", cudaGetLastError());
 }
 
 #endif

@@ -87,9 +87,11 @@ void check_cuda(cudaError_t status, const char* action) {
   throw Error(message);
 }
 
-void check_launch(const char* kernel) {
-  const cudaError_t status = cudaGetLastError();
-  if (status != cudaSuccess) check_cuda(status, (std::string("launching ") + kernel).c_str());
+void check_launch(const char* kernel) { check_launch(kernel, cudaGetLastError()); }
+
+void check_launch(const char* kernel, int status) {
+  if (status == cudaSuccess) return;
+  check_cuda(static_cast<cudaError_t>(status), (std::string("launching ") + kernel).c_str());
 }
 
 bool is_capturing(const Cuda& backend) {

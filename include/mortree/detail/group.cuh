@@ -38,7 +38,7 @@ void launch_groups(const Cuda& backend, void (*kernel)(Arguments...), std::size_
   if (rows == 0) return;
   kernel<<<static_cast<unsigned>((rows + threads - 1) / threads), threads, 0, backend.stream()>>>(
       arguments...);
-  check_launch("a neighbour query");
+  check_launch("a neighbour query", cudaGetLastError());
 }
 
 /// Calls `visit(slots, steps, is_active)` for each system among the live lanes, and each image that
