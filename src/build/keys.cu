@@ -8,15 +8,15 @@
 namespace mortree::detail {
 namespace {
 
-constexpr unsigned threads = 256;
-constexpr unsigned blocks_per_multiprocessor = 4;
+constexpr unsigned key_threads = 256;
+constexpr unsigned resident_key_blocks = 4;
 
 /// Reads that a thread has in flight.
 constexpr unsigned batch = 4;
-constexpr unsigned tile = threads * batch;
+constexpr unsigned tile = key_threads * batch;
 
 template <class Input, class Center>
-__global__ void __launch_bounds__(threads, blocks_per_multiprocessor)
+__global__ void __launch_bounds__(key_threads, resident_key_blocks)
     survey_input(Input input, Request request, Center* centers,
                  Survey<typename Center::Scalar>* surveys) {
   const auto live = static_cast<unsigned>(request.live());
@@ -25,38 +25,38 @@ __global__ void __launch_bounds__(threads, blocks_per_multiprocessor)
     Loaded<typename Input::Primitive> loaded[batch];
 #pragma unroll
     for (unsigned k = 0; k < batch; ++k) {
-      loaded[k] = load(input, static_cast<Index>(lesser(first + k * threads, live - 1)));
+      loaded[k] = load(input, static_cast<Index>(lesser(first + k * key_threads, live - 1)));
     }
 #pragma unroll
     for (unsigned k = 0; k < batch; ++k) {
-      const unsigned id = first + k * threads;
+      const unsigned id = first + k * key_threads;
       if (id < live) add_to_survey(survey, loaded[k], static_cast<Index>(id), centers);
     }
   }
-  survey = block_merge<threads>(survey);
+  survey = block_merge<key_threads>(survey);
   if (threadIdx.x == 0) surveys[blockIdx.x] = survey;
 }
 
 __device__ void clear(void* memory, std::size_t bytes) {
-  for (std::size_t i = blockIdx.x * threads + threadIdx.x; 16 * i < bytes;
-       i += gridDim.x * threads) {
+  for (std::size_t i = blockIdx.x * key_threads + threadIdx.x; 16 * i < bytes;
+       i += gridDim.x * key_threads) {
     static_cast<uint4*>(memory)[i] = {};
   }
 }
 
 // Every block merges the surveys for itself, which is quicker than one more launch.
 template <class T>
-__global__ void __launch_bounds__(threads) write_keys(KeyJob<T> job, unsigned survey_count) {
+__global__ void __launch_bounds__(key_threads) write_keys(KeyJob<T> job, unsigned survey_count) {
   __shared__ KeyGrid<T> shared_grid;
   __shared__ Plan plan;
 
   auto whole = Survey<T>::empty();
-  for (unsigned i = threadIdx.x; i < survey_count; i += threads) {
+  for (unsigned i = threadIdx.x; i < survey_count; i += key_threads) {
     whole = Merge{}(whole, job.surveys[i]);
   }
   clear(job.cleared, job.cleared_bytes);
   if (!job.request.is_skipped()) clear(job.in_crown, job.max_nodes);
-  whole = block_merge<threads>(whole);
+  whole = block_merge<key_threads>(whole);
   if (threadIdx.x == 0) {
     const std::uint64_t fault = first_fault(job.request, whole.fault);
     plan = make_plan(job.request, fault);
@@ -73,12 +73,12 @@ __global__ void __launch_bounds__(threads) write_keys(KeyJob<T> job, unsigned su
     Vec<T, 3> centers[batch];
 #pragma unroll
     for (unsigned k = 0; k < batch; ++k) {
-      const unsigned id = first + k * threads;
+      const unsigned id = first + k * key_threads;
       centers[k] = id < live ? job.centers[static_cast<Index>(id)] : Vec<T, 3>{};
     }
 #pragma unroll
     for (unsigned k = 0; k < batch; ++k) {
-      const unsigned id = first + k * threads;
+      const unsigned id = first + k * key_threads;
       if (id >= size) break;
       job.keys[id] = id < live
                          ? grid.key(centers[k]) | job.request.system_key(static_cast<Index>(id))
@@ -94,12 +94,13 @@ template <class Input, class Center>
 void make_keys(const Cuda& backend, const Input& input, Center* centers,
                const KeyJob<typename Center::Scalar>& job) {
   const auto resident =
-      blocks_per_multiprocessor * static_cast<std::size_t>(Access::multiprocessors(backend));
+      resident_key_blocks * static_cast<std::size_t>(Access::multiprocessors(backend));
   const auto blocks =
       static_cast<unsigned>(std::min({job.request.size / tile + 1, resident, most_surveys}));
-  survey_input<<<blocks, threads, 0, backend.stream()>>>(input, job.request, centers, job.surveys);
+  survey_input<<<blocks, key_threads, 0, backend.stream()>>>(input, job.request, centers,
+                                                             job.surveys);
   check_launch("survey_input");
-  write_keys<<<blocks, threads, 0, backend.stream()>>>(job, blocks);
+  write_keys<<<blocks, key_threads, 0, backend.stream()>>>(job, blocks);
   check_launch("write_keys");
 }
 

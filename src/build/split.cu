@@ -12,7 +12,7 @@ namespace {
 
 constexpr int warp_size = 32;
 constexpr int split_warps = split_threads / warp_size;
-constexpr int blocks_per_multiprocessor = 4;
+constexpr int resident_split_blocks = 4;
 
 /// A block leaves at most one task for each crowd in a small range, or one more than it has made
 /// splits of a large range.
@@ -268,7 +268,7 @@ class Splitter {
 };
 
 template <class Key, class T>
-__global__ void __launch_bounds__(split_threads, blocks_per_multiprocessor)
+__global__ void __launch_bounds__(split_threads, resident_split_blocks)
     drain_queue(SplitJob<Key, T> job, WorkQueue queue, RekeyTables<T> tables) {
   __shared__ SplitShared<Key> shared;
   const SplitTask root = job.root();
@@ -293,7 +293,7 @@ __global__ void __launch_bounds__(split_threads, blocks_per_multiprocessor)
 }
 
 unsigned block_count(const Cuda& backend, std::size_t size) {
-  const int resident = blocks_per_multiprocessor * Access::multiprocessors(backend);
+  const int resident = resident_split_blocks * Access::multiprocessors(backend);
   return static_cast<unsigned>(
       std::min(2 * size / small_range + 1, static_cast<std::size_t>(resident)));
 }

@@ -16,7 +16,7 @@ std::size_t number_of(PrimitiveKind kind) {
   return static_cast<std::size_t>(std::find(std::begin(kinds), std::end(kinds), kind) - kinds);
 }
 
-std::string describe(const PrimitiveType& type) {
+std::string describe_type(const PrimitiveType& type) {
   constexpr const char* plurals[] = {"points", "boxes", "spheres", "triangles"};
   return join(type.dimensions, "D ", plurals[number_of(type.kind)], " in ",
               type.scalar_bytes == 4 ? "float" : "double");
@@ -90,7 +90,7 @@ void read_tree_summary(Contents& file) {
 
 void read_ray_tree_summary(Contents& file) {
   if (file.type.kind == PrimitiveKind::point || file.type.dimensions != 3) {
-    fail_invalid("a ray tree cannot hold ", describe(file.type));
+    fail_invalid("a ray tree cannot hold ", describe_type(file.type));
   }
   Fields fields(file.sections.read("RAYS", 3, sizeof(U32)));
   file.info.quality = fields.take_within("the quality", 0, 1) == 0 ? Quality::fast : Quality::high;
@@ -127,7 +127,7 @@ Sections join_parts(std::vector<EncodedPart> parts) {
           primitives_of_model(type, sections["VERT"], sections["TRIS"]) == primitives) {
         continue;
       }
-      fail("the tree's ", describe(type), " are not the model's vertices or triangles");
+      fail("the tree's ", describe_type(type), " are not the model's vertices or triangles");
     }
     if (!is_same(part.type, type) || *part.primitives != primitives) {
       fail("the two trees do not hold the same primitives");
@@ -161,8 +161,8 @@ void Contents::require(bool has_part, const char* part, const PrimitiveType& wan
   if (has_part && is_same(type, wanted)) return;
   const char* held = info.has_tree ? "a Bvh" : "a RayBvh";
   if (info.has_tree && info.has_ray_tree) held = "a Bvh and a RayBvh";
-  fail("the file holds ", held, " of ", describe(type), ", and no ", part,
-       is_same(type, wanted) ? "" : " of " + describe(wanted));
+  fail("the file holds ", held, " of ", describe_type(type), ", and no ", part,
+       is_same(type, wanted) ? "" : " of " + describe_type(wanted));
 }
 
 std::string Contents::read_primitives() {
