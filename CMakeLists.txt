@@ -3,7 +3,9 @@ project(mortree VERSION 0.1.0 LANGUAGES CXX)
 
 option(MORTREE_BUILD_IO "Build mortree::io" ${PROJECT_IS_TOP_LEVEL})
 option(MORTREE_BUILD_PROGRAMS "Build mortree and mortree-bench" ${PROJECT_IS_TOP_LEVEL})
+option(MORTREE_BUILD_BENCH "Build mortree-bench, with the other programs" ON)
 option(MORTREE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(MORTREE_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(MORTREE_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -18,6 +20,7 @@ endif()
 
 include(cmake/Cuda.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Package.cmake)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 # A host function called from device code only warns by default, and the kernel comes out empty.
@@ -44,12 +47,22 @@ function(mortree_compile_in_batches target)
   set_property(SOURCE ${ARGN} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
+# One such batch of .cu files, which CMake cannot make itself before 3.31.
+function(mortree_add_cuda_batch target name)
+  list(TRANSFORM ARGN REPLACE ".+" "#include \"${CMAKE_CURRENT_SOURCE_DIR}/\\0\"\n")
+  string(CONCAT includes ${ARGN})
+  file(CONFIGURE OUTPUT Unity/${name}.cu CONTENT "@includes@" @ONLY)
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/Unity/${name}.cu)
+endfunction()
+
 add_subdirectory(src)
 if(MORTREE_BUILD_IO OR MORTREE_BUILD_PROGRAMS OR MORTREE_BUILD_TESTS)
   add_subdirectory(src/io)
 endif()
 if(MORTREE_BUILD_PROGRAMS)
   add_subdirectory(src/cli)
+endif()
+if(MORTREE_BUILD_PROGRAMS AND MORTREE_BUILD_BENCH)
   add_subdirectory(bench)
 endif()
 if(MORTREE_BUILD_TESTS)

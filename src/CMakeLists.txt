@@ -9,7 +9,7 @@ add_library(mortree
   rays/validate.cpp)
 add_library(mortree::mortree ALIAS mortree)
 
-# Each of these has a .cpp for the CPU and a .cu for the GPU.
+# Each of these has a .cpp for the CPU, and a .cu for the GPU that is listed below.
 set(stages
   primitives/compact primitives/scan primitives/sort
   build/fit build/keys build/pipeline build/split
@@ -17,28 +17,48 @@ set(stages
   query/verlet
   geometry/closest geometry/pairs geometry/winding
   rays/batch rays/pipeline)
-foreach(stage IN LISTS stages)
-  target_sources(mortree PRIVATE ${stage}.cpp $<$<BOOL:${MORTREE_CUDA}>:${stage}.cu>)
-endforeach()
+list(TRANSFORM stages APPEND .cpp)
+target_sources(mortree PRIVATE ${stages})
 
 # Their 32-byte vectors are passed only within the file, so the calling convention does not matter.
 set_source_files_properties(query/knn.cpp query/lists.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 # GCC otherwise leaves box unions and loads as calls, which nearly doubles a triangle build.
 set_source_files_properties(build/fit.cpp build/keys.cpp PROPERTIES COMPILE_OPTIONS
   "$<$<CXX_COMPILER_ID:GNU>:--param=max-inline-insns-auto=150;--param=early-inlining-insns=60>")
+# It and lists.cpp each define run_host_pass, for different searches.
+set_source_files_properties(query/cell_list.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 target_compile_features(mortree PUBLIC cxx_std_17)
 target_include_directories(mortree
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+         $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(mortree PRIVATE
   OpenMP::OpenMP_CXX $<BUILD_INTERFACE:mortree_warnings> $<BUILD_INTERFACE:mortree_rounding>)
-set_target_properties(mortree PROPERTIES POSITION_INDEPENDENT_CODE ON)
+set(packages "")
+if(NOT BUILD_SHARED_LIBS)
+  list(APPEND packages "OpenMP COMPONENTS CXX")
+endif()
 
 if(MORTREE_CUDA)
-  target_sources(mortree PRIVATE backend/cuda.cpp backend/launch_cache.cpp backend/launch_if.cu)
+  target_sources(mortree PRIVATE backend/cuda.cpp backend/launch_cache.cpp
+    query/cell_list.cu query/knn.cu query/lists.cu)
+  # nvcc takes four seconds over the headers of any file.
+  mortree_add_cuda_batch(mortree primitives
+    primitives/compact.cu primitives/scan.cu primitives/sort.cu)
+  mortree_add_cuda_batch(mortree build
+    backend/launch_if.cu build/fit.cu build/keys.cu build/pipeline.cu build/split.cu)
+  mortree_add_cuda_batch(mortree queries
+    query/cluster.cu query/query_order.cu query/rays.cu query/verlet.cu
+    geometry/closest.cu geometry/pairs.cu geometry/winding.cu)
+  mortree_add_cuda_batch(mortree rays rays/batch.cu rays/pipeline.cu)
   target_compile_definitions(mortree PUBLIC MORTREE_HAS_CUDA)
   # Users' kernels pass lambdas to for_each and reduce.
   target_compile_options(mortree PUBLIC $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--extended-lambda>)
+  # A shared mortree has a runtime of its own. It and the user's meet in the driver, where they
+  # share the current device, memory, streams and captures.
   target_link_libraries(mortree PUBLIC CUDA::cudart_static)
+  list(APPEND packages "CUDAToolkit ${CUDAToolkit_VERSION_MAJOR}.${CUDAToolkit_VERSION_MINOR}")
 endif()
+
+mortree_package_library(mortree FINDS ${packages})

@@ -34,5 +34,5 @@ endif()
 # These two run once, and optimising their libraries would be most of the command's compile time.
 set_property(SOURCE options.cpp summary.cpp PROPERTY COMPILE_OPTIONS
   $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0>)
-set_property(SOURCE options.cpp PROPERTY COMPILE_DEFINITIONS MORTREE_VERSION="${PROJECT_VERSION}")
 mortree_compile_in_batches(mortree_cli picture.cpp sampler.cpp)
+mortree_package_program(mortree_cli)

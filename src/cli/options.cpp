@@ -8,6 +8,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include <mortree/version.hpp>
+
 #include "commands.hpp"
 #include "text.hpp"
 
@@ -94,7 +96,7 @@ Vec<bool, 3> parse_axes(const std::string& word) {
 
 /// An option whose word `parse` turns into the target's value.
 template <class Target, class Parse>
-CLI::Option* add_parsed(CLI::App& app, const std::string& names, Target& target, Parse parse,
+CLI::Option* add_parsed(CLI::App& app, const std::string& names, Target& target, const Parse& parse,
                         const std::string& help) {
   const auto store = [parse, &target](const std::string& word) { target = parse(word); };
   return app.add_option_function<std::string>(names, store, help);
@@ -372,7 +374,7 @@ Options parse_options(int argc, const char* const* argv) {
   Options options;
   CLI::App app("Spatial queries on meshes and point clouds, on the GPU or the CPU", "mortree");
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
-  app.set_version_flag("--version", "mortree " MORTREE_VERSION);
+  app.set_version_flag("--version", "mortree " MORTREE_VERSION_STRING);
   app.require_subcommand(0, 1);
   add_common_options(app, options);
   for (const Command& command : commands) {

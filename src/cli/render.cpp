@@ -115,10 +115,12 @@ Summary render(Job<T, Backend>& job, OutputFile& output) {
 
   std::vector<RayBvh<Triangle<T, 3>, Backend>> trees;
   std::vector<Geometry<T>> geometries;
+  geometries.reserve(model.meshes.size());
   for (const io::Model<T>& mesh : model.meshes) {
     geometries.emplace_back(trees.emplace_back(job.ray_tree(mesh)).view());
   }
   std::vector<Instance<T>> instances;
+  instances.reserve(model.instances.size());
   for (const io::Instance<T>& instance : model.instances)
     instances.push_back(as_instance<T>(instance));
   const auto scene = job.build_from(options.file, [&] {

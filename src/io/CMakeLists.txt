@@ -35,7 +35,6 @@ add_library(mortree_io
   text.cpp
   triangulate.cpp)
 add_library(mortree::io ALIAS mortree_io)
-set_target_properties(mortree_io PROPERTIES EXPORT_NAME io POSITION_INDEPENDENT_CODE ON)
 target_compile_features(mortree_io PUBLIC cxx_std_17)
 target_include_directories(mortree_io PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(mortree_io PUBLIC mortree::mortree PRIVATE
@@ -45,3 +44,11 @@ target_link_libraries(mortree_io PUBLIC mortree::mortree PRIVATE
   $<BUILD_INTERFACE:mortree::tinyobjloader_header>)
 file(GLOB tree_files mtree_*.cpp)
 mortree_compile_in_batches(mortree_io gltf_file.cpp obj.cpp ${tree_files})
+
+# A static library leaves the prebuilt tinygltf for its user to link.
+set(packages "")
+if(TARGET TinyGLTF::TinyGLTF AND NOT BUILD_SHARED_LIBS)
+  target_link_libraries(mortree_io PRIVATE TinyGLTF::TinyGLTF)
+  set(packages "TinyGLTF 2.7 CONFIG")
+endif()
+mortree_package_library(mortree_io FINDS ${packages})
