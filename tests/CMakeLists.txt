@@ -1,4 +1,5 @@
 add_subdirectory(core)
+add_subdirectory(docs)
 add_subdirectory(io)
 if(MORTREE_BUILD_PROGRAMS)
   add_subdirectory(cli)

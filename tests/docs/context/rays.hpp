@@ -1,0 +1,10 @@
+const auto indices = given_array<mortree::Vec3i>();
+const auto input = mortree::triangles(vertices, indices);
+const auto rays = given_array<mortree::Ray3f>();
+const auto hits = given_array<mortree::RayHit<float>>();
+const auto blocks = given<unsigned>();
+const auto to_sun = given<mortree::Vec3f>();
+const auto is_lit = given<bool*>();
+const auto transform = given<mortree::Transform<float>>(), other = transform;
+const auto& mesh = given<mortree::RayBvh<mortree::Triangle3f, mortree::Cuda>>();
+const auto& balls = given<mortree::RayBvh<mortree::Sphere3f, mortree::Cuda>>();
