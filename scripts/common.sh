@@ -7,6 +7,8 @@
 
 root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
 build=${MORTREE_BUILD_DIR:-$root/build}
+# shellcheck disable=SC2034 # For the scripts that build the tests.
+test_libraries=(doctest-dev:doctest/doctest.h libeigen3-dev:eigen3/Eigen/Core)
 
 say() { printf '==> %s\n' "$*"; }
 has() { command -v "$1" >/dev/null; }

@@ -3,7 +3,7 @@
 set -euo pipefail
 source "$(dirname -- "${BASH_SOURCE[0]}")/common.sh"
 
-install_missing doctest-dev:doctest/doctest.h libeigen3-dev:eigen3/Eigen/Core
+install_missing "${test_libraries[@]}"
 configure_and_build -DMORTREE_BUILD_TESTS=ON
 
 say "Running the tests. Those that need a GPU are skipped without one."

@@ -182,7 +182,8 @@ TEST_CASE_FIXTURE(Folder, "a bad picture is refused, and leaves the old one") {
   check_refused(render + "--eye 1,2,3 --target 1,2,3", "--eye is at --target");
   check_refused(render + "--up 0,0,1" + square_view, "--up lies along the line of sight");
   check_refused(render + "--eye 0,0,1e30", "past the limit");
-  check_fails("ulimit -f 1; mortree " + render + "--samples 1", 1, "t.png: cannot write");
+  // LLVM's OpenMP needs a file of two blocks to start.
+  check_fails("ulimit -f 2; mortree " + render + "--samples 1", 1, "t.png: cannot write");
   CHECK_EQ(read("t.png"), "old");
   CHECK_EQ(listing(), "t.obj t.png");
 }
