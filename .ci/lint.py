@@ -20,8 +20,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 # The first version that leaves system headers alone, which makes it several times as fast.
 CLANG_TIDY = "clang-tidy-22"
-# It and lists.cpp each define run_host_pass, for different searches.
-ALONE = {ROOT / "src/query/cell_list.cpp"}
+ALONE = {
+    ROOT / "bench/nanoflann_rows.cpp",  # Its rows have the names of mortree's.
+    ROOT / "src/io/mtree_systems.cpp",  # It includes a stage's definition: see batch_name.
+    ROOT / "src/query/cell_list.cpp",  # It and lists.cpp each define run_host_pass.
+}
 
 
 @dataclass

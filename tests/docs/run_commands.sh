@@ -11,6 +11,8 @@ commands=$(awk '
   /^ *```/ { language = language == "" ? $1 : ""; next }
   (language == "```sh" || language == "" && /^    /) && $1 ~ /^(build\/bin\/)?mortree$/' "$@")
 [[ -n $commands ]]
+# A picture of the default quality is slow on a CPU.
+commands=$(sed -E '/--samples/! s/mortree render /&--samples 1 /' <<<"$commands")
 
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT

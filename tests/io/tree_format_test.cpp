@@ -139,8 +139,8 @@ BACKEND_TEST("files of version 1 open, answer rightly, and are written again as 
   CHECK(nearest_ids(backend, systems) ==
         nearest_by_loop<Vec2d>(25, 60, [&](const Vec2d& probe, std::size_t id) {
           double least = 1e9;
-          for (int i = -4; i <= 4; ++i) {
-            for (int j = -4; j <= 4; ++j) {
+          for (int i = -4; i <= 4; i += 1) {
+            for (int j = -4; j <= 4; j += 1) {
               const Vec2d way = cloud[id] - probe + Vec2d{8, 0} * i + Vec2d{2, 8} * j;
               least = std::min(least, dot(way, way));
             }

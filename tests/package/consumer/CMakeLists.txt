@@ -34,6 +34,7 @@ list(TRANSFORM components PREPEND mortree::)
 target_link_libraries(consumer PRIVATE ${components})
 get_target_property(eigen_dir Eigen3::Eigen INTERFACE_INCLUDE_DIRECTORIES)
 target_include_directories(consumer SYSTEM PRIVATE ${eigen_dir})
+target_compile_definitions(consumer PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 target_compile_options(consumer PRIVATE "SHELL:-include ${PROJECT_BINARY_DIR}/every_header.hpp"
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wconversion;-Werror>")
 # Exceptions have to cross from a shared library even so.
