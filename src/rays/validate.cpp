@@ -86,8 +86,8 @@ std::vector<Index> validate_arrays(const RayBvhArrays<Primitive>& arrays) {
   return find_parents(arrays.nodes, arrays.slots.size());
 }
 
-#define MORTREE_INSTANTIATE_VALIDATE(Backend, Shape, T) \
+#define MORTREE_INSTANTIATE_RAY_CHECKS(Backend, Shape, T) \
   template std::vector<Index> validate_arrays(const RayBvhArrays<Shape<T, 3>>&);
-MORTREE_EACH_RAY_PRIMITIVE(MORTREE_INSTANTIATE_VALIDATE, Cpu)
+MORTREE_EACH_RAY_PRIMITIVE(MORTREE_INSTANTIATE_RAY_CHECKS, Cpu)
 
 }  // namespace mortree::detail
