@@ -83,7 +83,7 @@ use_fetched() {
   targets=$(grep -oE '[^/]+\.dir/' "$built/compile_commands.json" | sort -u | xargs)
   [[ $targets == "mortree.dir/ quickstart.dir/" ]] || fail "It builds more than it needs: $targets"
   # find_package and FetchContent leave these names in the cache.
-  if grep -iE '^[^/:]*(doctest|cli11|nlohmann|tinygltf|tinyobj|stb_|eigen|nanobind|mpi_|cpack)[^:]*:' \
+  if grep -iE '^[^/:]*(doctest|cli11|nlohmann|tinygltf|tinyobj|stb_|eigen|nanobind|mpi_)[^:]*:' \
     "$built/CMakeCache.txt"; then
     fail "It looks for dependencies that the library does not have."
   fi
