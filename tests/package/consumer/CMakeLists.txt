@@ -47,5 +47,9 @@ if(WITH_CUDA)
   # The last two are for Eigen.
   set(options -Xcompiler=-Wall,-Wextra,-Wconversion -Werror=all-warnings
     --expt-relaxed-constexpr -diag-suppress=20012)
+  if(CMAKE_CUDA_HOST_COMPILER MATCHES "clang")
+    # It fires in nvcc's own wrapper for device lambdas.
+    list(APPEND options -Xcompiler=-Wno-deprecated-copy)
+  endif()
   target_compile_options(consumer PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${options}>")
 endif()
