@@ -23,7 +23,6 @@ CLANG_TIDY = "clang-tidy-22"
 ALONE = {
     ROOT / "bench/nanoflann_rows.cpp",  # Its rows have the names of mortree's.
     ROOT / "src/io/mtree_systems.cpp",  # It includes a stage's definition: see batch_name.
-    ROOT / "src/query/cell_list.cpp",  # It and lists.cpp each define run_host_pass.
 }
 
 

@@ -1,3 +1,6 @@
+add_executable(quickstart quickstart.cpp)
+target_link_libraries(quickstart PRIVATE mortree::mortree mortree_warnings)
+
 mortree_require(stb)
 
 # These have kernels of their own, so nvcc compiles them where there is one.
@@ -15,6 +18,7 @@ mortree_add_sample(predator_prey)
 mortree_add_sample(sph_dam_break mortree::io mortree::stb_image_write)
 
 if(MORTREE_BUILD_TESTS)
+  add_test(NAME quickstart COMMAND quickstart)
   # These fail by themselves if energy, water or animals are not conserved.
   add_test(NAME lennard-jones COMMAND lennard_jones 5 400)
   add_test(NAME sph-dam-break COMMAND sph_dam_break 4)

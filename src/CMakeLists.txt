@@ -5,10 +5,9 @@ add_library(mortree
   build/fault.cpp
   build/inspect.cpp
   build/tree_storage.cpp
-    particles/field_layout.cpp
+  particles/field_layout.cpp
   particles/schema.cpp
   rays/storage.cpp
-
   rays/validate.cpp)
 add_library(mortree::mortree ALIAS mortree)
 
@@ -19,7 +18,7 @@ set(stages
   query/cell_list query/cluster query/knn query/lists query/query_order query/rays
   query/verlet
   geometry/closest geometry/pairs geometry/winding
-    particles/particles
+  particles/particles
   rays/batch rays/pipeline)
 list(TRANSFORM stages APPEND .cpp)
 target_sources(mortree PRIVATE ${stages})
@@ -29,8 +28,6 @@ set_source_files_properties(query/knn.cpp query/lists.cpp PROPERTIES COMPILE_OPT
 # GCC otherwise leaves box unions and loads as calls, which nearly doubles a triangle build.
 set_source_files_properties(build/fit.cpp build/keys.cpp PROPERTIES COMPILE_OPTIONS
   "$<$<CXX_COMPILER_ID:GNU>:--param=max-inline-insns-auto=150;--param=early-inlining-insns=60>")
-# It and lists.cpp each define run_host_pass, for different searches.
-set_source_files_properties(query/cell_list.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 target_compile_features(mortree PUBLIC cxx_std_17)
 target_include_directories(mortree
@@ -55,7 +52,8 @@ if(MORTREE_CUDA)
   mortree_add_cuda_batch(mortree queries
     query/cluster.cu query/query_order.cu query/rays.cu query/verlet.cu
     geometry/closest.cu geometry/pairs.cu geometry/winding.cu)
-  mortree_add_cuda_batch(mortree rays rays/batch.cu rays/pipeline.cu)
+  mortree_add_cuda_batch(mortree rays_and_sets
+    particles/particles.cu rays/batch.cu rays/pipeline.cu)
   target_compile_definitions(mortree PUBLIC MORTREE_HAS_CUDA)
   # Users' kernels pass lambdas to for_each and reduce.
   target_compile_options(mortree PUBLIC $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--extended-lambda>)

@@ -5,13 +5,13 @@
 namespace mortree::detail {
 namespace {
 
-constexpr unsigned threads = 256;
+constexpr unsigned row_threads = 256;
 
 /// Reads that a thread has in flight.
-constexpr unsigned batch = 4;
+constexpr unsigned row_batch = 4;
 
 /// The rows of one block. Whatever their size, they start on a 16-byte word.
-constexpr unsigned tile = threads * batch;
+constexpr unsigned row_tile = row_threads * row_batch;
 
 /// A thread takes a word and not a value, so that a warp's writes are always contiguous.
 template <class Word>
@@ -20,20 +20,20 @@ __device__ void gather_words(const void* values, void* staged, const Index* orig
   const auto* from = static_cast<const Word*>(values);
   auto* to = static_cast<Word*>(staged);
   const unsigned words = value_bytes / static_cast<unsigned>(sizeof(Word));
-  const unsigned row_step = threads / words, part_step = threads % words;
+  const unsigned row_step = row_threads / words, part_step = row_threads % words;
   unsigned row = threadIdx.x / words, part = threadIdx.x % words;
-  for (unsigned first = threadIdx.x; first < rows * words; first += tile) {
-    Word loaded[batch];
+  for (unsigned first = threadIdx.x; first < rows * words; first += row_tile) {
+    Word loaded[row_batch];
 #pragma unroll
-    for (unsigned k = 0; k < batch; ++k) {
+    for (unsigned k = 0; k < row_batch; ++k) {
       if (row < rows) loaded[k] = from[static_cast<std::size_t>(origins[row]) * words + part];
       row += row_step;
       part += part_step;
       if (part >= words) part -= words, ++row;
     }
 #pragma unroll
-    for (unsigned k = 0; k < batch; ++k) {
-      if (first + k * threads < rows * words) to[first + k * threads] = loaded[k];
+    for (unsigned k = 0; k < row_batch; ++k) {
+      if (first + k * row_threads < rows * words) to[first + k * row_threads] = loaded[k];
     }
   }
 }
@@ -41,7 +41,7 @@ __device__ void gather_words(const void* values, void* staged, const Index* orig
 /// How many rows the tile from `start` on has.
 __device__ unsigned rows_from(const RowMove& move, std::size_t start) {
   const auto count = static_cast<std::size_t>(*move.count);
-  return start < count ? static_cast<unsigned>(lesser(count - start, std::size_t{tile})) : 0;
+  return start < count ? static_cast<unsigned>(lesser(count - start, std::size_t{row_tile})) : 0;
 }
 
 /// Rows seldom move far, so some block that is running now wants these. Asking for them one
@@ -55,21 +55,21 @@ __device__ void prefetch_rows(const RowMove& move, Index k, std::size_t start, u
   }
 }
 
-__global__ void __launch_bounds__(threads) gather_tiles(RowMove move, RowOrigins all_origins) {
-  __shared__ Index origins[tile];
-  const std::size_t start = std::size_t{blockIdx.x} * tile;
+__global__ void __launch_bounds__(row_threads) gather_tiles(RowMove move, RowOrigins all_origins) {
+  __shared__ Index origins[row_tile];
+  const std::size_t start = std::size_t{blockIdx.x} * row_tile;
   const unsigned rows = rows_from(move, start);
   if (rows == 0) return;
   prefetch_rows(move, move.first_gathered(), start, rows);
-  Index found[batch];
+  Index found[row_batch];
 #pragma unroll
-  for (unsigned k = 0; k < batch; ++k) {
-    const unsigned row = k * threads + threadIdx.x;
+  for (unsigned k = 0; k < row_batch; ++k) {
+    const unsigned row = k * row_threads + threadIdx.x;
     if (row < rows) found[k] = all_origins.find(static_cast<Index>(start + row));
   }
 #pragma unroll
-  for (unsigned k = 0; k < batch; ++k) {
-    const unsigned row = k * threads + threadIdx.x;
+  for (unsigned k = 0; k < row_batch; ++k) {
+    const unsigned row = k * row_threads + threadIdx.x;
     if (row >= rows) break;
     origins[row] = found[k];
     all_origins.settle(static_cast<Index>(start + row), found[k]);
@@ -94,8 +94,8 @@ __global__ void __launch_bounds__(threads) gather_tiles(RowMove move, RowOrigins
 }
 
 // From the end, as what was staged last is still in the cache.
-__global__ void __launch_bounds__(threads) restore_tiles(RowMove move) {
-  const std::size_t start = std::size_t{gridDim.x - 1 - blockIdx.x} * tile;
+__global__ void __launch_bounds__(row_threads) restore_tiles(RowMove move) {
+  const std::size_t start = std::size_t{gridDim.x - 1 - blockIdx.x} * row_tile;
   const unsigned rows = rows_from(move, start);
   if (rows == 0) return;
   for (Index k = move.first; k < move.last; ++k) {
@@ -104,7 +104,7 @@ __global__ void __launch_bounds__(threads) restore_tiles(RowMove move) {
     const unsigned bytes = rows * entry.value_bytes;
     const unsigned char* __restrict__ from = move.staged(k) + start * entry.value_bytes;
     unsigned char* __restrict__ to = move.table->at(entry.place) + start * entry.value_bytes;
-    for (unsigned word = threadIdx.x; word < bytes / 16; word += threads) {
+    for (unsigned word = threadIdx.x; word < bytes / 16; word += row_threads) {
       reinterpret_cast<uint4*>(to)[word] = reinterpret_cast<const uint4*>(from)[word];
     }
     const unsigned rest = bytes / 16 * 16 + threadIdx.x;
@@ -112,17 +112,17 @@ __global__ void __launch_bounds__(threads) restore_tiles(RowMove move) {
   }
 }
 
-unsigned tiles_of(const RowMove& move) { return static_cast<unsigned>(move.most / tile + 1); }
+unsigned tiles_of(const RowMove& move) { return static_cast<unsigned>(move.most / row_tile + 1); }
 
 }  // namespace
 
 void gather_rows(const Cuda& backend, const RowMove& move, const RowOrigins& origins) {
-  gather_tiles<<<tiles_of(move), threads, 0, backend.stream()>>>(move, origins);
+  gather_tiles<<<tiles_of(move), row_threads, 0, backend.stream()>>>(move, origins);
   check_launch("gather_tiles");
 }
 
 void restore_rows(const Cuda& backend, const RowMove& move) {
-  restore_tiles<<<tiles_of(move), threads, 0, backend.stream()>>>(move);
+  restore_tiles<<<tiles_of(move), row_threads, 0, backend.stream()>>>(move);
   check_launch("restore_tiles");
 }
 

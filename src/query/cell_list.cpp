@@ -16,9 +16,9 @@ void run_bare_row(const CellSearch<T, D>& search, const ListPass<T, D, Host>& pa
   if (!pass.fills()) pass.write_count(ball.row, next);
 }
 
-template <class Search>
-void run_host_pass(const Cpu& backend, const Search& search, const HostFilter<Search>& filter,
-                   const PassFor<Search, Cpu>& pass) {
+template <class T, int D, class Search>
+void run_host_pass(const Cpu& backend, const CellSearch<T, D>& search,
+                   const HostFilter<Search>& filter, const PassFor<Search, Cpu>& pass) {
   using Pass = PassFor<Search, Cpu>;
   const std::size_t rows = search.size();
   if (filter)

@@ -146,9 +146,9 @@ void fill_rows(const TreeSearch<Vec<T, D>, Cpu>& search, BallPacket<T, D>& packe
   for (int lane = 0; lane < lane_count<T>; ++lane) rows[lane]->close(search, packet.balls[lane]);
 }
 
-template <class Search>
-void run_host_pass(const Cpu& backend, const Search& search, const HostFilter<Search>& filter,
-                   const PassFor<Search, Cpu>& pass) {
+template <class Primitive, class Search>
+void run_host_pass(const Cpu& backend, const TreeSearch<Primitive, Cpu>& search,
+                   const HostFilter<Search>& filter, const PassFor<Search, Cpu>& pass) {
   using T = typename Search::T;
   constexpr int d = Search::dimensions;
   if constexpr (std::is_same_v<Search, typename BallPacket<T, d>::Search>) {

@@ -134,9 +134,17 @@ using FilteredPass =
 template <class Search>
 using HostFilter = std::function<bool(const typename Search::PairType&)>;
 
-template <class Search>
-void run_host_pass(const Cpu& backend, const Search& search, const HostFilter<Search>& filter,
-                   const PassFor<Search, Cpu>& pass);
+template <class Primitive, class Backend>
+struct TreeSearch;
+template <class Scalar, int D>
+struct CellSearch;
+
+template <class Primitive, class Search = TreeSearch<Primitive, Cpu>>
+void run_host_pass(const Cpu& backend, const TreeSearch<Primitive, Cpu>& search,
+                   const HostFilter<Search>& filter, const PassFor<Search, Cpu>& pass);
+template <class T, int D, class Search = CellSearch<T, D>>
+void run_host_pass(const Cpu& backend, const CellSearch<T, D>& search,
+                   const HostFilter<Search>& filter, const PassFor<Search, Cpu>& pass);
 
 template <class Search, class Filter>
 void run_pass(const Cpu& backend, const Search& search, const Filter& filter,
