@@ -19,8 +19,8 @@ double turn(const Vec2d& a, const Vec2d& b, const Vec2d& c) {
 
 /// Drops the axis that the polygon faces most, which rounds nothing, and makes it counterclockwise.
 template <class T>
-void flatten(const std::vector<Vec<T, 3>>& vertices, const Index* corners, std::size_t count,
-             Outline& outline) {
+void to_plane(const std::vector<Vec<T, 3>>& vertices, const Index* corners, std::size_t count,
+              Outline& outline) {
   const auto position = [&](std::size_t corner) {
     const Vec<T, 3>& vertex = vertices[static_cast<std::size_t>(corners[corner])];
     return Vec3d{vertex.x, vertex.y, vertex.z};
@@ -197,7 +197,7 @@ std::vector<Vec3i> triangulate(const std::vector<Vec<T, 3>>& vertices, const Pol
     begin += count;
 
     if (count > 3) {
-      flatten(vertices, corners, count, outline);
+      to_plane(vertices, corners, count, outline);
       if (count <= max_concave_corners && !is_clean_fan(outline)) {
         EarClipper(outline).clip_all(corners, triangles);
         continue;
