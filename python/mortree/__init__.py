@@ -1,0 +1,24 @@
+"""Exact spatial searches on the CPU and on NVIDIA GPUs, for NumPy, PyTorch, CuPy and JAX."""
+
+import os as _os
+
+from . import _core
+from ._files import load
+from ._mesh import Closest, Hits, MeshTree
+from ._points import PointTree
+
+__all__ = ["Closest", "Hits", "MeshTree", "PointTree", "cuda_available", "load"]
+__version__: str = _core.version
+
+
+def cuda_available() -> bool:
+    """Whether this build has the GPU back end, and finds a GPU."""
+    return _core.cuda_available()
+
+
+# Pickles name a class by its module, and the private ones may move.
+for _public in (Closest, Hits, MeshTree, PointTree):
+    _public.__module__ = __name__
+
+# GCC's OpenMP would wait for ever, in a forked child, for threads that only the parent has.
+_os.register_at_fork(before=_core.stop_threads)

@@ -1,0 +1,153 @@
+"""Checks and conversions of arguments. Each error is a ValueError that names the argument."""
+
+import math
+import operator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from ._spaces import HOST, Array, Shape, Space, dtype_name, space_of
+
+MAX_COUNT = 2**31 - 1
+_INTEGERS = ("int", "uint")
+_REALS = ("float", "bfloat", "bool", "longdouble", *_INTEGERS)
+
+
+def _numbers(array: Array, name: str) -> Array:
+    dtype = dtype_name(array.dtype)
+    if dtype.startswith(_REALS):
+        return array
+    if dtype == "object":
+        with suppress(TypeError, ValueError, OverflowError):
+            return array.astype(np.float64)
+    raise ValueError(f"{name} must hold real numbers, not {dtype}")
+
+
+def host_array(value: Any, name: str) -> Array:
+    """As a NumPy array, from any device."""
+    space = space_of(value, name)
+    if space is not None:
+        return _numbers(space.download(space.unwrap(value)), name)
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} is not an array of numbers: {error}") from None
+    return _numbers(array, name)
+
+
+def space_for(home: Space, value: Any, name: str) -> Space:
+    """Where a call with this argument runs, on a tree at `home`."""
+    space = space_of(value, name) or home
+    if space.device != home.device:
+        raise ValueError(f"{name} is on {space}, but the tree is on {home}")
+    return space
+
+
+def array_in(space: Space, value: Any, name: str, dtype: str | None = None) -> Array:
+    """As an array to work on, which is the caller's own memory unless it has to be cast."""
+    given = space_of(value, name)
+    if given is None:
+        array = host_array(value, name)
+        return space.upload(array if dtype is None else array.astype(dtype))
+    if given is not space:
+        space_for(space, value, name)
+        if space.device != HOST:
+            raise ValueError(f"{name} is from {given.framework}, and the rest {space.framework}")
+    array = _numbers(given.unwrap(value), name)
+    return array if dtype is None else space.cast(array, dtype)
+
+
+def precision_for(space: Space, array: Array) -> str:
+    """float32 and float64 stay, shorter floats become float32, and the rest float64."""
+    dtype = dtype_name(array.dtype)
+    if dtype == "float64" or dtype == "float32":
+        return dtype
+    is_short = dtype.startswith(("float16", "bfloat", "float8", "float4"))
+    return "float32" if is_short or not space.has_64_bits() else "float64"
+
+
+def require_table(array: Array, name: str, *widths: int) -> None:
+    shape = array.shape
+    if len(shape) != 2 or shape[1] not in widths:
+        wanted = " or ".join(f"(n, {width})" for width in widths)
+        raise ValueError(f"{name} must have the shape {wanted}, not {tuple(shape)}")
+    if shape[0] > MAX_COUNT:
+        raise ValueError(f"{name} has {shape[0]} rows, which is past the limit of {MAX_COUNT}")
+
+
+def leading_shape(array: Array, name: str, width: int) -> Shape:
+    """Of an array of vectors."""
+    shape = tuple(array.shape)
+    if not shape or shape[-1] != width:
+        raise ValueError(f"{name} must have the shape (..., {width}), not {shape}")
+    return shape[:-1]
+
+
+def as_rows(space: Space, array: Array, leading: Shape, *tail: int) -> Array:
+    """Broadcasts to `leading + tail`, and joins the leading axes into one."""
+    shape = (*leading, *tail)
+    if len(leading) == 1 and array.shape == shape:
+        return array
+    count = math.prod(leading)
+    if count > MAX_COUNT:
+        raise ValueError(f"{count} queries are past the limit of {MAX_COUNT}")
+    if array.shape != shape:
+        return space.compute(lambda xp: xp.broadcast_to(array, shape).reshape(count, *tail))
+    return space.compute(lambda _: array.reshape(count, *tail))
+
+
+def vectors(space: Space, value: Any, name: str, dtype: str, width: int) -> tuple[object, Shape]:
+    """Query points for the compiled module, and the shape that their results take."""
+    array = array_in(space, value, name, dtype)
+    leading = leading_shape(array, name, width)
+    return space.export(as_rows(space, array, leading, width)), leading
+
+
+def per_row(space: Space, value: Any, name: str, dtype: str, leading: Shape) -> float | Array:
+    """One number for all queries, or a 1D array with one for each."""
+    if isinstance(value, float | int) or getattr(value, "ndim", None) == 0:
+        return float(value)
+    array = array_in(space, value, name, dtype)
+    shape = tuple(array.shape)
+    sizes = zip(reversed(shape), reversed(leading), strict=False)
+    if len(shape) > len(leading) or any(size not in (1, wanted) for size, wanted in sizes):
+        raise ValueError(f"{name} must be a number or broadcast to {leading}, not {shape}")
+    return as_rows(space, array, leading)
+
+
+def length(value: Any, name: str) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be a number, not {type(value).__name__}") from None
+    if not number >= 0:
+        raise ValueError(f"{name} must be zero or more, not {number}")
+    return number
+
+
+def integer(value: Any, name: str, least: int, most: int = MAX_COUNT) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise ValueError(f"{name} must be an integer, not {type(value).__name__}") from None
+    if not least <= number <= most:
+        raise ValueError(f"{name} must be from {least} to {most}, not {number}")
+    return number
+
+
+def require_integers(array: Array, name: str) -> None:
+    if math.prod(array.shape) > 0 and not dtype_name(array.dtype).startswith(_INTEGERS):
+        raise ValueError(f"{name} must hold integers, not {dtype_name(array.dtype)}")
+
+
+def threads_for(workers: int) -> int:
+    """0 leaves it to OpenMP."""
+    # OpenMP ends the process if it cannot start as many threads as it is told to.
+    return 0 if workers == -1 else min(integer(workers, "workers, unless it is -1,", 1), 1024)
+
+
+def require_euclidean(p: float, eps: float) -> None:
+    if p != 2:
+        raise ValueError(f"p must be 2, not {p}: mortree has only the Euclidean distance")
+    length(eps, "eps")

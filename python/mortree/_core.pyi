@@ -1,0 +1,81 @@
+from collections.abc import Callable
+from os import PathLike
+from typing import Any, TypeAlias
+
+# Anything that DLPack can carry, or its capsule.
+_Tensor: TypeAlias = Any
+# The stream, what lends device memory, whether there are 64-bit integers, and the threads.
+_Caller: TypeAlias = tuple[int, Callable[[int], tuple[object, int]] | None, bool, int]
+# For each array its memory (None if it is empty), its dtype and its size.
+_Results: TypeAlias = list[tuple[Any, str, int]]
+_Path: TypeAlias = str | PathLike[str]
+
+version: str
+
+class Block:
+    def to_dlpack(self, dtype: str, shape: tuple[int, ...], /) -> object: ...
+
+class AnyTree:
+    def contents(self, caller: _Caller, /) -> _Results: ...
+    def save(self, caller: _Caller, path: _Path, /) -> None: ...
+
+class PointTree(AnyTree):
+    def update(
+        self,
+        caller: _Caller,
+        points: _Tensor,
+        starts: _Tensor | None,
+        cells: _Tensor | None,
+        is_refit: bool,
+        /,
+    ) -> None: ...
+    def nearest(
+        self,
+        caller: _Caller,
+        x: _Tensor | None,
+        starts: _Tensor | None,
+        k: int,
+        bound: float,
+        exclude_self: bool,
+        /,
+    ) -> _Results: ...
+    def within(
+        self,
+        caller: _Caller,
+        x: _Tensor | None,
+        starts: _Tensor | None,
+        radius: float,
+        radii: _Tensor | None,
+        form: int,
+        half: bool,
+        max_neighbors: int | None,
+        distances: bool,
+        shifts: bool,
+        displacements: bool,
+        /,
+    ) -> _Results: ...
+    def cluster(self, caller: _Caller, eps: float, min_points: int, /) -> _Results: ...
+
+class MeshTree(AnyTree):
+    def update(self, caller: _Caller, vertices: _Tensor, faces: _Tensor | None, /) -> None: ...
+    def raycast(
+        self,
+        caller: _Caller,
+        origins: _Tensor,
+        directions: _Tensor,
+        tmin: float,
+        tmins: _Tensor | None,
+        tmax: float,
+        tmaxes: _Tensor | None,
+        is_any: bool,
+        /,
+    ) -> _Results: ...
+    def closest(self, caller: _Caller, x: _Tensor, max_distance: float, /) -> _Results: ...
+    def signed_distance(self, caller: _Caller, x: _Tensor, max_distance: float, /) -> _Results: ...
+    def contains(self, caller: _Caller, x: _Tensor, /) -> _Results: ...
+
+def point_tree(is_double: bool, device: int, dimensions: int, leaf_size: int, /) -> PointTree: ...
+def mesh_tree(is_double: bool, device: int, /) -> MeshTree: ...
+def read(path: _Path, frame: int, /) -> tuple[_Results, int, bool, int]: ...
+def cuda_available() -> bool: ...
+def stop_threads() -> None: ...

@@ -1,0 +1,204 @@
+"""Searches on a mesh of triangles."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _arguments as arguments
+from . import _core
+from ._spaces import NUMPY, Array, Result, Shape, Space, dtype_name, space_of
+from ._tree import Tree, finished
+
+
+class Hits(NamedTuple):
+    """The first hit of each ray."""
+
+    t: Array
+    """The point is `origin + t * direction`. Infinite for a miss."""
+    triangle: Array
+    """-1 for a miss."""
+    uv: Array
+    """The point is `(1 - u - v) * a + u * b + v * c`."""
+
+
+class Closest(NamedTuple):
+    """The closest point on a mesh to each query."""
+
+    point: Array
+    """NaN if none was found."""
+    distance: Array
+    """Infinite if none was found."""
+    triangle: Array
+    """-1 if none was found."""
+    uv: Array
+    """The point is `(1 - u - v) * a + u * b + v * c`."""
+
+
+def _as_int32(space: Space, faces: Array) -> Array:
+    if dtype_name(faces.dtype) == "int32":
+        return faces
+    # An index that does not fit must stay out of range, and not wrap into it.
+    wide = space.cast(faces, "int64")
+    return space.cast(space.compute(lambda _: wide.clip(-1, arguments.MAX_COUNT)), "int32")
+
+
+class MeshTree(Tree):
+    """An exact index of triangles in 3D, for rays, closest points and signed distances.
+
+    The tree lives on the device of `vertices`, and keeps its own copy of the mesh. Results come in
+    the framework of the queries. Ties go to the lowest triangle.
+
+    Args:
+        vertices: (n, 3). float32 and float64 stay as they are.
+        faces: (triangles, 3) indices into `vertices`.
+    """
+
+    __slots__ = ("_faces", "_faces_space", "_vertices")
+    _core: _core.MeshTree
+
+    def __init__(self, vertices: Array, faces: Array) -> None:
+        space = space_of(vertices, "vertices") or NUMPY
+        points = arguments.array_in(space, vertices, "vertices")
+        corners = arguments.array_in(space, faces, "faces")
+        self._build(space, space.cast(points, arguments.precision_for(space, points)), corners)
+
+    def _build(self, space: Space, vertices: Array, faces: Array) -> None:
+        arguments.require_table(vertices, "vertices", 3)
+        arguments.require_table(faces, "faces", 3)
+        arguments.require_integers(faces, "faces")
+        self._dtype = arguments.precision_for(space, vertices)
+        self._core = _core.mesh_tree(self._dtype == "float64", space.device)
+        self._faces_space, self._faces = space, _as_int32(space, faces)
+        self._update(space, vertices, space.export(self._faces))
+
+    def _update(self, space: Space, vertices: Array, faces: object) -> None:
+        try:
+            self._core.update(space.caller(), space.export(vertices), faces)
+        except ValueError as error:
+            if not str(error).startswith("triangle"):
+                raise
+            raise ValueError(
+                f"{'faces' if 'index' in str(error) else 'vertices'}: {error}"
+            ) from None
+        self._space, self._vertices = space, vertices
+
+    def refit(self, vertices: Array) -> None:
+        """Moves the vertices, and keeps the tree's shape. Queries slow down as the mesh deforms."""
+        space = arguments.space_for(self._space, vertices, "vertices")
+        points = arguments.array_in(space, vertices, "vertices", self._dtype)
+        if points.shape != self._vertices.shape:
+            wanted = tuple(self._vertices.shape)
+            raise ValueError(f"vertices must have the shape {wanted}, not {tuple(points.shape)}")
+        self._update(space, points, None)
+
+    @property
+    def vertices(self) -> Array:
+        """Of the last build or refit. Changing them does not change the tree."""
+        return self._space.wrap(self._vertices)
+
+    @property
+    def faces(self) -> Array:
+        """In int32."""
+        return self._faces_space.wrap(self._faces)
+
+    def __repr__(self) -> str:
+        return f"<MeshTree of {self._faces.shape[0]} triangles, {self._dtype}, on {self._space}>"
+
+    def _trace(
+        self, origins: Array, directions: Array, tmin: Any, tmax: Any, *, is_any: bool
+    ) -> tuple[Space, list[Result], Shape]:
+        if space_of(origins, "origins") is None:
+            space = arguments.space_for(self._space, directions, "directions")
+        else:
+            space = arguments.space_for(self._space, origins, "origins")
+        origins = arguments.array_in(space, origins, "origins", self._dtype)
+        directions = arguments.array_in(space, directions, "directions", self._dtype)
+        shape = arguments.leading_shape(origins, "origins", 3)
+        other = arguments.leading_shape(directions, "directions", 3)
+        if other != shape:
+            try:
+                shape = np.broadcast_shapes(shape, other)
+            except ValueError:
+                raise ValueError(
+                    f"origins {(*shape, 3)} and directions {(*other, 3)} do not broadcast"
+                ) from None
+
+        def limit(value: Any, name: str) -> tuple[float, object]:
+            each = arguments.per_row(space, value, name, self._dtype, shape)
+            return (each, None) if isinstance(each, float) else (0.0, space.export(each))
+
+        results = self._core.raycast(
+            space.caller(),
+            space.export(arguments.as_rows(space, origins, shape, 3)),
+            space.export(arguments.as_rows(space, directions, shape, 3)),
+            *limit(tmin, "tmin"),
+            *limit(tmax, "tmax"),
+            is_any,
+        )
+        return space, results, shape
+
+    def raycast(
+        self,
+        origins: Array,
+        directions: Array,
+        tmin: float | Array = 0.0,
+        tmax: float | Array = math.inf,
+    ) -> Hits:
+        """The first hit, on either face, with t from `tmin` to `tmax` in units of the direction.
+
+        `origins` and `directions` are (..., 3) and broadcast. A limit is a number, or one for each
+        ray. No ray slips between triangles that share an edge.
+        """
+        space, (t, ids, uv), shape = self._trace(origins, directions, tmin, tmax, is_any=False)
+        return Hits(
+            finished(space, t, shape), finished(space, ids, shape), finished(space, uv, (*shape, 2))
+        )
+
+    def occluded(
+        self,
+        origins: Array,
+        directions: Array,
+        tmin: float | Array = 0.0,
+        tmax: float | Array = math.inf,
+    ) -> Array:
+        """Whether each ray hits anything. It takes what `raycast` does, and is faster."""
+        space, (flags,), shape = self._trace(origins, directions, tmin, tmax, is_any=True)
+        return finished(space, flags, shape)
+
+    def _queries(self, x: Array) -> tuple[Space, object, Shape]:
+        space = arguments.space_for(self._space, x, "x")
+        return space, *arguments.vectors(space, x, "x", self._dtype, 3)
+
+    def closest_point(self, x: Array, max_distance: float = math.inf) -> Closest:
+        """The closest point on the mesh to each of `x`, (..., 3), within `max_distance`."""
+        space, points, shape = self._queries(x)
+        limit = arguments.length(max_distance, "max_distance")
+        point, distance, ids, uv = self._core.closest(space.caller(), points, limit)
+        return Closest(
+            finished(space, point, (*shape, 3)),
+            finished(space, distance, shape),
+            finished(space, ids, shape),
+            finished(space, uv, (*shape, 2)),
+        )
+
+    def signed_distance(self, x: Array, max_distance: float = math.inf) -> Array:
+        """The distance to the mesh, negative inside. Past `max_distance`, a signed infinity."""
+        space, points, shape = self._queries(x)
+        limit = arguments.length(max_distance, "max_distance")
+        (distances,) = self._core.signed_distance(space.caller(), points, limit)
+        return finished(space, distances, shape)
+
+    def contains(self, x: Array) -> Array:
+        """Whether each point is inside, by its winding number. Triangles must face outward."""
+        space, points, shape = self._queries(x)
+        (flags,) = self._core.contains(space.caller(), points)
+        return finished(space, flags, shape)
+
+    def _inputs(self) -> dict[str, Any]:
+        results = self._core.contents(self._space.caller())
+        vertices, faces = (NUMPY.shaped(each, (each[2] // 3, 3)) for each in results)
+        return {"vertices": vertices, "faces": faces}
+
+    def _build_in(self, space: Space, inputs: dict[str, Any]) -> None:
+        self._build(space, space.upload(inputs["vertices"]), space.upload(inputs["faces"]))

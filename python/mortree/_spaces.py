@@ -1,0 +1,318 @@
+"""What differs between frameworks. A space is one framework on one device.
+
+On the CPU every framework's arrays are viewed as NumPy's, and results are wrapped on the way out.
+A framework is imported only once the caller has passed one of its arrays.
+"""
+
+import importlib
+import sys
+from collections.abc import Callable
+from functools import cache
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any
+"""An array of NumPy, PyTorch, CuPy or JAX. Lists are taken as input too."""
+
+Shape: TypeAlias = tuple[int, ...]
+Result: TypeAlias = tuple[Any, str, int]
+Caller: TypeAlias = tuple[int, Callable[[int], tuple[object, int]] | None, bool, int]
+
+HOST = -1
+_DLPACK_HOST = (1, 3)
+_DLPACK_CUDA = 2
+
+
+@cache
+def dtype_name(dtype: object) -> str:
+    """The same for either byte order."""
+    return str(getattr(dtype, "name", dtype)).removeprefix("torch.")
+
+
+class Space:
+    """NumPy's, and the defaults of the others."""
+
+    framework = "numpy"
+    xp: ModuleType = np
+
+    def __init__(self, device: int = HOST) -> None:
+        self.device = device
+
+    def __str__(self) -> str:
+        return "the CPU" if self.device == HOST else f"GPU {self.device}"
+
+    def has_64_bits(self) -> bool:
+        return True
+
+    def caller(self, threads: int = 0) -> Caller:
+        return 0, None, self.has_64_bits(), threads
+
+    def unwrap(self, value: Any) -> Array:
+        """The caller's array as one to work on, with no copy."""
+        return np.asarray(value) if hasattr(value, "__array__") else np.from_dlpack(value)
+
+    def wrap(self, array: Array) -> Array:
+        """The way back."""
+        return array
+
+    def upload(self, array: Array) -> Array:
+        """A NumPy array as one to work on."""
+        return array
+
+    def download(self, array: Array) -> Array:
+        return array
+
+    def compute(self, work: Callable[[Any], Array]) -> Array:
+        """Calls `work` with the module of the arrays, on their device."""
+        return work(self.xp)
+
+    def cast(self, array: Array, dtype: str) -> Array:
+        return array.astype(dtype, copy=False)
+
+    def copy(self, array: Array) -> Array:
+        """In C order."""
+        return self.compute(lambda _: array.copy())
+
+    def export(self, array: Array) -> object:
+        """For the compiled module, which reads any aligned array whose strides go forward."""
+        is_readable = array.flags.aligned and min(array.strides) >= 0
+        return array if is_readable else array.copy()
+
+    def shaped(self, result: Result, shape: Shape) -> Array:
+        """What the compiled module has written, as an array to work on."""
+        memory, dtype, size = result
+        if size == 0:
+            return self.upload(np.empty(shape, dtype))
+        return self.view(memory, dtype, shape)
+
+    def view(self, memory: Any, dtype: str, shape: Shape) -> Array:
+        return memory.reshape(shape)
+
+
+class _TorchCpu(Space):
+    framework = "torch"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.torch = importlib.import_module("torch")
+
+    def unwrap(self, value: Any) -> Array:
+        is_narrow = value.is_floating_point() and value.element_size() < 4
+        return (value.float() if is_narrow else value).numpy(force=True)
+
+    def wrap(self, array: Array) -> Array:
+        return self.torch.from_numpy(array)
+
+
+class _TorchGpu(Space):
+    framework = "torch"
+
+    def __init__(self, device: int) -> None:
+        super().__init__(device)
+        self.xp = torch = importlib.import_module("torch")
+        self.place = torch.device("cuda", device)
+        self.to_dlpack = importlib.import_module("torch.utils.dlpack").to_dlpack
+        # The public way makes a Stream at every call, which shows in the time of a rebuild.
+        self.stream_of = getattr(torch._C, "_cuda_getCurrentRawStream", None) or (
+            lambda index: torch.cuda.current_stream(index).cuda_stream
+        )
+
+    def lend(self, size: int) -> tuple[object, int]:
+        block = self.xp.empty(size, dtype=self.xp.uint8, device=self.place)
+        return block, block.data_ptr()
+
+    def caller(self, threads: int = 0) -> Caller:
+        return self.stream_of(self.device), self.lend, True, 0
+
+    def unwrap(self, value: Any) -> Array:
+        value = value.detach() if value.requires_grad else value
+        return value.resolve_neg() if value.is_neg() else value
+
+    def upload(self, array: Array) -> Array:
+        return self.xp.tensor(np.array(array, order="C"), device=self.place)
+
+    def download(self, array: Array) -> Array:
+        is_narrow = array.is_floating_point() and array.element_size() < 4
+        return (array.float() if is_narrow else array).numpy(force=True)
+
+    def cast(self, array: Array, dtype: str) -> Array:
+        wanted = getattr(self.xp, dtype)
+        return array if array.dtype is wanted else array.to(wanted)
+
+    def copy(self, array: Array) -> Array:
+        return array.clone(memory_format=self.xp.contiguous_format)
+
+    def export(self, array: Array) -> object:
+        return self.to_dlpack(array)
+
+    def view(self, memory: Any, dtype: str, shape: Shape) -> Array:
+        return memory.view(getattr(self.xp, dtype)).view(shape)
+
+
+class _Cupy(Space):
+    framework = "cupy"
+
+    def __init__(self, device: int) -> None:
+        super().__init__(device)
+        self.xp = importlib.import_module("cupy")
+
+    def lend(self, size: int) -> tuple[object, int]:
+        block = self.xp.cuda.alloc(size)  # The compiled module has made the device current.
+        return block, block.ptr
+
+    def caller(self, threads: int = 0) -> Caller:
+        return self.xp.cuda.get_current_stream(self.device).ptr, self.lend, True, 0
+
+    def unwrap(self, value: Any) -> Array:
+        return value
+
+    def upload(self, array: Array) -> Array:
+        return self.compute(lambda xp: xp.asarray(array))
+
+    def download(self, array: Array) -> Array:
+        return self.compute(lambda _: array.get())
+
+    def compute(self, work: Callable[[Any], Array]) -> Array:
+        with self.xp.cuda.Device(self.device):
+            return work(self.xp)
+
+    def cast(self, array: Array, dtype: str) -> Array:
+        if dtype_name(array.dtype) == dtype:
+            return array
+        return self.compute(lambda _: array.astype(dtype))
+
+    def export(self, array: Array) -> object:
+        # The call goes on the array's own stream, so DLPack has nothing to order.
+        return (array if min(array.strides) >= 0 else self.copy(array)).__dlpack__(stream=-1)
+
+    def view(self, memory: Any, dtype: str, shape: Shape) -> Array:
+        return self.xp.ndarray(shape, dtype, memory)
+
+
+class _JaxCpu(Space):
+    framework = "jax"
+
+    def __init__(self, device: int = HOST) -> None:
+        super().__init__(device)
+        self.jax = importlib.import_module("jax")
+        places = self.jax.local_devices(backend="cpu" if device == HOST else "gpu")
+        self.place = next((each for each in places if each.local_hardware_id == device), places[0])
+
+    def has_64_bits(self) -> bool:
+        return bool(self.jax.config.jax_enable_x64)
+
+    def wrap(self, array: Array) -> Array:
+        return self.jax.device_put(array, self.place)
+
+
+class _Offer:
+    """A finished result on a GPU, for `from_dlpack`."""
+
+    def __init__(self, capsule: object, device: int) -> None:
+        self.capsule, self.device = capsule, device
+
+    def __dlpack__(self, **_: object) -> object:
+        return self.capsule
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CUDA, self.device
+
+
+class _JaxGpu(_JaxCpu):
+    """JAX shows neither its stream nor its allocator, so calls wait for their input and output."""
+
+    def __init__(self, device: int) -> None:
+        super().__init__(device)
+        self.xp = importlib.import_module("jax.numpy")
+
+    def require(self, dtype: str) -> None:
+        if dtype == "float64" and not self.has_64_bits():
+            raise ValueError("the tree is in float64, which JAX has only with jax_enable_x64")
+
+    def unwrap(self, value: Any) -> Array:
+        return value
+
+    def wrap(self, array: Array) -> Array:
+        return array
+
+    def upload(self, array: Array) -> Array:
+        self.require(dtype_name(array.dtype))
+        return self.jax.device_put(array, self.place)
+
+    def download(self, array: Array) -> Array:
+        return np.asarray(array)
+
+    def cast(self, array: Array, dtype: str) -> Array:
+        self.require(dtype)
+        if dtype_name(array.dtype) == dtype:
+            return array
+        return array.astype(self.jax.dtypes.canonicalize_dtype(dtype))
+
+    def export(self, array: Array) -> object:
+        return array.block_until_ready().__dlpack__()
+
+    def view(self, memory: Any, dtype: str, shape: Shape) -> Array:
+        return self.xp.from_dlpack(_Offer(memory.to_dlpack(dtype, shape), self.device))
+
+
+NUMPY = Space()
+
+
+@cache
+def space_named(framework: str, device: int) -> Space:
+    if framework == "torch":
+        return _TorchCpu() if device == HOST else _TorchGpu(device)
+    if framework == "jax":
+        return _JaxCpu() if device == HOST else _JaxGpu(device)
+    return _Cupy(device) if framework == "cupy" else NUMPY
+
+
+def _of_torch(tensor: Any, name: str) -> Space:
+    if tensor.layout is not sys.modules["torch"].strided:
+        raise ValueError(f"{name} must be a dense tensor")
+    if not (tensor.is_cuda or tensor.is_cpu):
+        raise ValueError(f"{name} is on {tensor.device}, which is not the CPU or an NVIDIA GPU")
+    return space_named("torch", tensor.get_device())
+
+
+def _of_jax(array: Any, name: str) -> Space:
+    if isinstance(array, sys.modules["jax"].core.Tracer):
+        raise ValueError(f"{name} is being traced: call mortree outside jit, grad and vmap")
+    place, *others = array.devices()
+    if others or place.platform not in ("cpu", "gpu", "cuda"):
+        raise ValueError(f"{name} must be on the CPU or on one NVIDIA GPU")
+    return space_named("jax", HOST if place.platform == "cpu" else place.local_hardware_id)
+
+
+def _of_other(value: Any, name: str) -> Space:
+    if value.__dlpack_device__()[0] not in _DLPACK_HOST:
+        raise ValueError(
+            f"{name} is not on the CPU, so it must be an array of PyTorch, CuPy or JAX"
+        )
+    return NUMPY
+
+
+_finders: dict[type, Callable[[Any, str], Space | None]] = {np.ndarray: lambda _, __: NUMPY}
+
+
+def _finder_for(value: Any) -> Callable[[Any, str], Space | None]:
+    def is_a(module: str, kind: str) -> bool:
+        return isinstance(value, getattr(sys.modules.get(module), kind, ()))
+
+    if is_a("torch", "Tensor"):
+        return _of_torch
+    if is_a("cupy", "ndarray"):
+        return lambda array, _: space_named("cupy", array.device.id)
+    if is_a("jax", "Array"):
+        return _of_jax
+    return _of_other if hasattr(value, "__dlpack_device__") else lambda _, __: None
+
+
+def space_of(value: Any, name: str) -> Space | None:
+    """None for a list or a number, which is at home anywhere."""
+    finder = _finders.get(type(value))
+    if finder is None:
+        finder = _finders[type(value)] = _finder_for(value)
+    return finder(value, name)

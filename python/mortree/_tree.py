@@ -1,0 +1,74 @@
+"""What trees of points and of triangles share."""
+
+import os
+import warnings
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._spaces import HOST, NUMPY, Array, Result, Shape, Space, space_named
+
+_PICKLE_FORMAT = 1
+
+
+def finished(space: Space, result: Result, shape: Shape) -> Array:
+    """As the caller gets it."""
+    return space.wrap(space.shaped(result, shape))
+
+
+class Tree:
+    __slots__ = ("__weakref__", "_core", "_dtype", "_space")
+    _core: _core.AnyTree
+    _dtype: str
+    _space: Space
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a .mtree file, whole or not at all. C++ and the command read it too."""
+        if not os.fspath(path).lower().endswith(".mtree"):
+            raise ValueError(f"path must end in .mtree, not {os.fspath(path)!r}")
+        try:
+            self._core.save(self._space.caller(), path)
+        except RuntimeError as error:
+            if "cannot write" not in str(error):
+                raise
+            raise OSError(str(error)) from None
+
+    def _inputs(self) -> dict[str, Any]:
+        """The constructor's arguments for the tree as it now is, as NumPy arrays and numbers."""
+        raise NotImplementedError
+
+    def _build_in(self, space: Space, inputs: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+    # A pickle holds the inputs and not the nodes, so that any release can open it.
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "format": _PICKLE_FORMAT,
+            "framework": self._space.framework,
+            "device": self._space.device,
+            "inputs": self._inputs(),
+            "attributes": getattr(self, "__dict__", {}),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] > _PICKLE_FORMAT:
+            raise ValueError("this pickle needs a newer mortree")
+        self._build_in(_space_or_numpy(state["framework"], state["device"]), state["inputs"])
+        if state["attributes"]:
+            self.__dict__.update(state["attributes"])
+
+
+def _space_or_numpy(framework: str, device: int) -> Space:
+    reason = "there is no GPU that mortree can use"
+    if device == HOST or _core.cuda_available():
+        try:
+            space = space_named(framework, device)
+            space.upload(np.zeros(1, np.float32))
+        except (ImportError, RuntimeError, AssertionError) as error:  # PyTorch asserts.
+            reason = str(error)
+        else:
+            return space
+    warnings.warn(f"a tree of {framework} is opened with NumPy: {reason}", stacklevel=3)
+    return NUMPY

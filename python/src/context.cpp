@@ -1,0 +1,57 @@
+#include "context.hpp"
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+
+namespace mortree::python {
+
+Block SharedMemory::find(const void* data) {
+  const std::lock_guard lock(mutex_);
+  return entries_.at(data).block;
+}
+
+void* SharedMemory::do_allocate(std::size_t bytes, std::size_t /*alignment*/) {
+  const Block block = make_block(bytes);
+  const std::lock_guard lock(mutex_);
+  entries_[block.data] = {block, epoch_};
+  return block.data;
+}
+
+void SharedMemory::do_deallocate(void* data, std::size_t /*bytes*/, std::size_t /*alignment*/) {
+  std::unique_lock lock(mutex_);
+  const auto entry = entries_.extract(data);
+  lock.unlock();
+  retire(entry.mapped().epoch);
+}
+
+void Context<Cpu>::run(const Caller& caller, Use use, const std::function<void(const Cpu&)>& work) {
+  std::unique_lock waiting(turnstile_);
+  if (use == Use::write) {
+    const std::lock_guard alone(tree_mutex_);
+    return work(writer_);
+  }
+  const std::shared_lock reading(tree_mutex_);
+  waiting.unlock();
+  work(Cpu(caller.threads, this));
+}
+
+// Results are fresh memory at every call, and faulting that in by small pages is much of the cost.
+Block Context<Cpu>::make_block(std::size_t bytes) {
+  constexpr std::size_t huge_page = std::size_t{1} << 21;
+  const bool is_large = bytes >= 2 * huge_page;
+  void* data = nullptr;
+  if (posix_memalign(&data, is_large ? huge_page : detail::Allocation::alignment, bytes) != 0) {
+    throw std::bad_alloc();
+  }
+#ifdef MADV_HUGEPAGE
+  if (is_large) madvise(data, bytes, MADV_HUGEPAGE);
+#endif
+  return {data, {data, [](void* block) { std::free(block); }}};
+}
+
+#ifndef MORTREE_HAS_CUDA
+void release_when_idle(Block block) noexcept { block.owner.reset(); }
+#endif
+
+}  // namespace mortree::python

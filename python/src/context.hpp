@@ -1,0 +1,141 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <shared_mutex>
+#include <unordered_map>
+
+#include <mortree/buffer.hpp>
+
+#include "arrays.hpp"
+
+struct CUevent_st;  // NOLINT(readability-identifier-naming): cudaEvent_t points to one.
+struct CUctx_st;    // NOLINT(readability-identifier-naming): CUcontext points to one.
+
+// What lets calls from any thread, stream and framework share a tree. They come without the GIL,
+// and take it only to borrow and return memory, so nobody waits for a lock here while holding it.
+namespace mortree::python {
+
+/// Where a call comes from.
+struct Caller {
+  CUstream_st* stream = nullptr;
+  /// Gives device memory that is ready for use on the stream. A framework that has none to lend
+  /// does not show its stream either, so its calls end by waiting.
+  std::function<Block(std::size_t)> lend;
+  bool has_int64 = true;
+  int threads = 0;
+};
+
+enum class Use { read, write };
+
+/// Hands out blocks that can live on as results.
+class SharedMemory : public std::pmr::memory_resource {
+ public:
+  /// `elements` starts a block, and is made of scalars of type T.
+  template <class T, class Elements>
+  Result result(const Elements& elements) {
+    return {elements.size() > 0 ? find(elements.data()) : Block{}, dtype_name<T>(),
+            elements.size() * sizeof(*elements.data()) / sizeof(T)};
+  }
+
+ protected:
+  virtual Block make_block(std::size_t bytes) = 0;
+  /// Waits until a block can go back. It was made while `epoch_` had this value.
+  virtual void retire(std::uint64_t /*epoch*/) {}
+
+  std::uint64_t epoch_ = 0;
+
+ private:
+  struct Entry {
+    Block block;
+    std::uint64_t epoch;
+  };
+
+  Block find(const void* data);
+  void* do_allocate(std::size_t bytes, std::size_t alignment) override;
+  void do_deallocate(void* data, std::size_t bytes, std::size_t alignment) override;
+  bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
+
+  std::mutex mutex_;
+  std::unordered_map<const void*, Entry> entries_;
+};
+
+/// A tree's memory and lock. `run(caller, use, work)` calls `work(backend)`.
+template <class Backend>
+class Context;
+
+/// Readers run side by side, each with scratch of its own.
+template <>
+class Context<Cpu> final : public SharedMemory {
+ public:
+  explicit Context(int /*device*/) {}
+
+  void run(const Caller& caller, Use use, const std::function<void(const Cpu&)>& work);
+
+ private:
+  Block make_block(std::size_t bytes) override;
+
+  std::mutex turnstile_;  ///< Keeps a flow of readers from starving a writer.
+  std::shared_mutex tree_mutex_;
+  Cpu writer_{0, this};
+};
+
+#ifdef MORTREE_HAS_CUDA
+
+/// The calls on a tree share its scratch, so each follows the last, whatever their streams.
+template <>
+class Context<Cuda> final : public SharedMemory {
+ public:
+  explicit Context(int device);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context() override;
+
+  void run(const Caller& caller, Use use, const std::function<void(const Cuda&)>& work);
+
+ private:
+  Block make_block(std::size_t bytes) override;
+  void retire(std::uint64_t epoch) override;
+
+  int device_;
+  std::mutex tree_mutex_;
+  std::optional<Cuda> backend_;
+  const Caller* caller_ = nullptr;    ///< During a call.
+  CUevent_st* finished_ = nullptr;    ///< The end of the last call.
+  unsigned long long stream_id_ = 0;  ///< Of the last call. The epoch counts its changes.
+};
+
+/// Makes a GPU current, and leaves the thread as it was found.
+class DeviceScope {
+ public:
+  explicit DeviceScope(int device);
+  DeviceScope(const DeviceScope&) = delete;
+  DeviceScope& operator=(const DeviceScope&) = delete;
+  ~DeviceScope();
+
+ private:
+  CUctx_st* previous_ = nullptr;
+};
+
+#endif
+
+/// Lets go of a block that a framework may still be using on streams of its own.
+void release_when_idle(Block block) noexcept;
+
+/// Calls `make(scalar, backend)`, with null pointers that stand for their types.
+template <class Make>
+auto dispatch(bool is_double, int device, const Make& make) {
+  const auto on = [&](auto* backend) {
+    return is_double ? make(static_cast<double*>(nullptr), backend)
+                     : make(static_cast<float*>(nullptr), backend);
+  };
+  if (device == host) return on(static_cast<Cpu*>(nullptr));
+#ifdef MORTREE_HAS_CUDA
+  return on(static_cast<Cuda*>(nullptr));
+#else
+  throw InputError("the arrays are on a GPU, and this mortree was built without CUDA");
+#endif
+}
+
+}  // namespace mortree::python

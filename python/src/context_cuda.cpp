@@ -1,0 +1,143 @@
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+
+#include <limits>
+#include <map>
+
+#include "backend/cuda_check.hpp"
+#include "context.hpp"
+
+namespace mortree::python {
+namespace {
+
+using detail::check_cuda;
+
+/// Looked up at run time, so that the module loads on a machine with no driver.
+template <class Function>
+Function* driver_function(const char* name) {
+  void* function = nullptr;
+  check_cuda(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault),
+             "looking for a GPU");
+  return reinterpret_cast<Function*>(function);
+}
+
+// Going back by cudaSetDevice would start up GPU 0 in a process that never uses it.
+struct ContextFunctions {
+  decltype(&cuCtxGetCurrent) get = driver_function<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
+  decltype(&cuCtxSetCurrent) set = driver_function<decltype(cuCtxSetCurrent)>("cuCtxSetCurrent");
+};
+
+const ContextFunctions& context_functions() {
+  static const ContextFunctions functions;
+  return functions;
+}
+
+/// It keeps what is returned to it, until the driver needs that for anything else in the process.
+cudaMemPool_t pool_of(int device) {
+  static std::mutex mutex;
+  static std::map<int, cudaMemPool_t> pools;
+  const std::lock_guard lock(mutex);
+  cudaMemPool_t& pool = pools[device];
+  if (pool != nullptr) return pool;
+
+  cudaMemPoolProps properties{};
+  properties.allocType = cudaMemAllocationTypePinned;
+  properties.location = {cudaMemLocationTypeDevice, device};
+  check_cuda(cudaMemPoolCreate(&pool, &properties), "making a memory pool");
+  auto kept = std::numeric_limits<std::uint64_t>::max();
+  check_cuda(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept),
+             "making a memory pool");
+  return pool;
+}
+
+/// For clean-up, which can come after CUDA has shut down and has nobody to tell.
+template <class Work>
+void quietly_on(int device, const Work& work) noexcept {
+  try {
+    const DeviceScope scope(device);
+    work();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+  }
+  cudaGetLastError();
+}
+
+}  // namespace
+
+DeviceScope::DeviceScope(int device) {
+  context_functions().get(&previous_);
+  check_cuda(cudaSetDevice(device), "choosing the GPU");
+}
+
+DeviceScope::~DeviceScope() { context_functions().set(previous_); }
+
+Context<Cuda>::Context(int device) : device_(device) {
+  const DeviceScope scope(device_);
+  backend_.emplace(nullptr, this);
+  check_cuda(cudaEventCreateWithFlags(&finished_, cudaEventDisableTiming), "making an event");
+}
+
+Context<Cuda>::~Context() {
+  backend_.reset();
+  quietly_on(device_, [&] { cudaEventDestroy(finished_); });
+}
+
+void Context<Cuda>::run(const Caller& caller, Use /*use*/,
+                        const std::function<void(const Cuda&)>& work) {
+  const std::lock_guard alone(tree_mutex_);
+  const DeviceScope scope(device_);
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only the destructor empties it.
+  const Cuda backend = detail::Access::redirected(*backend_, caller.stream);
+  if (detail::is_capturing(backend)) {
+    throw Error("calls from Python cannot be captured in a CUDA graph");
+  }
+
+  // A handle can be reused while the stream that had it still has work, and an id cannot.
+  unsigned long long stream_id = 0;
+  check_cuda(cudaStreamGetId(caller.stream, &stream_id), "querying the stream");
+  if (stream_id != stream_id_) {
+    check_cuda(cudaStreamWaitEvent(caller.stream, finished_), "ordering two streams");
+    stream_id_ = stream_id;
+    ++epoch_;
+  }
+
+  const auto end_call = [&](const Caller* /*ended*/) {
+    caller_ = nullptr;
+    cudaEventRecord(finished_, caller.stream);
+  };
+  const std::unique_ptr<const Caller, decltype(end_call)> call(&caller, end_call);
+  caller_ = &caller;
+  work(backend);
+  if (!caller.lend) backend.synchronize();
+}
+
+Block Context<Cuda>::make_block(std::size_t bytes) {
+  if (caller_->lend) return caller_->lend(bytes);
+  void* data = nullptr;
+  const cudaError_t status = cudaMallocFromPoolAsync(&data, bytes, pool_of(device_), nullptr);
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    throw std::bad_alloc();
+  }
+  check_cuda(status, "allocating device memory");
+  const auto give_back = [device = device_](void* block) {
+    quietly_on(device, [&] { cudaFreeAsync(block, nullptr); });
+  };
+  return {data, {data, give_back}, false, device_};
+}
+
+// An allocator reuses a block at once on the stream that it came from, which is safe only if no
+// other stream has had it since.
+void Context<Cuda>::retire(std::uint64_t epoch) {
+  if (epoch == epoch_) return;
+  quietly_on(device_, [&] {
+    if (caller_ != nullptr) cudaEventRecord(finished_, caller_->stream);
+    cudaEventSynchronize(finished_);
+  });
+}
+
+void release_when_idle(Block block) noexcept {
+  if (block.device != host) quietly_on(block.device, [] { cudaDeviceSynchronize(); });
+  block.owner.reset();
+}
+
+}  // namespace mortree::python

@@ -1,0 +1,266 @@
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/unique_ptr.h>
+#include <omp.h>
+
+#include <cstring>
+
+#include "trees.hpp"
+
+// mortree._core, whose types are in _core.pyi. The package checks and converts the arguments, and
+// knows the frameworks; this takes their arrays by DLPack, and lets go of the GIL.
+namespace mortree::python {
+namespace {
+
+namespace nb = nanobind;
+using Tensor = nb::ndarray<nb::ro>;
+using MaybeTensor = std::optional<Tensor>;
+using Starts = std::optional<nb::ndarray<const Index, nb::ndim<1>, nb::c_contig, nb::device::cpu>>;
+
+/// The last guard before raw memory is read.
+Matrix matrix_of(const Tensor& tensor, nb::dlpack::dtype dtype, int device, std::size_t columns) {
+  const bool is_on_host = tensor.device_type() == nb::device::cpu::value ||
+                          tensor.device_type() == nb::device::cuda_host::value;
+  const bool is_on_gpu = tensor.device_type() == nb::device::cuda::value ||
+                         tensor.device_type() == nb::device::cuda_managed::value;
+  const bool has_shape =
+      columns == 1 ? tensor.ndim() == 1 : tensor.ndim() == 2 && tensor.shape(1) == columns;
+  if (!has_shape || tensor.dtype() != dtype ||
+      !(device == host ? is_on_host : is_on_gpu && tensor.device_id() == device)) {
+    throw InputError("an array does not have the tree's precision, dimension and device");
+  }
+  const auto stride = [&](std::size_t axis) {
+    return static_cast<std::size_t>(tensor.stride(axis)) * tensor.itemsize();
+  };
+  const std::size_t rows = tensor.shape(0);
+  return {rows > 0 ? static_cast<const char*>(tensor.data()) : nullptr, rows, columns, stride(0),
+          columns > 1 ? stride(1) : 0};
+}
+
+Matrix reals_for(const AnyTree& tree, const Tensor& tensor, std::size_t columns) {
+  const nb::dlpack::dtype dtype = tree.kind.is_double ? nb::dtype<double>() : nb::dtype<float>();
+  return matrix_of(tensor, dtype, tree.kind.device, columns);
+}
+
+Matrix points_for(const AnyTree& tree, const Tensor& tensor) {
+  return reals_for(tree, tensor, tree.kind.dimensions);
+}
+
+PerRow per_row(const AnyTree& tree, double all, const MaybeTensor& each) {
+  return {all, each ? reals_for(tree, *each, 1) : Matrix{}};
+}
+
+PointInput input_for(const AnyTree& tree, const Tensor& points, const Starts& starts) {
+  PointInput input{points_for(tree, points), {}, {}};
+  if (starts) input.starts = {starts->data(), starts->size()};
+  return input;
+}
+
+PointTree::Queries queries_for(const AnyTree& tree, const MaybeTensor& x, const Starts& starts) {
+  return x ? PointTree::Queries(input_for(tree, *x, starts)) : std::nullopt;
+}
+
+/// `lend(bytes)` returns an object that owns so much device memory, and its address.
+Block borrow(nb::handle lend, std::size_t bytes) {
+  const nb::gil_scoped_acquire gil;
+  if (!gil) throw Error("Python is shutting down");
+  const nb::object loan = lend(bytes);
+  const auto give_back = [](void* owner) {
+    if (const nb::gil_scoped_acquire held{}) nb::handle(static_cast<PyObject*>(owner)).dec_ref();
+  };
+  void* data = PyLong_AsVoidPtr(nb::object(loan[1]).ptr());
+  return {data, {nb::object(loan[0]).release().ptr(), give_back}, true};
+}
+
+/// From (stream, lend, has_int64, threads).
+Caller caller_of(const nb::tuple& fields) {
+  Caller caller{static_cast<CUstream_st*>(PyLong_AsVoidPtr(fields[0].ptr())),
+                {},
+                nb::cast<bool>(fields[2]),
+                nb::cast<int>(fields[3])};
+  if (const nb::handle lend = fields[1]; !lend.is_none()) {
+    caller.lend = [lend](std::size_t bytes) { return borrow(lend, bytes); };
+  }
+  return caller;
+}
+
+nb::capsule keeper_of(const Block& block) {
+  return {new Block(block), [](void* kept) noexcept {
+            const std::unique_ptr<Block> owned(static_cast<Block*>(kept));
+            release_when_idle(std::move(*owned));
+          }};
+}
+
+nb::dlpack::dtype dtype_named(std::string_view name) {
+  if (name == "bool") return nb::dtype<bool>();
+  if (name == "int32") return nb::dtype<std::int32_t>();
+  if (name == "int64") return nb::dtype<std::int64_t>();
+  return name == "float32" ? nb::dtype<float>() : nb::dtype<double>();
+}
+
+/// A NumPy array on the host. On a GPU, what was lent, or else a Block.
+nb::object memory_of(const Result& result) {
+  const Block& block = result.block;
+  if (result.size == 0) return nb::none();
+  if (block.is_lent) return nb::borrow(static_cast<PyObject*>(block.owner.get()));
+  if (block.device != host) return nb::cast(block, nb::rv_policy::copy);
+  return nb::ndarray<nb::numpy>(block.data, {result.size}, keeper_of(block), {},
+                                dtype_named(result.dtype))
+      .cast();
+}
+
+nb::object to_dlpack(const Block& block, const char* dtype, const nb::tuple& shape) {
+  std::vector<std::size_t> sizes;
+  for (const nb::handle size : shape) sizes.push_back(nb::cast<std::size_t>(size));
+  return nb::ndarray<>(block.data, sizes.size(), sizes.data(), keeper_of(block), nullptr,
+                       dtype_named(dtype), nb::device::cuda::value, block.device)
+      .cast();
+}
+
+nb::list list_of(const Results& results) {
+  nb::list list;
+  for (const Result& result : results) {
+    list.append(nb::make_tuple(memory_of(result), result.dtype, result.size));
+  }
+  return list;
+}
+
+/// Calls a tree's method without the GIL.
+template <class Tree, class Returned, class... Parameters, class... Arguments>
+auto call(Tree& tree, Returned (Tree::*method)(const Caller&, Parameters...),
+          const nb::tuple& fields, const Arguments&... arguments) {
+  const Caller caller = caller_of(fields);
+  const auto run = [&] {
+    const nb::gil_scoped_release released;
+    return (tree.*method)(caller, arguments...);
+  };
+  if constexpr (std::is_void_v<Returned>) {
+    run();
+  } else {
+    return list_of(run());
+  }
+}
+
+void translate(const std::exception_ptr& exception, void* /*payload*/) {
+  // A message can quote any bytes of a file.
+  const auto raise = [](PyObject* type, const Error& error) {
+    const auto length = static_cast<Py_ssize_t>(std::strlen(error.what()));
+    const nb::object text = nb::steal(PyUnicode_DecodeUTF8(error.what(), length, "replace"));
+    PyErr_SetObject(type, text.ptr());
+  };
+  try {
+    std::rethrow_exception(exception);
+  } catch (const InputError& error) {
+    raise(PyExc_ValueError, error);
+  } catch (const OutOfMemory& error) {
+    raise(PyExc_MemoryError, error);
+  }
+}
+
+void bind_point_tree(nb::module_& module) {
+  nb::class_<PointTree, AnyTree>(module, "PointTree")
+      .def("update",
+           [](PointTree& tree, const nb::tuple& caller, const Tensor& points, const Starts& starts,
+              const MaybeTensor& cells, bool is_refit) {
+             PointInput input = input_for(tree, points, starts);
+             const std::size_t d = tree.kind.dimensions;
+             if (cells) input.cells = matrix_of(*cells, nb::dtype<double>(), host, d * d + d);
+             call(tree, &PointTree::update, caller, input, is_refit);
+           })
+      .def("nearest",
+           [](PointTree& tree, const nb::tuple& caller, const MaybeTensor& x, const Starts& starts,
+              int k, double bound, bool exclude_self) {
+             return call(tree, &PointTree::nearest, caller, queries_for(tree, x, starts), k, bound,
+                         exclude_self);
+           })
+      .def("within",
+           [](PointTree& tree, const nb::tuple& caller, const MaybeTensor& x, const Starts& starts,
+              double radius, const MaybeTensor& radii, int form, bool half,
+              std::optional<Index> max_neighbors, bool distances, bool shifts, bool displacements) {
+             const ListRequest request{static_cast<ListForm>(form),
+                                       per_row(tree, radius, radii),
+                                       {half, false, max_neighbors},
+                                       distances,
+                                       shifts,
+                                       displacements};
+             return call(tree, &PointTree::list, caller, queries_for(tree, x, starts), request);
+           })
+      .def("cluster", [](PointTree& tree, const nb::tuple& caller, double eps, Index min_points) {
+        return call(tree, &PointTree::cluster, caller, eps, min_points);
+      });
+  module.def("point_tree", [](bool is_double, int device, std::size_t dimensions, int leaf_size) {
+    return make_point_tree({is_double, device, dimensions}, leaf_size);
+  });
+}
+
+void bind_mesh_tree(nb::module_& module) {
+  nb::class_<MeshTree, AnyTree>(module, "MeshTree")
+      .def("update",
+           [](MeshTree& tree, const nb::tuple& caller, const Tensor& vertices,
+              const MaybeTensor& faces) {
+             std::optional<Matrix> corners;
+             if (faces) corners = matrix_of(*faces, nb::dtype<Index>(), tree.kind.device, 3);
+             call(tree, &MeshTree::update, caller, points_for(tree, vertices), corners);
+           })
+      .def("raycast",
+           [](MeshTree& tree, const nb::tuple& caller, const Tensor& origins,
+              const Tensor& directions, double tmin, const MaybeTensor& tmins, double tmax,
+              const MaybeTensor& tmaxes, bool is_any) {
+             const RayInput input{points_for(tree, origins), points_for(tree, directions),
+                                  per_row(tree, tmin, tmins), per_row(tree, tmax, tmaxes)};
+             return call(tree, &MeshTree::raycast, caller, input, is_any);
+           })
+      .def("closest",
+           [](MeshTree& tree, const nb::tuple& caller, const Tensor& x, double max_distance) {
+             return call(tree, &MeshTree::closest, caller, points_for(tree, x), max_distance);
+           })
+      .def("signed_distance",
+           [](MeshTree& tree, const nb::tuple& caller, const Tensor& x, double max_distance) {
+             return call(tree, &MeshTree::signed_distance, caller, points_for(tree, x),
+                         max_distance);
+           })
+      .def("contains", [](MeshTree& tree, const nb::tuple& caller, const Tensor& x) {
+        return call(tree, &MeshTree::contains, caller, points_for(tree, x));
+      });
+  module.def("mesh_tree", [](bool is_double, int device) {
+    return make_mesh_tree({is_double, device, 3});
+  });
+}
+
+void bind_all(nb::module_& module) {
+  nb::register_exception_translator(translate);
+  module.attr("version") = MORTREE_VERSION;
+#ifdef MORTREE_HAS_CUDA
+  module.def("cuda_available", &Cuda::available);
+#else
+  module.def("cuda_available", [] { return false; });
+#endif
+  module.def("stop_threads", [] { omp_pause_resource_all(omp_pause_soft); });
+  module.def("read", [](const std::filesystem::path& path, std::int64_t frame) {
+    const FileInput input = [&] {
+      const nb::gil_scoped_release released;
+      return read_input(path, frame);
+    }();
+    return nb::make_tuple(list_of(input.arrays), input.dimensions, input.is_mesh, input.leaf_size);
+  });
+
+  nb::class_<Block>(module, "Block").def("to_dlpack", &to_dlpack);
+  nb::class_<AnyTree>(module, "AnyTree")
+      .def("contents",
+           [](AnyTree& tree, const nb::tuple& caller) {
+             return call(tree, &AnyTree::contents, caller);
+           })
+      .def("save", [](AnyTree& tree, const nb::tuple& caller, const std::filesystem::path& path) {
+        call(tree, &AnyTree::save, caller, path);
+      });
+  bind_point_tree(module);
+  bind_mesh_tree(module);
+}
+
+}  // namespace
+}  // namespace mortree::python
+
+// NOLINTNEXTLINE(readability-identifier-naming, performance-unnecessary-value-param)
+NB_MODULE(_core, module) { mortree::python::bind_all(module); }

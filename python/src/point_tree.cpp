@@ -1,0 +1,261 @@
+#include <cstring>
+
+#include <mortree/cluster.hpp>
+#include <mortree/knn.hpp>
+#include <mortree/lists.hpp>
+#include <mortree/tree_file.hpp>
+
+#include "layout.hpp"
+#include "trees.hpp"
+
+namespace mortree::python {
+namespace {
+
+template <class T, int D>
+Cell<T, D> cell_in_row(const Matrix& cells, Index row) {
+  Cell<T, D> cell{};
+  std::size_t column = 0;
+  for (Vec<T, D>& vector : cell.vectors) {
+    for (int axis = 0; axis < D; ++axis) {
+      vector[axis] = static_cast<T>(cells.column<double>(column++)[row]);
+    }
+  }
+  for (int axis = 0; axis < D; ++axis)
+    cell.periodic[axis] = cells.column<double>(column++)[row] != 0;
+  return cell;
+}
+
+/// A PointInput as the library takes it, with its small arrays in the back end's memory.
+template <class T, int D, class Backend>
+struct StagedInput {
+  StagedInput(const Backend& backend, const PointInput& input)
+      : systems(input.points.as_points<T, D, typename Backend::Memory>()) {
+    if (!input.starts.empty()) {
+      starts = to_backend(backend, input.starts);
+      systems = batch(systems, starts);
+    }
+    if (input.cells.rows == 1) systems.cell = cell_in_row<T, D>(input.cells, 0);
+    if (input.cells.rows > 1) {
+      std::vector<Cell<T, D>> each(input.cells.rows);
+      Index row = 0;
+      for (Cell<T, D>& cell : each) cell = cell_in_row<T, D>(input.cells, row++);
+      cells = to_backend(backend, each);
+      systems.cells = cells;
+    }
+  }
+
+  Systems<T, D, typename Backend::Memory> systems;
+  Buffer<Index, Backend> starts;
+  Buffer<Cell<T, D>, Backend> cells;
+};
+
+/// The parts of a point tree that do not depend on its dimension.
+template <class Backend>
+class IdWriter {
+ public:
+  IdWriter(const Backend& backend, SharedMemory& memory, const Caller& caller)
+      : backend_(backend), memory_(memory), has_int64_(caller.has_int64) {}
+
+  template <class T>
+  Result nearest(Buffer<Index, Backend>& found, T* distances, Index n, double bound) const {
+    if (!has_int64_) {
+      run_pass(backend_, found.size(),
+               FinishNearest<T, Index>{found.data(), distances, found.data(), n, bound});
+      return memory_.result<Index>(found);
+    }
+    Buffer<std::int64_t, Backend> ids(backend_, found.size());
+    run_pass(backend_, found.size(),
+             FinishNearest<T, std::int64_t>{found.data(), distances, ids.data(), n, bound});
+    return memory_.result<std::int64_t>(ids);
+  }
+
+  Result offsets(detail::SpanOn<const Offset, Backend> wide) const {
+    if (has_int64_) return memory_.result<Offset>(wide);
+    const Offset total = detail::download(backend_, wide.end() - 1);
+    if (total > max_count) {
+      throw InputError("a list of " + std::to_string(total) +
+                       " pairs needs 64-bit offsets: set jax_enable_x64");
+    }
+    Buffer<Index, Backend> narrow(backend_, wide.size());
+    run_pass(backend_, wide.size(), NarrowOffsets{wide.data(), narrow.data()});
+    return memory_.result<Index>(narrow);
+  }
+
+  Result pairs(detail::SpanOn<const Offset, Backend> offsets,
+               detail::SpanOn<const Index, Backend> ids) const {
+    const auto write = [&](auto zero) {
+      using Id = decltype(zero);
+      Buffer<Id, Backend> pairs(backend_, 2 * ids.size());
+      run_pass(backend_, offsets.size() - 1,
+               ListPairs<Id>{offsets.data(), ids.data(), pairs.data()});
+      return memory_.result<Id>(pairs);
+    };
+    return has_int64_ ? write(std::int64_t{}) : write(Index{});
+  }
+
+ private:
+  const Backend& backend_;
+  SharedMemory& memory_;
+  bool has_int64_;
+};
+
+template <class T, int D, class Backend>
+class PointTreeOf final : public PointTree {
+  using Tree = Bvh<Vec<T, D>, Backend>;
+  using Staged = StagedInput<T, D, Backend>;
+  using Memory = typename Backend::Memory;
+
+ public:
+  PointTreeOf(const Kind& of, int leaf_size)
+      : PointTree(of), context_(of.device), leaf_size_(leaf_size) {}
+
+  void update(const Caller& caller, const PointInput& input, bool is_refit) override {
+    context_.run(caller, Use::write, [&](const Backend& backend) {
+      const bool is_first = !tree_;
+      if (is_first) tree_ = std::make_unique<Tree>(backend, BuildOptions{leaf_size_});
+      const Staged staged(backend, input);
+      health_.attempt([&] {
+        is_refit ? tree_->refit(backend, staged.systems) : tree_->rebuild(backend, staged.systems);
+        tree_->check(backend);
+      });
+      cell_ = staged.systems.cell;
+      // Most trees are built only once.
+      if (is_first) backend.release_scratch();
+    });
+  }
+
+  Results nearest(const Caller& caller, const Queries& queries, int k, double bound,
+                  bool exclude_self) override {
+    return read(caller, [&](const Backend& backend) -> Results {
+      const Staged staged(backend, queries.value_or(PointInput{}));
+      const auto asking = asking_points(queries, staged);
+      const std::size_t entries = asking.size() * static_cast<std::size_t>(k);
+      Buffer<Index, Backend> found(backend, entries);
+      Buffer<T, Backend> distances(backend, entries);
+      detail::run_knn(backend, *tree_, asking, k, found, distances, {exclude_self, bound});
+      const auto n = static_cast<Index>(tree_->size());
+      return {context_.template result<T>(distances),
+              IdWriter(backend, context_, caller).nearest(found, distances.data(), n, bound)};
+    });
+  }
+
+  Results list(const Caller& caller, const Queries& queries, const ListRequest& request) override {
+    return read(caller, [&](const Backend& backend) -> Results {
+      const Staged staged(backend, queries.value_or(PointInput{}));
+      const auto asking = asking_points(queries, staged);
+      Radius<T, Memory> radius(static_cast<T>(request.radius.all));
+      if (const Matrix& each = request.radius.each; each.data != nullptr) {
+        radius.each.emplace(reinterpret_cast<const T*>(each.data), each.rows);
+      }
+      const auto search = [&](const detail::ListTarget<T, D, Backend>& target) {
+        return detail::run_neighbors(backend, *tree_, asking, radius, request.options, target, {});
+      };
+
+      const IdWriter writer(backend, context_, caller);
+      if (request.form == ListForm::offsets) {
+        Buffer<Offset, Backend> offsets(backend, asking.size() + 1);
+        search(CsrSpans<T, Memory, D>{offsets}).needed(backend);
+        return {writer.offsets(offsets)};
+      }
+      Csr<T, Backend, D> found((request.distances ? Store::distances : Store::ids) |
+                               (request.shifts ? Store::shifts : Store::ids) |
+                               (request.displacements ? Store::displacements : Store::ids));
+      static_cast<void>(search(found));
+      if (request.form == ListForm::pairs) return {writer.pairs(found.offsets(), found.ids())};
+
+      SharedMemory& memory = context_;
+      Results results{writer.offsets(found.offsets()), memory.result<Index>(found.ids())};
+      if (request.distances) results.push_back(memory.result<T>(found.distances()));
+      if (request.shifts) results.push_back(memory.result<Index>(found.shifts()));
+      if (request.displacements) results.push_back(memory.result<T>(found.displacements()));
+      return results;
+    });
+  }
+
+  Results cluster(const Caller& caller, double eps, Index min_points) override {
+    return read(caller, [&](const Backend& backend) -> Results {
+      Buffer<Index, Backend> labels(backend, tree_->size());
+      auto* count = detail::scratch_array<Index>(backend, detail::Scratch::result, 1);
+      detail::run_cluster(backend, *tree_, static_cast<T>(eps), labels, {count, 1}, {min_points});
+      // Only in a cell can the search itself fail, by reaching too many images.
+      if (detail::Access::domain(*tree_).is_periodic) tree_->check(backend);
+      return {context_.template result<Index>(labels)};
+    });
+  }
+
+  Results contents(const Caller& caller) override {
+    return read(caller, [&](const Backend& backend) -> Results {
+      return {host_result<T>(model_of(io::detail::encode(backend, *tree_)).vertices)};
+    });
+  }
+
+  void save(const Caller& caller, const std::filesystem::path& path) override {
+    std::vector<io::detail::EncodedPart> parts;
+    read(caller, [&](const Backend& backend) -> Results {
+      parts.push_back(io::detail::encode(backend, *tree_));
+      // The command reads a file's model, which has no room for a batch.
+      if (!detail::Access::domain(*tree_).is_batch) {
+        parts.push_back(io::detail::encode_model(model_of(parts.front())));
+      }
+      return {};
+    });
+    io::detail::save_parts(path, std::move(parts));
+  }
+
+ private:
+  template <class Query>
+  Results read(const Caller& caller, const Query& query) {
+    Results results;
+    context_.run(caller, Use::read, [&](const Backend& backend) {
+      health_.require();
+      results = query(backend);
+    });
+    return results;
+  }
+
+  auto asking_points(const Queries& queries, const Staged& staged) const {
+    return queries ? detail::given_points(*tree_, staged.systems) : detail::own_points(*tree_);
+  }
+
+  /// The points by id and as they were given, in 3D.
+  io::Model<T> model_of(const io::detail::EncodedPart& part) const {
+    io::Model<T> model;
+    model.dimensions = D;
+    model.vertices.resize(tree_->size());
+    const char* next = part.primitives->data();  // NOLINT: a tree's part has them.
+    for (Vec<T, 3>& vertex : model.vertices) {
+      std::memcpy(&vertex, next, sizeof(Vec<T, D>));
+      next += sizeof(Vec<T, D>);
+    }
+    if (cell_.periodic == Vec<bool, D>{}) return model;
+    Cell<T, 3> cell{{}, {}};
+    for (int i = 0; i < D; ++i) {
+      cell.periodic[i] = cell_.periodic[i];
+      for (int axis = 0; axis < D; ++axis) cell.vectors[i][axis] = cell_.vectors[i][axis];
+    }
+    model.cell = cell;
+    return model;
+  }
+
+  Context<Backend> context_;
+  int leaf_size_;
+  std::unique_ptr<Tree> tree_;
+  Cell<T, D> cell_{{}, {}};
+  Health health_;
+};
+
+}  // namespace
+
+std::unique_ptr<PointTree> make_point_tree(const Kind& kind, int leaf_size) {
+  return dispatch(kind.is_double, kind.device,
+                  [&](auto* scalar, auto* backend) -> std::unique_ptr<PointTree> {
+                    using T = std::remove_pointer_t<decltype(scalar)>;
+                    using Backend = std::remove_pointer_t<decltype(backend)>;
+                    if (kind.dimensions == 2) {
+                      return std::make_unique<PointTreeOf<T, 2, Backend>>(kind, leaf_size);
+                    }
+                    return std::make_unique<PointTreeOf<T, 3, Backend>>(kind, leaf_size);
+                  });
+}
+
+}  // namespace mortree::python

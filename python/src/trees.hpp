@@ -1,0 +1,115 @@
+#pragma once
+
+#include <filesystem>
+
+#include <mortree/io.hpp>
+#include <mortree/pairs.hpp>
+
+#include "context.hpp"
+
+// The trees behind the Python classes, for any precision, dimension and back end. Arrays are in the
+// tree's precision and memory unless stated. What changes a tree blocks, and throws on bad input.
+namespace mortree::python {
+
+/// The points of a build or of a query.
+struct PointInput {
+  Matrix points;
+  Span<const Index, Host> starts;  ///< Empty for one system.
+  /// On the host, in double: for each cell its vectors, and then 1 or 0 for each axis.
+  Matrix cells;
+};
+
+enum class ListForm { offsets, rows, pairs };
+
+struct ListRequest {
+  ListForm form;
+  PerRow radius;  ///< Contiguous.
+  NeighborOptions options;
+  bool distances, shifts, displacements;
+};
+
+/// Refuses to answer from a tree that a failed change has left in doubt.
+class Health {
+ public:
+  template <class Change>
+  void attempt(const Change& change) {
+    is_sound_ = false;
+    change();
+    is_sound_ = true;
+  }
+  void require() const {
+    if (!is_sound_) throw Error("the tree cannot be used: its last refit or rebuild failed");
+  }
+
+ private:
+  bool is_sound_ = false;
+};
+
+/// What a tree's arrays have to be.
+struct Kind {
+  bool is_double;
+  int device;
+  std::size_t dimensions;
+};
+
+class AnyTree {
+ public:
+  explicit AnyTree(const Kind& of) : kind(of) {}
+  virtual ~AnyTree() = default;
+
+  /// On the host: the points, or the vertices and faces, that the tree now holds.
+  virtual Results contents(const Caller& caller) = 0;
+  virtual void save(const Caller& caller, const std::filesystem::path& path) = 0;
+
+  const Kind kind;
+};
+
+/// With no `queries`, the tree's own points ask.
+class PointTree : public AnyTree {
+ public:
+  using AnyTree::AnyTree;
+  using Queries = std::optional<PointInput>;
+
+  virtual void update(const Caller& caller, const PointInput& input, bool is_refit) = 0;
+  virtual Results nearest(const Caller& caller, const Queries& queries, int k, double bound,
+                          bool exclude_self) = 0;
+  virtual Results list(const Caller& caller, const Queries& queries,
+                       const ListRequest& request) = 0;
+  virtual Results cluster(const Caller& caller, double eps, Index min_points) = 0;
+};
+
+struct RayInput {
+  Matrix origins, directions;
+  PerRow tmin, tmax;
+};
+
+class MeshTree : public AnyTree {
+ public:
+  using AnyTree::AnyTree;
+
+  /// A build if there are `faces`, and else a refit.
+  virtual void update(const Caller& caller, const Matrix& vertices,
+                      const std::optional<Matrix>& faces) = 0;
+  virtual Results raycast(const Caller& caller, const RayInput& input, bool is_any) = 0;
+  virtual Results closest(const Caller& caller, const Matrix& queries, double max_distance) = 0;
+  virtual Results signed_distance(const Caller& caller, const Matrix& queries,
+                                  double max_distance) = 0;
+  virtual Results contains(const Caller& caller, const Matrix& queries) = 0;
+};
+
+/// Both are empty until their first update.
+std::unique_ptr<PointTree> make_point_tree(const Kind& kind, int leaf_size);
+std::unique_ptr<MeshTree> make_mesh_tree(const Kind& kind);
+
+/// What a file holds, as the input of a build.
+struct FileInput {
+  Results arrays;  ///< On the host: points, faces, and the starts and cells of a PointInput.
+  int dimensions;
+  bool is_mesh;
+  int leaf_size;  ///< Or 0.
+};
+
+/// In double, unless it is a .mtree of floats.
+FileInput read_input(const std::filesystem::path& path, std::int64_t frame);
+
+}  // namespace mortree::python

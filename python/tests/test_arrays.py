@@ -1,0 +1,207 @@
+"""What goes in, what is refused, and threads."""
+
+import multiprocessing
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from mortree import MeshTree, PointTree
+
+GRID = np.random.default_rng(2).integers(0, 100, (200, 3))
+
+
+def nearest(points):
+    return PointTree(np.array(points, np.float64)).query(k=3)[1]
+
+
+def in_records(array):
+    records = np.zeros(len(array), [("tag", "u1"), ("position", "f8", 3)])
+    records["position"] = array
+    return records["position"]
+
+
+class OnlyDlpack:
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+FORMS = {
+    "list": lambda a: a.tolist(),
+    "fortran": np.asfortranarray,
+    "sliced": lambda a: np.repeat(np.repeat(a, 2, 0), 2, 1)[::2, ::2],
+    "backwards": lambda a: a[::-1, ::-1].copy()[::-1, ::-1],
+    "read-only": lambda a: np.frombuffer(a.tobytes()).reshape(a.shape),
+    "swapped": lambda a: a.astype(a.dtype.newbyteorder()),
+    "unaligned": in_records,
+    "objects": lambda a: a.astype(object),
+    "long double": lambda a: a.astype(np.longdouble),
+    "dlpack": OnlyDlpack,
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_any_form_of_array(form):
+    given = FORMS[form](GRID.astype(np.float64))
+    distances, ids = PointTree(given).query(given, 3)
+    assert distances.dtype == np.float64
+    assert_array_equal(ids, nearest(GRID))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "expected"),
+    [("f2", "f4"), ("f4", "f4"), ("f8", "f8"), ("u1", "f8"), ("i4", "f8"), ("i8", "f8")],
+)
+def test_precision(fw, dtype, expected):
+    tree = PointTree(fw.array(GRID.astype(dtype)))
+    distances, ids = map(fw.numpy, tree.query(fw.array(GRID), 3))
+    assert distances.dtype == expected
+    assert_array_equal(ids, nearest(GRID))
+
+
+def test_strided_arrays_of_any_framework(fw):
+    wide = fw.array(np.tile(GRID.astype(np.float32), 2))
+    for view in (wide[:, 3:], fw.array(GRID.T.astype(np.float32)).T):
+        assert_array_equal(fw.numpy(PointTree(view).query(view, 3)[1]), nearest(GRID))
+    if fw.name != "torch":
+        assert_array_equal(fw.numpy(PointTree(wide[::-1, :3]).query(k=3)[1]), nearest(GRID[::-1]))
+
+
+def test_results_outlive_their_tree_and_later_calls(fw):
+    tree = PointTree(fw.array(GRID))
+    ids, listed = tree.query(k=3)[1], tree.neighbors(20)[1]
+    expected = fw.numpy(listed).copy()
+    tree.rebuild(fw.array(GRID[::-1]))
+    tree.query(k=3), tree.neighbors(20)
+    del tree
+    assert_array_equal(fw.numpy(ids), nearest(GRID))
+    assert_array_equal(fw.numpy(listed), expected)
+
+
+def test_a_query_that_is_not_finite_finds_nothing():
+    tree = PointTree(GRID)
+    assert tree.query([np.nan, 0, 0]) == (np.inf, tree.n)
+    assert tree.query_ball_point([np.inf, 0, 0], 1000) == []
+
+
+TREE = PointTree(GRID)
+BATCH = PointTree(GRID, starts=[0, 50, 200])
+MESH = MeshTree(GRID, [[0, 1, 2]])
+X = [[0, 0, 0], [1, 1, 1]]
+REFUSED = [
+    ("data", lambda: PointTree(np.zeros((5, 4)))),
+    ("data", lambda: PointTree([1, 2, 3])),
+    ("data", lambda: PointTree([[1, 2], [3]])),
+    ("data", lambda: PointTree([["a", "b"]])),
+    ("data", lambda: PointTree(None)),
+    ("data", lambda: PointTree(GRID * 1j)),
+    ("data", lambda: PointTree(np.broadcast_to(np.zeros(3), (2**31, 3)))),
+    ("data", lambda: PointTree([[0, np.inf]])),
+    ("data", lambda: TREE.refit(GRID[1:])),
+    ("data", lambda: TREE.rebuild(GRID[:, :2])),
+    ("leafsize", lambda: PointTree(GRID, 0)),
+    ("boxsize", lambda: PointTree(GRID, boxsize=[1, 2])),
+    ("boxsize", lambda: PointTree(GRID, boxsize=-1)),
+    ("boxsize", lambda: PointTree(GRID, boxsize=1, cell=np.eye(3))),
+    ("boxsize", lambda: TREE.refit(GRID, boxsize=100)),
+    ("cell", lambda: PointTree(GRID, cell=np.eye(2))),
+    ("cell", lambda: PointTree(GRID, cell=np.ones((3, 3)))),
+    ("cell", lambda: PointTree(GRID, cell=[np.eye(3)] * 2)),
+    ("pbc", lambda: PointTree(GRID, pbc=True)),
+    ("pbc", lambda: PointTree(GRID, cell=np.eye(3), pbc=[True, False])),
+    ("starts", lambda: PointTree(GRID, starts=[0, 100])),
+    ("starts", lambda: PointTree(GRID, starts=[0, 2**32 + 5, 200])),
+    ("starts", lambda: PointTree(GRID, starts=[0.0, 200.0])),
+    ("starts", lambda: BATCH.query(X)),
+    ("starts", lambda: BATCH.query(starts=[0, 50, 200])),
+    ("starts", lambda: BATCH.rebuild(GRID[1:])),
+    ("starts", lambda: TREE.query(X, starts=[0, 1, 2])),
+    ("x", lambda: TREE.query([1, 2])),
+    ("x", lambda: TREE.query(1.0)),
+    ("x", lambda: MESH.closest_point([[1, 2]])),
+    ("k", lambda: TREE.query(X, 0)),
+    ("k", lambda: TREE.query(X, 1.5)),
+    ("k", lambda: TREE.query(X, [0, 1])),
+    ("p", lambda: TREE.query(X, p=1)),
+    ("p", lambda: TREE.query_ball_point(X, 1, p=np.inf)),
+    ("p", lambda: TREE.query_pairs(1, 3)),
+    ("workers", lambda: TREE.query(X, workers=0)),
+    ("distance_upper_bound", lambda: TREE.query(X, distance_upper_bound=-1)),
+    ("r", lambda: TREE.neighbors(np.nan)),
+    ("r", lambda: TREE.neighbors([1, 2])),
+    ("r", lambda: TREE.query_ball_point(X, [1, -1])),
+    ("output_type", lambda: TREE.query_pairs(1, output_type="list")),
+    ("max_neighbors", lambda: TREE.neighbors(1, max_neighbors=-1)),
+    ("eps", lambda: TREE.cluster(-1)),
+    ("min_points", lambda: TREE.cluster(1, 0)),
+    ("images", lambda: PointTree(GRID, boxsize=100).cluster(1e6)),
+    ("vertices", lambda: MeshTree(GRID[:, :2], [[0, 1, 2]])),
+    ("vertices", lambda: MeshTree(GRID * np.nan, [[0, 1, 2]])),
+    ("vertices", lambda: MESH.refit(GRID[1:])),
+    ("faces", lambda: MeshTree(GRID, [[0, 1, 2, 3]])),
+    ("faces", lambda: MeshTree(GRID, [[0.0, 1.0, 2.0]])),
+    ("origins", lambda: MESH.raycast([0, 0], X)),
+    ("directions", lambda: MESH.raycast(X, GRID)),
+    ("tmax", lambda: MESH.occluded(X, X, tmax=[1, 2, 3])),
+    ("max_distance", lambda: MESH.signed_distance(X, -1)),
+]
+
+
+@pytest.mark.parametrize(("name", "call"), REFUSED, ids=[name for name, _ in REFUSED])
+def test_an_error_names_its_argument(name, call):
+    with pytest.raises(ValueError, match=rf"\b{name}\b"):
+        call()
+
+
+def test_a_result_that_cannot_fit_is_a_memory_error():
+    with pytest.raises(MemoryError):
+        TREE.query(np.zeros((100_000, 3)), 2**31 - 1)
+
+
+def test_threads_share_a_tree_while_it_is_rebuilt(fw, rng, cube):
+    points = fw.array(rng.random((5000, 3)))
+    tree, mesh = PointTree(points), MeshTree(*map(fw.array, cube))
+    calls = [
+        lambda: tree.query(points, 4)[1],
+        lambda: tree.neighbors(0.05)[1],
+        lambda: tree.rebuild(points) or tree.cluster(0.03),
+        lambda: mesh.raycast(points, points).t,
+        lambda: mesh.signed_distance(points),
+    ]
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda call: fw.numpy(call()), calls * 6))
+    for i, call in enumerate(calls):
+        assert_array_equal(results[i :: len(calls)], [fw.numpy(call())] * 6)
+
+
+def test_the_gil_is_released(rng):
+    tree, ticks, is_done = PointTree(rng.random((100_000, 3))), [], threading.Event()
+
+    def tick():
+        while not is_done.wait(0.001):
+            ticks.append(time.perf_counter())
+
+    thread = threading.Thread(target=tick)
+    thread.start()
+    start = time.perf_counter()
+    tree.query(k=32, workers=1)
+    end = time.perf_counter()
+    is_done.set()
+    thread.join()
+    margin = (end - start) / 4
+    assert any(start + margin < each < end - margin for each in ticks)
+
+
+def count_pairs(tree):
+    return len(tree.neighbors(0.02)[1])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_can_use_threads(rng):
+    tree = PointTree(rng.random((50_000, 3)))
+    expected = count_pairs(tree)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(count_pairs, (tree,)).get(timeout=60) == expected
