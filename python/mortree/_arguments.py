@@ -46,6 +46,8 @@ def space_for(home: Space, value: Any, name: str) -> Space:
 
 def array_in(space: Space, value: Any, name: str, dtype: str | None = None) -> Array:
     """As an array to work on, which is the caller's own memory unless it has to be cast."""
+    if dtype is not None and space.is_ready(value, dtype):
+        return value
     given = space_of(value, name)
     if given is None:
         array = host_array(value, name)
@@ -56,6 +58,14 @@ def array_in(space: Space, value: Any, name: str, dtype: str | None = None) -> A
             raise ValueError(f"{name} is from {given.framework}, and the rest {space.framework}")
     array = _numbers(given.unwrap(value), name)
     return array if dtype is None else space.cast(array, dtype)
+
+
+def taken(home: Space, value: Any, name: str, dtype: str) -> tuple[Space, Array]:
+    """The argument that decides where a call runs, on a tree at `home`."""
+    if home.is_ready(value, dtype):
+        return home, value
+    space = space_for(home, value, name)
+    return space, array_in(space, value, name, dtype)
 
 
 def precision_for(space: Space, array: Array) -> str:
@@ -97,11 +107,12 @@ def as_rows(space: Space, array: Array, leading: Shape, *tail: int) -> Array:
     return space.compute(lambda _: array.reshape(count, *tail))
 
 
-def vectors(space: Space, value: Any, name: str, dtype: str, width: int) -> tuple[object, Shape]:
-    """Query points for the compiled module, and the shape that their results take."""
-    array = array_in(space, value, name, dtype)
-    leading = leading_shape(array, name, width)
-    return space.export(as_rows(space, array, leading, width)), leading
+def vectors(home: Space, x: Any, dtype: str, width: int) -> tuple[Space, object, Shape]:
+    """Where a query runs, its points for the compiled module, and the shape of its results."""
+    space, array = taken(home, x, "x", dtype)
+    leading = leading_shape(array, "x", width)
+    rows = array if len(leading) == 1 else as_rows(space, array, leading, width)
+    return space, space.export(rows), leading
 
 
 def per_row(space: Space, value: Any, name: str, dtype: str, leading: Shape) -> float | Array:

@@ -36,7 +36,7 @@ def load(
 
     results, m, is_mesh, leafsize = _core.read(path, frame)
     points, faces, starts, cells = (
-        NUMPY.shaped(result, (result[2] // width, width))
+        NUMPY.shaped(result, (-1, width))
         for result, width in zip(results, (m, 3, 1, m * m + m), strict=True)
     )
     with np.errstate(over="ignore"):  # The build names a point that is too large.

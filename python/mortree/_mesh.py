@@ -7,8 +7,8 @@ import numpy as np
 
 from . import _arguments as arguments
 from . import _core
-from ._spaces import NUMPY, Array, Result, Shape, Space, dtype_name, space_of
-from ._tree import Tree, finished
+from ._spaces import NUMPY, Array, Space, dtype_name, space_of
+from ._tree import Tree
 
 
 class Hits(NamedTuple):
@@ -85,8 +85,7 @@ class MeshTree(Tree):
 
     def refit(self, vertices: Array) -> None:
         """Moves the vertices, and keeps the tree's shape. Queries slow down as the mesh deforms."""
-        space = arguments.space_for(self._space, vertices, "vertices")
-        points = arguments.array_in(space, vertices, "vertices", self._dtype)
+        space, points = arguments.taken(self._space, vertices, "vertices", self._dtype)
         if points.shape != self._vertices.shape:
             wanted = tuple(self._vertices.shape)
             raise ValueError(f"vertices must have the shape {wanted}, not {tuple(points.shape)}")
@@ -107,36 +106,35 @@ class MeshTree(Tree):
 
     def _trace(
         self, origins: Array, directions: Array, tmin: Any, tmax: Any, *, is_any: bool
-    ) -> tuple[Space, list[Result], Shape]:
-        if space_of(origins, "origins") is None:
-            space = arguments.space_for(self._space, directions, "directions")
+    ) -> list[Array]:
+        if isinstance(origins, list | tuple):
+            space, directions = arguments.taken(self._space, directions, "directions", self._dtype)
+            origins = arguments.array_in(space, origins, "origins", self._dtype)
         else:
-            space = arguments.space_for(self._space, origins, "origins")
-        origins = arguments.array_in(space, origins, "origins", self._dtype)
-        directions = arguments.array_in(space, directions, "directions", self._dtype)
+            space, origins = arguments.taken(self._space, origins, "origins", self._dtype)
+            directions = arguments.array_in(space, directions, "directions", self._dtype)
         shape = arguments.leading_shape(origins, "origins", 3)
         other = arguments.leading_shape(directions, "directions", 3)
-        if other != shape:
+        if other != shape or len(shape) != 1:
             try:
                 shape = np.broadcast_shapes(shape, other)
             except ValueError:
                 raise ValueError(
                     f"origins {(*shape, 3)} and directions {(*other, 3)} do not broadcast"
                 ) from None
+            origins = arguments.as_rows(space, origins, shape, 3)
+            directions = arguments.as_rows(space, directions, shape, 3)
 
         def limit(value: Any, name: str) -> tuple[float, object]:
+            if type(value) is float:
+                return value, None
             each = arguments.per_row(space, value, name, self._dtype, shape)
             return (each, None) if isinstance(each, float) else (0.0, space.export(each))
 
-        results = self._core.raycast(
-            space.caller(),
-            space.export(arguments.as_rows(space, origins, shape, 3)),
-            space.export(arguments.as_rows(space, directions, shape, 3)),
-            *limit(tmin, "tmin"),
-            *limit(tmax, "tmax"),
-            is_any,
-        )
-        return space, results, shape
+        rays = space.export(origins), space.export(directions)
+        request = (*rays, *limit(tmin, "tmin"), *limit(tmax, "tmax"), is_any)
+        results = space.run(self._core.raycast, request, (shape, shape, (*shape, 2)))
+        return list(map(space.wrap, results))
 
     def raycast(
         self,
@@ -150,10 +148,7 @@ class MeshTree(Tree):
         `origins` and `directions` are (..., 3) and broadcast. A limit is a number, or one for each
         ray. No ray slips between triangles that share an edge.
         """
-        space, (t, ids, uv), shape = self._trace(origins, directions, tmin, tmax, is_any=False)
-        return Hits(
-            finished(space, t, shape), finished(space, ids, shape), finished(space, uv, (*shape, 2))
-        )
+        return Hits(*self._trace(origins, directions, tmin, tmax, is_any=False))
 
     def occluded(
         self,
@@ -163,41 +158,29 @@ class MeshTree(Tree):
         tmax: float | Array = math.inf,
     ) -> Array:
         """Whether each ray hits anything. It takes what `raycast` does, and is faster."""
-        space, (flags,), shape = self._trace(origins, directions, tmin, tmax, is_any=True)
-        return finished(space, flags, shape)
-
-    def _queries(self, x: Array) -> tuple[Space, object, Shape]:
-        space = arguments.space_for(self._space, x, "x")
-        return space, *arguments.vectors(space, x, "x", self._dtype, 3)
+        return self._trace(origins, directions, tmin, tmax, is_any=True)[0]
 
     def closest_point(self, x: Array, max_distance: float = math.inf) -> Closest:
         """The closest point on the mesh to each of `x`, (..., 3), within `max_distance`."""
-        space, points, shape = self._queries(x)
+        space, points, shape = arguments.vectors(self._space, x, self._dtype, 3)
         limit = arguments.length(max_distance, "max_distance")
-        point, distance, ids, uv = self._core.closest(space.caller(), points, limit)
-        return Closest(
-            finished(space, point, (*shape, 3)),
-            finished(space, distance, shape),
-            finished(space, ids, shape),
-            finished(space, uv, (*shape, 2)),
-        )
+        shapes = (*shape, 3), shape, shape, (*shape, 2)
+        return Closest(*map(space.wrap, space.run(self._core.closest, (points, limit), shapes)))
 
     def signed_distance(self, x: Array, max_distance: float = math.inf) -> Array:
         """The distance to the mesh, negative inside. Past `max_distance`, a signed infinity."""
-        space, points, shape = self._queries(x)
+        space, points, shape = arguments.vectors(self._space, x, self._dtype, 3)
         limit = arguments.length(max_distance, "max_distance")
-        (distances,) = self._core.signed_distance(space.caller(), points, limit)
-        return finished(space, distances, shape)
+        return space.wrap(*space.run(self._core.signed_distance, (points, limit), [shape]))
 
     def contains(self, x: Array) -> Array:
         """Whether each point is inside, by its winding number. Triangles must face outward."""
-        space, points, shape = self._queries(x)
-        (flags,) = self._core.contains(space.caller(), points)
-        return finished(space, flags, shape)
+        space, points, shape = arguments.vectors(self._space, x, self._dtype, 3)
+        return space.wrap(*space.run(self._core.contains, (points,), [shape]))
 
     def _inputs(self) -> dict[str, Any]:
         results = self._core.contents(self._space.caller())
-        vertices, faces = (NUMPY.shaped(each, (each[2] // 3, 3)) for each in results)
+        vertices, faces = (NUMPY.shaped(each, (-1, 3)) for each in results)
         return {"vertices": vertices, "faces": faces}
 
     def _build_in(self, space: Space, inputs: dict[str, Any]) -> None:

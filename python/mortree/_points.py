@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from enum import IntEnum
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -11,8 +11,8 @@ import numpy as np
 from . import _arguments as arguments
 from . import _core
 from ._domain import OPEN_SPACE, Domain, checked_starts
-from ._spaces import NUMPY, Array, Result, Shape, Space, space_of
-from ._tree import Tree, finished
+from ._spaces import NUMPY, Array, Shape, Space, space_of
+from ._tree import Tree
 
 _LARGEST_LEAF = 256
 
@@ -31,6 +31,15 @@ class _Queries(NamedTuple):
     """None for the tree's own."""
     starts: Array
     shape: Shape
+    """(-1,) for the tree's own, whose number another thread may change."""
+
+
+def _sorted_sets(offsets: Array, ids: Array) -> tuple[Array, Array]:
+    """A list in NumPy, with each row sorted and without repeats."""
+    row_keys = np.arange(len(offsets), dtype=np.int64) << 31
+    keys = np.sort(np.repeat(row_keys[:-1], np.diff(offsets)) | ids)
+    keys = keys[np.diff(keys, prepend=-1) != 0]
+    return np.searchsorted(keys, row_keys), keys & arguments.MAX_COUNT
 
 
 class PointTree(Tree):
@@ -97,8 +106,7 @@ class PointTree(Tree):
         self._space, self._data, self._domain = space, data, domain
 
     def _new_data(self, data: Array) -> tuple[Space, Array]:
-        space = arguments.space_for(self._space, data, "data")
-        points = arguments.array_in(space, data, "data", self._dtype)
+        space, points = arguments.taken(self._space, data, "data", self._dtype)
         arguments.require_table(points, "data", self._m)
         return space, points
 
@@ -174,9 +182,8 @@ class PointTree(Tree):
         if x is None:
             if starts is not None:
                 raise ValueError("starts divides x, which is not given")
-            return _Queries(self._space, None, None, (self.n,))
-        space = arguments.space_for(self._space, x, "x")
-        points, shape = arguments.vectors(space, x, "x", self._dtype, self._m)
+            return _Queries(self._space, None, None, (-1,))
+        space, points, shape = arguments.vectors(self._space, x, self._dtype, self._m)
         systems = 1 if self._domain.starts is None else len(self._domain.starts) - 1
         if starts is not None:
             starts = checked_starts(starts, math.prod(shape))
@@ -218,14 +225,14 @@ class PointTree(Tree):
             ranks = [arguments.integer(rank, "k", 1) - 1 for rank in k]
             most = max(ranks, default=0) + 1
         space, points, starts, shape = self._queries(x, starts)
-        caller = space.caller(arguments.threads_for(workers))
-        results = self._core.nearest(caller, points, starts, most, bound, bool(exclude_self))
-
-        if x is None:
-            shape = (results[0][2] // most,)  # Another thread may have rebuilt the tree.
         if ranks is not None or most > 1:
             shape = (*shape, most)
-        distances, ids = space.shaped(results[0], shape), space.shaped(results[1], shape)
+        distances, ids = space.run(
+            self._core.nearest,
+            (points, starts, most, bound, bool(exclude_self)),
+            (shape, shape),
+            arguments.threads_for(workers),
+        )
         if ranks is not None:
             columns = space.upload(np.array(ranks, np.int32))
             distances, ids = space.compute(lambda _: (distances[..., columns], ids[..., columns]))
@@ -234,7 +241,8 @@ class PointTree(Tree):
         return space.wrap(distances), space.wrap(ids)
 
     def _radius(self, queries: _Queries, r: Any) -> float | Array:
-        radius = arguments.per_row(queries.space, r, "r", self._dtype, queries.shape)
+        shape = (self.n,) if queries.points is None else queries.shape
+        radius = arguments.per_row(queries.space, r, "r", self._dtype, shape)
         if isinstance(radius, float):
             return arguments.length(radius, "r")
         if not queries.space.compute(lambda _: bool((radius >= 0).all())):
@@ -251,14 +259,15 @@ class PointTree(Tree):
         half: bool = False,
         most: int | None = None,
         extras: tuple[bool, bool, bool] = (False, False, False),
-    ) -> list[Result]:
+    ) -> list[Array]:
         space, points, starts, _ = queries
         radii = None
         if not isinstance(radius, float):
             radius, radii = 0.0, space.export(space.copy(radius))
-        return self._core.within(
-            space.caller(threads), points, starts, radius, radii, form, half, most, *extras
-        )
+        shapes: list[Shape] = [(-1, 2)] if form is _Form.PAIRS else [(-1,), (-1,)]
+        shapes += compress([(-1,), (-1, self._m), (-1, self._m)], extras)
+        request = (points, starts, radius, radii, form, half, most, *extras)
+        return space.run(self._core.within, request, shapes, threads)
 
     def neighbors(
         self,
@@ -297,11 +306,7 @@ class PointTree(Tree):
             most=max_neighbors,
             extras=(bool(distances), bool(shifts), bool(displacements)),
         )
-        entries = results[1][2]
-        shapes: list[Shape] = [(results[0][2],), (entries,)]
-        shapes += [(entries,)] * bool(distances)
-        shapes += [(entries, self._m)] * (bool(shifts) + bool(displacements))
-        return tuple(finished(queries.space, *each) for each in zip(results, shapes, strict=True))
+        return tuple(map(queries.space.wrap, results))
 
     def _for_each_id_once(self, space: Space, radius: float | Array) -> tuple[float | Array, bool]:
         """A radius that finds the same ids, and whether it may find several images of one."""
@@ -312,16 +317,6 @@ class PointTree(Tree):
             return min(radius, domain.covering_radius), radius >= domain.one_image_radius
         repeats = space.compute(lambda _: bool((radius >= domain.one_image_radius).any()))
         return space.compute(lambda _: radius.clip(None, domain.covering_radius)), repeats
-
-    def _host_rows(self, space: Space, results: list[Result], *, unique: bool) -> list[Array]:
-        """A list's offsets and ids in NumPy, perhaps with each row sorted and without repeats."""
-        offsets, ids = (space.download(space.shaped(each, (each[2],))) for each in results)
-        if not unique or len(ids) == 0:
-            return [offsets, ids]
-        row_keys = np.arange(len(offsets), dtype=np.int64) << 31
-        keys = np.sort(np.repeat(row_keys[:-1], np.diff(offsets)) | ids)
-        keys = keys[np.diff(keys, prepend=-1) != 0]
-        return [np.searchsorted(keys, row_keys), keys & arguments.MAX_COUNT]
 
     def query_ball_point(
         self,
@@ -349,12 +344,12 @@ class PointTree(Tree):
         radius, repeats = self._for_each_id_once(space, self._radius(queries, r))
 
         if return_length and not repeats:
-            (counted,) = self._within(queries, radius, _Form.OFFSETS, threads=threads)
-            offsets = space.shaped(counted, (counted[2],))
+            (offsets,) = self._within(queries, radius, _Form.OFFSETS, threads=threads)
         else:
             results = self._within(queries, radius, _Form.ROWS, threads=threads)
-            is_sorted = return_sorted is None or bool(return_sorted)
-            offsets, ids = self._host_rows(space, results, unique=repeats or is_sorted)
+            offsets, ids = map(space.download, results)
+            if repeats or return_sorted is None or return_sorted:
+                offsets, ids = _sorted_sets(offsets, ids)
             if not return_length:
                 flat = ids.tolist()
                 lists = (flat[begin:end] for begin, end in pairwise(offsets.tolist()))
@@ -380,8 +375,7 @@ class PointTree(Tree):
         queries = self._queries(None, None)
         space = queries.space
         radius, repeats = self._for_each_id_once(space, arguments.length(r, "r"))
-        (found,) = self._within(queries, radius, _Form.PAIRS, half=True)
-        pairs = space.shaped(found, (found[2] // 2, 2))
+        (pairs,) = self._within(queries, radius, _Form.PAIRS, half=True)
         if repeats:
             images = space.download(pairs)
             pairs = space.upload(np.unique(images[images[:, 0] != images[:, 1]], axis=0))
@@ -396,16 +390,12 @@ class PointTree(Tree):
         of each group's lowest id, and noise has -1.
         """
         space = self._space
-        (labels,) = self._core.cluster(
-            space.caller(),
-            arguments.length(eps, "eps"),
-            arguments.integer(min_points, "min_points", 1),
-        )
-        return finished(space, labels, (labels[2],))
+        request = arguments.length(eps, "eps"), arguments.integer(min_points, "min_points", 1)
+        return space.wrap(*space.run(self._core.cluster, request, [(-1,)]))
 
     def _inputs(self) -> dict[str, Any]:
         (points,) = self._core.contents(self._space.caller())
-        data = np.ascontiguousarray(NUMPY.shaped(points, (points[2] // 3, 3))[:, : self._m])
+        data = np.ascontiguousarray(NUMPY.shaped(points, (-1, 3))[:, : self._m])
         domain = {"cell": self.cell, "pbc": self.pbc, "starts": self.starts}
         return {"data": data, "leafsize": self._leafsize, **domain}
 

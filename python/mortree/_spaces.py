@@ -5,13 +5,16 @@ A framework is imported only once the caller has passed one of its arrays.
 """
 
 import importlib
+import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
+
+from . import _core
 
 Array: TypeAlias = Any
 """An array of NumPy, PyTorch, CuPy or JAX. Lists are taken as input too."""
@@ -49,6 +52,20 @@ class Space:
     def caller(self, threads: int = 0) -> Caller:
         return 0, None, self.has_64_bits(), threads
 
+    def run(
+        self,
+        query: Callable[..., list[Result]],
+        arguments: tuple[Any, ...],
+        shapes: Sequence[Shape],
+        threads: int = 0,
+    ) -> list[Array]:
+        """Calls the compiled module, and gives its results these shapes."""
+        return list(map(self.shaped, query(self.caller(threads), *arguments), shapes))
+
+    def is_ready(self, value: Any, dtype: str) -> bool:
+        """A quick test for the usual argument, which is here and needs no conversion."""
+        return type(value) is np.ndarray and value.dtype == dtype and self is NUMPY
+
     def unwrap(self, value: Any) -> Array:
         """The caller's array as one to work on, with no copy."""
         return np.asarray(value) if hasattr(value, "__array__") else np.from_dlpack(value)
@@ -81,8 +98,10 @@ class Space:
         return array if is_readable else array.copy()
 
     def shaped(self, result: Result, shape: Shape) -> Array:
-        """What the compiled module has written, as an array to work on."""
+        """What the compiled module has written, as an array to work on. Its length may be -1."""
         memory, dtype, size = result
+        if shape and shape[0] == -1:
+            shape = (size // math.prod(shape[1:]), *shape[1:])
         if size == 0:
             return self.upload(np.empty(shape, dtype))
         return self.view(memory, dtype, shape)
@@ -113,6 +132,7 @@ class _TorchGpu(Space):
         super().__init__(device)
         self.xp = torch = importlib.import_module("torch")
         self.place = torch.device("cuda", device)
+        self.no_bytes = torch.empty(0, dtype=torch.uint8, device=self.place)
         self.to_dlpack = importlib.import_module("torch.utils.dlpack").to_dlpack
         # The public way makes a Stream at every call, which shows in the time of a rebuild.
         self.stream_of = getattr(torch._C, "_cuda_getCurrentRawStream", None) or (
@@ -120,11 +140,20 @@ class _TorchGpu(Space):
         )
 
     def lend(self, size: int) -> tuple[object, int]:
-        block = self.xp.empty(size, dtype=self.xp.uint8, device=self.place)
+        block = self.no_bytes.new_empty(size)
         return block, block.data_ptr()
 
     def caller(self, threads: int = 0) -> Caller:
         return self.stream_of(self.device), self.lend, True, 0
+
+    def is_ready(self, value: Any, dtype: str) -> bool:
+        return (
+            type(value) is self.xp.Tensor
+            and value.dtype is getattr(self.xp, dtype)
+            and value.device == self.place
+            and value.layout is self.xp.strided
+            and not (value.requires_grad or value.is_neg())
+        )
 
     def unwrap(self, value: Any) -> Array:
         value = value.detach() if value.requires_grad else value
@@ -164,6 +193,10 @@ class _Cupy(Space):
 
     def caller(self, threads: int = 0) -> Caller:
         return self.xp.cuda.get_current_stream(self.device).ptr, self.lend, True, 0
+
+    def is_ready(self, value: Any, dtype: str) -> bool:
+        is_here = type(value) is self.xp.ndarray and value.data.device_id == self.device
+        return is_here and value.dtype == dtype
 
     def unwrap(self, value: Any) -> Array:
         return value
@@ -208,12 +241,13 @@ class _JaxCpu(Space):
 
 
 class _Offer:
-    """A finished result on a GPU, for `from_dlpack`."""
+    """A result that is being written on the default stream, for `from_dlpack`."""
 
     def __init__(self, capsule: object, device: int) -> None:
         self.capsule, self.device = capsule, device
 
-    def __dlpack__(self, **_: object) -> object:
+    def __dlpack__(self, *, stream: int | None = None, **_: object) -> object:
+        _core.follow_default_stream(self.device, stream)
         return self.capsule
 
     def __dlpack_device__(self) -> tuple[int, int]:
@@ -226,6 +260,19 @@ class _JaxGpu(_JaxCpu):
     def __init__(self, device: int) -> None:
         super().__init__(device)
         self.xp = importlib.import_module("jax.numpy")
+
+    def run(
+        self,
+        query: Callable[..., list[Result]],
+        arguments: tuple[Any, ...],
+        shapes: Sequence[Shape],
+        threads: int = 0,
+    ) -> list[Array]:
+        try:
+            return super().run(query, arguments, shapes)
+        finally:
+            # JAX reuses the memory of an argument as soon as it is let go.
+            _core.follow_default_stream(self.device, None)
 
     def require(self, dtype: str) -> None:
         if dtype == "float64" and not self.has_64_bits():

@@ -7,14 +7,9 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._spaces import HOST, NUMPY, Array, Result, Shape, Space, space_named
+from ._spaces import HOST, NUMPY, Space, space_named
 
 _PICKLE_FORMAT = 1
-
-
-def finished(space: Space, result: Result, shape: Shape) -> Array:
-    """As the caller gets it."""
-    return space.wrap(space.shaped(result, shape))
 
 
 class Tree:

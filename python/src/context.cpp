@@ -51,6 +51,7 @@ Block Context<Cpu>::make_block(std::size_t bytes) {
 }
 
 #ifndef MORTREE_HAS_CUDA
+void follow_default_stream(int /*device*/, std::optional<CUstream_st*> /*follower*/) {}
 void release_when_idle(Block block) noexcept { block.owner.reset(); }
 #endif
 

@@ -20,8 +20,8 @@ namespace mortree::python {
 /// Where a call comes from.
 struct Caller {
   CUstream_st* stream = nullptr;
-  /// Gives device memory that is ready for use on the stream. A framework that has none to lend
-  /// does not show its stream either, so its calls end by waiting.
+  /// Gives device memory that is ready for use on the stream. Without it, memory comes from a pool
+  /// of the default stream, which must then be the caller's.
   std::function<Block(std::size_t)> lend;
   bool has_int64 = true;
   int threads = 0;
@@ -119,6 +119,9 @@ class DeviceScope {
 };
 
 #endif
+
+/// Makes another stream wait for a GPU's default stream, or else waits for it here.
+void follow_default_stream(int device, std::optional<CUstream_st*> follower);
 
 /// Lets go of a block that a framework may still be using on streams of its own.
 void release_when_idle(Block block) noexcept;

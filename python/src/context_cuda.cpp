@@ -107,7 +107,6 @@ void Context<Cuda>::run(const Caller& caller, Use /*use*/,
   const std::unique_ptr<const Caller, decltype(end_call)> call(&caller, end_call);
   caller_ = &caller;
   work(backend);
-  if (!caller.lend) backend.synchronize();
 }
 
 Block Context<Cuda>::make_block(std::size_t bytes) {
@@ -133,6 +132,16 @@ void Context<Cuda>::retire(std::uint64_t epoch) {
     if (caller_ != nullptr) cudaEventRecord(finished_, caller_->stream);
     cudaEventSynchronize(finished_);
   });
+}
+
+void follow_default_stream(int device, std::optional<CUstream_st*> follower) {
+  const DeviceScope scope(device);
+  if (!follower) return check_cuda(cudaStreamSynchronize(nullptr), "waiting for the stream");
+  cudaEvent_t event = nullptr;
+  check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "making an event");
+  const std::unique_ptr<CUevent_st, cudaError_t (*)(cudaEvent_t)> owned(event, cudaEventDestroy);
+  check_cuda(cudaEventRecord(event, nullptr), "ordering two streams");
+  check_cuda(cudaStreamWaitEvent(*follower, event), "ordering two streams");
 }
 
 void release_when_idle(Block block) noexcept {

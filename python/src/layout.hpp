@@ -31,22 +31,40 @@ struct Gather {
   }
 };
 
-/// Gives nearest neighbours SciPy's form: the bound is open, and rows are padded with n.
+/// Gives nearest neighbours SciPy's form: the bound is open, and rows are padded with n. An item is
+/// two entries, since a GPU cannot fill its bandwidth with loads of one.
 template <class T, class Id>
 struct FinishNearest {
+  template <class Integer>
+  struct alignas(2 * sizeof(Integer)) Two {
+    Integer first, second;
+  };
+
   const Index* found;
   T* distances;
   Id* ids;
+  std::size_t entries;
   Index n;
   double bound;
 
-  MORTREE_HOST_DEVICE void operator()(std::size_t i) const {
-    Index id = found[i];
+  std::size_t items() const { return (entries + 1) / 2; }
+
+  MORTREE_HOST_DEVICE void operator()(std::size_t item) const {
+    const std::size_t i = 2 * item;
+    if (i + 1 == entries) {
+      ids[i] = finish(i, found[i]);
+    } else {
+      const Two<Index> two = reinterpret_cast<const Two<Index>*>(found)[item];
+      reinterpret_cast<Two<Id>*>(ids)[item] = {finish(i, two.first), finish(i + 1, two.second)};
+    }
+  }
+
+  MORTREE_HOST_DEVICE Id finish(std::size_t i, Index id) const {
     if (bound < detail::infinity<double>() && distances[i] >= bound) {
       distances[i] = detail::infinity<T>();
-      id = no_id;
+      return n;
     }
-    ids[i] = id == no_id ? n : id;
+    return id == no_id ? n : id;
   }
 };
 

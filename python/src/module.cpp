@@ -237,6 +237,13 @@ void bind_all(nb::module_& module) {
 #else
   module.def("cuda_available", [] { return false; });
 #endif
+  module.def("follow_default_stream", [](int device, std::optional<std::uintptr_t> stream) {
+    std::optional<CUstream_st*> follower;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): DLPack passes a stream as a number.
+    if (stream) follower = reinterpret_cast<CUstream_st*>(*stream);
+    const nb::gil_scoped_release released;
+    follow_default_stream(device, follower);
+  });
   module.def("stop_threads", [] { omp_pause_resource_all(omp_pause_soft); });
   module.def("read", [](const std::filesystem::path& path, std::int64_t frame) {
     const FileInput input = [&] {

@@ -58,15 +58,15 @@ class IdWriter {
 
   template <class T>
   Result nearest(Buffer<Index, Backend>& found, T* distances, Index n, double bound) const {
-    if (!has_int64_) {
-      run_pass(backend_, found.size(),
-               FinishNearest<T, Index>{found.data(), distances, found.data(), n, bound});
-      return memory_.result<Index>(found);
-    }
-    Buffer<std::int64_t, Backend> ids(backend_, found.size());
-    run_pass(backend_, found.size(),
-             FinishNearest<T, std::int64_t>{found.data(), distances, ids.data(), n, bound});
-    return memory_.result<std::int64_t>(ids);
+    const auto write = [&](auto& ids) {
+      using Id = detail::ElementOf<decltype(ids)>;
+      const FinishNearest<T, Id> finish{found.data(), distances, ids.data(), ids.size(), n, bound};
+      run_pass(backend_, finish.items(), finish);
+      return memory_.result<Id>(ids);
+    };
+    if (!has_int64_) return write(found);
+    Buffer<std::int64_t, Backend> wide(backend_, found.size());
+    return write(wide);
   }
 
   Result offsets(detail::SpanOn<const Offset, Backend> wide) const {
