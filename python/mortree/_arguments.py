@@ -29,6 +29,8 @@ def host_array(value: Any, name: str) -> Array:
     space = space_of(value, name)
     if space is not None:
         return _numbers(space.download(space.unwrap(value)), name)
+    if value is None:  # NumPy would make it NaN.
+        raise ValueError(f"{name} must not be None")
     try:
         array = np.asarray(value)
     except (TypeError, ValueError) as error:
@@ -138,6 +140,8 @@ def length(value: Any, name: str) -> float:
 
 
 def integer(value: Any, name: str, least: int, most: int = MAX_COUNT) -> int:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     try:
         number = operator.index(value)
     except TypeError:

@@ -107,7 +107,8 @@ class Space:
         return self.view(memory, dtype, shape)
 
     def view(self, memory: Any, dtype: str, shape: Shape) -> Array:
-        return memory.reshape(shape)
+        # It comes as long long, which equals int64 but is another type.
+        return memory.view(dtype).reshape(shape)
 
 
 class _TorchCpu(Space):
@@ -231,7 +232,10 @@ class _JaxCpu(Space):
         super().__init__(device)
         self.jax = importlib.import_module("jax")
         places = self.jax.local_devices(backend="cpu" if device == HOST else "gpu")
-        self.place = next((each for each in places if each.local_hardware_id == device), places[0])
+        places = [each for each in places if device in (HOST, each.local_hardware_id)]
+        if not places:
+            raise RuntimeError(f"JAX has no GPU {device}")
+        self.place = places[0]
 
     def has_64_bits(self) -> bool:
         return bool(self.jax.config.jax_enable_x64)

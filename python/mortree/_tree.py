@@ -20,8 +20,8 @@ class Tree:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a .mtree file, whole or not at all. C++ and the command read it too."""
-        if not os.fspath(path).lower().endswith(".mtree"):
-            raise ValueError(f"path must end in .mtree, not {os.fspath(path)!r}")
+        if not os.fsdecode(path).lower().endswith(".mtree"):
+            raise ValueError(f"path must end in .mtree, not {os.fsdecode(path)!r}")
         try:
             self._core.save(self._space.caller(), path)
         except RuntimeError as error:

@@ -146,6 +146,7 @@ REFUSED = [
     ("origins", lambda: MESH.raycast([0, 0], X)),
     ("directions", lambda: MESH.raycast(X, GRID)),
     ("tmax", lambda: MESH.occluded(X, X, tmax=[1, 2, 3])),
+    ("tmax", lambda: MESH.raycast(X, X, tmax=None)),
     ("max_distance", lambda: MESH.signed_distance(X, -1)),
 ]
 

@@ -80,7 +80,8 @@ def test_one_point_gives_plain_values(rng):
     distance, nearest = ours.query(x)
     assert (type(distance), type(nearest)) == (float, int)
     assert (distance, nearest) == pytest.approx(theirs.query(x))
-    assert_array_equal(ours.query(x, 3)[1], theirs.query(x, 3)[1], strict=True)
+    assert_array_equal(ours.query(x, 3.0)[1], theirs.query(x, 3.0)[1], strict=True)
+    assert ours.query(x, 3)[1].dtype.type is np.intp
     assert ours.query_ball_point(x, 0.3) == sorted(theirs.query_ball_point(x, 0.3))
     assert ours.query_ball_point(x, 0.3, return_length=True) == len(theirs.query_ball_point(x, 0.3))
 
