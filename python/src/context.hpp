@@ -123,7 +123,8 @@ class DeviceScope {
 /// Makes another stream wait for a GPU's default stream, or else waits for it here.
 void follow_default_stream(int device, std::optional<CUstream_st*> follower);
 
-/// Lets go of a block that a framework may still be using on streams of its own.
+/// Lets go of a block that a framework may still be using on streams of its own. It neither waits
+/// nor calls CUDA, since the framework may do this with the GIL held, or from a stream's callback.
 void release_when_idle(Block block) noexcept;
 
 /// Calls `make(scalar, backend)`, with null pointers that stand for their types.

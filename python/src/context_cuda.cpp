@@ -32,23 +32,57 @@ const ContextFunctions& context_functions() {
   return functions;
 }
 
-/// It keeps what is returned to it, until the driver needs that for anything else in the process.
-cudaMemPool_t pool_of(int device) {
-  static std::mutex mutex;
-  static std::map<int, cudaMemPool_t> pools;
-  const std::lock_guard lock(mutex);
-  cudaMemPool_t& pool = pools[device];
-  if (pool != nullptr) return pool;
+/// One GPU's memory for callers that lend none, in the order of the default stream. It keeps what
+/// is returned to it, until the driver needs that for anything else in the process.
+class Pool {
+ public:
+  /// Never destroyed, since results can be let go while the process ends.
+  static Pool& of(int device) {
+    static std::mutex mutex;
+    static auto* const pools = new std::map<int, Pool>;
+    const std::lock_guard lock(mutex);
+    return pools->try_emplace(device, device).first->second;
+  }
 
-  cudaMemPoolProps properties{};
-  properties.allocType = cudaMemAllocationTypePinned;
-  properties.location = {cudaMemLocationTypeDevice, device};
-  check_cuda(cudaMemPoolCreate(&pool, &properties), "making a memory pool");
-  auto kept = std::numeric_limits<std::uint64_t>::max();
-  check_cuda(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept),
-             "making a memory pool");
-  return pool;
-}
+  explicit Pool(int device) {
+    cudaMemPoolProps properties{};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location = {cudaMemLocationTypeDevice, device};
+    check_cuda(cudaMemPoolCreate(&pool_, &properties), "making a memory pool");
+    auto kept = std::numeric_limits<std::uint64_t>::max();
+    check_cuda(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &kept),
+               "making a memory pool");
+  }
+
+  void* allocate(std::size_t bytes) {
+    free_dropped();
+    void* data = nullptr;
+    const cudaError_t status = cudaMallocFromPoolAsync(&data, bytes, pool_, nullptr);
+    if (status == cudaErrorMemoryAllocation) {
+      cudaGetLastError();
+      throw std::bad_alloc();
+    }
+    check_cuda(status, "allocating device memory");
+    return data;
+  }
+
+  void drop(Block block) {
+    const std::lock_guard lock(mutex_);
+    dropped_.push_back(std::move(block));
+  }
+
+ private:
+  void free_dropped() {
+    std::unique_lock lock(mutex_);
+    const std::vector<Block> blocks = std::exchange(dropped_, {});
+    lock.unlock();
+    if (!blocks.empty()) check_cuda(cudaDeviceSynchronize(), "waiting for the device");
+  }
+
+  cudaMemPool_t pool_ = nullptr;
+  std::mutex mutex_;
+  std::vector<Block> dropped_;
+};
 
 /// For clean-up, which can come after CUDA has shut down and has nobody to tell.
 template <class Work>
@@ -111,13 +145,7 @@ void Context<Cuda>::run(const Caller& caller, Use /*use*/,
 
 Block Context<Cuda>::make_block(std::size_t bytes) {
   if (caller_->lend) return caller_->lend(bytes);
-  void* data = nullptr;
-  const cudaError_t status = cudaMallocFromPoolAsync(&data, bytes, pool_of(device_), nullptr);
-  if (status == cudaErrorMemoryAllocation) {
-    cudaGetLastError();
-    throw std::bad_alloc();
-  }
-  check_cuda(status, "allocating device memory");
+  void* data = Pool::of(device_).allocate(bytes);
   const auto give_back = [device = device_](void* block) {
     quietly_on(device, [&] { cudaFreeAsync(block, nullptr); });
   };
@@ -145,8 +173,7 @@ void follow_default_stream(int device, std::optional<CUstream_st*> follower) {
 }
 
 void release_when_idle(Block block) noexcept {
-  if (block.device != host) quietly_on(block.device, [] { cudaDeviceSynchronize(); });
-  block.owner.reset();
+  if (block.device != host) Pool::of(block.device).drop(std::move(block));
 }
 
 }  // namespace mortree::python

@@ -230,6 +230,8 @@ void bind_mesh_tree(nb::module_& module) {
 }
 
 void bind_all(nb::module_& module) {
+  // Debuggers and profilers keep frames, and so trees, past the end of the interpreter.
+  nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   module.attr("version") = MORTREE_VERSION;
 #ifdef MORTREE_HAS_CUDA

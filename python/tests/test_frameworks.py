@@ -109,6 +109,12 @@ def test_memory_is_the_frameworks_and_goes_back(streams, cube):
     assert streams.used_bytes() == before
 
 
+def test_a_result_can_be_dropped_while_it_is_read(gpu):
+    tree = PointTree(gpu.array(POINTS))
+    sums = [tree.query(k=4, exclude_self=i % 2)[1].sum() for i in range(20)]
+    assert [int(each) for each in sums[::2]] == [NEAREST.sum()] * 10
+
+
 def test_running_out_of_memory_leaves_the_tree_usable(gpu):
     tree = PointTree(gpu.array(POINTS))
     with pytest.raises((MemoryError, RuntimeError), match=r"(?i)out of memory"):
