@@ -173,7 +173,8 @@ void follow_default_stream(int device, std::optional<CUstream_st*> follower) {
 }
 
 void release_when_idle(Block block) noexcept {
-  if (block.device != host) Pool::of(block.device).drop(std::move(block));
+  const int device = block.device;
+  if (device != host) Pool::of(device).drop(std::move(block));
 }
 
 }  // namespace mortree::python
