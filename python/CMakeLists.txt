@@ -11,7 +11,8 @@ endif()
 # These loops run over every result, so they are kept from the module's optimisation for size.
 add_library(mortree_python_layout OBJECT src/layout.cpp $<$<BOOL:${MORTREE_CUDA}>:src/layout.cu>)
 target_link_libraries(mortree_python_layout PRIVATE mortree::mortree mortree_warnings)
-set_target_properties(mortree_python_layout PROPERTIES POSITION_INDEPENDENT_CODE ON)
+set_target_properties(mortree_python_layout PROPERTIES
+  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 
 nanobind_add_module(mortree_python NB_SUPPRESS_WARNINGS NB_DOMAIN mortree
   src/context.cpp src/files.cpp src/mesh_tree.cpp src/module.cpp src/point_tree.cpp)

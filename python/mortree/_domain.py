@@ -9,6 +9,8 @@ import numpy as np
 from ._arguments import host_array, require_integers
 from ._spaces import Array
 
+_MOST_STEPS, _MOST_IMAGES = 500, 2**20
+
 
 def checked_starts(value: Any, count: int) -> Array:
     starts = host_array(value, "starts")
@@ -43,6 +45,8 @@ class Domain:
     pbc: Array = None
     """(m,) or (systems, m)."""
     starts: Array = None
+    given_pbc: Array = None
+    """The caller's own, which a new cell keeps. `pbc` also has the open sides of a boxsize."""
 
     def changed(self, n: int, m: int, boxsize: Any, cell: Any, pbc: Any, starts: Any) -> "Domain":
         """For n points in m dimensions. What is None stays as it is."""
@@ -52,7 +56,8 @@ class Domain:
             return self
         starts = self.starts if starts is None else starts
         starts = None if starts is None else checked_starts(starts, n)
-        pbc = self.pbc if pbc is None else _per_axis(pbc, "pbc", m).astype(bool)
+        given_pbc = self.given_pbc if pbc is None else _per_axis(pbc, "pbc", m).astype(bool)
+        pbc = self.pbc if boxsize is cell is pbc is None else given_pbc
 
         name = "cell" if boxsize is None else "boxsize"
         if boxsize is not None and cell is not None:
@@ -74,7 +79,7 @@ class Domain:
         if cell is None:
             if pbc is not None and pbc.any():
                 raise ValueError("pbc needs a cell or a boxsize")
-            return Domain(starts=starts)
+            return Domain(starts=starts, given_pbc=given_pbc)
 
         pbc = np.ones(m, bool) if pbc is None else pbc
         systems = 1 if starts is None else len(starts) - 1
@@ -84,8 +89,8 @@ class Domain:
         if boxsize is not None:
             pbc = pbc & (sides > 0)
         if not pbc.any():
-            return Domain(starts=starts)
-        return Domain(_frozen(cell, np.float64), _frozen(pbc, np.bool_), starts)
+            return Domain(starts=starts, given_pbc=given_pbc)
+        return Domain(_frozen(cell, np.float64), _frozen(pbc, np.bool_), starts, given_pbc)
 
     @cached_property
     def packed(self) -> Array:
@@ -103,13 +108,28 @@ class Domain:
         return np.where(self.pbc[..., None], self.cell, 0)
 
     @cached_property
+    def _cells_per_length(self) -> Array:
+        """One over the height along each periodic axis."""
+        return np.linalg.norm(np.linalg.pinv(self._periodic_vectors), axis=-2)
+
+    def require_within_reach(self, radius: float, name: str) -> None:
+        """The library keeps this error in the tree, where another thread's call could take it."""
+        if self.cell is None or radius < self.one_image_radius:
+            return
+        steps = min(radius, 1e200) * self._cells_per_length
+        images = np.where(self.pbc, 2 * steps.clip(None, _MOST_STEPS) + 3, 1).prod(axis=-1)
+        if steps.max() > _MOST_STEPS or images.max() > _MOST_IMAGES:
+            raise ValueError(
+                f"{name} = {radius} reaches too many images of the cell: the limits are "
+                f"{_MOST_STEPS} cells each way and {_MOST_IMAGES} in all"
+            )
+
+    @cached_property
     def one_image_radius(self) -> float:
         """A smaller ball holds no point twice."""
         if self.cell is None:
             return np.inf
-        # The columns of the inverse are as long as one over the heights of the cell.
-        reciprocal = np.linalg.norm(np.linalg.pinv(self._periodic_vectors), axis=-2)
-        return float(0.49 / reciprocal.max())
+        return float(0.49 / self._cells_per_length.max())
 
     @cached_property
     def covering_radius(self) -> float:

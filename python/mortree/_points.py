@@ -262,7 +262,11 @@ class PointTree(Tree):
     ) -> list[Array]:
         space, points, starts, _ = queries
         radii = None
-        if not isinstance(radius, float):
+        if isinstance(radius, float):
+            self._domain.require_within_reach(radius, "r")
+        else:
+            if self._domain.cell is not None and len(radius) > 0:
+                self._domain.require_within_reach(float(space.download(radius).max()), "r")
             radius, radii = 0.0, space.export(space.copy(radius))
         shapes: list[Shape] = [(-1, 2)] if form is _Form.PAIRS else [(-1,), (-1,)]
         shapes += compress([(-1,), (-1, self._m), (-1, self._m)], extras)
@@ -391,6 +395,7 @@ class PointTree(Tree):
         """
         space = self._space
         request = arguments.length(eps, "eps"), arguments.integer(min_points, "min_points", 1)
+        self._domain.require_within_reach(request[0], "eps")
         return space.wrap(*space.run(self._core.cluster, request, [(-1,)]))
 
     def _inputs(self) -> dict[str, Any]:

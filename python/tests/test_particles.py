@@ -111,8 +111,12 @@ def test_refit_and_rebuild_follow_the_points_and_the_box(fw, rng):
         (tree.refit, 200, {}, 1),
         (tree.refit, 200, {"boxsize": 1.1}, 1.1),
         (tree.rebuild, 900, {}, 1.1),
+        (tree.rebuild, 30, {"boxsize": [1, 1, 0]}, [1, 1, 0]),
+        (tree.refit, 30, {"boxsize": 1}, 1),
         (tree.rebuild, 30, {"pbc": False}, None),
-        (tree.rebuild, 30, {"cell": np.eye(3)}, 1),
+        (tree.refit, 30, {"cell": np.zeros((3, 3))}, None),
+        (tree.rebuild, 30, {"cell": np.eye(3), "pbc": [1, 0, 1]}, [1, 0, 1]),
+        (tree.refit, 30, {"boxsize": 1.2}, [1.2, 0, 1.2]),
     ]:
         points = rng.random((count, 3))
         update(fw.array(points), **changes)
