@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "mpi/arrays.hpp"
+
+namespace mortree::mpi::detail {
+
+class Channel;
+
+/// What one rank has of a group.
+struct Fragment {
+  GlobalId lowest_id;
+  Index rank;
+  Index label;  ///< On that rank.
+
+  MORTREE_HOST_DEVICE bool operator==(const Fragment& other) const {
+    return rank == other.rank && label == other.label;
+  }
+  /// The rest only counts if the caller has repeated an id.
+  bool operator<(const Fragment& other) const {
+    if (lowest_id != other.lowest_id) return lowest_id < other.lowest_id;
+    return rank != other.rank ? rank < other.rank : label < other.label;
+  }
+};
+
+/// Two fragments of one group.
+struct Link {
+  Fragment high, low;
+};
+
+/// Of this rank's fragments that are not the lowest of their group, the lowest, by label. It takes
+/// a number of rounds that is logarithmic in the length of a chain of links, however that winds.
+std::map<Index, Fragment> join_fragments(const std::shared_ptr<Channel>& channel,
+                                         std::vector<Link> links);
+
+/// The label that each fragment's rank gives it. `labels_of` gives those of this rank's.
+std::vector<GlobalId> fetch_labels(
+    const std::shared_ptr<Channel>& channel, const std::vector<Fragment>& fragments,
+    const std::function<std::vector<GlobalId>(const std::vector<Fragment>&)>& labels_of);
+
+}  // namespace mortree::mpi::detail

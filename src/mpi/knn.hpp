@@ -1,0 +1,117 @@
+#pragma once
+
+#include <mortree/detail/nearest_walk.hpp>
+
+#include "mpi/arrays.hpp"
+
+// Each point first finds its nearest on its own rank. If the ball around those reaches other ranks,
+// the point goes there as a question, and what they have in the ball is merged into its row. A halo
+// would have to hold all that the widest ball does, which for an outlier is everything.
+namespace mortree::mpi::detail {
+
+template <class T, int D>
+struct Question {
+  Vec<T, D> point;
+  T square;  ///< Nothing farther can enter its row.
+};
+
+template <class T, int D>
+struct AskQuestions {
+  const Vec<T, D>* points;
+  const Index* sources;
+  const T* distances;
+  int k;
+  T max_distance;
+  Question<T, D>* questions;
+
+  MORTREE_HOST_DEVICE void operator()(Index i) const {
+    const T last = distances[Offset{sources[i]} * k + k - 1];
+    questions[i] = {points[sources[i]], largest_square(lesser(max_distance, last))};
+  }
+};
+
+template <class T, int D>
+struct AnswerQuestions {
+  BvhView<Vec<T, D>> tree;
+  const Question<T, D>* questions;
+  int k;
+  Index* ids;
+  T* squares;
+  Offset* lengths;
+
+  MORTREE_HOST_DEVICE void operator()(Index i) const {
+    auto site = Site<T, D>::in_open_space(questions[i].point);
+    const bool is_live = site.locate(systems_of(tree));
+    const Offset row = Offset{i} * k;
+    lengths[i] = find_nearest_within_square(tree, is_live ? &site : nullptr, k,
+                                            {ids + row, squares + row}, no_id, questions[i].square);
+  }
+};
+
+/// Entries in order of (square, id).
+template <class T>
+struct SortedEntries {
+  GlobalId* ids;
+  T* squares;
+
+  MORTREE_HOST_DEVICE bool is_before(Offset i, const SortedEntries& other, Offset j) const {
+    return squares[i] < other.squares[j] ||
+           (squares[i] == other.squares[j] && ids[i] < other.ids[j]);
+  }
+
+  /// Keeps the least k of its own k and of `count` others.
+  MORTREE_HOST_DEVICE void merge(Offset k, const SortedEntries& other, Offset count) const {
+    Offset taken = 0;
+    while (taken < lesser(k, count) && other.is_before(taken, *this, k - 1 - taken)) ++taken;
+    // From the back, so that nothing is overwritten before it has moved.
+    for (Offset kept = k - taken; taken > 0;) {
+      const Offset to = kept + taken - 1;
+      const bool is_own = kept > 0 && other.is_before(taken - 1, *this, kept - 1);
+      const Offset from = is_own ? --kept : --taken;
+      ids[to] = is_own ? ids[from] : other.ids[from];
+      squares[to] = is_own ? squares[from] : other.squares[from];
+    }
+  }
+};
+
+template <class T, int D>
+struct MergeAnswers {
+  BvhView<Vec<T, D>> tree;
+  const Vec<T, D>* points;
+  const Offset* routes;  ///< Where each slot's questions start.
+  Index first_slot;
+  const Offset* offsets;  ///< Of each question's answer.
+  SortedEntries<T> answers;
+  int k;
+  const Index* local_ids;
+  GlobalId* ids;
+  T* distances;
+
+  MORTREE_HOST_DEVICE T square_between(Index i, Index j) const {
+    const Vec<T, D> difference = points[j] - points[i];
+    if (tree.domain.systems == nullptr) return length_squared(difference);
+    const Lattice<T, D>& lattice = tree.domain.systems->lattice;
+    return length_squared(lattice.shifted(difference, lattice.nearest_shift(difference)));
+  }
+
+  MORTREE_HOST_DEVICE void operator()(Index i) const {
+    const Offset begin = routes[first_slot + i] - routes[first_slot];
+    const Offset end = routes[first_slot + i + 1] - routes[first_slot];
+    if (offsets[begin] == offsets[end]) return;
+    const Index id = tree.permutation[first_slot + i];
+    const Offset first = Offset{id} * k;
+
+    // Rows are sorted by square, and several squares have the same root.
+    const SortedEntries<T> row{ids + first, distances + first};
+    for (int j = 0; j < k && local_ids[first + j] != no_id; ++j) {
+      row.squares[j] = square_between(id, local_ids[first + j]);
+    }
+    for (Offset question = begin; question < end; ++question) {
+      const Offset start = offsets[question];
+      row.merge(k, {answers.ids + start, answers.squares + start}, offsets[question + 1] - start);
+    }
+    for (int j = 0; j < k; ++j) row.squares[j] = root(row.squares[j]);
+  }
+};
+
+}  // namespace mortree::mpi::detail

@@ -1,0 +1,114 @@
+#include "mpi/lists.hpp"
+
+#include <mortree/lists.hpp>
+#include <mortree/mpi/tree.hpp>
+
+#include "instantiate.hpp"
+#include "mpi/channel.hpp"
+#include "mpi/ids.hpp"
+#include "mpi/shard.hpp"
+#include "query/radius.hpp"
+
+// A rank lists the neighbours among its own points and their halo, all in order of global id, so
+// that half lists and the nearest of a row come out as in one process.
+namespace mortree::mpi {
+namespace detail {
+namespace {
+
+template <class Element, class Backend>
+Buffer<Element, Backend> with_halo(const Backend& backend, Plan<Backend>& halo,
+                                   const Buffer<Element, Backend>& own) {
+  Buffer<Element, Backend> all(backend, own.size() + halo.target().size);
+  checked_count(all.size(), "points with their halo");
+  copy_bytes(backend, all.data(), own.data(), own.size() * sizeof(Element));
+  halo.forward(backend, own.data(), all.data() + own.size(), sizeof(Element));
+  return all;
+}
+
+/// Returns each own point's row in `local`, and sets `names` to the global id of each row.
+template <class T, int D, class Backend>
+Buffer<Index, Backend> list_locally(const Backend& backend, const Shard<T, D, Backend>& shard,
+                                    T radius, const NeighborOptions& options,
+                                    mortree::Csr<T, Backend, D>& local,
+                                    Buffer<GlobalId, Backend>& names) {
+  Plan<Backend> halo = plan_halo(backend, shard.channel, shard.atlas, radius);
+  names = with_halo(backend, halo, shard.ids);
+  const auto order = order_of_ids(backend, names, shard.highest_id);
+  names = gathered(backend, names.data(), order);
+  const Bvh tree(
+      backend,
+      periodic(points(gathered(backend, with_halo(backend, halo, shard.points).data(), order)),
+               shard.cell));
+
+  Buffer<T, Backend> reaches(backend, order.size());
+  launch(backend, order.size(),
+         WriteRadii<T>{order.data(), static_cast<Index>(shard.size()), radius, reaches.data()});
+  mortree::neighbors(backend, tree, radii(reaches), local, options);
+  return inverse(backend, order);
+}
+
+template <class T, int D, class Backend>
+void return_list(const Backend& backend, Share<Backend>& share,
+                 const mortree::Csr<T, Backend, D>& local, SpanOn<const Index, Backend> rows,
+                 const GlobalId* names, CsrStorage<T, D, Backend>& list,
+                 Buffer<GlobalId, Backend>& ids, std::size_t& total) {
+  Buffer<Offset, Backend> starts(backend, share.size()), lengths(backend, share.size());
+  launch(backend, share.size(),
+         LocateRows{local.offsets().data(), rows.data(), starts.data(), lengths.data()});
+  grow(backend, list.offsets, share.given_size() + 1);
+  const auto ragged = share.home.lay_out(backend, starts.data(), lengths.data(),
+                                         {list.offsets.data(), share.given_size() + 1});
+  total = ragged.total;
+
+  const auto send = [&](const void* from, auto& to, const GlobalId* renamed = nullptr) {
+    grow(backend, to, total);
+    share.home.backward(backend, ragged, from, to.data(), sizeof(*to.data()), renamed);
+  };
+  send(local.ids().data(), ids, names);
+  if (list.keeps(Store::distances)) send(local.distances().data(), list.distances);
+  if (list.keeps(Store::displacements)) send(local.displacements().data(), list.displacements);
+  if (list.keeps(Store::shifts)) send(local.shifts().data(), list.shifts);
+  if (list.keeps(Store::counts)) {
+    grow(backend, list.counts, share.given_size());
+    share.home.backward(backend, gathered(backend, local.counts().data(), rows).data(),
+                        list.counts.data(), sizeof(Offset));
+  }
+  share.home.release_buffers();
+}
+
+}  // namespace
+}  // namespace detail
+
+template <class T, int D, class Backend>
+void neighbors(const Backend& backend, const Tree<Vec<T, D>, Backend>& tree,
+               detail::ScalarOf<Vec<T, D>> radius, Csr<T, Backend, D>& list,
+               const NeighborOptions& options) {
+  auto& shard = detail::shard_of(tree);
+  auto& storage = detail::Access::storage<mortree::Csr<T, Backend, D>>(list);
+  storage.offset_count = storage.size = 0;
+  std::size_t total = 0;
+  shard.channel->together([&] {
+    detail::checked_square("the radius", radius);
+    if (options.tree_order) throw InputError("a list over several ranks has no tree order");
+    shard.channel->require_same(
+        "tree, radius, options and stored arrays",
+        {static_cast<double>(shard.serial), radius, options.half ? 1.0 : 0.0,
+         options.max_neighbors ? *options.max_neighbors : detail::infinity<double>(),
+         static_cast<double>(storage.store)});
+
+    mortree::Csr<T, Backend, D> local(storage.store);
+    Buffer<GlobalId, Backend> names;
+    const auto rows = detail::list_locally(backend, shard, radius, options, local, names);
+    detail::return_list(backend, shard, local, {rows.data(), shard.size()}, names.data(), storage,
+                        list.ids_, total);
+  });
+  storage.offset_count = shard.given_size() + 1;
+  storage.size = total;
+}
+
+#define MORTREE_INSTANTIATE_LISTS(Backend, Shape, T, D)                                            \
+  template void neighbors(const Backend&, const Tree<Vec<T, D>, Backend>&, T, Csr<T, Backend, D>&, \
+                          const NeighborOptions&);
+MORTREE_EACH_SHARD(MORTREE_INSTANTIATE_LISTS)
+
+}  // namespace mortree::mpi

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <vector>
+
+#include "mpi/frame.hpp"
+
+// A small tree over boxes of other ranks. Unlike a Bvh, it keeps each rank's boxes in one subtree,
+// so a walk names each rank once without keeping a set.
+namespace mortree::mpi::detail {
+
+/// A box around some points of one rank, in the frame's coordinates.
+struct Patch {
+  Box3d box;
+  Offset rank;
+};
+
+/// In preorder, as a Bvh's nodes.
+struct RankNode {
+  Box3d box;
+  Index skip;
+  Index rank;
+  Index rank_end;  ///< Of a leaf: the first node after its rank's subtree.
+};
+
+struct RankTreeView {
+  const RankNode* nodes;
+  Index size;
+  Frame frame;
+
+  /// Calls `visit(rank)`, while it returns true, for each rank that may have a point within
+  /// `radius` of one in `box`.
+  MORTREE_ANY_CALLBACK
+  template <class Visit>
+  MORTREE_HOST_DEVICE void for_each_rank(const Box3d& box, double radius,
+                                         const Visit& visit) const {
+    const double reach = frame.widened(radius);
+    for (Index index = 0; index < size;) {
+      const RankNode& node = nodes[index];
+      if (!frame.may_reach(box, node.box, reach)) {
+        index = node.skip;
+      } else if (++index == node.skip) {
+        if (!visit(node.rank)) return;
+        index = node.rank_end;
+      }
+    }
+  }
+};
+
+/// The patches come rank by rank, each rank's in the order of its curve.
+std::vector<RankNode> build_rank_tree(const std::vector<Patch>& patches);
+
+/// At most `count` boxes that cover one rank's patches.
+std::vector<Box3d> cover(const std::vector<Patch>& patches, std::size_t count);
+
+}  // namespace mortree::mpi::detail
