@@ -1,6 +1,6 @@
 add_library(mortree_mpi
   channel.cpp cluster.cpp cut.cpp exchange.cpp forest.cpp frame.cpp ids.cpp knn.cpp lists.cpp
-  plan.cpp rank_tree.cpp route.cpp shard.cpp $<$<BOOL:${MORTREE_CUDA}>:kernels.cu>)
+  particles.cpp plan.cpp rank_tree.cpp route.cpp shard.cpp $<$<BOOL:${MORTREE_CUDA}>:kernels.cu>)
 add_library(mortree::mpi ALIAS mortree_mpi)
 
 target_include_directories(mortree_mpi PRIVATE ${PROJECT_SOURCE_DIR}/src)

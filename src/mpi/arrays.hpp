@@ -18,9 +18,17 @@ namespace detail {
 
 using namespace mortree::detail;
 
+/// GCC otherwise leaves the small vector operations as calls.
+template <class Kernel>
+__attribute__((flatten)) void run_range(const void* kernel, std::size_t begin, std::size_t end) {
+  const Kernel own = *static_cast<const Kernel*>(kernel);
+  for (std::size_t i = begin; i < end; ++i) own(static_cast<Index>(i));
+}
+
 template <class Kernel>
 void launch(const Cpu& backend, std::size_t count, const Kernel& kernel) {
-  for_each(backend, count, kernel);
+  checked_count(count, "iterations");
+  run_chunks(backend, count, 256, run_range<Kernel>, &kernel);
 }
 
 #ifdef MORTREE_HAS_CUDA
@@ -172,7 +180,7 @@ void scatter(const Backend& backend, const T* values, SpanOn<const Index, Backen
 
 /// Where each item stands in `order`.
 template <class Backend>
-Buffer<Index, Backend> inverse(const Backend& backend, const Buffer<Index, Backend>& order) {
+Buffer<Index, Backend> inverse(const Backend& backend, SpanOn<const Index, Backend> order) {
   Buffer<Index, Backend> places(backend, order.size());
   scatter(backend, sequence<Index>(backend, order.size(), 0).data(), order, places.data());
   return places;

@@ -82,15 +82,14 @@ struct AgreedError : Base, Agreed {
   }
 }
 
-/// FNV-1a.
+}  // namespace
+
 std::uint64_t hashed(std::uint64_t hash, const void* data, std::size_t bytes) {
   for (std::size_t i = 0; i < bytes; ++i) {
     hash = (hash ^ static_cast<const unsigned char*>(data)[i]) * 0x100000001B3;
   }
   return hash;
 }
-
-}  // namespace
 
 Channel::Channel(MPI_Comm communicator, const CommunicatorOptions& options)
     : max_message_bytes_(options.max_message_bytes) {

@@ -98,6 +98,9 @@ class Channel {
   Traffic traffic_;
 };
 
+/// Goes on from `hash`, by FNV-1a.
+std::uint64_t hashed(std::uint64_t hash, const void* data, std::size_t bytes);
+
 /// Throws if it was moved from.
 const std::shared_ptr<Channel>& channel_of(const Communicator& communicator);
 

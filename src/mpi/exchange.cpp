@@ -38,7 +38,7 @@ void run_transfer(const Backend& backend, const ExchangeStorage<Backend>& exchan
     require_size("the array to send", transfer.from_size, sources * transfer.width);
     if (transfer.to_size < targets * transfer.width) {
       throw BufferTooSmall(static_cast<Offset>(targets * transfer.width),
-                           static_cast<Offset>(transfer.to_size));
+                           static_cast<Offset>(transfer.to_size), "array to fill");
     }
     if (sources > 0 && targets > 0) {
       require_apart(transfer.from, sources * bytes, transfer.to, targets * bytes);
@@ -79,7 +79,7 @@ ExchangeStorage<Backend> run_halo(const Backend& backend, const Communicator& co
     checked_square("the radius", radius);
     channel->require_same("radius of the halo", {radius});
     const Frame frame = survey_input(backend, *channel, input).frame;
-    const Bvh tree(backend, input);
+    const Bvh tree(backend, input, {routed_leaf_size});
     const Atlas atlas = make_atlas(backend, *channel, AnyTree::of(backend, tree), frame);
     adopt(exchange, plan_halo(backend, channel, atlas, radius));
     backend.synchronize();

@@ -41,6 +41,17 @@ struct FindRepeatedId {
   }
 };
 
+struct FindChangedId {
+  const GlobalId* ids;
+  const Index* rows;
+  const GlobalId* before;
+  std::uint64_t* word;
+
+  MORTREE_HOST_DEVICE void operator()(Index i) const {
+    if (ids[rows[i]] != before[i]) raise_to(word, 1);
+  }
+};
+
 /// The highest on all ranks. Throws for a negative one.
 template <class Backend>
 GlobalId highest_id(const Backend& backend, Channel& channel, SpanOn<const GlobalId, Backend> ids);

@@ -27,19 +27,16 @@ struct RankTreeView {
   Index size;
   Frame frame;
 
-  /// Calls `visit(rank)`, while it returns true, for each rank that may have a point within
-  /// `radius` of one in `box`.
+  /// Calls `visit(leaf)` for the leaves that are within a widened `reach` of `box`, rank by rank.
+  /// It returns whether it is done with that leaf's rank.
   MORTREE_ANY_CALLBACK
   template <class Visit>
-  MORTREE_HOST_DEVICE void for_each_rank(const Box3d& box, double radius,
-                                         const Visit& visit) const {
-    const double reach = frame.widened(radius);
+  MORTREE_HOST_DEVICE void for_each_near(const Box3d& box, double reach, const Visit& visit) const {
     for (Index index = 0; index < size;) {
       const RankNode& node = nodes[index];
       if (!frame.may_reach(box, node.box, reach)) {
         index = node.skip;
-      } else if (++index == node.skip) {
-        if (!visit(node.rank)) return;
+      } else if (++index == node.skip && visit(node)) {
         index = node.rank_end;
       }
     }

@@ -40,8 +40,8 @@ std::vector<Patch> trade_patches(const std::shared_ptr<Channel>& channel, const 
                             atlas.frame};
   std::vector<Index> ranks, sources;
   for (std::size_t i = 0; i < atlas.patches.size(); ++i) {
-    others.for_each_rank(atlas.patches[i].box, radius, [&](Index rank) {
-      ranks.push_back(rank);
+    others.for_each_near(atlas.patches[i].box, atlas.frame.widened(radius), [&](const auto& leaf) {
+      ranks.push_back(leaf.rank);
       sources.push_back(static_cast<Index>(i));
       return true;
     });
@@ -87,9 +87,9 @@ Routes<Backend> list_routes(const Backend& backend, const Routing& routing, cons
                             std::size_t begin, std::size_t end, std::size_t count) {
   checked_count(count, "particles to send");
   Routes<Backend> routes{{backend, count}, {backend, count}};
-  launch(backend, count > 0 ? end - begin : 0,
-         ListRoutes{routing, offsets, static_cast<Index>(begin), routes.ranks.data(),
-                    routes.sources.data()});
+  launch(backend, count > 0 ? routing.tree.leaf_count : 0,
+         ListRoutes{routing, offsets, static_cast<Index>(begin), static_cast<Index>(end),
+                    routes.ranks.data(), routes.sources.data()});
   return routes;
 }
 

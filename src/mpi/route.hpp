@@ -12,7 +12,10 @@
 // and the patches say who gets which points.
 namespace mortree::mpi::detail {
 
-/// A rank's own Bvh, whatever its type.
+/// A leaf's slots fit a mask.
+inline constexpr int routed_leaf_size = 32;
+
+/// A rank's own Bvh, whatever its type, with leaves of at most that size.
 struct AnyTree {
   AnyPoints points;  ///< Wrapped, and by slot.
   const Index* permutation;
@@ -35,13 +38,6 @@ struct AnyTree {
   }
 
   MORTREE_HOST_DEVICE Index size_of(Index node) const { return firsts[skips[node]] - firsts[node]; }
-
-  MORTREE_HOST_DEVICE Box3d bounds_of(const Frame& frame, Index begin, Index end) const {
-    Box3d box = Box3d::empty();
-    for (Index slot = begin; slot < end; ++slot)
-      box = merged(box, bounds(frame.place(points[slot])));
-    return box;
-  }
 };
 
 /// Flags the slot where each patch ends.
@@ -77,7 +73,11 @@ struct BoundPatches {
   Patch* patches;
 
   MORTREE_HOST_DEVICE void operator()(Index i) const {
-    patches[i] = {tree.bounds_of(frame, borders[i], borders[i + 1]), rank};
+    Box3d box = Box3d::empty();
+    for (Index slot = borders[i]; slot < borders[i + 1]; ++slot) {
+      box = merged(box, bounds(frame.place(tree.points[slot])));
+    }
+    patches[i] = {box, rank};
   }
 };
 
@@ -88,58 +88,67 @@ struct Routing {
   double radius;
   AnyColumn radii = {};  ///< By id. If there are any, the lesser counts.
 
-  MORTREE_HOST_DEVICE double radius_of(Index slot) const {
-    return radii.data != nullptr ? lesser(radius, radii[tree.permutation[slot]]) : radius;
-  }
-
+  /// Calls `emit(slot, rank)` once for each rank that may have a point near a slot's. The slots,
+  /// which are of one leaf, share a walk; for most leaves it meets nothing.
   MORTREE_ANY_CALLBACK
-  template <class Visit>
-  MORTREE_HOST_DEVICE void for_each_rank(Index slot, const Visit& visit) const {
-    others.for_each_rank(bounds(others.frame.place(tree.points[slot])), radius_of(slot), visit);
+  template <class Emit>
+  MORTREE_HOST_DEVICE void for_each_route(Index begin, Index end, const Emit& emit) const {
+    const Frame& frame = others.frame;
+    Vec3d places[routed_leaf_size];
+    double reaches[routed_leaf_size];
+    Box3d box = Box3d::empty();
+    double widest = 0;
+    for (Index i = 0; i < end - begin; ++i) {
+      places[i] = frame.place(tree.points[begin + i]);
+      reaches[i] = frame.widened(
+          radii.data != nullptr ? lesser(radius, radii[tree.permutation[begin + i]]) : radius);
+      box = merged(box, bounds(places[i]));
+      widest = greater(widest, reaches[i]);
+    }
+
+    Index rank = no_id;
+    std::uint32_t waiting = 0;
+    others.for_each_near(box, widest, [&](const RankNode& leaf) {
+      if (leaf.rank != rank) waiting = ~0U >> (32 - (end - begin));
+      rank = leaf.rank;
+      for (std::uint32_t rest = waiting; rest != 0; rest &= rest - 1) {
+        const int i = lowest_bit(rest);
+        if (!frame.may_reach(bounds(places[i]), leaf.box, reaches[i])) continue;
+        waiting &= ~(1U << i);
+        emit(begin + i, rank);
+      }
+      return waiting == 0;
+    });
   }
 };
 
-/// One leaf a thread: most are far from any other rank, and one walk shows it.
 struct CountRoutes {
   Routing routing;
   Offset* counts;  ///< By slot, and zero so far.
 
   MORTREE_HOST_DEVICE void operator()(Index leaf) const {
-    const Index begin = routing.tree.leaf_offsets[leaf];
-    const Index end = routing.tree.leaf_offsets[leaf + 1];
-    double radius = 0;
-    for (Index slot = begin; slot < end; ++slot) radius = greater(radius, routing.radius_of(slot));
-    bool is_near = false;
-    const Box3d box = routing.tree.bounds_of(routing.others.frame, begin, end);
-    routing.others.for_each_rank(box, radius, [&](Index) {
-      is_near = true;
-      return false;
-    });
-    for (Index slot = begin; is_near && slot < end; ++slot) {
-      routing.for_each_rank(slot, [&](Index) {
-        ++counts[slot];
-        return true;
-      });
-    }
+    routing.for_each_route(routing.tree.leaf_offsets[leaf], routing.tree.leaf_offsets[leaf + 1],
+                           [&](Index slot, Index /*rank*/) { ++counts[slot]; });
   }
 };
 
+/// Those of the slots from `first` up to `last`.
 struct ListRoutes {
   Routing routing;
   const Offset* offsets;
-  Index first_slot;
+  Index first, last;
   Index* ranks;
   Index* sources;
 
-  MORTREE_HOST_DEVICE void operator()(Index i) const {
-    const Index slot = first_slot + i;
-    Offset next = offsets[slot] - offsets[first_slot];
-    const Offset end = offsets[slot + 1] - offsets[first_slot];
-    if (next == end) return;
-    routing.for_each_rank(slot, [&](Index rank) {
-      ranks[next] = rank;
-      sources[next] = routing.tree.permutation[slot];
-      return ++next < end;
+  MORTREE_HOST_DEVICE void operator()(Index leaf) const {
+    const Index begin = greater(first, routing.tree.leaf_offsets[leaf]);
+    const Index end = lesser(last, routing.tree.leaf_offsets[leaf + 1]);
+    if (begin >= end || offsets[begin] == offsets[end]) return;
+    Index written[routed_leaf_size] = {};
+    routing.for_each_route(begin, end, [&](Index slot, Index rank) {
+      const Offset route = offsets[slot] - offsets[first] + written[slot - begin]++;
+      ranks[route] = rank;
+      sources[route] = routing.tree.permutation[slot];
     });
   }
 };

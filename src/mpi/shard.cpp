@@ -55,7 +55,7 @@ std::shared_ptr<Shard<T, D, Backend>> make_shard(
     own = share.home.forward(backend, own.data());
     share.home.release_buffers();
 
-    Bvh tree(backend, periodic(points(own), cell));
+    Bvh tree(backend, periodic(points(own), cell), {routed_leaf_size});
     share.atlas = make_atlas(backend, *channel, AnyTree::of(backend, tree), frame);
     shard.reset(new Shard<T, D, Backend>{std::move(share), cell, std::move(own), std::move(tree)});
   });
