@@ -1,0 +1,3 @@
+add_executable(mpi_groups mpi_groups.cpp)
+target_link_libraries(mpi_groups PRIVATE mortree::mpi mortree_warnings)
+target_compile_definitions(mpi_groups PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
