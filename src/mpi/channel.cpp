@@ -14,14 +14,36 @@ namespace mortree::mpi {
 namespace detail {
 namespace {
 
-bool is_cuda_aware() {
 #if defined(MORTREE_HAS_CUDA) && \
     (defined(MPIX_CUDA_AWARE_SUPPORT) || defined(MPIX_GPU_SUPPORT_CUDA))
-  return MPIX_Query_cuda_support() == 1;
-#else
-  return false;
-#endif
+
+/// Open MPI 4 claims the support that it was built with, even while this variable turns it off.
+bool is_cuda_switched_off() {
+  // Open MPI takes the tools' level of threading as the program's.
+  int threading = 0;
+  MPI_Query_thread(&threading);
+  if (MPI_T_init_thread(threading, &threading) != MPI_SUCCESS) return true;
+  std::int64_t value = 1;
+  int index = 0;
+  int count = 0;
+  MPI_T_cvar_handle handle{};
+  if (MPI_T_cvar_get_index("opal_cuda_support", &index) == MPI_SUCCESS &&
+      MPI_T_cvar_handle_alloc(index, nullptr, &handle, &count) == MPI_SUCCESS) {
+    value = 0;
+    MPI_T_cvar_read(handle, &value);
+    MPI_T_cvar_handle_free(&handle);
+  }
+  MPI_T_finalize();
+  return value == 0;
 }
+
+bool is_cuda_aware() { return MPIX_Query_cuda_support() == 1 && !is_cuda_switched_off(); }
+
+#else
+
+bool is_cuda_aware() { return false; }
+
+#endif
 
 /// An exception as it travels. Making one allocates nothing.
 struct Failure {

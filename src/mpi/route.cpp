@@ -24,8 +24,8 @@ std::vector<Patch> find_patches(const Backend& backend, const AnyTree& tree, con
   const std::size_t count = tree.points.count;
   if (count == 0) return {};
   auto flags = zeros<std::uint8_t>(backend, count + 1);
-  launch(backend, 2 * tree.leaf_count - 1,
-         FlagPatches{tree, static_cast<Index>(count / least_patches), flags.data()});
+  const Index most = std::max(routed_leaf_size, static_cast<Index>(count / least_patches));
+  launch(backend, tree.leaf_count, FlagPatches{tree, most, flags.data()});
   Buffer<Index, Backend> borders(backend, count + 1);
   Buffer<Patch, Backend> patches(
       backend, static_cast<std::size_t>(compact_indices(backend, flags, borders) - 1));

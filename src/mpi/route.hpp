@@ -22,7 +22,6 @@ struct AnyTree {
   const Index* leaf_offsets;
   std::size_t leaf_count;
   Column<Index> skips, firsts;
-  Index fewest;  ///< In a leaf.
 
   template <class T, int D, class Backend>
   static AnyTree of(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree) {
@@ -33,35 +32,35 @@ struct AnyTree {
             view.leaf_offsets,
             tree.leaf_offsets(backend).size() - 1,
             column<Index>(view.nodes, offsetof(NodeType, skip), sizeof(NodeType)),
-            column<Index>(view.nodes, offsetof(NodeType, first), sizeof(NodeType)),
-            Access::storage(tree).rule().fewest};
+            column<Index>(view.nodes, offsetof(NodeType, first), sizeof(NodeType))};
   }
 
   MORTREE_HOST_DEVICE Index size_of(Index node) const { return firsts[skips[node]] - firsts[node]; }
 };
 
-/// Flags the slot where each patch ends.
+/// Flags the slot where each leaf's patch ends.
+///
+/// A patch is a subtree of at most `most` points. But a small subtree beside a far larger one may
+/// hold an outlier, or scraps from both sides of a jump in the curve, and its box would cover other
+/// ranks whole. So a node counts as at least a quarter of its parent, and a leaf that still counts
+/// as too many falls apart into its points.
 struct FlagPatches {
   AnyTree tree;
   Index most;
   std::uint8_t* flags;
 
-  MORTREE_HOST_DEVICE void flag(Index node) const {
-    const Index first = tree.firsts[node];
-    const Index size = tree.size_of(node);
-    // A leaf that is as small as can be may have been filled up around an outlier, and its box
-    // would cover other ranks whole.
-    for (Index i = size <= tree.fewest ? 1 : size; i <= size; ++i) flags[first + i] = 1;
-  }
-
-  MORTREE_HOST_DEVICE void operator()(Index node) const {
-    if (node == 0) {
-      flags[0] = 1;
-      flag(0);
+  MORTREE_HOST_DEVICE void operator()(Index leaf) const {
+    const Index first = tree.leaf_offsets[leaf];
+    if (leaf == 0) flags[0] = 1;
+    Index node = 0;
+    Index weight = tree.size_of(0);
+    while (weight > most && tree.skips[node] != node + 1) {
+      const Index right = tree.skips[node + 1];
+      node = tree.firsts[right] <= first ? right : node + 1;
+      weight = greater(tree.size_of(node), weight / 4);
     }
-    if (tree.skips[node] == node + 1 || tree.size_of(node) <= most) return;
-    flag(node + 1);
-    flag(tree.skips[node + 1]);
+    const Index end = tree.firsts[tree.skips[node]];
+    for (Index slot = weight > most ? first + 1 : end; slot <= end; ++slot) flags[slot] = 1;
   }
 };
 

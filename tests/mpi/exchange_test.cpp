@@ -163,6 +163,19 @@ BACKEND_TEST("a halo has every neighbour, and not many more") {
   }
 }
 
+BACKEND_TEST("stray points on both sides of another rank do not draw it into the halo") {
+  const Backend backend;
+  const auto ranks = all_ranks();
+  std::vector<Vec3f> own;
+  if (ranks.rank() < 2) own = rounded<float, 3>(uniform_cloud(1000).points);
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    // So few of them that they share a leaf.
+    if (ranks.rank() == 0 && i < 20) own[i] = own[i] + (i < 10 ? Vec3f{10, 0, 0} : Vec3f{14, 4, 4});
+    if (ranks.rank() == 1) own[i] = own[i] + Vec3f{12, 2, 2};
+  }
+  CHECK(mpi::halo(backend, ranks, points(to_backend(backend, own)), 0.5F).size() == 0);
+}
+
 SMALL_BACKEND_TEST("a halo is right for the caller's own decomposition") {
   const Backend backend;
   const auto ranks = all_ranks();
