@@ -218,7 +218,7 @@ std::vector<Offset> Channel::transpose(const std::vector<Offset>& counts) {
   return theirs;
 }
 
-void Channel::swap(const std::vector<Message>& sends, const std::vector<Message>& receives) {
+void Channel::trade(const std::vector<Message>& sends, const std::vector<Message>& receives) {
   const auto in_pieces = [&](const std::vector<Message>& messages) {
     std::vector<Message> pieces;
     for (const auto& [rank, data, bytes] : messages) {

@@ -74,7 +74,7 @@ class Channel {
   /// Gives each rank its entry, and returns those for this one.
   std::vector<Offset> transpose(const std::vector<Offset>& counts);
 
-  void swap(const std::vector<Message>& sends, const std::vector<Message>& receives);
+  void trade(const std::vector<Message>& sends, const std::vector<Message>& receives);
 
  private:
   static void require_running();

@@ -1,7 +1,6 @@
 #include "mpi/knn.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <string>
 
 #include <mortree/mpi/tree.hpp>
@@ -56,7 +55,7 @@ void in_batches(const Backend& backend, const Share<Backend>& share, double radi
     const auto routes = list_routes(backend, routing, offsets.data(), begin, end, count);
     Side<Backend> origin = group_by_rank(backend, channel, routes.ranks, nullptr, count);
     const std::vector<Offset> arrivals = count_arrivals(channel, origin);
-    if (shrinks_for(std::accumulate(arrivals.begin(), arrivals.end(), std::size_t{0}))) continue;
+    if (shrinks_for(total_of(arrivals))) continue;
     Plan<Backend> plan(backend, share.channel, std::move(origin), arrivals);
     answer({begin, end, offsets.data(), routes.sources.data(), plan});
     done += step;

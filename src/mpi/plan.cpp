@@ -1,7 +1,5 @@
 #include "mpi/plan.hpp"
 
-#include <numeric>
-
 #include <mortree/scan.hpp>
 
 #include "mpi/channel.hpp"
@@ -66,7 +64,7 @@ template <class Backend>
 Plan<Backend>::Plan(const Backend& backend, std::shared_ptr<Channel> channel, Side<Backend> origin,
                     const std::vector<Offset>& arrivals)
     : channel_(std::move(channel)), origin_(std::move(origin)) {
-  target_.size = std::accumulate(arrivals.begin(), arrivals.end(), std::size_t{0});
+  target_.size = total_of(arrivals);
   checked_count(target_.size, "particles for one rank");
   Index before = 0;
   for (int rank = 0; rank < channel_->size(); ++rank) {
@@ -174,14 +172,14 @@ void Plan<Backend>::transfer(const Backend& backend, const End& sender, const En
   if (std::is_same_v<Backend, Cpu> || channel_->uses_device_buffers()) {
     // MPI knows nothing of the stream.
     backend.synchronize();
-    channel_->swap(messages(sender, outbox_.data()), messages(receiver, inbox_.data()));
+    channel_->trade(messages(sender, outbox_.data()), messages(receiver, inbox_.data()));
   } else {
     const Cpu host(1);
     grow(host, staged_outbox_, out_bytes);
     grow(host, staged_inbox_, in_bytes);
     download_bytes(backend, staged_outbox_.data(), outbox_.data(), out_bytes);
-    channel_->swap(messages(sender, staged_outbox_.data()),
-                   messages(receiver, staged_inbox_.data()));
+    channel_->trade(messages(sender, staged_outbox_.data()),
+                    messages(receiver, staged_inbox_.data()));
     upload_bytes(backend, inbox_.data(), staged_inbox_.data(), in_bytes);
   }
   copy_rows(backend, receiver.side.remote(), {inbox_.data(), nullptr, packed_starts(receiver)},

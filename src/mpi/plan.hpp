@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <numeric>
 #include <vector>
 
 #include "mpi/arrays.hpp"
@@ -57,6 +58,10 @@ Side<Backend> group_by_rank(const Backend& backend, const Channel& channel,
 /// How many rows each rank has for this one.
 template <class Backend>
 std::vector<Offset> count_arrivals(Channel& channel, const Side<Backend>& origin);
+
+inline std::size_t total_of(const std::vector<Offset>& counts) {
+  return static_cast<std::size_t>(std::accumulate(counts.begin(), counts.end(), Offset{0}));
+}
 
 /// Where rows of differing lengths lie in the messages of one side.
 template <class Backend>

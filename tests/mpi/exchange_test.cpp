@@ -103,7 +103,7 @@ SMALL_BACKEND_TEST("any array goes forward and back, in messages of any size") {
   Random random(1);
   for (Odd& tag : tags) std::generate(tag.begin(), tag.end(), [&] { return random.below(128); });
 
-  for (const std::size_t most : {1 << 30, 50}) {
+  for (const std::size_t most : {1U << 30, 50U}) {
     const auto ranks = all_ranks(most);
     const std::vector<Index> own = dealt(ranks, all.size(), Deal::evenly);
     const auto exchange =
