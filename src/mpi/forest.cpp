@@ -1,6 +1,7 @@
 #include "mpi/forest.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 #include "mpi/channel.hpp"
 #include "mpi/plan.hpp"
@@ -10,26 +11,80 @@
 namespace mortree::mpi::detail {
 namespace {
 
+/// A group that spans all ranks would have them all write to the one with its root. Such roots have
+/// the lowest ids, so what concerns a rank's few lowest fragments goes through collectives.
+constexpr std::size_t most_shared = 4;
+
+/// Takes the first few items from each rank, and returns those of all.
+template <class Item>
+std::vector<Item> share_first(Channel& channel, std::vector<Item>& items) {
+  struct Few {
+    std::size_t count;
+    Item items[most_shared];
+  };
+  Few own{std::min(items.size(), most_shared), {}};
+  const auto end = items.begin() + static_cast<std::ptrdiff_t>(own.count);
+  std::copy(items.begin(), end, own.items);
+  items.erase(items.begin(), end);
+  std::vector<Item> all;
+  for (const Few& few : channel.gather(own))
+    all.insert(all.end(), few.items, few.items + few.count);
+  return all;
+}
+
+std::vector<Fragment> sorted_and_distinct(std::vector<Fragment> fragments) {
+  std::sort(fragments.begin(), fragments.end());
+  fragments.erase(std::unique(fragments.begin(), fragments.end()), fragments.end());
+  return fragments;
+}
+
+/// For fragments that all ranks pass. Only the owner adds anything to the sum.
+template <class Value, class Answer>
+std::vector<Value> ask_openly(Channel& channel, const std::vector<Fragment>& fragments,
+                              const Answer& answer) {
+  constexpr std::size_t width = sizeof(Value) / sizeof(std::uint64_t);
+  const auto is_own = [&](const Fragment& fragment) { return fragment.rank == channel.rank(); };
+  std::vector<Fragment> own;
+  std::copy_if(fragments.begin(), fragments.end(), std::back_inserter(own), is_own);
+  const std::vector<Value> given = answer(own);
+  std::vector<std::uint64_t> words(fragments.size() * width);
+  for (std::size_t i = 0, next = 0; i < fragments.size(); ++i) {
+    if (is_own(fragments[i])) std::memcpy(&words[i * width], &given[next++], sizeof(Value));
+  }
+  channel.sum(words);
+  std::vector<Value> values(fragments.size());
+  copy_bytes(Cpu(1), values.data(), words.data(), values.size() * sizeof(Value));
+  return values;
+}
+
+template <class Value, class Answer>
+std::vector<Value> ask_directly(const std::shared_ptr<Channel>& channel,
+                                const std::vector<Fragment>& fragments, const Answer& answer) {
+  std::vector<Index> ranks(fragments.size());
+  for (std::size_t i = 0; i < ranks.size(); ++i) ranks[i] = fragments[i].rank;
+  const Cpu host(1);
+  auto plan = Plan<Cpu>::to_ranks(host, channel, ranks, nullptr, ranks.size());
+  const std::vector<Value> given = answer(to_host(host, plan.forward(host, fragments.data())));
+  std::vector<Value> values(fragments.size());
+  plan.backward(host, given.data(), values.data(), sizeof(Value));
+  return values;
+}
+
 /// Asks each fragment's rank, once however often it is listed.
 template <class Value, class Answer>
 std::vector<Value> ask_owners(const std::shared_ptr<Channel>& channel,
                               const std::vector<Fragment>& fragments, const Answer& answer) {
-  std::vector<Fragment> distinct = fragments;
-  std::sort(distinct.begin(), distinct.end());
-  distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
-  std::vector<Index> ranks(distinct.size());
-  for (std::size_t i = 0; i < ranks.size(); ++i) ranks[i] = distinct[i].rank;
-
-  const Cpu host(1);
-  auto plan = Plan<Cpu>::to_ranks(host, channel, ranks, nullptr, ranks.size());
-  const std::vector<Value> given = answer(to_host(host, plan.forward(host, distinct.data())));
-  std::vector<Value> found(distinct.size());
-  plan.backward(host, given.data(), found.data(), sizeof(Value));
+  std::vector<Fragment> rest = sorted_and_distinct(fragments);
+  const std::vector<Fragment> shared = sorted_and_distinct(share_first(*channel, rest));
+  const std::vector<Value> of_shared = ask_openly<Value>(*channel, shared, answer);
+  const std::vector<Value> of_rest = ask_directly<Value>(channel, rest, answer);
 
   std::vector<Value> values(fragments.size());
   for (std::size_t i = 0; i < values.size(); ++i) {
-    const auto at = std::lower_bound(distinct.begin(), distinct.end(), fragments[i]);
-    values[i] = found[static_cast<std::size_t>(at - distinct.begin())];
+    const bool is_shared = rest.empty() || fragments[i] < rest.front();
+    const std::vector<Fragment>& asked = is_shared ? shared : rest;
+    const auto at = std::lower_bound(asked.begin(), asked.end(), fragments[i]) - asked.begin();
+    values[i] = (is_shared ? of_shared : of_rest)[static_cast<std::size_t>(at)];
   }
   return values;
 }
@@ -41,18 +96,15 @@ class Forest {
   /// Hangs each link's higher root under the lowest that it is linked to.
   void hook(const std::vector<Link>& links) {
     std::vector<Link> offers;
-    std::vector<Index> ranks;
     for (const Link& link : links) {
-      if (!offers.empty() && offers.back().high == link.high) continue;
-      offers.push_back(link);
-      ranks.push_back(link.high.rank);
+      if (offers.empty() || !(offers.back().high == link.high)) offers.push_back(link);
     }
+    accept(share_first(*channel_, offers));
+    std::vector<Index> ranks(offers.size());
+    for (std::size_t i = 0; i < ranks.size(); ++i) ranks[i] = offers[i].high.rank;
     const Cpu host(1);
     auto plan = Plan<Cpu>::to_ranks(host, channel_, ranks, nullptr, ranks.size());
-    for (const Link& offer : to_host(host, plan.forward(host, offers.data()))) {
-      Fragment& parent = parents.emplace(offer.high.label, offer.low).first->second;
-      parent = std::min(parent, offer.low);
-    }
+    accept(to_host(host, plan.forward(host, offers.data())));
   }
 
   /// Makes every parent a root.
@@ -82,6 +134,14 @@ class Forest {
   std::map<Index, Fragment> parents;
 
  private:
+  void accept(const std::vector<Link>& offers) {
+    for (const Link& offer : offers) {
+      if (offer.high.rank != channel_->rank()) continue;
+      Fragment& parent = parents.emplace(offer.high.label, offer.low).first->second;
+      parent = std::min(parent, offer.low);
+    }
+  }
+
   std::shared_ptr<Channel> channel_;
 };
 
