@@ -151,6 +151,7 @@ void Plan<Backend>::transfer(const Backend& backend, const End& sender, const En
   };
   const auto messages = [&](const End& end, char* box) {
     std::vector<Message> list;
+    list.reserve(end.side.ranks.size());
     for (std::size_t i = 0; i < end.side.ranks.size(); ++i) {
       list.push_back(
           {end.side.ranks[i], box + border(end, i), border(end, i + 1) - border(end, i)});

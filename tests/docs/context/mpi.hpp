@@ -1,0 +1,11 @@
+namespace mpi = mortree::mpi;
+const auto& ranks = given<mpi::Communicator>();
+const auto& schema = given<mortree::Schema>();
+const auto capacity = given<std::size_t>();
+const auto cell = given<mortree::Cell3f>();
+const auto input = mortree::points(positions);
+const auto ids = given_array<mpi::GlobalId>(), global_ids = ids, labels = ids;
+const auto weights = distances, masses = distances, masses_here = distances;
+const auto results = distances, results_here = distances;
+const auto ghost_positions = positions;
+const auto cutoff = radius, skin = radius, eps = radius;
