@@ -15,4 +15,6 @@ target_compile_options(mortree_mpi PRIVATE
 
 mortree_compile_in_batches(mortree_mpi kernels.cu)
 set_target_properties(mortree_mpi PROPERTIES
-  EXPORT_NAME mpi POSITION_INDEPENDENT_CODE ON UNITY_BUILD_BATCH_SIZE 0)
+  UNITY_BUILD_BATCH_SIZE 0)
+
+mortree_package_library(mortree_mpi FINDS "MPI COMPONENTS CXX")
