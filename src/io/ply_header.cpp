@@ -34,7 +34,7 @@ PlyElement parse_element(std::string_view words, std::size_t line) {
   const std::string_view name = take_word(words);
   const auto count = parse_integer(trim(words));
   if (!count || *count < 0) fail_at_line(line, quote(trim(words)), " is not a count of elements");
-  return {printable(to_lower(name)), static_cast<std::size_t>(*count), line, {}};
+  return {excerpt(to_lower(name)), static_cast<std::size_t>(*count), line, {}};
 }
 
 PlyProperty parse_property(std::string_view words, std::size_t line) {

@@ -10,10 +10,10 @@ std::string printable(std::string_view text) {
   return result;
 }
 
-std::string quote(std::string_view text) {
+std::string excerpt(std::string_view text) {
   constexpr std::size_t longest = 40;
   constexpr std::string_view hex_digits = "0123456789ABCDEF";
-  std::string result = "'";
+  std::string result;
   for (const char c : text.substr(0, longest)) {
     const auto byte = static_cast<unsigned char>(c);
     if (byte >= ' ' && byte <= '~') {
@@ -22,8 +22,10 @@ std::string quote(std::string_view text) {
       result += {'\\', 'x', hex_digits[byte / 16], hex_digits[byte % 16]};
     }
   }
-  return result + (text.size() > longest ? "...'" : "'");
+  return text.size() > longest ? result + "..." : result;
 }
+
+std::string quote(std::string_view text) { return "'" + excerpt(text) + "'"; }
 
 std::string to_lower(std::string_view text) {
   std::string result(text);

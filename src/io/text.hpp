@@ -42,7 +42,10 @@ template <class... Parts>
 /// Replaces control characters, so that a message stays on one line.
 std::string printable(std::string_view text);
 
-/// A piece of a file as a message shows it: quoted, short, and in ASCII whatever the file holds.
+/// A piece of a file as a message shows it: short, and in ASCII whatever the file holds.
+std::string excerpt(std::string_view text);
+
+/// The same, in quotes.
 std::string quote(std::string_view text);
 
 std::string to_lower(std::string_view text);

@@ -136,6 +136,9 @@ TEST_CASE("a bad PLY header is an error naming its line") {
        {ascii(face_element, ""), "no vertex element"},
        {ascii(vertex_element("0") + "element face 1\nproperty int a\n", "1"),
         "line 7: element face"},
+       {ascii(vertex_element("0") + "element \xFF" + std::string(999, 'a') + " 1\nproperty int b\n",
+              ""),
+        "element \\xFF" + std::string(39, 'a') + "..."},
        {"ply\nformat binary 1.0\n", "line 2: 'binary' is not a PLY format"}});
 }
 
