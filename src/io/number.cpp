@@ -14,13 +14,21 @@ std::string_view without_plus(std::string_view word) {
   return word;
 }
 
+/// For a number so large or so small that a power of ten makes no difference.
+bool is_below_one(std::string_view word) {
+  const std::size_t mark = std::min(word.find_first_of("eE"), word.size());
+  const auto exponent = mark == word.size() ? 0 : parse_integer(word.substr(mark + 1));
+  if (!exponent) return word[mark + 1] == '-';
+  const auto point = static_cast<std::int64_t>(std::min(word.find('.'), mark));
+  return *exponent < static_cast<std::int64_t>(word.find_first_of("123456789")) - point;
+}
+
 // from_chars reports overflow and underflow alike, and gives no value for either.
 template <class T>
 NumberStatus parse_out_of_range(std::string_view word, T& value) {
+  if (!is_below_one(word)) return NumberStatus::too_large;
   long double wide = 0;
-  const bool fits = std::from_chars(word.data(), word.data() + word.size(), wide).ec == std::errc{};
-  const bool is_tiny = fits ? std::abs(wide) < 1 : word.find('-', 1) != word.npos;
-  if (!is_tiny) return NumberStatus::too_large;
+  std::from_chars(word.data(), word.data() + word.size(), wide);
   value = static_cast<T>(wide);
   return NumberStatus::ok;
 }

@@ -45,6 +45,16 @@ TEST_CASE("text is rounded correctly, underflow is zero and overflow is an error
           Vec3f{0, std::numeric_limits<float>::max(), std::numeric_limits<float>::denorm_min()});
     check_all_refused(name, {{start + "0 1e39 0", "'1e39' is too large for float"}});
     CHECK_THROWS_AS(load_bytes<double>(name, start + "0 -1e99999 0"), InputError);
+
+    // The digits count as much as the exponent.
+    const std::string zeros(6000, '0');
+    const std::string first_two = start + "0 0 ";
+    for (const std::string& tiny : {"." + zeros + "1", "." + zeros + "1e+5", "1e-1" + zeros}) {
+      CHECK(load_bytes(name, first_two + tiny).vertices == Points{{0, 0, 0}});
+    }
+    for (const std::string& huge : {"1" + zeros, "1" + zeros + "e-5", "1e1" + zeros}) {
+      check_all_refused(name, {{first_two + huge, "is too large"}});
+    }
   }
 }
 
