@@ -41,16 +41,17 @@ void refuse_height_by_another_name(const Layout& layout) {
 
 /// Whether the names differ only in the letter of the axis, as px, py and pz do.
 bool spell_axes(const Layout& layout, const ColumnIndices& columns) {
-  const std::string first = to_lower(layout.columns[columns[0]].name);
-  for (std::size_t at = first.find('x'); at != first.npos; at = first.find('x', at + 1)) {
-    const auto matches = [&](std::size_t axis) {
-      std::string name = first;
-      name[at] = "xyz"[axis];
-      return name == to_lower(layout.columns[columns[axis]].name);
-    };
-    if (matches(1) && matches(2)) return true;
-  }
-  return false;
+  const auto name_of = [&](std::size_t axis) {
+    return to_lower(layout.columns[columns[axis]].name);
+  };
+  std::string name = name_of(0);
+  const std::string second = name_of(1);
+  const auto letter = std::mismatch(name.begin(), name.end(), second.begin(), second.end()).first;
+  if (letter == name.end() || *letter != 'x') return false;
+  *letter = 'y';
+  if (name != second) return false;
+  *letter = 'z';
+  return name == name_of(2);
 }
 
 /// Whether the first column counts the rows, or is whole where three in a row after it are not.

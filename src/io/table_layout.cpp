@@ -50,9 +50,11 @@ Column profile_column(const Rows& rows, std::size_t index) {
   std::size_t numeric = 0;
   for (const Row& row : rows) {
     const std::string_view cell = row.cell(index);
-    if (parse_integer(cell) != expected++) column.counts_rows = false;
-    if (!parse_integer(cell)) column.is_whole = false;
-    if (!cell.empty()) ++filled;
+    const auto integer = cell.empty() ? std::nullopt : parse_integer(cell);
+    if (integer != expected++) column.counts_rows = false;
+    if (!integer) column.is_whole = false;
+    if (cell.empty()) continue;
+    ++filled;
     if (is_meant_as_number(cell)) ++numeric;
     if (is_number_cell(cell)) column.has_number = true;
   }
@@ -61,10 +63,23 @@ Column profile_column(const Rows& rows, std::size_t index) {
   return column;
 }
 
+/// A name of two words, or prose about x and y, would put the names after it over the wrong
+/// columns.
+void refuse_shifted_names(const Row& header, const Rows& rows, std::size_t width) {
+  const auto is_filled = [&](const Row& row) { return row.width >= header.cells.size(); };
+  if (header.delimiter != blanks || std::any_of(rows.begin(), rows.end(), is_filled)) return;
+  for (std::size_t i = 0; i < std::min<std::size_t>(width, 3); ++i) {
+    if (axis_of(header.cell(i))) continue;
+    fail_at_line(header.line, "the line has ", header.cells.size(), " words over ", width,
+                 " columns; write each name as one word, or start a title with #");
+  }
+}
+
 void describe_columns(Layout& layout, std::size_t width, std::optional<Row> header) {
   const Rows rows = sample_rows(layout.body, layout.delimiter);
   layout.sampled_rows = rows.size();
   if (header) {
+    refuse_shifted_names(*header, rows, width);
     // R writes no name over its row names.
     const Column first = profile_column(rows, 0);
     if (header->width + 1 == width &&
@@ -141,8 +156,15 @@ Layout find_layout(std::string_view text) {
   if (auto molecule = find_molecule_layout(lines)) return std::move(*molecule);
 
   Layout layout;
-  layout.delimiter = choose_delimiter(lines);
-  const std::size_t width = usual_width(sample_rows(lines, layout.delimiter));
+  std::size_t width = 0;
+  const auto judge_from = [&](const LineReader& top) {
+    layout.delimiter = choose_delimiter(top);
+    width = usual_width(sample_rows(top, layout.delimiter));
+  };
+  judge_from(lines);
+  // The lines above the data may outnumber its rows.
+  const LineReader data = skip_to_data(lines, width, layout.delimiter);
+  if (data.number() > 1) judge_from(data);
   if (width > 1) layout.declared_rows = take_count(lines);
 
   layout.body = skip_to_data(lines, width, layout.delimiter);

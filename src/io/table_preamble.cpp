@@ -20,12 +20,26 @@ bool is_data(const Row& row, std::size_t width) {
   });
 }
 
+/// Between spaces, the unit in "x (m)" would pass for the name of the next column.
+Row split_names(std::string_view line, char delimiter) {
+  Row row = split_line(line, delimiter);
+  if (delimiter != blanks) return row;
+  const auto is_unit = [](std::string_view cell) {
+    return cell.size() >= 2 && contains("([", cell.front()) && contains(")]", cell.back());
+  };
+  if (row.cells.empty() || is_unit(row.cells[0])) return row;
+  const auto end = std::remove_if(row.cells.begin(), row.cells.end(), is_unit);
+  row.width -= static_cast<std::size_t>(row.cells.end() - end);
+  row.cells.erase(end, row.cells.end());
+  return row;
+}
+
 /// A comment is the header only if it fits, as NumPy's "# x y z" and CloudCompare's "//X,Y,Z" do.
 Row names_in_comment(std::string_view line, std::size_t width, char delimiter) {
   line.remove_prefix(std::min(line.find_first_not_of("#%/ \t"), line.size()));
   for (const std::string_view names : {line.substr(line.find(':') + 1), line}) {
     for (const char separator : delimiters) {
-      Row row = split_line(names, separator);
+      Row row = split_names(names, separator);
       const bool is_list = separator == delimiter && separator != blanks;
       const bool names_rays =
           count_cells(row, [](std::string_view name) { return equals_any_case(name, "ox"); }) > 0;
@@ -40,10 +54,10 @@ Row names_in_comment(std::string_view line, std::size_t width, char delimiter) {
 
 /// A header typed by hand may have another delimiter than the data.
 Row names_in_line(std::string_view line, char delimiter) {
-  Row row = split_line(line, delimiter);
+  Row row = split_names(line, delimiter);
   for (const char other : delimiters) {
-    if (row.cells.size() == 1 && names_axes(split_line(line, other)))
-      return split_line(line, other);
+    if (row.cells.size() == 1 && names_axes(split_names(line, other)))
+      return split_names(line, other);
   }
   return row;
 }
@@ -58,7 +72,11 @@ std::optional<std::size_t> axis_of(std::string_view name) {
 
 bool names_axes(const Row& row) {
   const auto has_axis = [&](std::size_t axis) {
-    return count_cells(row, [&](std::string_view name) { return axis_of(name) == axis; }) > 0;
+    const auto is_axis = [&](std::string_view name) {
+      const bool is_of_origin = !name.empty() && to_lower(name[0]) == 'o';
+      return axis_of(name.substr(is_of_origin ? 1 : 0)) == axis;
+    };
+    return count_cells(row, is_axis) > 0;
   };
   return has_axis(0) && has_axis(1);
 }
@@ -81,7 +99,8 @@ LineReader skip_to_data(const LineReader& lines, std::size_t width, char delimit
     if (!reader.next(row)) break;
     if (is_data(row, width)) return before_doubtful_row.value_or(before);
     if (count_cells(row, is_number_cell) == 0 || numbers_its_columns(row, 1)) {
-      if (row.cells.size() == width && !is_below_axes) before_doubtful_row.reset();
+      const bool may_be_header = row.cells.size() == width || names_axes(row);
+      if (may_be_header && !is_below_axes) before_doubtful_row.reset();
       is_below_axes = is_below_axes || names_axes(row);
     } else if (!before_doubtful_row &&
                (is_below_axes || (delimiter != blanks && row.width >= width))) {
@@ -104,8 +123,9 @@ std::optional<Row> find_header(LineReader lines, std::size_t first_row_line, std
     if (names_axes(row)) {
       with_axes = row;
     } else if (row.cells.size() == width || (row.width == width && row.cells.size() > 2)) {
-      // Of two such rows the second is units; between spaces, the first is more likely prose.
-      if (!as_wide || delimiter == blanks) as_wide = row;
+      // Of two such rows the second is units. Between spaces, the first is more likely prose, and
+      // so is a row with a number.
+      if (delimiter == blanks ? count_cells(row, is_number_cell) == 0 : !as_wide) as_wide = row;
     }
   }
   return with_axes ? with_axes : as_wide;

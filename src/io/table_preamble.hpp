@@ -13,7 +13,7 @@ namespace mortree::io::detail {
 /// 0, 1 or 2 for a name such as "x", "Y" or "z (m)".
 std::optional<std::size_t> axis_of(std::string_view name);
 
-/// Whether a row names x and y.
+/// Whether a row names x and y, or a ray's ox and oy.
 bool names_axes(const Row& row);
 
 /// Whether the cells from `first` on are 0, 1, 2, as pandas names the columns of a bare array.

@@ -53,6 +53,7 @@ bool RowReader::next(Row& row) {
   while (lines_.next(line)) {
     if (is_comment(line)) continue;
     row.line = lines_.number();
+    row.delimiter = delimiter_;
     split(line, row);
     if (!row.cells.empty()) return true;
   }

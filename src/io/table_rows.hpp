@@ -17,6 +17,7 @@ struct Row {
   std::vector<std::string_view> cells;  ///< Trimmed and unquoted; the last is never empty.
   std::size_t width = 0;                ///< The number of cells, with empty ones at the end.
   std::size_t line = 0;
+  char delimiter = blanks;
 
   std::string_view cell(std::size_t column) const {
     return column < cells.size() ? cells[column] : std::string_view{};

@@ -43,6 +43,67 @@ TEST_CASE("titles, units and comments are passed over") {
   });
 }
 
+TEST_CASE("the lines above the data may outnumber its rows") {
+  std::string settings;
+  for (int line = 0; line < 300; ++line) settings += "Setting: on\n";
+  check_all_read({settings + "1.5 -2 3\n4 5.25 6\n", settings + "z,y,x\n3,-2,1.5\n6,5.25,4\n",
+                  "Run 7\nGain 2\nDay 5\n1.5 -2 3\n4 5.25 6\n",
+                  "Run,7\nGain,2\nDay,5\nx,y,z\n1.5,-2,3\n4,5.25,6\n"});
+}
+
+TEST_CASE("words between spaces never put a name over the wrong column") {
+  const std::string wide = "\n1.5 -2 3 255 0 9\n4 5.25 6 0 255 9\n";
+  check_all_read({"x (m) y (m) z (m) r g b" + wide, "# x (m) y (m) z (m)" + wide,
+                  "z [m] y [m] x [m]\n3 -2 1.5\n6 5.25 4\n",
+                  "x y z of the wall\n1.5 -2 3\n4 5.25 6\n",
+                  "x and y positions\nx y z\n1.5 -2 3\n4 5.25 6\n",
+                  "id x y z label\n7 1.5 -2 3\n9 4 5.25 6 door\n"});
+  check_all_refused("a.txt",
+                    {{"x and y positions\n1,2,3\n", "line 1: the line has 4 words over 3 columns"},
+                     {"X Y positions in mm\n1 2 3\n", "start a title with #"},
+                     {"Point ID X Y Z Intensity\n7 1 2 3 9\n", "write each name as one word"}});
+  const std::string ray = "\n7 0 0 1 0 0 -1 9\n";
+  check_all_refused("a.txt",
+                    {{"Ray ID ox oy oz dx dy dz weight" + ray, "9 words over 8 columns"},
+                     {"dx dy dz ox oy oz" + ray, "the row has 8 cells, but the header has 6"}},
+                    Loader::table);
+}
+
+/// `clean` with commas, as the bits of `habits` would have saved it.
+std::filesystem::path as_people_save(std::string clean, char delimiter, unsigned habits) {
+  const auto has = [&](int habit) { return (habits >> habit & 1) != 0; };
+  if (has(0)) clean = replaced(clean, "\n", ",a\n");
+  if (has(1)) clean.erase(0, clean.find('\n') + 1);
+  if (has(2)) clean = "Scan 3 of the wall\n" + clean;
+  if (has(3)) clean = "\n" + replaced(clean, "\n", "\n,,\n\n");
+  if (has(4)) clean = "\xEF\xBB\xBF" + replaced(clean, "\n", "\r\n");
+  return write_file(has(4) ? "A.TXT" : "a.csv", replaced(clean, ",", {delimiter}));
+}
+
+TEST_CASE("points and rays read the same under any mix of people's habits") {
+  const std::vector<double> rays{0.5, 0, 1, 0, 0, -1, 2, 3, 4, 0.25, 1, 0};
+  for (const char delimiter : {',', ';', '\t', ' '}) {
+    for (unsigned habits = 0; habits < 32; ++habits) {
+      INFO("'", delimiter, "', habits ", habits);
+      for (const char* points :
+           {"x,y,z\n1.5,-2,3\n4,5.25,6\n", "x,y,z,w\n1.5,-2,3,9\n4,5.25,6,8\n"}) {
+        CHECK(load<double>(as_people_save(points, delimiter, habits)).vertices ==
+              Points{{1.5, -2, 3}, {4, 5.25, 6}});
+      }
+      const auto table = load_table<double>(
+          as_people_save("ox,oy,oz,dx,dy,dz\n0.5,0,1,0,0,-1\n2,3,4,0.25,1,0\n", delimiter, habits));
+      CHECK(table.values == rays);
+      CHECK(table.names ==
+            ((habits & 2) != 0 ? Names{} : Names{"ox", "oy", "oz", "dx", "dy", "dz"}));
+    }
+  }
+}
+
+TEST_CASE("names of a million letters are compared in one pass") {
+  const std::string stem(1'000'000, 'x');
+  check_all_read({stem + "x," + stem + "y," + stem + "z,w\n1.5,-2,3,9\n4,5.25,6,9\n"});
+}
+
 TEST_CASE("columns are found by name, or else by position") {
   check_all_read({
       "Z,mass,X,y\n3,9,1.5,-2\n6,9,4,5.25\n",
