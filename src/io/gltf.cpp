@@ -2,6 +2,7 @@
 
 #include <map>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "number.hpp"
@@ -166,20 +167,30 @@ Transform local_transform(const tinygltf::Node& node) {
   return result;
 }
 
+/// Null for a node without EXT_mesh_gpu_instancing.
+const tinygltf::Value* instancing_attributes(const tinygltf::Node& node) {
+  const auto extension = node.extensions.find("EXT_mesh_gpu_instancing");
+  if (extension == node.extensions.end() || !extension->second.Has("attributes")) return nullptr;
+  return &extension->second.Get("attributes");
+}
+
+int accessor_named(const tinygltf::Value& attributes, const char* name) {
+  const tinygltf::Value& accessor = attributes.Get(name);
+  return accessor.IsInt() ? accessor.Get<int>() : -1;
+}
+
 /// One for a plain node, and any number under EXT_mesh_gpu_instancing.
 void add_instances(const tinygltf::Model& file, const tinygltf::Node& node, const Transform& world,
                    std::vector<Instance<double>>& instances) {
   item_at(file.meshes, node.mesh, "mesh");
-  const auto extension = node.extensions.find("EXT_mesh_gpu_instancing");
-  if (extension == node.extensions.end() || !extension->second.Has("attributes")) {
+  const tinygltf::Value* attributes = instancing_attributes(node);
+  if (attributes == nullptr) {
     instances.push_back({node.mesh, world});
     return;
   }
-  const tinygltf::Value& attributes = extension->second.Get("attributes");
   const auto read = [&](const char* name, std::size_t width) {
-    if (!attributes.Has(name)) return std::vector<double>{};
-    const tinygltf::Value& accessor = attributes.Get(name);
-    return read_accessor(file, accessor.IsInt() ? accessor.Get<int>() : -1, width);
+    if (!attributes->Has(name)) return std::vector<double>{};
+    return read_accessor(file, accessor_named(*attributes, name), width);
   };
   const Poses poses{read("TRANSLATION", 3), read("ROTATION", 4), read("SCALE", 3)};
   const std::size_t count = std::max({std::size_t{1}, poses.translations.size() / 3,
@@ -187,6 +198,41 @@ void add_instances(const tinygltf::Model& file, const tinygltf::Node& node, cons
   poses.require_count(count);
   for (std::size_t i = 0; i < count; ++i) {
     instances.push_back({node.mesh, compose(world, poses.transform(i))});
+  }
+}
+
+/// Each use of an accessor is a copy, so a small file could ask for the square of its size.
+void limit_reuse(const tinygltf::Model& file) {
+  const std::size_t bytes = buffer_bytes(file);
+  // A false index or count is reported when the accessor is read.
+  const auto count_of = [&](int index) -> std::size_t {
+    const auto position = static_cast<std::size_t>(index);
+    if (position >= file.accessors.size()) return 0;
+    return file.accessors[position].count <= bytes ? file.accessors[position].count : 0;
+  };
+  std::size_t elements = 0;
+  for (const tinygltf::Mesh& mesh : file.meshes) {
+    std::set<int> positions;
+    for (const tinygltf::Primitive& primitive : mesh.primitives) {
+      const auto position = primitive.attributes.find("POSITION");
+      if (position == primitive.attributes.end()) continue;
+      if (positions.insert(position->second).second) elements += count_of(position->second);
+      elements += count_of(primitive.indices == -1 ? position->second : primitive.indices);
+    }
+  }
+  for (const tinygltf::Node& node : file.nodes) {
+    const tinygltf::Value* attributes = instancing_attributes(node);
+    for (const char* name : {"TRANSLATION", "ROTATION", "SCALE"}) {
+      if (attributes != nullptr && attributes->Has(name)) {
+        elements += count_of(accessor_named(*attributes, name));
+      }
+    }
+  }
+  const std::size_t most = (std::size_t{1} << 26) + 4 * bytes;
+  if (elements > most) {
+    fail("the file reuses its accessors for ", elements,
+         " elements, and the limit for its size is ", most,
+         "; let nodes share a mesh, or give each mesh only its own vertices");
   }
 }
 
@@ -243,6 +289,7 @@ std::vector<Instance<double>> read_instances(const tinygltf::Model& file) {
 
 Scene<double> read_gltf(std::string_view bytes, const std::filesystem::path& folder) {
   const tinygltf::Model file = parse_gltf(bytes, folder);
+  limit_reuse(file);
   Scene<double> scene{{}, read_instances(file), {}};
   for (std::size_t i = 0; i < file.meshes.size(); ++i) {
     scene.meshes.push_back(

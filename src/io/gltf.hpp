@@ -20,6 +20,12 @@ tinygltf::Model parse_gltf(std::string_view bytes, const std::filesystem::path& 
 /// `width` is 1 for scalars, or the size of a vector.
 std::vector<double> read_accessor(const tinygltf::Model& file, int index, std::size_t width);
 
+inline std::size_t buffer_bytes(const tinygltf::Model& file) {
+  std::size_t bytes = 0;
+  for (const tinygltf::Buffer& buffer : file.buffers) bytes += buffer.data.size();
+  return bytes;
+}
+
 template <class Item>
 const Item& item_at(const std::vector<Item>& items, int index, const char* kind) {
   if (index < 0 || static_cast<std::size_t>(index) >= items.size()) {

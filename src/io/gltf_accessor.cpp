@@ -66,8 +66,7 @@ std::vector<double> read_run(const tinygltf::Model& file, const Run& run) {
 std::vector<double> zeros(const tinygltf::Model& file, const tinygltf::Accessor& accessor,
                           std::size_t width) {
   if (!accessor.sparse.isSparse) fail("it has no buffer view");
-  std::size_t bytes = 0;
-  for (const tinygltf::Buffer& buffer : file.buffers) bytes += buffer.data.size();
+  const std::size_t bytes = buffer_bytes(file);
   if (accessor.count > bytes) {
     fail(accessor.count, " elements are too many for the ", bytes, " bytes of the buffers");
   }

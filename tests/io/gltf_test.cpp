@@ -256,5 +256,28 @@ TEST_CASE("damaged glTF is refused, and so is an extension that changes the geom
   check_every_truncation_refused("a.glb", file.glb());
 }
 
+TEST_CASE("a glTF may reuse its accessors, but not for the square of its size") {
+  const auto repeated = [](const std::string& item, int count) {
+    std::string list = item;
+    for (int i = 1; i < count; ++i) list += "," + item;
+    return list;
+  };
+  Gltf file;
+  file.add(std::string(300'000, '\0'), R"("componentType":5121,"count":300000,"type":"SCALAR")");
+  file.add(std::string(300'000, '\0'), R"("componentType":5121,"count":100000,"type":"VEC3")");
+  Gltf primitives = file;
+  primitives.primitives = repeated(R"({"attributes":{"POSITION":0},"indices":2})", 2);
+  CHECK(primitives.model().triangles.size() == 200'000);
+  primitives.primitives = repeated(primitives.primitives, 500);
+  Gltf nodes = file;
+  nodes.nodes = repeated(
+      R"({"mesh":0,"extensions":{"EXT_mesh_gpu_instancing":{"attributes":{"SCALE":3}}}})", 1000);
+  const std::string meshes = repeated(R"({"primitives":[{"attributes":{"POSITION":3}}]})", 1000);
+  check_all_refused("a.glb", {{primitives.glb(), "reuses its accessors for 300000004 elements"},
+                              {nodes.glb(), "reuses its accessors"},
+                              {file.glb(R"("meshes":[)", R"("meshes":[)" + meshes + ","),
+                               "reuses its accessors"}});
+}
+
 }  // namespace
 }  // namespace mortree::io::test
