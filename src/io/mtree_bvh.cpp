@@ -57,7 +57,7 @@ Bvh<Primitive, Backend> read_tree(const Backend& backend, const std::filesystem:
   using T = typename Primitive::Scalar;
   Contents file(path);
   file.require(file.info.has_tree, "Bvh", primitive_type<Primitive>);
-  Topology topology = decode_topology(file);
+  const Topology topology = decode_topology(file);
   const auto systems = decode_systems<T, Primitive::dimensions>(file);
   const auto by_id = to_backend(backend, decode_primitives<Primitive>(file));
   file.sections.verify_rest();

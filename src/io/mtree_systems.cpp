@@ -1,6 +1,5 @@
 #include "mtree_systems.hpp"
 
-#include "build/systems_builder.hpp"
 #include "instantiate.hpp"
 
 namespace mortree::io::detail {
@@ -24,6 +23,33 @@ std::vector<Index> assign_systems(const std::vector<Index>& starts,
     }
   }
   return system_of;
+}
+
+/// What a build's FindSystemNodes gives. That descends from the root for each system, which is too
+/// slow for a tree of any depth, so here each path starts from the one before.
+std::vector<core::SlotRange> find_slot_ranges(const std::vector<Index>& starts,
+                                              const std::vector<RadixNode>& links) {
+  const auto link = [&](Index node) { return links[static_cast<std::size_t>(node)]; };
+  const auto end_of = [&](Index node) { return link(link(node).skip).first; };
+  const Index count = starts.back();
+  std::vector<core::SlotRange> ranges(starts.size() - 1, {0, 0, 0, 0});
+  std::vector<Index> path{0};
+  for (std::size_t i = 0; count > 0 && i < ranges.size(); ++i) {
+    const Index slot = std::min(starts[i], count - 1);
+    while (end_of(path.back()) <= slot) path.pop_back();
+    while (link(path.back()).skip != path.back() + 1) {
+      const Index left = path.back() + 1;
+      path.push_back(slot < end_of(left) ? left : link(left).skip);
+    }
+    const auto holds_all = [&](Index node) { return end_of(node) >= starts[i + 1]; };
+    const auto starts_earlier = [&](Index node) {
+      return link(node).first < link(path.back()).first;
+    };
+    const Index root = *(std::partition_point(path.begin(), path.end(), holds_all) - 1);
+    const Index last_right = *std::partition_point(path.begin(), path.end(), starts_earlier);
+    ranges[i] = {starts[i], starts[i + 1], std::max(root, last_right), root};
+  }
+  return ranges;
 }
 
 }  // namespace
@@ -88,7 +114,7 @@ HostSystems<T, D> decode_systems(Contents& file) {
 
 template <class T, int D, class Backend>
 void upload_systems(const Backend& backend, core::DomainStorage<T, D, Backend>& domain,
-                    const HostSystems<T, D>& from, Topology& topology) {
+                    const HostSystems<T, D>& from, const Topology& topology) {
   domain.is_batch = !from.starts.empty();
   domain.is_periodic = !from.cells.empty();
   if (!domain.is_batch && !domain.is_periodic) return;
@@ -97,15 +123,8 @@ void upload_systems(const Backend& backend, core::DomainStorage<T, D, Backend>& 
   domain.system_count = static_cast<Index>(systems.size());
   if (domain.is_batch) {
     domain.system_of = to_backend(backend, assign_systems(from.starts, topology.permutation));
-    core::TreeHeader header{};
-    header.count = from.starts.back();
-    core::TreeArrays on_host{};
-    on_host.header = &header;
-    on_host.links = topology.links.data();
-    for (std::size_t i = 0; i < systems.size(); ++i) {
-      systems[i].slots = {from.starts[i], from.starts[i + 1], 0, 0};
-      core::FindSystemNodes<T, D>{on_host, systems.data()}(static_cast<Index>(i));
-    }
+    const auto ranges = find_slot_ranges(from.starts, topology.links);
+    for (std::size_t i = 0; i < systems.size(); ++i) systems[i].slots = ranges[i];
   }
   domain.systems = to_backend(backend, systems);
   if (domain.is_periodic) domain.unwrapped = {backend, topology.permutation.size()};
@@ -119,7 +138,7 @@ void upload_systems(const Backend& backend, core::DomainStorage<T, D, Backend>& 
                                               const core::DomainStorage<T, D, Backend>&, \
                                               const Topology&, std::vector<Vec<T, D>>&); \
   template void upload_systems(const Backend&, core::DomainStorage<T, D, Backend>&,      \
-                               const HostSystems<T, D>&, Topology&);
+                               const HostSystems<T, D>&, const Topology&);
 MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_CODING, Cpu, Vec)
 MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_COPYING, Cpu, Vec)
 #ifdef MORTREE_HAS_CUDA

@@ -28,6 +28,6 @@ HostSystems<T, D> decode_systems(Contents& file);
 /// Checks the starts, sets what a refit keeps of the domain, and makes room for the rest.
 template <class T, int D, class Backend>
 void upload_systems(const Backend& backend, core::DomainStorage<T, D, Backend>& domain,
-                    const HostSystems<T, D>& from, Topology& topology);
+                    const HostSystems<T, D>& from, const Topology& topology);
 
 }  // namespace mortree::io::detail

@@ -317,6 +317,28 @@ BACKEND_TEST("a file's tree may be as deep as it has leaves") {
   }
 }
 
+TEST_CASE("a loaded batch starts its walks where a built one does") {
+  const Cpu cpu(1);
+  std::mt19937 random(1);
+  for (int round = 0; round < 40; ++round) {
+    std::vector<Index> starts{0};
+    for (int system = 0; system < 30; ++system) {
+      const auto size = static_cast<Index>(random() % (random() % 4 == 0 ? 60 : 3));
+      starts.push_back(starts.back() + size);
+    }
+    const auto cloud = scattered<float, 3>(static_cast<std::size_t>(starts.back()), 1);
+    const Bvh built(cpu, batch(points(cloud), starts), {1 + round % 10 * 3});
+    const auto loaded = load_tree<Vec3f>(cpu, saved("batch.mtree", cpu, built));
+    for (std::size_t system = 0; system + 1 < starts.size(); ++system) {
+      const auto slots_in = [&](const Bvh<Vec3f, Cpu>& tree) {
+        const auto [begin, end, first_node, root] = tree.view().domain.systems[system].slots;
+        return Indices{begin, end, first_node, root};
+      };
+      CHECK(slots_in(loaded) == slots_in(built));
+    }
+  }
+}
+
 /// Changes each byte of these sections in turn. `use` must throw an InputError, or return.
 template <class Backend, class Use>
 void try_every_change(const std::string& name, const Names& tags, const Use& use) {
