@@ -5,7 +5,7 @@
 namespace mortree::io::test {
 namespace {
 
-std::string binary_triangle(std::uint32_t count, float first_x = 0) {
+std::string binary_stl(std::uint32_t count, float first_x = 0) {
   std::string header = "solid triangle";
   header.resize(80, ' ');
   return header + pack({count}) + pack<float>({0, 0, 1, first_x, 0, 0, 1, 0, 0, 0, 1, 0}) +
@@ -18,16 +18,16 @@ std::string ascii_facet(const std::string& last_vertex = "0 1 0") {
 }
 
 TEST_CASE("F6: a binary STL may start with solid") {
-  REQUIRE(binary_triangle(1).size() == 134);
-  const auto model = load_bytes("a.stl", binary_triangle(1));
+  REQUIRE(binary_stl(1).size() == 134);
+  const auto model = load_bytes("a.stl", binary_stl(1));
   CHECK(model.vertices == unit_triangle());
   CHECK(model.triangles == Triangles{{0, 1, 2}});
 }
 
 TEST_CASE("F6: a binary STL whose count is wrong is refused") {
-  check_all_refused("a.stl", {{binary_triangle(2), "facet 1, byte 134: the file is cut off"},
-                              {binary_triangle(0xFFFFFFFF), "the file is cut off"},
-                              {binary_triangle(0), "byte 84: more data"}});
+  check_all_refused("a.stl", {{binary_stl(2), "facet 1, byte 134: the file is cut off"},
+                              {binary_stl(0xFFFFFFFF), "the file is cut off"},
+                              {binary_stl(0), "byte 84: more data"}});
 }
 
 TEST_CASE("F6: an ASCII STL may hold several solids") {
@@ -44,13 +44,13 @@ TEST_CASE("an ASCII STL may have any case, line breaks and normals") {
 }
 
 TEST_CASE("an STL cut off at any byte is refused") {
-  check_every_truncation_refused("a.stl", binary_triangle(1));
+  check_every_truncation_refused("a.stl", binary_stl(1));
   check_every_truncation_refused("a.stl", ascii_facet());
 }
 
 TEST_CASE("a bad STL vertex is an error naming its place") {
   const float nan = std::numeric_limits<float>::quiet_NaN();
-  check_all_refused("a.stl", {{binary_triangle(1, nan), "facet 0, byte 96: coordinate 'nan'"},
+  check_all_refused("a.stl", {{binary_stl(1, nan), "facet 0, byte 96: coordinate 'nan'"},
                               {ascii_facet("0 abc 0"), "line 6: 'abc' is not a number"},
                               {ascii_facet("0 1 0\nvertex 1 1 0"), "line 7: expected 'endloop'"}});
 }
