@@ -1,4 +1,3 @@
-#include <functional>
 #include <utility>
 
 #include <mortree/io.hpp>
@@ -12,9 +11,6 @@
 namespace mortree::io {
 namespace detail {
 namespace {
-
-template <class Result>
-using Reader = std::function<Result(std::string_view bytes)>;
 
 struct Name {
   explicit Name(const std::filesystem::path& path)
@@ -115,14 +111,7 @@ Model<T> read_model(const std::filesystem::path& path, const LoadOptions& option
       return read_mtree_model<T>(path);
     });
   }
-  return read_file(path, [&](const Name& name) {
-    return [&, read = model_reader<T>(name, options, must_be_finite)](std::string_view bytes) {
-      Model<T> model = read(bytes);
-      // The formats of one frame don't look at the option.
-      frame_index(options.frame, static_cast<std::size_t>(model.frames));
-      return model;
-    };
-  });
+  return read_file(path, [&](const Name&) { return reader_for<T>(path, options, must_be_finite); });
 }
 
 template <class T>
@@ -137,6 +126,21 @@ Scene<T> read_scene(const std::filesystem::path& path, const LoadOptions& option
 }
 
 }  // namespace
+
+template <class T>
+Reader<Model<T>> reader_for(const std::filesystem::path& path, const LoadOptions& options,
+                            bool must_be_finite) {
+  return [=, read = model_reader<T>(Name(path), options, must_be_finite)](std::string_view bytes) {
+    Model<T> model = read(bytes);
+    // The formats of one frame don't look at the option.
+    frame_index(options.frame, static_cast<std::size_t>(model.frames));
+    return model;
+  };
+}
+
+template Reader<Model<float>> reader_for(const std::filesystem::path&, const LoadOptions&, bool);
+template Reader<Model<double>> reader_for(const std::filesystem::path&, const LoadOptions&, bool);
+
 }  // namespace detail
 
 template <class T>

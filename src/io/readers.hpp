@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string_view>
 
 #include <mortree/io.hpp>
@@ -7,6 +8,14 @@
 // One reader for each format, from the bytes of a whole file. A reader's InputError gives the place
 // and the cause; load() puts the file's name in front.
 namespace mortree::io::detail {
+
+template <class Result>
+using Reader = std::function<Result(std::string_view bytes)>;
+
+/// The one that `load` gives a file of this name to, unless that is a .mtree.
+template <class T>
+Reader<Model<T>> reader_for(const std::filesystem::path& path, const LoadOptions& options,
+                            bool must_be_finite);
 
 template <class T>
 Model<T> read_obj(std::string_view bytes);
