@@ -164,9 +164,11 @@ TEST_CASE_FIXTURE(Folder, "a header that claims more than its file holds is refu
   write("t.obj", triangle_obj);
   const std::string npy = std::string("\x93NUMPY\2\0", 8);
   const std::string shape = "{'descr': '<f4', 'fortran_order': False, 'shape': (" + count + ", 6)}";
+  const std::string long_array = npy + words({shape.size()}) + shape + point;
+  const std::string long_header = npy + words({0xFFFFFFFF}) + shape;
   for (const char* command : {"info", "trace t.obj"}) {
-    check_claim("a.npy", npy + words({shape.size()}) + shape + point, "declares " + count, command);
-    check_claim("a.npy", npy + words({0xFFFFFFFF}) + shape, "cut off in its header", command);
+    check_claim("a.npy", long_array, "declares " + count, command);
+    check_claim("a.npy", long_header, "cut off in its header", command);
     check_claim("a.txt", count + "\n0 0 1 0 0 -1\n", "after 1 of the " + count, command);
   }
 
