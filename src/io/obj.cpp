@@ -70,8 +70,9 @@ class StatementFeed : public std::streambuf {
       check(keyword);
       if (keyword == "usemtl") materials_.use(first_line_);
       if (keyword != "v" && keyword != "f") continue;
-      setg(statement_.data(), statement_.data(), statement_.data() + statement_.size());
-      return traits_type::to_int_type(statement_.front());
+      std::string& fed = keyword == "v" ? bare_vertex_ : statement_;
+      setg(fed.data(), fed.data(), fed.data() + fed.size());
+      return traits_type::to_int_type(fed.front());
     }
     return traits_type::eof();
   }
@@ -91,7 +92,7 @@ class StatementFeed : public std::streambuf {
       lines_ = ahead;
       statement_ += without_comment(line);
     }
-    statement_ += " \n";  // Without the space, a bare "v" would be skipped.
+    statement_ += '\n';
     return true;
   }
 
@@ -109,7 +110,8 @@ class StatementFeed : public std::streambuf {
 
   LineReader lines_;
   std::string statement_;
-  std::string_view first_line_;  ///< Of the statement, with its comment.
+  std::string bare_vertex_ = "v \n";  ///< Without the space, it would be skipped.
+  std::string_view first_line_;       ///< Of the statement, with its comment.
   std::string_view arguments_;
   Materials materials_;
   std::size_t line_ = 0;
@@ -148,8 +150,9 @@ class ObjReader {
  private:
   Index vertex_count() const { return static_cast<Index>(model_.vertices.size()); }
 
-  // tinyobjloader gives 0 for a bad or missing number, and doesn't round good ones correctly. So
-  // the digits are read again, and mean the same here as in every other format.
+  // tinyobjloader gives 0 for a bad or missing number, doesn't round good ones correctly, and
+  // overflows an int on a long exponent. So it never sees the digits, and they mean the same here
+  // as in every other format.
   void add_vertex() {
     if (vertex_count() == max_count) fail("more than ", max_count, " vertices");
     std::string_view rest = feed_.arguments();

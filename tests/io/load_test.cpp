@@ -46,6 +46,8 @@ TEST_CASE("text is rounded correctly, underflow is zero and overflow is an error
     check_all_refused(name, {{start + "0 1e39 0", "'1e39' is too large for float"}});
     CHECK_THROWS_AS(load_bytes<double>(name, start + "0 -1e99999 0"), InputError);
 
+    CHECK(load_bytes(name, start + "1 2 1e-2147483648").vertices == Points{{1, 2, 0}});
+
     // The digits count as much as the exponent.
     const std::string zeros(6000, '0');
     const std::string first_two = start + "0 0 ";
