@@ -284,6 +284,9 @@ std::vector<std::string> tree_seeds() {
                            Cell3f{{{4, 0, 0}, {1, 5, 0}, {0, 0, 6}}}};
   const Cpu cpu(1);
   seeds.push_back(saved_bytes(Bvh(cpu, mesh.input()), RayBvh(cpu, mesh.input()), model));
+  const Sample<Vec2d> plane(1, 0);
+  const Model<double> cloud{{Vec3d{}}, {}, 2};
+  seeds.push_back(saved_bytes(Bvh(cpu, plane.input()), cloud));
   return seeds;
 }
 
