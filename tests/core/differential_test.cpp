@@ -127,7 +127,7 @@ DRAWN_TEST("closest points and rays in float are within 16 roundoffs of those in
     const auto closest = closest_to(backend, tree_of(backend, faces), queries);
     int wrong_distances = 0;
     for (std::size_t row = 0; row < queries.size() && !faces.empty(); ++row) {
-      const SeenTriangle found(Span(faces)[closest[row].id], queries[row]);
+      const SeenTriangle found(faces.at(static_cast<std::size_t>(closest[row].id)), queries[row]);
       wrong_distances += std::fabs(closest[row].distance - found.distance_to({})) > found.band;
       for (const Triangle3f& face : faces) {
         const SeenTriangle other(face, queries[row]);
@@ -142,7 +142,7 @@ DRAWN_TEST("closest points and rays in float are within 16 roundoffs of those in
     for (std::size_t row = 0; row < rays.size(); ++row) {
       const Ray3f& ray = rays[row];
       if (hits[row]) {
-        const SeenTriangle found(Span(faces)[hits[row].id], ray.origin);
+        const SeenTriangle found(faces.at(static_cast<std::size_t>(hits[row].id)), ray.origin);
         false_hits += found.distance_to(resized<Vec3d>(ray.direction) * hits[row].t) > found.band;
       }
       for (const Triangle3f& face : faces) {
