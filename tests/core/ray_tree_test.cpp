@@ -37,13 +37,13 @@ std::vector<Ray<T, 3>> rays_through(const std::vector<Triangle<T, 3>>& faces, st
 
 /// Where rounding puts a hit exactly on an edge, the reference has not merged it.
 template <class T>
-bool has_merged_hits(const std::vector<RayHit<T>>& row) {
-  const auto is_on_edge = [](const RayHit<T>& hit) {
-    return hit.u == 0 || hit.v == 0 || hit.u + hit.v > T(0.999999);
+bool has_merged_hits(std::vector<RayHit<T>> row) {
+  const auto is_inner = [](const RayHit<T>& hit) {
+    return hit.u != 0 && hit.v != 0 && hit.u + hit.v <= T(0.999999);
   };
-  return std::adjacent_find(row.begin(), row.end(), [&](const auto& a, const auto& b) {
-           return a.t == b.t && is_on_edge(a) && is_on_edge(b);
-         }) != row.end();
+  row.erase(std::remove_if(row.begin(), row.end(), is_inner), row.end());
+  const auto tie = [](const auto& a, const auto& b) { return a.t == b.t; };
+  return std::adjacent_find(row.begin(), row.end(), tie) != row.end();
 }
 
 template <class Backend, class Shape, class T>
