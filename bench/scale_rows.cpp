@@ -108,7 +108,8 @@ Row build_row(const Suite& suite, const std::string& name, std::size_t count) {
 
   std::vector<Vec3f> queries(samples);
   for (int sample = 0; sample < samples; ++sample) {
-    queries[static_cast<std::size_t>(sample)] = part_of(backend, cloud, sampled(sample, count), 1)[0];
+    queries[static_cast<std::size_t>(sample)] =
+        part_of(backend, cloud, sampled(sample, count), 1)[0];
   }
   const auto sent = to_backend(backend, queries);
   Buffer<Index, Backend> ids(backend, queries.size() * k);
