@@ -137,6 +137,7 @@ struct Drafts {
   Draft* drafts;
   Index* slot_references;
   std::uint64_t* counts;    ///< The number of drafts, and a word for keeping track on the way.
+  unsigned* tickets;        ///< On the GPU, how many drafts threads have undertaken to open.
   std::uint64_t* sprouts;   ///< By draft: the bits of a Sprout.
   std::uint64_t* contents;  ///< By key: a draft's nodes in the high half, and its slots in the low.
 

@@ -127,9 +127,9 @@ __global__ void __launch_bounds__(cluster_threads)
   }
 }
 
-/// Each thread waits for its drafts to sprout, so all blocks must be resident. One word counts the
-/// drafts that have sprouted, but for the root, and those that are open; when they meet, it is
-/// over.
+/// Each thread waits for its draft to sprout. Drafts are handed out in order, so its parent is with
+/// a thread that is running, however few blocks are resident. One word counts the drafts that have
+/// sprouted, but for the root, and those that are open; when they meet, it is over.
 template <class Source>
 __global__ void __launch_bounds__(draft_threads)
     open_sprouts(Source source, Drafts drafts, unsigned max_drafts) {
@@ -150,7 +150,7 @@ __global__ void __launch_bounds__(draft_threads)
     return group.shfl(end - through, group.size() - 1) + through - count;
   };
 
-  unsigned index = blockIdx.x * draft_threads + threadIdx.x;
+  unsigned index = atomicAdd(drafts.tickets, 1);
   while (true) {
     std::uint64_t bits = index < max_drafts ? sprouts[index] : 0;
     if (index == 0) bits = same_bits<std::uint64_t>(Sprout{source.root(), no_id});
@@ -160,7 +160,7 @@ __global__ void __launch_bounds__(draft_threads)
       __nanosleep(50);
     } else if (bits != 0) {
       open_draft(source, drafts, static_cast<Index>(index), same_bits<Sprout>(bits), claim);
-      index += gridDim.x * draft_threads;
+      index = atomicAdd(drafts.tickets, 1);
     }
   }
 }
@@ -199,11 +199,9 @@ void open_drafts(const Cuda& backend, const Source& source, const Drafts& drafts
   const auto blocks =
       std::min(max_drafts / (8 * draft_threads) + 1,
                static_cast<std::size_t>(resident * Access::multiprocessors(backend)));
-  auto limit = static_cast<unsigned>(max_drafts);
-  void* arguments[] = {const_cast<Source*>(&source), const_cast<Drafts*>(&drafts), &limit};
-  check_cuda(cudaLaunchCooperativeKernel(open_sprouts<Source>, static_cast<unsigned>(blocks),
-                                         draft_threads, arguments, 0, backend.stream()),
-             "launching open_sprouts");
+  open_sprouts<<<static_cast<unsigned>(blocks), draft_threads, 0, backend.stream()>>>(
+      source, drafts, static_cast<unsigned>(max_drafts));
+  check_launch("open_sprouts");
 }
 
 MORTREE_EACH_RAY_PRIMITIVE(MORTREE_INSTANTIATE_RAY_BUILD, Cuda)

@@ -46,6 +46,7 @@ RayScratch<T> build_scratch(const Backend& backend, std::size_t size, std::size_
     s.drafts.slot_references = arena.take<Index>(capacity);
     const std::size_t before = arena.bytes();
     s.drafts.counts = arena.take<std::uint64_t>(2);
+    s.drafts.tickets = arena.take<unsigned>(1);
     s.drafts.sprouts = arena.take<std::uint64_t>(max_wide_nodes(capacity));
     s.drafts.contents = s.references.cuts = arena.take<std::uint64_t>(capacity);
     s.cleared_bytes = arena.bytes() - before;
