@@ -7,22 +7,33 @@ namespace {
 
 constexpr unsigned row_threads = 256;
 
-/// Reads that a thread has in flight.
-constexpr unsigned row_batch = 4;
+constexpr unsigned rows_per_thread = 4;
+
+/// The gather mostly waits for reads, so registers are traded for more blocks, but for Turing,
+/// which has room for only four.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ == 750
+constexpr unsigned resident_row_blocks = 4;
+#else
+constexpr unsigned resident_row_blocks = 6;
+#endif
+
+/// What a thread reads before it waits.
+constexpr unsigned bytes_in_flight = 16;
 
 /// The rows of one block. Whatever their size, they start on a 16-byte word.
-constexpr unsigned row_tile = row_threads * row_batch;
+constexpr unsigned row_tile = row_threads * rows_per_thread;
 
 /// A thread takes a word and not a value, so that a warp's writes are always contiguous.
 template <class Word>
 __device__ void gather_words(const void* values, void* staged, const Index* origins, unsigned rows,
                              unsigned value_bytes) {
+  constexpr unsigned row_batch = bytes_in_flight / (sizeof(Word) < 4 ? 4 : sizeof(Word));
   const auto* from = static_cast<const Word*>(values);
   auto* to = static_cast<Word*>(staged);
   const unsigned words = value_bytes / static_cast<unsigned>(sizeof(Word));
   const unsigned row_step = row_threads / words, part_step = row_threads % words;
   unsigned row = threadIdx.x / words, part = threadIdx.x % words;
-  for (unsigned first = threadIdx.x; first < rows * words; first += row_tile) {
+  for (unsigned first = threadIdx.x; first < rows * words; first += row_batch * row_threads) {
     Word loaded[row_batch];
 #pragma unroll
     for (unsigned k = 0; k < row_batch; ++k) {
@@ -44,31 +55,20 @@ __device__ unsigned rows_from(const RowMove& move, std::size_t start) {
   return start < count ? static_cast<unsigned>(lesser(count - start, std::size_t{row_tile})) : 0;
 }
 
-/// Rows seldom move far, so some block that is running now wants these. Asking for them one
-/// attribute ahead keeps more reads in flight than a thread has registers for.
-__device__ void prefetch_rows(const RowMove& move, Index k, std::size_t start, unsigned rows) {
-  if (k >= move.last) return;
-  const FieldEntry& entry = move.table->entries[k];
-  const unsigned char* values = move.table->at(entry.place) + start * entry.value_bytes;
-  if (threadIdx.x * 64 < rows * entry.value_bytes) {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(values + threadIdx.x * 64));
-  }
-}
-
-__global__ void __launch_bounds__(row_threads) gather_tiles(RowMove move, RowOrigins all_origins) {
+__global__ void __launch_bounds__(row_threads, resident_row_blocks)
+    gather_tiles(RowMove move, RowOrigins all_origins) {
   __shared__ Index origins[row_tile];
   const std::size_t start = std::size_t{blockIdx.x} * row_tile;
   const unsigned rows = rows_from(move, start);
   if (rows == 0) return;
-  prefetch_rows(move, move.first_gathered(), start, rows);
-  Index found[row_batch];
+  Index found[rows_per_thread];
 #pragma unroll
-  for (unsigned k = 0; k < row_batch; ++k) {
+  for (unsigned k = 0; k < rows_per_thread; ++k) {
     const unsigned row = k * row_threads + threadIdx.x;
     if (row < rows) found[k] = all_origins.find(static_cast<Index>(start + row));
   }
 #pragma unroll
-  for (unsigned k = 0; k < row_batch; ++k) {
+  for (unsigned k = 0; k < rows_per_thread; ++k) {
     const unsigned row = k * row_threads + threadIdx.x;
     if (row >= rows) break;
     origins[row] = found[k];
@@ -76,7 +76,6 @@ __global__ void __launch_bounds__(row_threads) gather_tiles(RowMove move, RowOri
   }
   __syncthreads();
   for (Index k = move.first_gathered(); k < move.last; ++k) {
-    prefetch_rows(move, k + 1, start, rows);
     const FieldEntry& entry = move.table->entries[k];
     const unsigned bytes = entry.value_bytes;
     const void* from = move.table->at(entry.place);
