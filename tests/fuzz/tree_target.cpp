@@ -125,9 +125,12 @@ auto search(const Cpu& cpu, const Bvh<Primitive, Cpu>& tree) {
   if constexpr (mortree::detail::is_point<Primitive>) {
     if (!is_quick_to_search(tree.view())) return distances;
     std::vector<Index> labels(tree.size());
-    knn(cpu, tree, k, ids, distances);
-    neighbors(cpu, tree, T(1), list);
-    cluster(cpu, tree, T(1), labels);
+    // Rounding at a point far out along an open axis can blur too many images.
+    unless_refused([&] {
+      knn(cpu, tree, k, ids, distances);
+      neighbors(cpu, tree, T(1), list);
+      return cluster(cpu, tree, T(1), labels);
+    });
   } else {
     knn(cpu, tree, points(probes), k, ids, distances);
     neighbors(cpu, tree, points(probes), T(1), list);
