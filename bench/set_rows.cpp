@@ -9,7 +9,7 @@
 namespace mortree::bench {
 namespace {
 
-constexpr std::size_t size = 10'000'000;
+constexpr std::size_t set_size = 10'000'000;
 constexpr std::size_t attribute_bytes = 64;
 
 using Stress = Array<float, 4>;
@@ -24,7 +24,7 @@ Set<Backend> make_set(const Backend& backend, std::size_t capacity) {
   schema.attribute("mass", 1.0F).attribute<float>("density").attribute<Index>("label", no_id);
   static_assert(3 * sizeof(Vec3f) + sizeof(Stress) + 3 * sizeof(float) == attribute_bytes);
   Set<Backend> set(backend, schema, capacity);
-  set.append(backend, points(to_backend(backend, uniform_points(size))));
+  set.append(backend, points(to_backend(backend, uniform_points(set_size))));
   const auto p = set.view();
   for_each(backend, set,
            [=] MORTREE_HOST_DEVICE(Index i) { p.template attribute<Index>("label")[i] = i; });
@@ -55,7 +55,7 @@ struct Stir {
 template <class Backend>
 Row update_row(const Suite& suite, const std::string& name, bool turns_over) {
   const Backend backend{};
-  Set<Backend> set = make_set(backend, turns_over ? size + size / 16 : size);
+  Set<Backend> set = make_set(backend, turns_over ? set_size + set_size / 16 : set_size);
   Index round = 0;
   const auto stir = [&] { for_each(backend, set, Stir{set.view(), ++round, turns_over}); };
   const double ms = suite.time(
@@ -65,7 +65,7 @@ Row update_row(const Suite& suite, const std::string& name, bool turns_over) {
   const auto ids = set.template read<ParticleId>(backend, "id");
   const auto labels = set.template read<Index>(backend, "label");
   for (std::size_t i = 0; i < ids.size(); ++i) {
-    expect(labels[i] == (ids[i] < ParticleId{size} ? ids[i] : no_id), name, "a row is wrong");
+    expect(labels[i] == (ids[i] < ParticleId{set_size} ? ids[i] : no_id), name, "a row is wrong");
   }
   expect(set.template read<Vec3f>(backend, "position") ==
              to_host(backend, set.tree().primitives(backend)),
@@ -76,7 +76,7 @@ Row update_row(const Suite& suite, const std::string& name, bool turns_over) {
 template <class Backend>
 Row copy_row(const Suite& suite, const std::string& name) {
   const Backend backend{};
-  Buffer<char, Backend> from(backend, size * attribute_bytes), to(backend, from.size());
+  Buffer<char, Backend> from(backend, set_size * attribute_bytes), to(backend, from.size());
   detail::zero_bytes(backend, from.data(), from.size());
   const auto copy = [&] { detail::copy_bytes(backend, to.data(), from.data(), from.size()); };
   return {name, suite.time(backend, copy), static_cast<double>(from.size())};
@@ -106,15 +106,16 @@ struct ByName {
 template <class Backend, class MakeTerm>
 Row sum_row(const Suite& suite, const std::string& name, const MakeTerm& make_term) {
   const Backend backend{};
-  Set<Backend> set = make_set(backend, size);
+  Set<Backend> set = make_set(backend, set_size);
   const auto sum = sum_into(set.template span<float>("density"), make_term(set));
-  const double ms =
-      suite.time(backend, [&] { for_each_neighbor(backend, set.tree(), list_radius(size), sum); });
+  const double ms = suite.time(
+      backend, [&] { for_each_neighbor(backend, set.tree(), list_radius(set_size), sum); });
 
   double pairs = 0;
   for (const float density : set.template read<float>(backend, "density")) pairs += density;
-  Buffer<Offset, Backend> offsets(backend, size + 1);
-  const auto listed = neighbors(backend, set.tree(), list_radius(size), {offsets}).needed(backend);
+  Buffer<Offset, Backend> offsets(backend, set_size + 1);
+  const auto listed =
+      neighbors(backend, set.tree(), list_radius(set_size), {offsets}).needed(backend);
   expect(pairs == static_cast<double>(listed), name, "the sum differs from the list's size");
   return {name, ms, pairs};
 }

@@ -147,17 +147,16 @@ void take_step(const Backend& backend, Fluid<Backend>& fluid, Resolution resolut
     }
   });
 
-  const Index side = resolution.tap_side;
-  mortree::for_each(
-      backend, static_cast<std::size_t>(side * side), [=] MORTREE_HOST_DEVICE(Index k) {
-        const auto counts = p.template array<Index>("counters");
-        if (counts[steps_taken] % resolution.steps_per_layer != 0) return;
-        const Index column = k % side, row = k / side;
-        const Vec3f place{static_cast<float>(column), static_cast<float>(row) + 0.5F, 0};
-        const Index drop = p.emit(k, Vec3f{tap_x, tank_width / 3, tap_height} + place * spacing);
-        p.template attribute<Vec3f>("velocity")[drop] = {0, 0, -tap_speed};
-        mortree::fetch_add(counts[poured], 1);
-      });
+  const Index side = resolution.tap_side, layer = side * side;
+  mortree::for_each(backend, static_cast<std::size_t>(layer), [=] MORTREE_HOST_DEVICE(Index k) {
+    const auto counts = p.template array<Index>("counters");
+    if (counts[steps_taken] % resolution.steps_per_layer != 0) return;
+    const Index column = k % side, row = k / side;
+    const Vec3f place{static_cast<float>(column), static_cast<float>(row) + 0.5F, 0};
+    const Index drop = p.emit(k, Vec3f{tap_x, tank_width / 3, tap_height} + place * spacing);
+    p.template attribute<Vec3f>("velocity")[drop] = {0, 0, -tap_speed};
+    mortree::fetch_add(counts[poured], 1);
+  });
   mortree::for_each(backend, 1, [=] MORTREE_HOST_DEVICE(Index) {
     ++p.template array<Index>("counters")[steps_taken];
   });

@@ -269,6 +269,7 @@ SMALL_BACKEND_TEST("a graph's edges agree with brute force, from either end") {
   for (const auto& [vertices, count] :
        {std::pair{0U, 0}, {1U, 2}, {5U, 0}, {32U, 500}, {70U, 300}}) {
     std::vector<Edge> edges;
+    edges.reserve(static_cast<std::size_t>(count));
     const auto vertex = [&, limit = vertices] { return static_cast<Index>(random.below(limit)); };
     for (int e = 0; e < count; ++e) {
       edges.push_back(e % 50 == 49 ? Edge{no_id, no_id} : Edge{vertex(), vertex()});

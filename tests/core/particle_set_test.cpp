@@ -142,6 +142,7 @@ struct World {
   bool agrees(const Backend& backend, const Set<Backend>& set, const char* name,
               T Creature::*member) const {
     std::vector<T> expected;
+    expected.reserve(living.size());
     for (const ParticleId id : living) expected.push_back(Span(ever)[id].*member);
     return same_bytes(set.template read<T>(backend, name), expected);
   }
@@ -242,8 +243,8 @@ void kill_first(const Backend& backend, Set<Backend>& set, std::size_t count) {
   for_each(backend, 2 * count, [=] MORTREE_HOST_DEVICE(Index k) { p.kill(k / 2); });
 }
 
-/// With new scratch, the update is launched and not replayed. Only memcheck, of compute-sanitizer's
-/// tools, can follow a kernel into a graph's conditional node.
+/// With new scratch, the update is launched and not replayed. compute-sanitizer's race and barrier
+/// checkers fail inside a graph's conditional node.
 template <class Backend>
 void update_and_check(const Backend& backend, Set<Backend>& set) {
   backend.release_scratch();
@@ -322,6 +323,7 @@ BACKEND_TEST("a bad position is named, and loses no particle") {
 BACKEND_TEST("queries on a set's tree give indices into its attributes") {
   const Backend backend;
   std::vector<Vec2d> positions;
+  positions.reserve(100);
   for (int i = 0; i < 100; ++i) positions.push_back({i * 37 % 100 - 200.0, 0.5});
   ParticleSet<Vec2d, Backend> set(backend, {}, 130);
   set.append(backend, points(to_backend(backend, positions)));
