@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include <mortree/atomic.hpp>
 #include <mortree/buffer.hpp>
 #include <mortree/detail/atomic.hpp>
 #include <mortree/detail/math.hpp>
@@ -45,18 +46,7 @@ void launch(const Cuda& backend, std::size_t count, const Kernel& kernel);
 
 /// Looks before it writes, since all threads aim at a few targets.
 MORTREE_HOST_DEVICE inline void raise_to(std::uint64_t* target, std::uint64_t value) {
-#ifdef __CUDA_ARCH__
-  if (value <= *static_cast<volatile std::uint64_t*>(target)) return;
-#endif
-  atomic_max(target, value);
-}
-
-MORTREE_HOST_DEVICE inline void add_to(std::uint64_t* target, std::uint64_t value) {
-#ifdef __CUDA_ARCH__
-  atomicAdd(reinterpret_cast<unsigned long long*>(target), value);
-#else
-  __atomic_fetch_add(target, value, __ATOMIC_RELAXED);
-#endif
+  if (value > peek(*target)) fetch_max(*target, value);
 }
 
 /// The bits that it takes to write `value`, and at least one.

@@ -76,10 +76,10 @@ struct TallyBins {
     const auto digit = key(i, bucket) >> (bucket.bits_left - bits) & ((1U << bits) - 1);
     const Index bin = round.states[i] = (index << digit_bits) + static_cast<Index>(digit);
     std::uint64_t* tally = tallies + bin * weights.words_per_bin();
-    add_to(tally, 1);
+    fetch_add(tally[0], 1);
     if (weights.greatest == 0) return;
-    add_to(tally + 1,
-           static_cast<std::uint64_t>(weights.values[i] / weights.greatest * weights.unit));
+    fetch_add(tally[1],
+              static_cast<std::uint64_t>(weights.values[i] / weights.greatest * weights.unit));
   }
 };
 
