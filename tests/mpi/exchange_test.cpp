@@ -88,7 +88,7 @@ BACKEND_TEST("after small motion, rebalancing moves few particles") {
     if (!is_periodic) all[7] = {1e9, 2e9, 1e9};
     std::vector<Vec3f> own = to_host(backend, decomposed(backend, ranks, all, cell).points);
     Random random(static_cast<std::uint64_t>(ranks.rank()));
-    for (Vec3f& point : own) point = point + rounded<float, 3>(random.in_cube(-1e-3, 1e-3));
+    for (Vec3f& point : own) point = point + resized<Vec3f>(random.in_cube(-1e-3, 1e-3));
     const auto again =
         mpi::decompose(backend, ranks, periodic(points(to_backend(backend, own)), cell));
     CHECK(sum_over_ranks(again.sent()) < all.size() / 100);

@@ -74,16 +74,9 @@ std::vector<T> rows_of(const std::vector<T>& all, const std::vector<Index>& rows
 }
 
 template <class T, int D>
-Vec<T, D> rounded(const Vec3d& exact) {
-  Vec<T, D> point{};
-  for (int axis = 0; axis < D; ++axis) point[axis] = static_cast<T>(exact[axis]);
-  return point;
-}
-
-template <class T, int D>
 std::vector<Vec<T, D>> rounded(const std::vector<Vec3d>& exact) {
   std::vector<Vec<T, D>> result(exact.size());
-  for (std::size_t i = 0; i < exact.size(); ++i) result[i] = rounded<T, D>(exact[i]);
+  for (std::size_t i = 0; i < exact.size(); ++i) result[i] = resized<Vec<T, D>>(exact[i]);
   return result;
 }
 
@@ -91,7 +84,7 @@ template <class T, int D>
 Cell<T, D> rounded(const Cell3d& exact) {
   Cell<T, D> cell{};
   for (int axis = 0; axis < D; ++axis) {
-    cell.vectors[axis] = rounded<T, D>(exact.vectors[axis]);
+    cell.vectors[axis] = resized<Vec<T, D>>(exact.vectors[axis]);
     cell.periodic[axis] = exact.periodic[axis];
   }
   return cell;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -25,6 +26,16 @@ class Random {
  private:
   std::uint64_t state_;
 };
+
+/// Rounds or widens the scalars, and drops or adds an axis.
+template <class To, class From, int D>
+To resized(const Vec<From, D>& from) {
+  To to{};
+  for (int axis = 0; axis < std::min(D, int{To::dimensions}); ++axis) {
+    to[axis] = static_cast<typename To::Scalar>(from[axis]);
+  }
+  return to;
+}
 
 struct Cloud {
   std::string name;

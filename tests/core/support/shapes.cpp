@@ -6,26 +6,19 @@ namespace mortree::test {
 namespace {
 
 template <class T, int D>
-Vec<T, D> narrowed(const Vec3d& point) {
-  Vec<T, D> result{};
-  for (int axis = 0; axis < D; ++axis) result[axis] = static_cast<T>(point[axis]);
-  return result;
-}
-
-template <class T, int D>
 void place(Vec<T, D>& point, const Vec3d& at, double /*reach*/) {
-  point = narrowed<T, D>(at);
+  point = resized<Vec<T, D>>(at);
 }
 
 template <class T, int D>
 void place(Box<T, D>& box, const Vec3d& at, double reach) {
   const Vec3d half = Random(at).in_cube(0, reach);
-  box = {narrowed<T, D>(at - half), narrowed<T, D>(at + half)};
+  box = {resized<Vec<T, D>>(at - half), resized<Vec<T, D>>(at + half)};
 }
 
 template <class T, int D>
 void place(Sphere<T, D>& sphere, const Vec3d& at, double reach) {
-  sphere = {narrowed<T, D>(at), static_cast<T>(Random(at).between(0, reach))};
+  sphere = {resized<Vec<T, D>>(at), static_cast<T>(Random(at).between(0, reach))};
 }
 
 template <class T, int D>
@@ -33,7 +26,8 @@ void place(Triangle<T, D>& triangle, const Vec3d& at, double reach) {
   Random random(at);
   const Vec3d a = random.in_cube(-reach / 2, reach / 2);
   const Vec3d b = random.in_cube(-reach / 2, reach / 2);
-  triangle = {narrowed<T, D>(at + a), narrowed<T, D>(at + b), narrowed<T, D>(at - a - b)};
+  triangle = {resized<Vec<T, D>>(at + a), resized<Vec<T, D>>(at + b),
+              resized<Vec<T, D>>(at - a - b)};
 }
 
 }  // namespace
@@ -53,7 +47,7 @@ std::vector<Ray<T, D>> rays_at(const Cloud& cloud, std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) {
     Vec3d direction = random.in_cube(-1, 1) * (i % 3 == 0 ? 3 : cloud.reach);
     if (i % 5 == 0) direction = {0, direction.y, -0.0};
-    rays[i] = {narrowed<T, D>(targets.points[i] - direction), narrowed<T, D>(direction)};
+    rays[i] = {resized<Vec<T, D>>(targets.points[i] - direction), resized<Vec<T, D>>(direction)};
     if (i % 7 == 1) rays[i].tmin = 1;
     if (i % 7 == 2) rays[i].tmax = 1;
     if (i % 7 == 3) rays[i].tmin = -2;

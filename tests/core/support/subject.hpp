@@ -7,15 +7,6 @@
 // From a world to the library's types, and from its answers back.
 namespace mortree::test {
 
-template <class To, class From, int D>
-To resized(const Vec<From, D>& from) {
-  To to{};
-  for (int axis = 0; axis < std::min(D, int{To::dimensions}); ++axis) {
-    to[axis] = static_cast<typename To::Scalar>(from[axis]);
-  }
-  return to;
-}
-
 template <class T>
 Nearest<double> widened(const Nearest<T>& nearest) {
   return {nearest.ids, {nearest.distances.begin(), nearest.distances.end()}};
