@@ -20,7 +20,6 @@ if(MORTREE_CUDA)
   target_sources(mortree_python PRIVATE src/context_cuda.cpp)
 endif()
 target_include_directories(mortree_python PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_compile_definitions(mortree_python PRIVATE MORTREE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(mortree_python PRIVATE
   mortree_python_layout mortree::io OpenMP::OpenMP_CXX mortree_warnings)
 # Other modules in the process bring their own CUDA runtime, CUB and file readers.

@@ -7,6 +7,8 @@
 
 #include <cstring>
 
+#include <mortree/version.hpp>
+
 #include "trees.hpp"
 
 // mortree._core, whose types are in _core.pyi. The package checks and converts the arguments, and
@@ -233,7 +235,7 @@ void bind_all(nb::module_& module) {
   // Debuggers and profilers keep frames, and so trees, past the end of the interpreter.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
-  module.attr("version") = MORTREE_VERSION;
+  module.attr("version") = MORTREE_VERSION_STRING;
 #ifdef MORTREE_HAS_CUDA
   module.def("cuda_available", &Cuda::available);
 #else
