@@ -22,7 +22,6 @@ ROOT = Path(__file__).resolve().parent.parent
 CLANG_TIDY = "clang-tidy-22"
 ALONE = {
     ROOT / "bench/nanoflann_rows.cpp",  # Its rows have the names of mortree's.
-    ROOT / "src/io/mtree_systems.cpp",  # It includes a stage's definition: see batch_name.
 }
 
 
