@@ -2,6 +2,7 @@
 
 #include <mortree/detail/ray_surface.hpp>
 #include <mortree/detail/triangle_ray.hpp>
+#include <mortree/detail/vector_surface.hpp>
 #include <mortree/detail/vector_walk.hpp>
 #include <mortree/detail/wide_walk.hpp>
 
@@ -36,7 +37,7 @@ class HitSearch {
   MORTREE_HOST_DEVICE HitSearch(const Options& options, const HitGoal<T>& goal, T tmax)
       : options_(options), goal_(goal), hit_{no_id, no_id, tmax} {}
 
-  MORTREE_HOST_DEVICE RayHit<T> hit() const { return hit_ ? hit_ : RayHit<T>{}; }
+  MORTREE_HOST_DEVICE RayHit<T> hit() const { return hit_ ? by_members(hit_) : RayHit<T>{}; }
   MORTREE_HOST_DEVICE bool is_on_edge() const { return is_on_edge_; }
 
   /// `view` is a RayBvhView or a Geometry.
@@ -55,6 +56,12 @@ class HitSearch {
   }
 
  private:
+  /// GCC copies a whole hit through memory. That stalls a CPU, and keeps members that no one reads.
+  MORTREE_HOST_DEVICE static RayHit<T> by_members(const RayHit<T>& hit) {
+    const Vec<T, 3> normal{hit.normal.x, hit.normal.y, hit.normal.z};
+    return {hit.instance, hit.id, hit.t, hit.u, hit.v, normal, hit.clearance};
+  }
+
   MORTREE_HOST_DEVICE bool is_satisfied() const { return goal_.takes_any && hit_; }
 
   MORTREE_HOST_DEVICE void count_nodes(int nodes) const {
@@ -68,13 +75,13 @@ class HitSearch {
                                        [[maybe_unused]] const Ray<T, 3>& ray,
                                        [[maybe_unused]] T spread,
                                        [[maybe_unused]] const Visit& visit) {
-#ifdef MORTREE_HAS_VECTOR_WALK
+#ifdef MORTREE_HAS_AVX2
     if constexpr (std::is_same_v<T, float>) {
-      if (!can_walk_with_vectors()) return false;
+      if (!avx2::is_available()) return false;
       int nodes = 0;
       const bool is_done =
-          walk_with_vectors(Geometry<T>(view), ray, spread, hit_.t, nodes, [&](Index slot) {
-            visit(slot);
+          avx2::walk(view, ray, spread, hit_.t, nodes, [&](Index slot, const auto& sheared) {
+            visit(slot, sheared);
             return is_satisfied() ? Walk::stop : Walk::proceed;
           });
       count_nodes(nodes);
@@ -87,12 +94,14 @@ class HitSearch {
   template <class View, class Space>
   MORTREE_HOST_DEVICE void search(const View& view, const Space& space) {
     const Ray<T, 3>& ray = space.ray();
+    const auto visit = [&](Index slot, const auto& sheared) {
+      try_slot(view, slot, sheared, space);
+    };
+    if (try_vectors(view, ray, 0, visit)) return;
+
     const PreparedRay<T, 3> prepared(ray);
     if (!prepared.is_valid()) return;
     const TriangleRay<T> sheared(ray, prepared);
-    const auto visit = [&](Index slot) { try_slot(view, slot, sheared, space); };
-    if (try_vectors(view, ray, 0, visit)) return;
-
     WideStack stack;
     WideWalk<T> way(view.tree, ray);
     while (!way.is_over()) {
@@ -101,7 +110,7 @@ class HitSearch {
         way.open_node(view.tree, stack, hit_.t);
       }
       if (is_turn_of_slots(way.has_slot())) {
-        visit(way.take_slot());
+        visit(way.take_slot(), sheared);
         if (is_satisfied()) way.stop();
       }
     }
@@ -112,8 +121,8 @@ class HitSearch {
     const auto is_visible = [&](Index instance) {
       return (scene.placements[instance].mask & options_.mask) != 0;
     };
-#ifdef MORTREE_HAS_VECTOR_WALK
-    const auto visit = [&](Index slot) {
+#ifdef MORTREE_HAS_AVX2
+    const auto visit = [&](Index slot, const auto& /*sheared*/) {
       const Index instance = scene.top.slots[slot].id();
       if (is_visible(instance)) search_instance(scene, instance, ray);
     };
@@ -159,7 +168,7 @@ class HitSearch {
     }
   }
 
-#ifdef MORTREE_HAS_VECTOR_WALK
+#ifdef MORTREE_HAS_AVX2
   __attribute__((noinline)) void search_instance(const SceneView<T>& scene, Index instance,
                                                  const Ray<T, 3>& ray) {
     const Placement<T>& placement = scene.placements[instance];
@@ -170,11 +179,18 @@ class HitSearch {
   template <class View, class Space>
   MORTREE_HOST_DEVICE void finish(const View& view, const Space& space) {
     if (!hit_ || !goal_.wants_surface) return;
+#ifdef MORTREE_HAS_AVX2
+    if constexpr (std::is_same_v<Space, WorldSpace<float>>) {
+      if (holds<Triangle3f>(view) && avx2::is_available())
+        return avx2::add_surface(hit_, view_as<Triangle3f>(view).slots[slot_], space.ray());
+    }
+#endif
     with_slot(view, slot_, [&](const auto& slot) { hit_ = space.completed(hit_, slot.shape()); });
   }
 
-  template <class View, class Space>
-  MORTREE_HOST_DEVICE void try_slot(const View& view, Index index, const TriangleRay<T>& sheared,
+  /// `sheared` is a TriangleRay or a VectorRay.
+  template <class View, class Sheared, class Space>
+  MORTREE_HOST_DEVICE void try_slot(const View& view, Index index, const Sheared& sheared,
                                     const Space& space) {
     if (options_.steps != nullptr) ++options_.steps->primitives;
     with_slot(view, index, [&](const auto& slot) {
@@ -182,9 +198,9 @@ class HitSearch {
     });
   }
 
-  template <class Space>
+  template <class Sheared, class Space>
   MORTREE_HOST_DEVICE bool try_primitive(const WideSlot<Triangle<T, 3>>& slot,
-                                         const TriangleRay<T>& sheared, const Space& space) {
+                                         const Sheared& sheared, const Space& space) {
     Crossing<T> found{};
     if (!sheared.crosses(slot, found) || !is_within(found.depth, space.world_ray)) return false;
     return offer({space.instance, slot.id(), found.depth, found.u, found.v}, found.is_on_edge, slot,
@@ -193,9 +209,9 @@ class HitSearch {
 
   /// A solid is crossed more than once, and its first crossing may not count.
   MORTREE_ANY_CALLBACK
-  template <class Shape, class Space>
-  MORTREE_HOST_DEVICE bool try_primitive(const WideSlot<Shape>& slot,
-                                         const TriangleRay<T>& /*sheared*/, const Space& space) {
+  template <class Shape, class Sheared, class Space>
+  MORTREE_HOST_DEVICE bool try_primitive(const WideSlot<Shape>& slot, const Sheared& /*sheared*/,
+                                         const Space& space) {
     constexpr bool is_custom =
         std::is_same_v<Shape, Box<T, 3>> && !std::is_same_v<decltype(options_.test), NoTest>;
     Ray<T, 3> rest = space.ray();
@@ -235,7 +251,7 @@ class HitSearch {
       if (!options_.filter(space.completed(found, slot.shape()))) return false;
     }
 
-    hit_ = found;
+    hit_ = by_members(found);
     is_on_edge_ = is_on_edge;
     return true;
   }

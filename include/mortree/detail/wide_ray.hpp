@@ -23,13 +23,14 @@ class WideRay {
  public:
   static constexpr T rounding = 32 * unit_roundoff<T>();
   static constexpr T cell_margin = T(0x1p-6);
+  static constexpr auto steepest = static_cast<T>(sizeof(T) == 4 ? 0x1p54 : 0x1p200);
+  static constexpr auto least_limit = static_cast<T>(sizeof(T) == 4 ? 0x1p-120 : 0x1p-1000);
 
   WideRay() = default;
 
   /// `spread` widens the boxes further, by that share of the distance to the far end of `bounds`.
   MORTREE_HOST_DEVICE WideRay(const Ray<T, 3>& ray, const Box<T, 3>& bounds, T spread)
       : origin_(ray.origin), speed_(largest_component(ray.direction)) {
-    constexpr auto steepest = static_cast<T>(sizeof(T) == 4 ? 0x1p54 : 0x1p200);
     const T reach = 2 * greater(largest_component(bounds.min - origin_),
                                 largest_component(bounds.max - origin_));
     const T per_speed = 1 / speed_;
@@ -47,11 +48,6 @@ class WideRay {
   }
 
   MORTREE_HOST_DEVICE bool is_backwards(int axis) const { return entries_[axis] != 0x0100; }
-
-  MORTREE_HOST_DEVICE const Vec<T, 3>& origin() const { return origin_; }
-  MORTREE_HOST_DEVICE const Vec<T, 3>& slope() const { return slope_; }
-  MORTREE_HOST_DEVICE const Vec<T, 3>& slack() const { return slack_; }
-  MORTREE_HOST_DEVICE T start() const { return start_; }
 
   /// The distance at `tmax`, and above zero.
   MORTREE_HOST_DEVICE T limit(T tmax) const {
@@ -83,8 +79,6 @@ class WideRay {
   }
 
  private:
-  static constexpr auto least_limit = static_cast<T>(sizeof(T) == 4 ? 0x1p-120 : 0x1p-1000);
-
   /// The plane with number `bias` + q is entered at `enter` + (`bias` + q) `step`.
   struct Slab {
     T step, enter, exit;
