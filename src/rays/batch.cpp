@@ -1,18 +1,23 @@
 #include "rays/batch.hpp"
 
+#include "rays/ray_pool.hpp"
+
 namespace mortree::detail {
 
 template <class Backend, class View, class Output>
 void trace_built_in(const Backend& backend, const View& view,
                     SpanOn<const RayInto<View>, Backend> rays, const Output& output,
                     std::uint32_t mask) {
+#ifdef MORTREE_HAS_AVX2
   if constexpr (may_be_plain_mesh<View, Output>) {
-    if (holds<Triangle3f>(view)) {
-      using Trace = TracePlainly<RayBvhView<Triangle3f>, Output>;
-      return for_each(backend, rays.size(),
-                      Trace{view_as<Triangle3f>(view), rays.data(), output, mask});
+    if (holds<Triangle3f>(view) && view.tree.header->node_count > 0 && avx2::is_available()) {
+      return for_each_chunk(backend, rays.size(), 256, [&](std::size_t begin, std::size_t end) {
+        avx2::RayPool(view_as<Triangle3f>(view), rays.data(), output)
+            .trace(static_cast<Index>(begin), static_cast<Index>(end));
+      });
     }
   }
+#endif
   for_each(backend, rays.size(), TracePlainly<View, Output>{view, rays.data(), output, mask});
 }
 
