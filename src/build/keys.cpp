@@ -3,10 +3,71 @@
 #include <numeric>
 
 #include "backend/cpu_parts.hpp"
+#include "build/packed_input.hpp"
 #include "instantiate.hpp"
 
 namespace mortree::detail {
 namespace {
+
+/// Positions are set out by axis first, so that the compiler makes several keys at once.
+template <class T>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a copy cannot alias the output.
+void key_range(const KeyJob<T> job, const KeyGrid<T> grid, Index begin, Index end) {
+  constexpr Index block = 256;
+  const Index live = clamped(job.plan->count, begin, end);
+  for (Index first = begin; first < live; first += lesser(block, live - first)) {
+    const Index count = lesser(block, live - first);
+    T axes[3][block];
+    for (Index i = 0; i < count; ++i) {
+      const Vec<T, 3> center = job.centers[first + i];
+      for (int axis = 0; axis < 3; ++axis) axes[axis][i] = center[axis];
+    }
+    std::uint32_t* keys = job.keys + first;
+    for (Index i = 0; i < count; ++i) keys[i] = grid.key({axes[0][i], axes[1][i], axes[2][i]});
+    if (job.request.system_count <= 1) continue;
+    for (Index i = 0; i < count; ++i) keys[i] |= job.request.system_key(first + i);
+  }
+  std::fill(job.keys + live, job.keys + end, dead_key);
+  std::iota(job.ids + begin, job.ids + end, begin);
+}
+
+#ifdef MORTREE_HAS_AVX2
+template <class T>
+MORTREE_AVX2 __attribute__((flatten)) void key_range_in_vectors(const KeyJob<T>& job,
+                                                                const KeyGrid<T>& grid, Index begin,
+                                                                Index end) {
+  key_range(job, grid, begin, end);
+}
+
+template <class Input>
+MORTREE_AVX2 __attribute__((flatten)) bool survey_in_vectors(const Input& input, Vec3f* centers,
+                                                             Index begin, Index end,
+                                                             Survey<float>& survey) {
+  auto spread = avx2::VectorBox::of(Box3f::empty());
+  const auto add = [&spread, centers](Index id, const avx2::VectorBox& box) MORTREE_AVX2 {
+    const avx2::HalfFloats center = (box.min + box.max) * 0.5F;
+    centers[id] = {center[0], center[1], center[2]};
+    spread = merged(spread, {center, center});
+  };
+  Box3f whole{};
+  if (!avx2::bound_each(input, begin, end, whole, add)) return false;
+  spread.store(survey.box);
+  return true;
+}
+#endif
+
+template <class Input, class Center>
+auto survey_range(const Input& input, Center* centers, Index begin, Index end) {
+  auto survey = Survey<typename Center::Scalar>::empty();
+#ifdef MORTREE_HAS_AVX2
+  if constexpr (std::is_same_v<Input, avx2::Mesh> || std::is_same_v<Input, avx2::BoxList>) {
+    if (avx2::is_available() && survey_in_vectors(input, centers, begin, end, survey))
+      return survey;
+  }
+#endif
+  for (Index id = begin; id < end; ++id) add_to_survey(survey, load(input, id), id, centers);
+  return survey;
+}
 
 template <class T>
 void write_keys(const Cpu& backend, const KeyJob<T>& job, const Survey<T>& whole) {
@@ -19,13 +80,11 @@ void write_keys(const Cpu& backend, const KeyJob<T>& job, const Survey<T>& whole
   const Parts parts(backend, job.request.size);
   parts.for_each([&](std::size_t /*part*/, std::size_t begin, std::size_t end) {
     const KeyGrid<T> grid(whole.box, job.bits);
-    const Centers<T> centers = job.centers;
-    const Request request = job.request;
-    const Index live = job.plan->count;
-    for (auto id = static_cast<Index>(begin); id < static_cast<Index>(end); ++id) {
-      job.keys[id] = id < live ? grid.key(centers[id]) | request.system_key(id) : dead_key;
-      job.ids[id] = id;
-    }
+#ifdef MORTREE_HAS_AVX2
+    if (avx2::is_available())
+      return key_range_in_vectors(job, grid, static_cast<Index>(begin), static_cast<Index>(end));
+#endif
+    key_range(job, grid, static_cast<Index>(begin), static_cast<Index>(end));
   });
 }
 
@@ -38,11 +97,8 @@ void make_keys(const Cpu& backend, const Input& input, Center* centers,
   const auto live = static_cast<std::size_t>(job.request.live());
   const Parts parts(backend, live, live / most_surveys + 1);
   parts.for_each([&](std::size_t part, std::size_t begin, std::size_t end) {
-    Part survey = Part::empty();
-    for (auto id = static_cast<Index>(begin); id < static_cast<Index>(end); ++id) {
-      add_to_survey(survey, load(input, id), id, centers);
-    }
-    job.surveys[part] = survey;
+    job.surveys[part] =
+        survey_range(input, centers, static_cast<Index>(begin), static_cast<Index>(end));
   });
   write_keys(backend, job,
              std::accumulate(job.surveys, job.surveys + parts.size(), Part::empty(), Merge{}));

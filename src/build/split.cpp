@@ -71,27 +71,52 @@ class Splitter {
   }
 
   /// Returns the number of leaves. Parts that need new keys of their own go to `later`.
-  Index finish_small(SplitTask task, std::vector<Split>& splits, std::vector<SplitTask>& later) {
+  /// It is kept apart, since tasks can nest deeply and this takes much of the stack.
+  __attribute__((noinline)) Index finish_small(SplitTask task, std::vector<Split>& splits,
+                                               std::vector<SplitTask>& later) {
     if (!task.keys_are_final && holds_crowd(task) && !job_.spans_systems(task)) {
       rekey(serial_, task, small_rekey_bits);
     }
-    return descend(task, splits, later);
-  }
-
-  Index descend(const SplitTask& task, std::vector<Split>& splits, std::vector<SplitTask>& later) {
     if (task.size() <= job_.rule.most) return 1;
-    if (is_stuck(task)) {
-      later.push_back(task);
-      return 0;
+
+    // Level by level, so that no split waits for the last, and a leaf costs no branch.
+    Split ranges[small_range];
+    ranges[0] = {task.begin, 0, task.end, task.left_turns};
+    std::uint32_t flags[small_range / 32 + 1] = {};
+    const Index first_word = task.begin / 32;
+    Index count = 1;
+    Index done = 0;
+    Index leaves = 0;
+    const LeafRule rule = job_.rule;
+    const auto add = [&](Index begin, Index end, Index left_turns) {
+      ranges[count] = {begin, 0, end, left_turns};
+      const Index is_leaf = end - begin <= rule.most ? 1 : 0;
+      leaves += is_leaf;
+      count += 1 - is_leaf;
+    };
+    for (Index next = 0; next < count; ++next) {
+      const SplitTask range =
+          task.part(ranges[next].begin, ranges[next].end, ranges[next].left_turns);
+      if (is_stuck(range)) {
+        later.push_back(range);
+        continue;
+      }
+      const Index middle = find_middle(job_.pairs.keys, range.begin, range.end, rule);
+      ranges[done++] = {range.begin, middle, range.end, range.left_turns};
+      flags[middle / 32 - first_word] |= 1U << middle % 32;
+      add(range.begin, middle, range.left_turns + 1);
+      add(middle, range.end, range.left_turns);
     }
-    const auto [left, right] = split(task, splits);
-    const Index left_leaves = descend(left, splits, later);
-    return left_leaves + descend(right, splits, later);
+    splits.insert(splits.end(), ranges, ranges + done);
+    for (Index word = first_word; word <= (task.end - 1) / 32; ++word)
+      flag_middles(word, flags[word - first_word]);
+    return leaves;
   }
 
   std::pair<SplitTask, SplitTask> split(const SplitTask& task, std::vector<Split>& splits) const {
     const Index middle = find_middle(job_.pairs.keys, task.begin, task.end, job_.rule);
     splits.push_back({task.begin, middle, task.end, task.left_turns});
+    flag_middles(middle / 32, 1U << middle % 32);
     return {task.part(task.begin, middle, task.left_turns + 1),
             task.part(middle, task.end, task.left_turns)};
   }
@@ -142,11 +167,11 @@ class Splitter {
     const Tally found = Tally::of(static_cast<Index>(splits.size()), leaves);
     const Tally before{__atomic_fetch_add(&output.tally->word, found.word, __ATOMIC_RELAXED)};
     std::copy(splits.begin(), splits.end(), output.splits + before.inner_nodes());
-    for (const Split& split : splits) {
-      const Index word = split.middle / 32;
-      __atomic_fetch_or(&output.middle_flags[word], 1U << split.middle % 32, __ATOMIC_RELAXED);
-      __atomic_fetch_add(&output.middle_counts[word], 1, __ATOMIC_RELAXED);
-    }
+  }
+
+  void flag_middles(Index word, std::uint32_t bits) const {
+    set_bits(&job_.output.middle_flags[word], bits);
+    add_relaxed(&job_.output.middle_counts[word], count_ones(bits));
   }
 
   const Cpu& backend_;
