@@ -4,7 +4,11 @@
 #include <numeric>
 
 #include "backend/cpu_parts.hpp"
+#include "rays/cpu_stages.hpp"
 #include "rays/instances.hpp"
+#include "rays/vector_nodes.hpp"
+#include "rays/vector_open.hpp"
+#include "rays/vector_triangles.hpp"
 
 namespace mortree {
 namespace detail {
@@ -86,7 +90,7 @@ void survey_all(const Cpu& backend, std::size_t count, const Item& item,
   const Parts parts(backend, count, count / most_surveys + 1);
   parts.for_each([&](std::size_t part, std::size_t begin, std::size_t end) {
     auto survey = Survey<T>::empty();
-    run_inlined([&](Index i) { survey = Merge{}(survey, item(i)); }, begin, end);
+    run_range(SurveyPart<T, Item>{item, &survey}, begin, end);
     surveys[part] = survey;
   });
   close(std::accumulate(surveys, surveys + parts.size(), Survey<T>::empty(), Merge{}));
@@ -105,13 +109,9 @@ void open_drafts(const Cpu& backend, const Source& source, const Drafts& drafts,
   if (source.radix.size() == 0) return;
   drafts.sprouts[0] = same_bits<std::uint64_t>(Sprout{source.root(), no_id});
   Index total = 1;
-  const auto claim = [&](Index count) {
-    return count > 0 ? __atomic_fetch_add(&total, count, __ATOMIC_RELAXED) : 0;
-  };
   for (Index begin = 0, end = total; begin < end; begin = end, end = total) {
-    run_stage(backend, static_cast<std::size_t>(end - begin), [&](Index i) {
-      open_draft(source, drafts, begin + i, same_bits<Sprout>(drafts.sprouts[begin + i]), claim);
-    });
+    const OpenDrafts<Source> level{source, drafts, begin, end, &total};
+    run_stage(backend, level.groups(), level, /*grain=*/2);
   }
   drafts.counts[0] = static_cast<std::uint64_t>(total);
 }

@@ -8,6 +8,13 @@ namespace mortree::detail {
 template <class T>
 using ChildBoxes = Box<T, 3>[wide_children];
 
+template <class T>
+inline constexpr auto least_cell = static_cast<T>(sizeof(T) == 4 ? 0x1p-100 : 0x1p-900);
+
+/// As a share of the node's longest side.
+template <class T>
+inline constexpr auto finest_cell = T(0x1p-11);
+
 /// A child that is not there has `Box::empty()`.
 template <class T>
 MORTREE_HOST_DEVICE Box<T, 3> around(const ChildBoxes<T>& boxes) {
@@ -20,10 +27,9 @@ MORTREE_HOST_DEVICE Box<T, 3> around(const ChildBoxes<T>& boxes) {
 /// Sets the node's grid and planes, and returns its exact box. WideRay allows for the rounding.
 template <class T>
 MORTREE_HOST_DEVICE Box<T, 3> set_boxes(WideNode<T>& node, const ChildBoxes<T>& boxes) {
-  constexpr auto least_cell = static_cast<T>(sizeof(T) == 4 ? 0x1p-100 : 0x1p-900);
   const Box<T, 3> box = around(boxes);
   const Vec<T, 3> side = box.max - box.min;
-  const T finest = greater(least_cell, largest_component(side) * T(0x1p-11));
+  const T finest = greater(least_cell<T>, largest_component(side) * finest_cell<T>);
   node.origin = box.min;
   MORTREE_UNROLL
   for (int axis = 0; axis < 3; ++axis) {

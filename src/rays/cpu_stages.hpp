@@ -1,0 +1,77 @@
+#pragma once
+
+#include "rays/collapse.hpp"
+#include "rays/references.hpp"
+
+// The stages that only the CPU has.
+namespace mortree::detail {
+
+/// Adds items to one thread's survey.
+template <class T, class Item>
+struct SurveyPart {
+  Item item;
+  Survey<T>* survey;
+
+  void operator()(Index i) const { *survey = Merge{}(*survey, item(i)); }
+};
+
+/// So many drafts share one atomic, which all threads contend for.
+inline constexpr Index draft_group_size = 32;
+
+/// Opens a group of the drafts from `begin` up to `end`, and adds their sprouts to `total`. A
+/// draft's key takes the place of its own sprout, to save a later stage the search for it.
+template <class Source>
+struct OpenDrafts {
+  Source source;
+  Drafts drafts;
+  Index begin, end;
+  Index* total;
+
+  std::size_t groups() const {
+    return static_cast<std::size_t>((end - begin - 1) / draft_group_size) + 1;
+  }
+  Index first_of(Index group) const { return begin + group * draft_group_size; }
+  Index size_of(Index group) const { return lesser(draft_group_size, end - first_of(group)); }
+  Sprout sprout(Index group, Index i) const {
+    return same_bits<Sprout>(drafts.sprouts[first_of(group) + i]);
+  }
+
+  void operator()(Index group) const {
+    record(group, [&](Index /*i*/, Draft& draft) {
+      const Subtree tree = draft.from.subtree;
+      if (tree.size() == 3) source.open(tree, draft.children);
+      return key_of(source, tree);
+    });
+  }
+
+  /// `choose(i, draft)` sets the children of the group's draft i, and returns its key.
+  template <class Choose>
+  void record(Index group, const Choose& choose) const {
+    Sprout sprouts[draft_group_size * wide_children];
+    Index count = 0;
+    const Index first = first_of(group);
+    const Index size = size_of(group);
+    for (Index i = 0; i < size; ++i) {
+      Draft& draft = drafts.drafts[first + i];
+      const Sprout from = sprout(group, i);
+      draft = {from, 0, count, {from.subtree}};
+      const Index key = choose(i, draft);
+      Index sizes = 0;
+      for (const Subtree child : draft.children) {
+        sprouts[count] = {child, first + i};
+        count += (child.size() + 1) >> 2;
+        sizes += child.size();
+      }
+      const Index nodes = count - draft.first_draft;
+      drafts.contents[key] =
+          static_cast<std::uint64_t>(nodes) << 32 | static_cast<std::uint32_t>(sizes - 3 * nodes);
+      drafts.sprouts[first + i] = static_cast<std::uint64_t>(key);
+    }
+
+    const Index claimed = __atomic_fetch_add(total, count, __ATOMIC_RELAXED);
+    memcpy(drafts.sprouts + claimed, sprouts, static_cast<std::size_t>(count) * sizeof(Sprout));
+    for (Index i = 0; i < size; ++i) drafts.drafts[first + i].first_draft += claimed;
+  }
+};
+
+}  // namespace mortree::detail
