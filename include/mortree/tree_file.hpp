@@ -35,7 +35,7 @@ struct TreeFileInfo {
   bool has_ray_tree = false;
   Quality quality = Quality::high;  ///< Of the RayBvh.
 
-  bool has_model = false;  ///< For `io::load`.
+  bool has_model = false;  ///< Without one, `io::load` makes one of the points or triangles.
 };
 
 namespace detail {
@@ -69,7 +69,8 @@ void save_parts(const std::filesystem::path& path, std::vector<EncodedPart> part
 }  // namespace detail
 
 /// Writes a Bvh, a RayBvh or both, and perhaps the Model whose vertices or triangles they hold, in
-/// any order: `save(gpu, "a.mtree", tree, ray_tree, model)`. The file appears whole or not at all.
+/// any order: `save(gpu, "a.mtree", tree, ray_tree, model)`. The path must end in .mtree. The file
+/// appears whole or not at all.
 template <class Backend, class... Parts>
 void save(const Backend& backend, const std::filesystem::path& path, const Parts&... parts) {
   std::vector<detail::EncodedPart> encoded;

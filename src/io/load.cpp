@@ -3,6 +3,7 @@
 #include <mortree/io.hpp>
 
 #include "file.hpp"
+#include "mtree_sections.hpp"
 #include "particles.hpp"
 #include "readers.hpp"
 #include "scene.hpp"
@@ -105,7 +106,7 @@ auto read_file(const std::filesystem::path& path, ChooseReader choose_reader) {
 template <class T>
 Model<T> read_model(const std::filesystem::path& path, const LoadOptions& options,
                     bool must_be_finite) {
-  if (Name(path).extension == ".mtree") {
+  if (is_mtree_name(path)) {
     return naming_file(path, [&] {
       frame_index(options.frame, 1);
       return read_mtree_model<T>(path);

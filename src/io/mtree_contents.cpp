@@ -165,6 +165,13 @@ void Contents::require(bool has_part, const char* part, const PrimitiveType& wan
        is_same(type, wanted) ? "" : " of " + describe_type(wanted));
 }
 
+void Contents::require_model() const {
+  require(has_vertices(type), "points or triangles", type);
+  if (info.is_batch && !info.has_model) {
+    fail("the file holds a batch of ", info.systems, " systems, and no single point cloud");
+  }
+}
+
 std::string Contents::read_primitives() {
   if (!info.has_model) return sections.read("PRIM", info.count, primitive_bytes(type));
   const std::string vertices = sections.read("VERT", vertex_count, 3 * type.scalar_bytes);
@@ -184,6 +191,7 @@ void fail_with_fault(const char* preface, core::Fault fault, std::size_t id,
 }
 
 void save_parts(const std::filesystem::path& path, std::vector<EncodedPart> parts) {
+  if (!is_mtree_name(path)) fail(printable(path.string()), ": the path must end in .mtree");
   write_sections(path, naming_file(path, [&] { return join_parts(std::move(parts)); }));
 }
 

@@ -2,7 +2,7 @@
 #include "number.hpp"
 #include "readers.hpp"
 
-// The mesh or point cloud in a .mtree file.
+// The mesh or point cloud in a .mtree file: the one that was saved, or else that of its trees.
 namespace mortree::io::detail {
 namespace {
 
@@ -47,10 +47,11 @@ void check_model(const char* preface, const Model<T>& model) {
   }
 }
 
-template <class T, class Stored>
-Vec<T, 3> converted(const Vec<Stored, 3>& stored, const char* noun, std::size_t index) {
+/// In 2D, z is 0.
+template <class T, class Stored, int D>
+Vec<T, 3> converted(const Vec<Stored, D>& stored, const char* noun, std::size_t index) {
   Vec<T, 3> result{};
-  for (int axis = 0; axis < 3; ++axis) {
+  for (int axis = 0; axis < D; ++axis) {
     const NumberStatus status = narrow(stored[axis], result[axis]);
     if (status == NumberStatus::too_large) {
       fail(noun, " ", index, ": ", describe<T>(status, to_text(stored[axis])));
@@ -59,21 +60,70 @@ Vec<T, 3> converted(const Vec<Stored, 3>& stored, const char* noun, std::size_t 
   return result;
 }
 
-template <class T, class Stored>
-void read_coordinates(Contents& file, Model<T>& model) {
-  Fields vertices(file.sections.read("VERT", file.vertex_count, 3 * sizeof(Stored)));
-  model.vertices.resize(file.vertex_count);
-  for (std::size_t i = 0; i < file.vertex_count; ++i) {
-    model.vertices[i] = converted<T>(vertices.take<Stored, Vec<Stored, 3>>(), "vertex", i);
+/// From a section of `count` points, and one with a cell if the file has that.
+template <class T, class Stored, int D>
+Model<T> read_coordinates(SectionReader& sections, const char* points_tag, std::size_t count,
+                          const char* cell_tag) {
+  Fields points(sections.read(points_tag, count, sizeof(Vec<Stored, D>)));
+  Model<T> model;
+  model.vertices.resize(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    model.vertices[i] = converted<T>(points.take<Stored, Vec<Stored, D>>(), "vertex", i);
   }
-  if (!file.sections.has("MBOX")) return;
-  Fields fields(file.sections.read("MBOX", 1, cell_bytes<Stored, 3>));
-  const Cell<Stored, 3> stored = take_cell<Stored, 3>(fields);
-  Cell<T, 3> cell{{}, stored.periodic};
-  for (std::size_t axis = 0; axis < 3; ++axis) {
-    cell.vectors[axis] = converted<T>(stored.vectors[axis], "cell vector", axis);
+  if (!sections.has(cell_tag)) return model;
+  Fields fields(sections.read(cell_tag, 1, cell_bytes<Stored, D>));
+  const Cell<Stored, D> stored = take_cell<Stored, D>(fields);
+  Cell<T, 3> cell{{}, {}};
+  for (int axis = 0; axis < D; ++axis) {
+    const auto index = static_cast<std::size_t>(axis);
+    cell.vectors[axis] = converted<T>(stored.vectors[axis], "cell vector", index);
+    cell.periodic[axis] = stored.periodic[axis];
   }
   model.cell = cell;
+  return model;
+}
+
+template <class T, class Stored>
+Model<T> saved_model(Contents& file) {
+  SectionReader& sections = file.sections;
+  const auto for_each_triangle = [&](const char* tag) {
+    if (!sections.has(tag)) return std::vector<Index>();
+    return decode_array<Index>(sections.read(tag, file.triangle_count, sizeof(Index)));
+  };
+
+  Model<T> model = read_coordinates<T, Stored, 3>(sections, "VERT", file.vertex_count, "MBOX");
+  model.dimensions = file.model_dimensions;
+  model.triangles =
+      decode_array<Index, Vec3i>(sections.read("TRIS", file.triangle_count, 3 * sizeof(Index)));
+  model.faces = for_each_triangle("FACE");
+  model.materials = for_each_triangle("MATL");
+  for (Fields names(sections.has("NAME") ? sections.read("NAME") : ""); !names.is_at_end();) {
+    model.material_names.emplace_back(names.take_bytes(names.take<U64>()));
+  }
+  return model;
+}
+
+/// The trees' points in their cell, or their triangles, which share no vertices.
+template <class T, class Stored>
+Model<T> model_of_primitives(Contents& file) {
+  const bool are_points = file.info.primitive == PrimitiveKind::point;
+  const std::size_t count = are_points ? file.info.count : 3 * file.info.count;
+  const auto read =
+      file.info.dimensions == 2 ? read_coordinates<T, Stored, 2> : read_coordinates<T, Stored, 3>;
+  Model<T> model = read(file.sections, "PRIM", count, "CELL");
+  model.dimensions = file.info.dimensions;
+  model.triangles.resize(are_points ? 0 : file.info.count);
+  Index first = 0;
+  for (Vec3i& corners : model.triangles) {
+    corners = {first, first + 1, first + 2};
+    first += 3;
+  }
+  return model;
+}
+
+template <class T, class Stored>
+Model<T> model_in(Contents& file) {
+  return file.info.has_model ? saved_model<T, Stored>(file) : model_of_primitives<T, Stored>(file);
 }
 
 }  // namespace
@@ -98,28 +148,9 @@ EncodedPart encode_model(const Model<T>& model) {
 template <class T>
 Model<T> read_mtree_model(const std::filesystem::path& path) {
   Contents file(path);
-  file.require(file.info.has_model, "model: it was saved without one", file.type);
-  SectionReader& sections = file.sections;
-  const auto for_each_triangle = [&](const char* tag) {
-    if (!sections.has(tag)) return std::vector<Index>();
-    return decode_array<Index>(sections.read(tag, file.triangle_count, sizeof(Index)));
-  };
-
-  Model<T> model;
-  model.dimensions = file.model_dimensions;
-  if (file.info.is_double) {
-    read_coordinates<T, double>(file, model);
-  } else {
-    read_coordinates<T, float>(file, model);
-  }
-  model.triangles =
-      decode_array<Index, Vec3i>(sections.read("TRIS", file.triangle_count, 3 * sizeof(Index)));
-  model.faces = for_each_triangle("FACE");
-  model.materials = for_each_triangle("MATL");
-  for (Fields names(sections.has("NAME") ? sections.read("NAME") : ""); !names.is_at_end();) {
-    model.material_names.emplace_back(names.take_bytes(names.take<U64>()));
-  }
-  sections.verify_rest();
+  file.require_model();
+  Model<T> model = file.info.is_double ? model_in<T, double>(file) : model_in<T, float>(file);
+  file.sections.verify_rest();
   check_model("the file is invalid: ", model);
   return model;
 }

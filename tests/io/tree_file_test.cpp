@@ -246,6 +246,27 @@ TEST_CASE("a flat cloud is the model of a 2D tree, and is narrowed like any othe
   check_refused(path, "vertex 1: ");
 }
 
+TEST_CASE("a file without a model gives the points or triangles of its tree") {
+  const Cpu cpu(1);
+  const Model<float> full = full_model<float>(20, 1);
+  const Shapes<Triangle3f, Cpu> mesh(cpu, 20, 1);
+  const Model<float> soup{full.vertices, full.triangles};
+  check_same_model(load<float>(saved("a.mtree", cpu, Bvh(cpu, mesh.input()))), soup);
+  check_same_model(load<double>(saved("a.mtree", cpu, RayBvh(cpu, mesh.input()))), soup);
+
+  Model<float> cloud{full.vertices, {}};
+  check_same_model(load<float>(saved("a.mtree", cpu, Bvh(cpu, points(cloud.vertices)))), cloud);
+  cloud.cell = Cell3f{{{4, 0, 0}, {1, 5, 0}, {0, 2, 6}}};
+  const Bvh wrapped(cpu, periodic(points(cloud.vertices), *cloud.cell));
+  check_same_model(load<float>(saved("a.mtree", cpu, wrapped)), cloud);
+
+  const std::vector<Vec2d> flat{{1, 2}, {30, -4}};
+  const Bvh plane(cpu, periodic(points(flat), orthogonal_cell(Vec2d{8, 9})));
+  Model<float> sheet{{{1, 2, 0}, {30, -4, 0}}, {}, 2};
+  sheet.cell = Cell3f{{{8, 0, 0}, {0, 9, 0}, {0, 0, 0}}, {true, true, false}};
+  check_same_model(load<float>(saved("a.mtree", cpu, plane)), sheet);
+}
+
 TEST_CASE("asking for what a file does not hold says what it holds") {
   const Cpu cpu(1);
   const Shapes<Triangle3f, Cpu> mesh(cpu, 10, 1);
@@ -255,16 +276,20 @@ TEST_CASE("asking for what a file does not hold says what it holds") {
   CHECK_REFUSED("no Bvh of 3D triangles in double", load_tree<Triangle<double, 3>>(cpu, path));
   CHECK_REFUSED("no Bvh of 2D triangles in float", load_tree<Triangle<float, 2>>(cpu, path));
   CHECK_REFUSED("in float, and no RayBvh", load_ray_tree<Triangle3f>(cpu, path));
-  check_refused(path, "and no model");
   save(cpu, path, RayBvh(cpu, mesh.input()));
   CHECK_REFUSED("holds a RayBvh of 3D triangles", load_tree<Triangle3f>(cpu, path));
+
+  save(cpu, path, Bvh(cpu, Shapes<Box3f, Cpu>(cpu, 10, 1).input()));
+  check_refused(path, "holds a Bvh of 3D boxes in float, and no points or triangles");
+  save(cpu, path, Bvh(cpu, World<float, 3, Cpu>(cpu, {0, 4, 9}, 1).input(true, false)));
+  check_refused(path, "holds a batch of 2 systems, and no single point cloud");
 }
 
 TEST_CASE("a save that fails leaves the old file and nothing else") {
   const Cpu cpu(1);
-  const fs::path folder = write_file("unused", "").parent_path() / "saves";
+  const fs::path folder = write_file("unused", "").parent_path() / "saves.mtree";
   fs::create_directory(folder);
-  const fs::path path = write_file("saves/a.mtree", "old");
+  const fs::path path = write_file("saves.mtree/a.mtree", "old");
   const Shapes<Triangle3f, Cpu> mesh(cpu, 500, 1);
   const Bvh tree(cpu, mesh.input());
 
@@ -288,6 +313,9 @@ TEST_CASE("a save that fails leaves the old file and nothing else") {
   }
 
   CHECK_FAILS(Error, "b.mtree: cannot write", save(cpu, folder / "missing" / "b.mtree", tree));
+  for (const char* name : {"b.bin", "b", ".mtree"}) {
+    CHECK_REFUSED("the path must end in .mtree", save(cpu, folder / name, tree));
+  }
   CHECK_REFUSED("not a regular file", save(cpu, folder, tree));
 
   // A limit on the size of files stands in for a full disk.
