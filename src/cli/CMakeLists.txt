@@ -11,6 +11,7 @@ add_executable(mortree_cli
   knn.cpp
   main.cpp
   neighbors.cpp
+  option_values.cpp
   options.cpp
   output_file.cpp
   picture.cpp

@@ -71,7 +71,7 @@ class ListWriter {
 
   /// About how many pairs are left of so many entries from `PairSearch::part`.
   Offset pairs_among(double entries) const {
-    constexpr double most = 1e18;
+    const double most = options_.max_neighbors ? *options_.max_neighbors * queries() : 1e18;
     const double others = entries - (input_.queries_itself() ? queries() : 0);
     return static_cast<Offset>(std::min(options_.half ? others / 2 : others, most));
   }
@@ -127,6 +127,7 @@ class ListWriter {
     const bool has_shifts = input_.data.cell.has_value();
     std::size_t row = 0;
     Offset written_in_row = 0;
+    Offset belonging = 0;
     for (std::size_t first = 0; first < entries; first += slice) {
       const std::size_t count = std::min(slice, entries - first);
       const auto download = [&](const auto& buffer) {
@@ -143,7 +144,9 @@ class ListWriter {
           }
           const auto i = static_cast<Index>(first_query + row);
           const Vec3i& shift = shifts[at];
-          if (!belongs(i, ids[at], shift) || written_in_row == options_.max_neighbors) continue;
+          if (!belongs(i, ids[at], shift)) continue;
+          ++belonging;
+          if (written_in_row == options_.max_neighbors) continue;
           if (has_shifts) {
             output_.write_row(i, ids[at], distances[at], shift.x, shift.y, shift.z);
           } else {
@@ -154,7 +157,7 @@ class ListWriter {
         }
       });
     }
-    tally_.in_reach += rows.in_reach;
+    tally_.in_reach += rows.is_uncut ? belonging : rows.in_reach;
   }
 
   Job<T, Backend>& job_;

@@ -1,136 +1,16 @@
 #include "options.hpp"
 
-#include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <limits>
 #include <sstream>
 
-#include <CLI/CLI.hpp>
-
 #include <mortree/version.hpp>
 
+#include "add_option.hpp"
 #include "commands.hpp"
-#include "text.hpp"
 
 namespace mortree::cli {
 namespace {
-
-// CLI11's own conversion reads 010 as octal and an empty word as 0.
-template <class Number>
-Number parse_number(const std::string& name, const std::string& word, Number least, Number most) {
-  Number value{};
-  const char* const end = word.data() + word.size();
-  const auto [stop, error] = std::from_chars(word.data(), end, value);
-  if (word.empty() || stop != end) {
-    throw CLI::ValidationError(join(name, " needs a", std::is_integral_v<Number> ? " whole" : "",
-                                    " number, not ", quote(word)));
-  }
-  if (error == std::errc() && least <= value && value <= most) return value;
-  if constexpr (std::is_integral_v<Number>) {
-    fail(name, " must be from ", least, " to ", most, ", not ", word);
-  } else {
-    const bool needs_sign = error == std::errc() && least == 0;
-    fail(name, needs_sign ? " must be zero or more, not " : " is out of range: ", word);
-  }
-}
-
-Cell3d parse_box(const std::string& text) {
-  const auto count = std::count(text.begin(), text.end(), ',') + 1;
-  if (count != 3 && count != 9) {
-    throw CLI::ValidationError(join("--box needs 3 lengths or 9 numbers between commas, not ",
-                                    quote(text), count == 2 ? " (in 2D, add a third of 0)" : ""));
-  }
-  const bool has_lengths = count == 3;
-  constexpr double most = std::numeric_limits<double>::infinity();
-  Cell3d box{};
-  std::istringstream words(text);
-  for (int i = 0; i < count; ++i) {
-    std::string word;
-    std::getline(words >> std::ws, word, ',');
-    box.vectors[has_lengths ? i : i / 3][i % 3] =
-        has_lengths ? parse_number("each length of --box", word, 0.0, most)
-                    : parse_number("each entry of --box", word, -most, most);
-  }
-  return box;
-}
-
-Vec3d parse_point(const std::string& name, const std::string& text) {
-  if (std::count(text.begin(), text.end(), ',') != 2) {
-    throw CLI::ValidationError(join(name, " needs 3 numbers between commas, not ", quote(text)));
-  }
-  constexpr double most = coordinate_limit<double>();
-  Vec3d point{};
-  std::istringstream words(text);
-  for (int axis = 0; axis < 3; ++axis) {
-    std::string word;
-    std::getline(words >> std::ws, word, ',');
-    point[axis] = parse_number("each entry of " + name, word, -most, most);
-  }
-  return point;
-}
-
-/// `range` words the limits, which are both left out.
-double parse_between(const std::string& name, const std::string& word, double low, double high,
-                     const char* range) {
-  constexpr double most = std::numeric_limits<double>::infinity();
-  const double value = parse_number(name, word, -most, most);
-  if (!(low < value && value < high)) fail(name, " must be ", range, ", not ", word);
-  return value;
-}
-
-Vec<bool, 3> parse_axes(const std::string& word) {
-  Vec<bool, 3> axes{};
-  const std::string letters = to_lower(word);
-  if (letters == "none") return axes;
-  bool is_good = !letters.empty();
-  for (const char letter : letters) {
-    const std::size_t axis = axis_names.find(letter);
-    is_good = is_good && axis != axis_names.npos && !axes[static_cast<int>(axis)];
-    if (is_good) axes[static_cast<int>(axis)] = true;
-  }
-  if (is_good) return axes;
-  throw CLI::ValidationError(
-      join("--pbc needs the periodic axes, such as xyz or xy, or none, not ", quote(word)));
-}
-
-/// An option whose word `parse` turns into the target's value.
-template <class Target, class Parse>
-CLI::Option* add_parsed(CLI::App& app, const std::string& names, Target& target, const Parse& parse,
-                        const std::string& help) {
-  const auto store = [parse, &target](const std::string& word) { target = parse(word); };
-  return app.add_option_function<std::string>(names, store, help);
-}
-
-/// `label` is what an error calls the option.
-template <class Number, class Target>
-CLI::Option* add_number(CLI::App& app, const std::string& names, const std::string& label,
-                        Target& target, Number least, Number most, const std::string& help) {
-  const auto parse = [=](const std::string& word) {
-    return parse_number(label, word, least, most);
-  };
-  return add_parsed(app, names, target, parse, help);
-}
-
-CLI::Option* add_path(CLI::App& app, const std::string& names, std::optional<std::string>& target,
-                      const std::string& help) {
-  const auto store = [&target](const std::string& path) { target = path; };
-  return app.add_option_function<std::string>(names, store, help)->type_name("FILE");
-}
-
-/// An option whose word is one of `names`, which are in the order of the enum.
-template <class Enum, class Target, std::size_t Count>
-void add_choice(CLI::App& app, const std::string& name, Target& target,
-                const std::string_view (&names)[Count], const std::string& help) {
-  std::string choices;
-  for (const std::string_view choice : names) choices += join(choices.empty() ? "" : "|", choice);
-  const auto parse = [name, choices, &names](const std::string& word) {
-    const auto place = std::find(names, names + Count, word) - names;
-    if (place < static_cast<std::ptrdiff_t>(Count)) return static_cast<Enum>(place);
-    throw CLI::ValidationError(join(name, " needs ", choices, ", not ", quote(word)));
-  };
-  add_parsed(app, name, target, parse, help)->type_name(choices);
-}
 
 // The program and each command get their own copy, so that every help page lists them.
 void add_common_options(CLI::App& app, Options& options) {
@@ -227,12 +107,10 @@ void describe_neighbors(CLI::App& command, Options& options) {
              std::numeric_limits<double>::infinity(), "The greatest distance, inclusive")
       ->type_name("R")
       ->required();
-  CLI::Option* const half =
-      command.add_flag("--half", options.half, "Keep each pair once, as the one with i < j");
+  command.add_flag("--half", options.half, "Keep each pair once, as the one with i < j");
   add_number(command, "--max-neighbors", "--max-neighbors", options.max_neighbors, 0, max_count,
              "Keep only the nearest M of each query, sorted by distance")
-      ->type_name("M")
-      ->excludes(half);
+      ->type_name("M");
   add_point_search(command, options, "i,j,distance (and sx,sy,sz with a box)");
 }
 
@@ -368,6 +246,24 @@ Trees:      .mtree
 Ids count from 0, in the file's order, or for LAMMPS in that of the atoms' ids.
 Exit status: 0 done, 1 bad input or failure, 2 bad usage.)";
 
+/// CLI11's own message has the words in reverse, and does not know that one should be a command.
+std::string describe_extras(const CLI::App& app) {
+  const std::vector<std::string> words = app.remaining(/*recurse=*/true);
+  std::string list;
+  if (app.get_subcommands().empty() && !words.empty() && words[0].rfind('-', 0) != 0) {
+    for (const Command& command : commands) list += join(list.empty() ? "" : ", ", command.name);
+    return join(quote(words[0]), " is not a command (the commands are ", list, ")");
+  }
+  for (const std::string& word : words) list += join(" ", word);
+  return join(words.size() == 1 ? "unexpected argument:" : "unexpected arguments:", list);
+}
+
+[[noreturn]] void fail_usage(const CLI::App& app, const std::string& cause) {
+  const auto chosen = app.get_subcommands();
+  throw UsageError(
+      join(cause, "; see mortree ", chosen.empty() ? "" : chosen[0]->get_name() + " ", "--help"));
+}
+
 }  // namespace
 
 Options parse_options(int argc, const char* const* argv) {
@@ -392,10 +288,12 @@ Options parse_options(int argc, const char* const* argv) {
     std::ostringstream reply;
     app.exit(request, reply);
     options.reply = reply.str();
+  } catch (const CLI::ExtrasError&) {
+    fail_usage(app, describe_extras(app));
   } catch (const CLI::ParseError& error) {
-    const auto chosen = app.get_subcommands();
-    throw UsageError(join(error.what(), "; see mortree ",
-                          chosen.empty() ? "" : chosen[0]->get_name() + " ", "--help"));
+    fail_usage(app, error.what());
+  } catch (const UsageError& error) {
+    fail_usage(app, error.what());
   }
   return options;
 }

@@ -12,7 +12,8 @@ namespace mortree::cli {
 template <class T, class Backend>
 struct PairRows {
   std::vector<Offset> offsets = {};
-  Offset in_reach = 0;  ///< The pairs before --max-neighbors cut them.
+  Offset in_reach = 0;    ///< The pairs before --max-neighbors cut them.
+  bool is_uncut = false;  ///< If so, the reader has to count those.
   Buffer<Index, Backend> ids = {};
   Buffer<T, Backend> distances = {};
   Buffer<Vec3i, Backend> shifts = {};  ///< Empty without a box.
@@ -42,8 +43,15 @@ class PairSearch {
 
   /// The rows of some of the queries. The library knows a query by its place in the call, so these
   /// still hold self and both halves, and a capped row has one more entry to make up for self.
+  /// Any number of a row's nearest may be in the other half, so with --half it is only sorted.
   Rows part(Span<const Vec<T, 3>, Host> queries, Offset room) const {
     NeighborOptions settings{false, false, job_.options.max_neighbors};
+    if (job_.options.half && settings.max_neighbors) {
+      settings.max_neighbors = max_count;
+      Rows rows = around(queries, settings, room);
+      rows.is_uncut = true;
+      return rows;
+    }
     if (!input_.queries_itself()) return around(queries, settings, room);
     if (settings.max_neighbors && *settings.max_neighbors < max_count) ++*settings.max_neighbors;
     Rows rows = around(queries, settings, room);

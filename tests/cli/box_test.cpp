@@ -95,9 +95,12 @@ TEST_CASE_FIXTURE(Folder, "periodic neighbors agree with brute force, in one bat
 
 TEST_CASE_FIXTURE(Folder, "--max-neighbors keeps the nearest, in order, and counts the rest") {
   const Cloud cloud = write_cloud(*this, "p.xyz", 20);
-  const std::pair<std::string, Rows> cases[] = {
-      {"", only(skewed_pairs(cloud, cloud), is_not_own_home)},
-      {"--queries q.xyz", skewed_pairs(cloud, write_cloud(*this, "q.xyz", 7))}};
+  const Rows own = skewed_pairs(cloud, cloud);
+  const Rows given = skewed_pairs(cloud, write_cloud(*this, "q.xyz", 7));
+  const std::pair<std::string, Rows> cases[] = {{"", only(own, is_not_own_home)},
+                                                {"--half", only(own, is_in_periodic_half)},
+                                                {"--queries q.xyz", given},
+                                                {"--queries q.xyz --half", only(given, is_rising)}};
   for (const auto& [flags, all] : cases) {
     std::map<double, int> taken;
     const Rows expected = only(all, [&](const Row& pair) { return taken[pair[0]]++ < 9; });
@@ -171,14 +174,14 @@ TEST_CASE_FIXTURE(Folder, "a bad box is refused with its cause") {
   write("p.xyz", "0 0 0\n");
   const std::string search = "neighbors p.xyz -r 1 -o out.csv ";
   const std::pair<std::string, std::string> malformed[] = {
+      {"--box 20", "3 lengths or 9 numbers between commas, not '20' (for a cube"},
       {"--box 1,2", "--box needs 3 lengths or 9 numbers"},
       {"--box 1,2,3,", "--box needs 3 lengths or 9 numbers"},
       {"--box 1,2,", "--box needs a number"},
       {"--box 1,two,3", "--box needs a number"},
       {"--pbc xx", "--pbc needs the periodic axes"},
       {"--pbc ppf", "--pbc needs the periodic axes"},
-      {"--frame last", "--frame needs a whole number"},
-      {"--half --max-neighbors 3", "excludes"}};
+      {"--frame last", "--frame needs a whole number"}};
   const std::string command = "mortree " + search;
   for (const auto& [flags, cause] : malformed) check_fails(command + flags, 2, cause);
 

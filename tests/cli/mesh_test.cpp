@@ -3,7 +3,7 @@
 #include <sstream>
 
 #include <mortree/distance.hpp>
-#include <mortree/io.hpp>
+#include <mortree/tree_file.hpp>
 #include <mortree/triangle_overlap.hpp>
 
 #include "support.hpp"
@@ -176,6 +176,26 @@ TEST_CASE_FIXTURE(Folder, "a saved tree gives what its source does, and is built
     // A picture's top-level tree is always built.
     if (test.command != "render") CHECK_EQ(fields.members.count("build_ms") == 0, test.is_loaded);
   }
+}
+
+TEST_CASE_FIXTURE(Folder, "a tree of points or triangles needs no model beside it") {
+  const Cpu cpu(1);
+  const std::vector<Vec3f> corners{{0, 0, 0}, {19, 0, 0}, {0, 3, 0}};
+  io::save(cpu, path("p.mtree"),
+           Bvh(cpu, periodic(points(corners), orthogonal_cell(Vec3f{10, 10, 10}))));
+  CHECK_EQ(summary("info p.mtree")["max"], "[19.0,3.0,0.0]");
+  CHECK_EQ(summary("neighbors p.mtree -r 1 --half -o out.csv")["loaded_trees"], "1");
+  CHECK_EQ(read("out.csv"), "i,j,distance,sx,sy,sz\n0,1,1,-2,0,0\n");
+
+  const std::vector<Vec3i> faces{{0, 1, 2}};
+  io::save(cpu, path("t.mtree"), Bvh(cpu, triangles(corners, faces)));
+  write("rays.csv", "1,1,1,0,0,-1\n");
+  CHECK_EQ(summary("info t.mtree").number("area"), 28.5);
+  CHECK_EQ(summary("trace t.mtree rays.csv")["hits"], "1");
+
+  const std::vector<Index> starts{0, 1, 3};
+  io::save(cpu, path("b.mtree"), Bvh(cpu, batch(points(corners), starts)));
+  check_refused("knn b.mtree -k 1", "b.mtree: the file holds a batch of 2 systems");
 }
 
 TEST_CASE_FIXTURE(Folder, "a saved tree keeps its settings, and opens on the CPU") {

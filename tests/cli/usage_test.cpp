@@ -45,12 +45,14 @@ TEST_CASE_FIXTURE(Folder, "auto takes the GPU if there is one, and cuda insists"
 
 TEST_CASE_FIXTURE(Folder, "bad usage ends with status 2") {
   check_fails("mortree", 2, "command is required");
-  check_fails("mortree frobnicate", 2, "frobnicate");
+  check_fails("mortree raycast a b", 2, "'raycast' is not a command (the commands are info, build");
+  check_fails("mortree --fast 1", 2, "unexpected arguments: --fast 1; see mortree --help");
+  check_fails("mortree info a b c", 2, "unexpected arguments: b c; see mortree info --help");
   check_fails("mortree info", 2, "FILE");
   check_fails("mortree info a.ply b.ply", 2, "b.ply");
   check_fails("mortree info a.ply --backend metal", 2, "metal");
   check_fails("mortree knn a.ply", 2, "see mortree knn --help");
-  check_fails("mortree knn a.ply -k 1.5", 2, "k needs a whole number");
+  check_fails("mortree knn a.ply -k 1.5", 2, "whole number, not '1.5'; see mortree knn --help");
   check_fails("mortree neighbors a.ply -r 1,5", 2, "the radius needs a number");
   check_fails("mortree trace a.ply", 2, "RAYS");
 }
