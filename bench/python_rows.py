@@ -52,7 +52,7 @@ def point_rows(to_device: Callable[[Any], Any]) -> Iterator[tuple[str, Call, Cal
 
     yield "build/uniform/1M", rebuilt, lambda built: built.n
     yield "knn/uniform/1M", lambda: rebuilt().query(k=16), lambda found: found[0][:, -1].sum()
-    yield "list-tree/uniform/1M", lambda: rebuilt().neighbors(radius), lambda found: len(found[1])
+    yield "list-tree/uniform/1M", lambda: rebuilt().neighbors(radius), lambda found: len(found.ids)
     yield "cluster/uniform/1M", lambda: rebuilt().cluster(eps), lambda labels: labels.max() + 1
 
 

@@ -4,10 +4,11 @@ import os as _os
 
 from . import _core
 from ._files import load
-from ._mesh import Closest, Hits, MeshTree
+from ._mesh import MeshTree
 from ._points import PointTree
+from ._results import Closest, Hits, Neighbors
 
-__all__ = ["Closest", "Hits", "MeshTree", "PointTree", "cuda_available", "load"]
+__all__ = ["Closest", "Hits", "MeshTree", "Neighbors", "PointTree", "cuda_available", "load"]
 __version__: str = _core.version
 
 
@@ -17,7 +18,7 @@ def cuda_available() -> bool:
 
 
 # Pickles name a class by its module, and the private ones may move.
-for _public in (Closest, Hits, MeshTree, PointTree):
+for _public in (Closest, Hits, MeshTree, Neighbors, PointTree):
     _public.__module__ = __name__
 
 # GCC's OpenMP would wait for ever, in a forked child, for threads that only the parent has.

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ._spaces import HOST, Array, Shape, Space, dtype_name, space_of
+from ._frameworks import space_of
+from ._spaces import HOST, Array, Shape, Space, dtype_name
 
 MAX_COUNT = 2**31 - 1
 _INTEGERS = ("int", "uint")
@@ -149,6 +150,11 @@ def integer(value: Any, name: str, least: int, most: int = MAX_COUNT) -> int:
     if not least <= number <= most:
         raise ValueError(f"{name} must be from {least} to {most}, not {number}")
     return number
+
+
+def require_flag(value: Any, name: str, hint: str) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {type(value).__name__}: {hint}")
 
 
 def require_integers(array: Array, name: str) -> None:

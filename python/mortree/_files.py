@@ -7,9 +7,10 @@ import numpy as np
 
 from . import _arguments as arguments
 from . import _core
+from ._frameworks import space_of
 from ._mesh import MeshTree
 from ._points import PointTree
-from ._spaces import NUMPY, Array, dtype_name, space_of
+from ._spaces import NUMPY, Array, dtype_name
 
 
 def load(

@@ -1,38 +1,25 @@
 """Searches on a mesh of triangles."""
 
 import math
-from typing import Any, NamedTuple
+from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
 from . import _arguments as arguments
 from . import _core
-from ._spaces import NUMPY, Array, Space, dtype_name, space_of
+from ._frameworks import space_of
+from ._results import Closest, Hits
+from ._spaces import NUMPY, Array, Space, dtype_name
 from ._tree import Tree
 
 
-class Hits(NamedTuple):
-    """The first hit of each ray."""
+class _Answer(IntEnum):
+    """RayAnswer in trees.hpp."""
 
-    t: Array
-    """The point is `origin + t * direction`. Infinite for a miss."""
-    triangle: Array
-    """-1 for a miss."""
-    uv: Array
-    """The point is `(1 - u - v) * a + u * b + v * c`."""
-
-
-class Closest(NamedTuple):
-    """The closest point on a mesh to each query."""
-
-    point: Array
-    """NaN if none was found."""
-    distance: Array
-    """Infinite if none was found."""
-    triangle: Array
-    """-1 if none was found."""
-    uv: Array
-    """The point is `(1 - u - v) * a + u * b + v * c`."""
+    ANY_HIT = 0
+    FIRST_HIT = 1
+    FIRST_HIT_WITH_NORMAL = 2
 
 
 def _as_int32(space: Space, faces: Array) -> Array:
@@ -54,8 +41,9 @@ class MeshTree(Tree):
         faces: (triangles, 3) indices into `vertices`.
     """
 
-    __slots__ = ("_faces", "_faces_space", "_vertices")
+    __slots__ = ("_vertex_count",)
     _core: _core.MeshTree
+    _vertex_count: int
 
     def __init__(self, vertices: Array, faces: Array) -> None:
         space = space_of(vertices, "vertices") or NUMPY
@@ -64,48 +52,58 @@ class MeshTree(Tree):
         self._build(space, space.cast(points, arguments.precision_for(space, points)), corners)
 
     def _build(self, space: Space, vertices: Array, faces: Array) -> None:
+        self._dtype = arguments.precision_for(space, vertices)
+        self._core = _core.mesh_tree(self._dtype == "float64", space.device)
+        self._rebuild(space, vertices, faces)
+
+    def _rebuild(self, space: Space, vertices: Array, faces: Array) -> None:
         arguments.require_table(vertices, "vertices", 3)
         arguments.require_table(faces, "faces", 3)
         arguments.require_integers(faces, "faces")
-        self._dtype = arguments.precision_for(space, vertices)
-        self._core = _core.mesh_tree(self._dtype == "float64", space.device)
-        self._faces_space, self._faces = space, _as_int32(space, faces)
-        self._update(space, vertices, space.export(self._faces))
+        self._update(space, vertices, space.export(_as_int32(space, faces)))
+        self._count, self._vertex_count = faces.shape[0], vertices.shape[0]
 
     def _update(self, space: Space, vertices: Array, faces: object) -> None:
         try:
             self._core.update(space.caller(), space.export(vertices), faces)
+            self._space = space
         except ValueError as error:
             if not str(error).startswith("triangle"):
                 raise
             raise ValueError(
                 f"{'faces' if 'index' in str(error) else 'vertices'}: {error}"
             ) from None
-        self._space, self._vertices = space, vertices
+        finally:
+            self._shown = {}
+
+    def rebuild(self, vertices: Array, faces: Array) -> None:
+        """Indexes any new mesh, in the tree's precision."""
+        space, points = arguments.taken(self._space, vertices, "vertices", self._dtype)
+        self._rebuild(space, points, arguments.array_in(space, faces, "faces"))
 
     def refit(self, vertices: Array) -> None:
         """Moves the vertices, and keeps the tree's shape. Queries slow down as the mesh deforms."""
         space, points = arguments.taken(self._space, vertices, "vertices", self._dtype)
-        if points.shape != self._vertices.shape:
-            wanted = tuple(self._vertices.shape)
-            raise ValueError(f"vertices must have the shape {wanted}, not {tuple(points.shape)}")
+        given, wanted = tuple(points.shape), (self._vertex_count, 3)
+        if given != wanted:
+            raise ValueError(f"vertices must have the shape {wanted}, not {given}")
         self._update(space, points, None)
 
     @property
     def vertices(self) -> Array:
-        """Of the last build or refit. Changing them does not change the tree."""
-        return self._space.wrap(self._vertices)
+        """The tree's own: read-only in NumPy, and otherwise a new copy each time."""
+        return self._attribute("vertices", self._core.coordinates, 3)
 
     @property
     def faces(self) -> Array:
-        """In int32."""
-        return self._faces_space.wrap(self._faces)
+        """The same, in int32."""
+        return self._attribute("faces", self._core.faces, 3)
 
     def __repr__(self) -> str:
-        return f"<MeshTree of {self._faces.shape[0]} triangles, {self._dtype}, on {self._space}>"
+        return f"<MeshTree of {len(self)} triangles, {self._dtype}, on {self._space}>"
 
     def _trace(
-        self, origins: Array, directions: Array, tmin: Any, tmax: Any, *, is_any: bool
+        self, origins: Array, directions: Array, tmin: Any, tmax: Any, answer: _Answer
     ) -> list[Array]:
         if isinstance(origins, list | tuple):
             space, directions = arguments.taken(self._space, directions, "directions", self._dtype)
@@ -132,8 +130,8 @@ class MeshTree(Tree):
             return (each, None) if isinstance(each, float) else (0.0, space.export(each))
 
         rays = space.export(origins), space.export(directions)
-        request = (*rays, *limit(tmin, "tmin"), *limit(tmax, "tmax"), is_any)
-        results = space.run(self._core.raycast, request, (shape, shape, (*shape, 2)))
+        request = (*rays, *limit(tmin, "tmin"), *limit(tmax, "tmax"), answer)
+        results = space.run(self._core.raycast, request, (shape, shape, (*shape, 2), (*shape, 3)))
         return list(map(space.wrap, results))
 
     def raycast(
@@ -142,13 +140,21 @@ class MeshTree(Tree):
         directions: Array,
         tmin: float | Array = 0.0,
         tmax: float | Array = math.inf,
+        *,
+        normal: bool = False,
     ) -> Hits:
         """The first hit, on either face, with t from `tmin` to `tmax` in units of the direction.
 
         `origins` and `directions` are (..., 3) and broadcast. A limit is a number, or one for each
-        ray. No ray slips between triangles that share an edge.
+        ray. No ray slips between triangles that share an edge. `normal` adds the attribute of that
+        name to the result.
         """
-        return Hits(*self._trace(origins, directions, tmin, tmax, is_any=False))
+        answer = _Answer.FIRST_HIT_WITH_NORMAL if normal else _Answer.FIRST_HIT
+        results = self._trace(origins, directions, tmin, tmax, answer)
+        hits = Hits(*results[:3])
+        if normal:
+            hits.normal = results[3]
+        return hits
 
     def occluded(
         self,
@@ -157,8 +163,8 @@ class MeshTree(Tree):
         tmin: float | Array = 0.0,
         tmax: float | Array = math.inf,
     ) -> Array:
-        """Whether each ray hits anything. It takes what `raycast` does, and is faster."""
-        return self._trace(origins, directions, tmin, tmax, is_any=True)[0]
+        """Whether each ray hits anything. It takes rays as `raycast` does, and is faster."""
+        return self._trace(origins, directions, tmin, tmax, _Answer.ANY_HIT)[0]
 
     def closest_point(self, x: Array, max_distance: float = math.inf) -> Closest:
         """The closest point on the mesh to each of `x`, (..., 3), within `max_distance`."""
@@ -179,9 +185,8 @@ class MeshTree(Tree):
         return space.wrap(*space.run(self._core.contains, (points,), [shape]))
 
     def _inputs(self) -> dict[str, Any]:
-        results = self._core.contents(self._space.caller())
-        vertices, faces = (NUMPY.shaped(each, (-1, 3)) for each in results)
-        return {"vertices": vertices, "faces": faces}
+        vertices = self._on_host(self._core.coordinates, 3)
+        return {"vertices": vertices, "faces": self._on_host(self._core.faces, 3)}
 
     def _build_in(self, space: Space, inputs: dict[str, Any]) -> None:
         self._build(space, space.upload(inputs["vertices"]), space.upload(inputs["faces"]))

@@ -1,45 +1,19 @@
-"""Searches among points."""
+"""The tree of points."""
 
 import math
 from collections.abc import Sequence
-from enum import IntEnum
-from itertools import compress, pairwise
-from typing import Any, Literal, NamedTuple
-
-import numpy as np
+from typing import Any, Literal, NoReturn
 
 from . import _arguments as arguments
 from . import _core
 from ._domain import OPEN_SPACE, Domain, checked_starts
-from ._spaces import NUMPY, Array, Shape, Space, space_of
+from ._frameworks import space_of
+from ._results import Neighbors
+from ._search import Search
+from ._spaces import NUMPY, Array, Space
 from ._tree import Tree
 
 _LARGEST_LEAF = 256
-
-
-class _Form(IntEnum):
-    """ListForm in trees.hpp."""
-
-    OFFSETS = 0
-    ROWS = 1
-    PAIRS = 2
-
-
-class _Queries(NamedTuple):
-    space: Space
-    points: object
-    """None for the tree's own."""
-    starts: Array
-    shape: Shape
-    """(-1,) for the tree's own, whose number another thread may change."""
-
-
-def _sorted_sets(offsets: Array, ids: Array) -> tuple[Array, Array]:
-    """A list in NumPy, with each row sorted and without repeats."""
-    row_keys = np.arange(len(offsets), dtype=np.int64) << 31
-    keys = np.sort(np.repeat(row_keys[:-1], np.diff(offsets)) | ids)
-    keys = keys[np.diff(keys, prepend=-1) != 0]
-    return np.searchsorted(keys, row_keys), keys & arguments.MAX_COUNT
 
 
 class PointTree(Tree):
@@ -51,8 +25,7 @@ class PointTree(Tree):
     Args:
         data: (n, 2) or (n, 3). float32 and float64 stay as they are.
         leafsize: The most points in a leaf. More than 256 counts as 256.
-        compact_nodes, balanced_tree: SciPy's, and without effect.
-        copy_data: Whether the attribute `data` is a copy.
+        compact_nodes, copy_data, balanced_tree: SciPy's. True or False, and without effect.
         boxsize: The sides of a periodic box, or one for all. A side of 0 is open.
         cell: The vectors of a periodic cell, as rows.
         pbc: Which axes are periodic. By default, all.
@@ -60,9 +33,8 @@ class PointTree(Tree):
             `boxsize`, `cell` and `pbc` may then have a first axis with one entry for each system.
     """
 
-    __slots__ = ("_data", "_domain", "_leafsize", "_m")
+    __slots__ = ("_domain", "_leafsize", "_m")
     _core: _core.PointTree
-    _data: Array
     _domain: Domain
 
     def __init__(
@@ -78,12 +50,15 @@ class PointTree(Tree):
         pbc: Array | None = None,
         starts: Array | None = None,
     ) -> None:
+        # They hold SciPy's places, where a boxsize would otherwise be lost without a word.
+        hint = "a periodic box is given as boxsize=..."
+        arguments.require_flag(compact_nodes, "compact_nodes", hint)
+        arguments.require_flag(copy_data, "copy_data", hint)
+        arguments.require_flag(balanced_tree, "balanced_tree", hint)
         space = space_of(data, "data") or NUMPY
         points = arguments.array_in(space, data, "data")
         points = space.cast(points, arguments.precision_for(space, points))
-        self._build(
-            space, space.copy(points) if copy_data else points, leafsize, boxsize, cell, pbc, starts
-        )
+        self._build(space, points, leafsize, boxsize, cell, pbc, starts)
 
     def _build(self, space: Space, data: Array, leafsize: int, *domain: Any) -> None:
         arguments.require_table(data, "data", 2, 3)
@@ -100,10 +75,12 @@ class PointTree(Tree):
             self._core.update(
                 space.caller(), space.export(data), domain.starts, domain.packed, is_refit
             )
+            self._space, self._count, self._domain = space, data.shape[0], domain
         except ValueError as error:
             is_about_data = str(error).startswith("point")
             raise ValueError(f"data: {error}" if is_about_data else str(error)) from None
-        self._space, self._data, self._domain = space, data, domain
+        finally:
+            self._shown = {}
 
     def _new_data(self, data: Array) -> tuple[Space, Array]:
         space, points = arguments.taken(self._space, data, "data", self._dtype)
@@ -141,13 +118,13 @@ class PointTree(Tree):
 
     @property
     def data(self) -> Array:
-        """The points of the last build or refit. Changing them does not change the tree."""
-        return self._space.wrap(self._data)
+        """The tree's own points: read-only in NumPy, and otherwise a new copy each time."""
+        return self._attribute("data", self._core.coordinates, self._m)
 
     @property
     def n(self) -> int:
         """The number of points."""
-        return int(self._data.shape[0])
+        return self._count
 
     @property
     def m(self) -> int:
@@ -178,18 +155,19 @@ class PointTree(Tree):
     def __repr__(self) -> str:
         return f"<PointTree of {self.n} points in {self._m}D, {self._dtype}, on {self._space}>"
 
-    def _queries(self, x: Array | None, starts: Array | None) -> _Queries:
+    def _search(self, x: Array | None = None, starts: Array | None = None) -> Search:
+        tree = self._core, self._domain, self._count, self._m, self._dtype
         if x is None:
             if starts is not None:
                 raise ValueError("starts divides x, which is not given")
-            return _Queries(self._space, None, None, (-1,))
+            return Search(*tree, self._space)
         space, points, shape = arguments.vectors(self._space, x, self._dtype, self._m)
         systems = 1 if self._domain.starts is None else len(self._domain.starts) - 1
         if starts is not None:
             starts = checked_starts(starts, math.prod(shape))
         if systems != (1 if starts is None else len(starts) - 1):
             raise ValueError(f"starts must divide x into as many systems as the tree's {systems}")
-        return _Queries(space, points, starts if systems > 1 else None, shape)
+        return Search(*tree, space, points, starts if systems > 1 else None, shape)
 
     def query(
         self,
@@ -211,116 +189,53 @@ class PointTree(Tree):
             x: (..., m). Without it, the tree's own points ask, which is faster.
             k: How many, or a list of the ranks wanted, from 1.
             eps, p: SciPy's. The answer is always exact, and p must be 2.
-            distance_upper_bound: Only neighbours nearer than this are found.
+            distance_upper_bound: Only neighbours nearer than this are found, and none at it.
             workers: The number of threads on the CPU, or -1 for all.
-            exclude_self: Leaves id i out of row i.
+            exclude_self: Leaves id i out of row i, wherever that query lies.
             starts: For a batch, where each system's queries start.
         """
         arguments.require_euclidean(p, eps)
         bound = arguments.length(distance_upper_bound, "distance_upper_bound")
-        ranks = None
-        if isinstance(k, int) or np.ndim(k) == 0:
-            most = arguments.integer(k, "k", 1)
-        else:
-            ranks = [arguments.integer(rank, "k", 1) - 1 for rank in k]
-            most = max(ranks, default=0) + 1
-        space, points, starts, shape = self._queries(x, starts)
-        if ranks is not None or most > 1:
-            shape = (*shape, most)
-        distances, ids = space.run(
-            self._core.nearest,
-            (points, starts, most, bound, bool(exclude_self)),
-            (shape, shape),
-            arguments.threads_for(workers),
-        )
-        if ranks is not None:
-            columns = space.upload(np.array(ranks, np.int32))
-            distances, ids = space.compute(lambda _: (distances[..., columns], ids[..., columns]))
-        if not shape and space is NUMPY:
-            return distances.item(), ids.item()
-        return space.wrap(distances), space.wrap(ids)
-
-    def _radius(self, queries: _Queries, r: Any) -> float | Array:
-        shape = (self.n,) if queries.points is None else queries.shape
-        radius = arguments.per_row(queries.space, r, "r", self._dtype, shape)
-        if isinstance(radius, float):
-            return arguments.length(radius, "r")
-        if not queries.space.compute(lambda _: bool((radius >= 0).all())):
-            raise ValueError("r must be zero or more")
-        return radius
-
-    def _within(
-        self,
-        queries: _Queries,
-        radius: float | Array,
-        form: _Form,
-        *,
-        threads: int = 0,
-        half: bool = False,
-        most: int | None = None,
-        extras: tuple[bool, bool, bool] = (False, False, False),
-    ) -> list[Array]:
-        space, points, starts, _ = queries
-        radii = None
-        if isinstance(radius, float):
-            self._domain.require_within_reach(radius, "r")
-        else:
-            if self._domain.cell is not None and len(radius) > 0:
-                self._domain.require_within_reach(float(space.download(radius).max()), "r")
-            radius, radii = 0.0, space.export(space.copy(radius))
-        shapes: list[Shape] = [(-1, 2)] if form is _Form.PAIRS else [(-1,), (-1,)]
-        shapes += compress([(-1,), (-1, self._m), (-1, self._m)], extras)
-        request = (points, starts, radius, radii, form, half, most, *extras)
-        return space.run(self._core.within, request, shapes, threads)
+        search = self._search(x, starts)
+        if exclude_self:
+            search.require_rows_as_ids("exclude_self")
+        return search.nearest(k, bound, bool(exclude_self), arguments.threads_for(workers))
 
     def neighbors(
         self,
         r: float | Array,
+        *misplaced: NoReturn,
         x: Array | None = None,
-        *,
         half: bool = False,
         max_neighbors: int | None = None,
         distances: bool = False,
-        shifts: bool = False,
         displacements: bool = False,
+        shifts: bool = False,
         starts: Array | None = None,
-    ) -> tuple[Array, ...]:
-        """The points within `r` of each point, as `(offsets, ids)`.
+    ) -> Neighbors:
+        """The points within `r` of each point. The result unpacks as `offsets, ids`.
 
         Row i is `ids[offsets[i]:offsets[i + 1]]`, in an order that repeats but is not sorted. In a
         cell it has every image in range.
 
         Args:
-            r: One radius, or one for each row.
+            r: One radius, or one for each row. All else is given by name.
             x: (..., m). Without it, the tree's own points ask, and do not find themselves.
-            half: Keeps only i < j, and one of each two opposite images of a point itself.
+            half: Keeps only i < j, and one of each two opposite images of a point itself. With
+                `x`, i is the number of the row.
             max_neighbors: Keeps only the nearest so many of each row, sorted.
-            distances, shifts, displacements: Each adds an array to the result, in this order.
-                A displacement is `data[j] - data[i] + shift @ cell`.
+            distances, displacements, shifts: Each adds the attribute of that name to the result.
             starts: For a batch, where each system's queries start.
         """
-        queries = self._queries(x, starts)
+        if misplaced:
+            raise TypeError("neighbors takes only the radius by position: neighbors(r, x=points)")
+        search = self._search(x, starts)
+        if half:
+            search.require_rows_as_ids("half")
         if max_neighbors is not None:
             max_neighbors = arguments.integer(max_neighbors, "max_neighbors", 0)
-        results = self._within(
-            queries,
-            self._radius(queries, r),
-            _Form.ROWS,
-            half=bool(half),
-            most=max_neighbors,
-            extras=(bool(distances), bool(shifts), bool(displacements)),
-        )
-        return tuple(map(queries.space.wrap, results))
-
-    def _for_each_id_once(self, space: Space, radius: float | Array) -> tuple[float | Array, bool]:
-        """A radius that finds the same ids, and whether it may find several images of one."""
-        domain = self._domain
-        if domain.cell is None:
-            return radius, False
-        if isinstance(radius, float):
-            return min(radius, domain.covering_radius), radius >= domain.one_image_radius
-        repeats = space.compute(lambda _: bool((radius >= domain.one_image_radius).any()))
-        return space.compute(lambda _: radius.clip(None, domain.covering_radius)), repeats
+        wanted = {"distances": distances, "displacements": displacements, "shifts": shifts}
+        return search.neighbors(r, bool(half), max_neighbors, wanted)
 
     def query_ball_point(
         self,
@@ -343,24 +258,10 @@ class PointTree(Tree):
         threads = arguments.threads_for(workers)
         if x is None:
             raise ValueError("x must be an array, not None")
-        queries = self._queries(x, starts)
-        space, shape = queries.space, queries.shape
-        radius, repeats = self._for_each_id_once(space, self._radius(queries, r))
-
-        if return_length and not repeats:
-            (offsets,) = self._within(queries, radius, _Form.OFFSETS, threads=threads)
-        else:
-            results = self._within(queries, radius, _Form.ROWS, threads=threads)
-            offsets, ids = map(space.download, results)
-            if repeats or return_sorted is None or return_sorted:
-                offsets, ids = _sorted_sets(offsets, ids)
-            if not return_length:
-                flat = ids.tolist()
-                lists = (flat[begin:end] for begin, end in pairwise(offsets.tolist()))
-                return np.fromiter(lists, object, len(offsets) - 1).reshape(shape)[()]
-            offsets = space.upload(offsets)
-        lengths = space.compute(lambda _: (offsets[1:] - offsets[:-1]).reshape(shape))
-        return lengths[()] if space is NUMPY else space.wrap(lengths)
+        search = self._search(x, starts)
+        if return_length:
+            return search.ball_lengths(r, threads)
+        return search.ball_lists(r, threads, is_sorted=return_sorted is None or bool(return_sorted))
 
     def query_pairs(
         self,
@@ -376,13 +277,8 @@ class PointTree(Tree):
         arguments.require_euclidean(p, eps)
         if output_type not in ("set", "ndarray"):
             raise ValueError(f"output_type must be 'set' or 'ndarray', not {output_type!r}")
-        queries = self._queries(None, None)
-        space = queries.space
-        radius, repeats = self._for_each_id_once(space, arguments.length(r, "r"))
-        (pairs,) = self._within(queries, radius, _Form.PAIRS, half=True)
-        if repeats:
-            images = space.download(pairs)
-            pairs = space.upload(np.unique(images[images[:, 0] != images[:, 1]], axis=0))
+        search = self._search()
+        space, pairs = search.space, search.pairs(arguments.length(r, "r"))
         if output_type == "ndarray":
             return space.wrap(pairs)
         return set(zip(*space.download(pairs).T.tolist(), strict=True))
@@ -399,8 +295,7 @@ class PointTree(Tree):
         return space.wrap(*space.run(self._core.cluster, request, [(-1,)]))
 
     def _inputs(self) -> dict[str, Any]:
-        (points,) = self._core.contents(self._space.caller())
-        data = np.ascontiguousarray(NUMPY.shaped(points, (-1, 3))[:, : self._m])
+        data = self._on_host(self._core.coordinates, self._m)
         domain = {"cell": self.cell, "pbc": self.pbc, "starts": self.starts}
         return {"data": data, "leafsize": self._leafsize, **domain}
 

@@ -2,32 +2,57 @@
 
 import os
 import warnings
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from . import _core
-from ._spaces import HOST, NUMPY, Space, space_named
+from ._frameworks import space_named
+from ._spaces import HOST, NUMPY, Array, Caller, Result, Space
 
 _PICKLE_FORMAT = 1
 
+_Copy: TypeAlias = Callable[[Caller], list[Result]]
+
 
 class Tree:
-    __slots__ = ("__weakref__", "_core", "_dtype", "_space")
+    __slots__ = ("__weakref__", "_core", "_count", "_dtype", "_shown", "_space")
     _core: _core.AnyTree
+    _count: int
     _dtype: str
+    _shown: dict[str, Array]
+    """The attributes that were read since the last change, which puts a new dict here."""
     _space: Space
+
+    def __len__(self) -> int:
+        """The number of points or triangles."""
+        return self._count
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a .mtree file, whole or not at all. C++ and the command read it too."""
-        if not os.fsdecode(path).lower().endswith(".mtree"):
-            raise ValueError(f"path must end in .mtree, not {os.fsdecode(path)!r}")
         try:
             self._core.save(self._space.caller(), path)
         except RuntimeError as error:
             if "cannot write" not in str(error):
                 raise
             raise OSError(str(error)) from None
+
+    def _attribute(self, name: str, copy: _Copy, width: int) -> Array:
+        """One of the tree's own arrays. Only NumPy can protect a copy, so only its are kept."""
+        # Taken first, so that what is read during another thread's change is not kept past it.
+        shown, space = self._shown, self._space
+        if name in shown:
+            return shown[name]
+        (array,) = space.run(copy, (), [(-1, width)])
+        if space is NUMPY:
+            array.flags.writeable = False
+            shown[name] = array
+        return space.wrap(array)
+
+    def _on_host(self, copy: _Copy, width: int) -> Array:
+        space = self._space
+        return space.download(*space.run(copy, (), [(-1, width)]))
 
     def _inputs(self) -> dict[str, Any]:
         """The constructor's arguments for the tree as it now is, as NumPy arrays and numbers."""

@@ -1,5 +1,3 @@
-#include <cctype>
-
 #include "io/file.hpp"
 #include "io/mtree_systems.hpp"
 #include "trees.hpp"
@@ -19,8 +17,8 @@ void append_cell(std::vector<double>& rows, const Cell<T, D>& cell, int dimensio
 }
 
 template <class T>
-FileInput input_of(io::Model<T> model) {
-  const bool is_mesh = !model.triangles.empty();
+FileInput input_of(io::Model<T> model, bool is_of_triangles = false) {
+  const bool is_mesh = is_of_triangles || !model.triangles.empty();
   const int dimensions = is_mesh ? 3 : model.dimensions;
   std::vector<T> coordinates;
   coordinates.reserve(model.vertices.size() * static_cast<std::size_t>(dimensions));
@@ -50,48 +48,22 @@ FileInput stored_points(io::detail::Contents& file) {
           file.info.leaf_size};
 }
 
-/// Triangles that were saved with no model share no vertices.
-template <class T>
-io::Model<T> stored_triangles(io::detail::Contents& file) {
-  io::Model<T> model;
-  for (const Triangle<T, 3>& triangle : io::detail::decode_primitives<Triangle<T, 3>>(file)) {
-    const auto first = static_cast<Index>(model.vertices.size());
-    model.triangles.push_back({first, first + 1, first + 2});
-    for (const Vec<T, 3>& corner : {triangle.a, triangle.b, triangle.c}) {
-      model.vertices.push_back(corner);
-    }
-  }
-  file.sections.verify_rest();
-  return model;
-}
-
 template <class T>
 FileInput stored_input(const std::filesystem::path& path, const io::TreeFileInfo& info) {
-  const auto from_file = [&](const auto& read) {
+  // A model has no room for a batch.
+  if (info.primitive == io::PrimitiveKind::point) {
     return io::detail::naming_file(path, [&] {
       io::detail::Contents file(path);
-      return read(file);
+      return info.dimensions == 2 ? stored_points<T, 2>(file) : stored_points<T, 3>(file);
     });
-  };
-  if (info.primitive == io::PrimitiveKind::point) {
-    return from_file(info.dimensions == 2 ? stored_points<T, 2> : stored_points<T, 3>);
   }
-  if (info.primitive != io::PrimitiveKind::triangle || info.dimensions != 3) {
-    throw InputError(path.string() + ": Python reads trees of points or of 3D triangles only");
-  }
-  FileInput input = input_of(info.has_model ? io::load<T>(path) : from_file(stored_triangles<T>));
-  input.is_mesh = true;
-  return input;
+  return input_of(io::load<T>(path), /*is_of_triangles=*/true);
 }
 
 }  // namespace
 
 FileInput read_input(const std::filesystem::path& path, std::int64_t frame) {
-  std::string extension = path.extension().string();
-  for (char& letter : extension) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
-  if (extension != ".mtree") return input_of(io::load<double>(path, {frame}));
+  if (!io::detail::is_mtree_name(path)) return input_of(io::load<double>(path, {frame}));
   if (frame != 0 && frame != -1) throw InputError("frame must be 0 for a .mtree file");
   const io::TreeFileInfo info = io::inspect(path);
   return info.is_double ? stored_input<double>(path, info) : stored_input<float>(path, info);

@@ -5,6 +5,7 @@
 #include <mortree/closest.hpp>
 #include <mortree/for_each.hpp>
 #include <mortree/intersect.hpp>
+#include <mortree/ray_hit.hpp>
 
 // The passes between the library's structs and the arrays that Python has.
 namespace mortree::python {
@@ -28,6 +29,20 @@ struct Gather {
 
   MORTREE_HOST_DEVICE void operator()(std::size_t i) const {
     for (int axis = 0; axis < 3; ++axis) to[i][axis] = axes[axis][static_cast<Index>(i)];
+  }
+};
+
+/// Puts the point of each slot back at its id, as it was before it was wrapped.
+template <class T, int D>
+struct RestorePoints {
+  BvhView<Vec<T, D>> tree;
+  Vec<T, D>* by_id;
+
+  MORTREE_HOST_DEVICE void operator()(std::size_t slot) const {
+    const Index id = tree.permutation[slot];
+    by_id[id] = detail::Site<T, D>::of_slot(tree.domain, static_cast<Index>(slot), id,
+                                            tree.primitives[slot])
+                    .origin.given;
   }
 };
 
@@ -128,6 +143,23 @@ struct SplitHits {
 };
 
 template <class T>
+struct SplitHitsWithNormals {
+  const RayHit<T>* hits;
+  T* t;
+  Index* triangles;
+  Vec<T, 2>* uv;
+  Vec<T, 3>* normals;
+
+  MORTREE_HOST_DEVICE void operator()(std::size_t i) const {
+    const RayHit<T> hit = hits[i];
+    t[i] = hit.t;
+    triangles[i] = hit.id;
+    uv[i] = {hit.u, hit.v};
+    normals[i] = hit.normal;
+  }
+};
+
+template <class T>
 struct SplitClosest {
   const ClosestPoint<T>* closest;
   Vec<T, 3>* points;
@@ -150,10 +182,13 @@ struct SplitClosest {
 
 #define MORTREE_INSTANTIATE_REAL_PASSES(Backend, T)                 \
   MORTREE_INSTANTIATE_PASS(Backend, Gather<T>)                      \
+  MORTREE_INSTANTIATE_PASS(Backend, RestorePoints<T, 2>)            \
+  MORTREE_INSTANTIATE_PASS(Backend, RestorePoints<T, 3>)            \
   MORTREE_INSTANTIATE_PASS(Backend, FinishNearest<T, Index>)        \
   MORTREE_INSTANTIATE_PASS(Backend, FinishNearest<T, std::int64_t>) \
   MORTREE_INSTANTIATE_PASS(Backend, JoinRays<T>)                    \
   MORTREE_INSTANTIATE_PASS(Backend, SplitHits<T>)                   \
+  MORTREE_INSTANTIATE_PASS(Backend, SplitHitsWithNormals<T>)        \
   MORTREE_INSTANTIATE_PASS(Backend, SplitClosest<T>)
 
 #define MORTREE_INSTANTIATE_PASSES(Backend)           \

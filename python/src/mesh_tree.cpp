@@ -23,30 +23,16 @@ class MeshTreeOf final : public MeshTree {
 
   void update(const Caller& caller, const Matrix& vertices,
               const std::optional<Matrix>& faces) override {
+    detail::checked_count(vertices.rows, "vertices");
+    if (faces) detail::checked_count(faces->rows, "faces");
     context_.run(caller, Use::write, [&](const Backend& backend) {
-      if (faces) {
-        detail::checked_count(vertices.rows, "vertices");
-        detail::checked_count(faces->rows, "faces");
-        vertices_ = {backend, vertices.rows};
-        faces_ = {backend, faces->rows};
-        gather(backend, *faces, faces_);
-      }
-      detail::require_size("vertices", vertices.rows, vertices_.size());
-      health_.attempt([&] {
-        gather(backend, vertices, vertices_);
-        if (faces) {
-          tree_ = std::make_unique<Tree>(backend, mesh());
-          return backend.release_scratch();
-        }
-        tree_->refit(backend, mesh());
-        tree_->check(backend);
-        if (ray_tree_) ray_tree_->refit(backend, mesh());
-        if (solid_) solid_->update(backend, *tree_);
-      });
+      if (!faces) detail::require_size("vertices", vertices.rows, vertices_.size());
+      health_.attempt(
+          [&] { faces ? rebuild(backend, vertices, *faces) : refit(backend, vertices); });
     });
   }
 
-  Results raycast(const Caller& caller, const RayInput& input, bool is_any) override {
+  Results raycast(const Caller& caller, const RayInput& input, RayAnswer answer) override {
     return read(caller, input.origins, [&](const Backend& backend, std::size_t count) -> Results {
       const RayTree& tree = ray_tree(backend);
       Array<Aligned<Ray<T, 3>>> joined(backend, count);
@@ -58,11 +44,12 @@ class MeshTreeOf final : public MeshTree {
       run_pass(backend, count, join);
       const Span<const Ray<T, 3>, Memory> rays(reinterpret_cast<Ray<T, 3>*>(joined.data()), count);
 
-      if (is_any) {
+      if (answer == RayAnswer::any_hit) {
         Array<std::uint8_t> flags(backend, count);
         any_hits(backend, tree, rays, flags);
         return {memory().template result<bool>(flags)};
       }
+      if (answer == RayAnswer::first_hit_with_normal) return with_normals(backend, tree, rays);
       Array<Aligned<Hit<T>>> hits(backend, count);
       closest_hits(backend, tree, rays,
                    Span<Hit<T>, Memory>(reinterpret_cast<Hit<T>*>(hits.data()), count));
@@ -107,12 +94,8 @@ class MeshTreeOf final : public MeshTree {
     });
   }
 
-  Results contents(const Caller& caller) override {
-    return read(caller, {}, [&](const Backend& backend, std::size_t /*count*/) -> Results {
-      return {host_result<T>(to_host(backend, vertices_)),
-              host_result<Index>(to_host(backend, faces_))};
-    });
-  }
+  Results coordinates(const Caller& caller) override { return copy_of(caller, vertices_); }
+  Results faces(const Caller& caller) override { return copy_of(caller, faces_); }
 
   void save(const Caller& caller, const std::filesystem::path& path) override {
     read(caller, {}, [&](const Backend& backend, std::size_t /*count*/) -> Results {
@@ -134,12 +117,57 @@ class MeshTreeOf final : public MeshTree {
     return results;
   }
 
+  void rebuild(const Backend& backend, const Matrix& vertices, const Matrix& faces) {
+    ray_tree_.reset();
+    solid_.reset();
+    gather(backend, vertices, vertices_);
+    gather(backend, faces, faces_);
+    const bool is_first = !tree_;
+    if (is_first) tree_ = std::make_unique<Tree>(backend);
+    tree_->rebuild(backend, mesh());
+    tree_->check(backend);
+    // Most trees are built only once.
+    if (is_first) backend.release_scratch();
+  }
+
+  void refit(const Backend& backend, const Matrix& vertices) {
+    gather(backend, vertices, vertices_);
+    tree_->refit(backend, mesh());
+    tree_->check(backend);
+    if (ray_tree_) ray_tree_->refit(backend, mesh());
+    if (solid_) solid_->update(backend, *tree_);
+  }
+
   template <class Scalar>
   static void gather(const Backend& backend, const Matrix& from, Array<Vec<Scalar, 3>>& to) {
+    if (to.size() != from.rows) to = {backend, from.rows};
     run_pass(
         backend, to.size(),
         Gather<Scalar>{{from.column<Scalar>(0), from.column<Scalar>(1), from.column<Scalar>(2)},
                        to.data()});
+  }
+
+  template <class Scalar>
+  Results copy_of(const Caller& caller, const Array<Vec<Scalar, 3>>& own) {
+    return read(caller, {}, [&](const Backend& backend, std::size_t /*count*/) -> Results {
+      Array<Vec<Scalar, 3>> copy(backend, own.size());
+      detail::copy_bytes(backend, copy.data(), own.data(), own.size() * sizeof(Vec<Scalar, 3>));
+      return {memory().template result<Scalar>(copy)};
+    });
+  }
+
+  Results with_normals(const Backend& backend, const RayTree& tree,
+                       Span<const Ray<T, 3>, Memory> rays) {
+    const std::size_t count = rays.size();
+    Array<RayHit<T>> hits(backend, count);
+    closest_hits(backend, tree, rays, hits);
+    Array<T> t(backend, count);
+    Array<Index> ids(backend, count);
+    Array<Vec<T, 2>> uv(backend, count);
+    Array<Vec<T, 3>> normals(backend, count);
+    run_pass(backend, count,
+             SplitHitsWithNormals<T>{hits.data(), t.data(), ids.data(), uv.data(), normals.data()});
+    return {reals(t), memory().template result<Index>(ids), reals(uv), reals(normals)};
   }
 
   static typename JoinRays<T>::Limit limit(const PerRow& given) {

@@ -206,13 +206,15 @@ void bind_mesh_tree(nb::module_& module) {
              if (faces) corners = matrix_of(*faces, nb::dtype<Index>(), tree.kind.device, 3);
              call(tree, &MeshTree::update, caller, points_for(tree, vertices), corners);
            })
+      .def("faces", [](MeshTree& tree,
+                       const nb::tuple& caller) { return call(tree, &MeshTree::faces, caller); })
       .def("raycast",
            [](MeshTree& tree, const nb::tuple& caller, const Tensor& origins,
               const Tensor& directions, double tmin, const MaybeTensor& tmins, double tmax,
-              const MaybeTensor& tmaxes, bool is_any) {
+              const MaybeTensor& tmaxes, int answer) {
              const RayInput input{points_for(tree, origins), points_for(tree, directions),
                                   per_row(tree, tmin, tmins), per_row(tree, tmax, tmaxes)};
-             return call(tree, &MeshTree::raycast, caller, input, is_any);
+             return call(tree, &MeshTree::raycast, caller, input, static_cast<RayAnswer>(answer));
            })
       .def("closest",
            [](MeshTree& tree, const nb::tuple& caller, const Tensor& x, double max_distance) {
@@ -259,9 +261,9 @@ void bind_all(nb::module_& module) {
 
   nb::class_<Block>(module, "Block").def("to_dlpack", &to_dlpack);
   nb::class_<AnyTree>(module, "AnyTree")
-      .def("contents",
+      .def("coordinates",
            [](AnyTree& tree, const nb::tuple& caller) {
-             return call(tree, &AnyTree::contents, caller);
+             return call(tree, &AnyTree::coordinates, caller);
            })
       .def("save", [](AnyTree& tree, const nb::tuple& caller, const std::filesystem::path& path) {
         call(tree, &AnyTree::save, caller, path);

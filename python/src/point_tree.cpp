@@ -1,5 +1,3 @@
-#include <cstring>
-
 #include <mortree/cluster.hpp>
 #include <mortree/knn.hpp>
 #include <mortree/lists.hpp>
@@ -118,7 +116,6 @@ class PointTreeOf final : public PointTree {
         is_refit ? tree_->refit(backend, staged.systems) : tree_->rebuild(backend, staged.systems);
         tree_->check(backend);
       });
-      cell_ = staged.systems.cell;
       // Most trees are built only once.
       if (is_first) backend.release_scratch();
     });
@@ -183,9 +180,11 @@ class PointTreeOf final : public PointTree {
     });
   }
 
-  Results contents(const Caller& caller) override {
+  Results coordinates(const Caller& caller) override {
     return read(caller, [&](const Backend& backend) -> Results {
-      return {host_result<T>(model_of(io::detail::encode(backend, *tree_)).vertices)};
+      Buffer<Vec<T, D>, Backend> by_id(backend, tree_->size());
+      run_pass(backend, by_id.size(), RestorePoints<T, D>{tree_->view(), by_id.data()});
+      return {context_.template result<T>(by_id)};
     });
   }
 
@@ -193,10 +192,6 @@ class PointTreeOf final : public PointTree {
     std::vector<io::detail::EncodedPart> parts;
     read(caller, [&](const Backend& backend) -> Results {
       parts.push_back(io::detail::encode(backend, *tree_));
-      // The command reads a file's model, which has no room for a batch.
-      if (!detail::Access::domain(*tree_).is_batch) {
-        parts.push_back(io::detail::encode_model(model_of(parts.front())));
-      }
       return {};
     });
     io::detail::save_parts(path, std::move(parts));
@@ -217,30 +212,9 @@ class PointTreeOf final : public PointTree {
     return queries ? detail::given_points(*tree_, staged.systems) : detail::own_points(*tree_);
   }
 
-  /// The points by id and as they were given, in 3D.
-  io::Model<T> model_of(const io::detail::EncodedPart& part) const {
-    io::Model<T> model;
-    model.dimensions = D;
-    model.vertices.resize(tree_->size());
-    const char* next = part.primitives->data();  // NOLINT: a tree's part has them.
-    for (Vec<T, 3>& vertex : model.vertices) {
-      std::memcpy(&vertex, next, sizeof(Vec<T, D>));
-      next += sizeof(Vec<T, D>);
-    }
-    if (cell_.periodic == Vec<bool, D>{}) return model;
-    Cell<T, 3> cell{{}, {}};
-    for (int i = 0; i < D; ++i) {
-      cell.periodic[i] = cell_.periodic[i];
-      for (int axis = 0; axis < D; ++axis) cell.vectors[i][axis] = cell_.vectors[i][axis];
-    }
-    model.cell = cell;
-    return model;
-  }
-
   Context<Backend> context_;
   int leaf_size_;
   std::unique_ptr<Tree> tree_;
-  Cell<T, D> cell_{{}, {}};
   Health health_;
 };
 

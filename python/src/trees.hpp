@@ -57,8 +57,8 @@ class AnyTree {
   explicit AnyTree(const Kind& of) : kind(of) {}
   virtual ~AnyTree() = default;
 
-  /// On the host: the points, or the vertices and faces, that the tree now holds.
-  virtual Results contents(const Caller& caller) = 0;
+  /// A copy of the points or vertices that the tree now holds, as they were given.
+  virtual Results coordinates(const Caller& caller) = 0;
   virtual void save(const Caller& caller, const std::filesystem::path& path) = 0;
 
   const Kind kind;
@@ -83,6 +83,8 @@ struct RayInput {
   PerRow tmin, tmax;
 };
 
+enum class RayAnswer { any_hit, first_hit, first_hit_with_normal };
+
 class MeshTree : public AnyTree {
  public:
   using AnyTree::AnyTree;
@@ -90,7 +92,8 @@ class MeshTree : public AnyTree {
   /// A build if there are `faces`, and else a refit.
   virtual void update(const Caller& caller, const Matrix& vertices,
                       const std::optional<Matrix>& faces) = 0;
-  virtual Results raycast(const Caller& caller, const RayInput& input, bool is_any) = 0;
+  virtual Results faces(const Caller& caller) = 0;
+  virtual Results raycast(const Caller& caller, const RayInput& input, RayAnswer answer) = 0;
   virtual Results closest(const Caller& caller, const Matrix& queries, double max_distance) = 0;
   virtual Results signed_distance(const Caller& caller, const Matrix& queries,
                                   double max_distance) = 0;

@@ -4,6 +4,7 @@ import multiprocessing
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -16,6 +17,12 @@ GRID = np.random.default_rng(2).integers(0, 100, (200, 3))
 
 def nearest(points):
     return PointTree(np.array(points, np.float64)).query(k=3)[1]
+
+
+def overwrite(array):
+    """Unless it is read-only, or of JAX."""
+    with suppress(ValueError, TypeError):
+        array[...] = 0
 
 
 def in_records(array):
@@ -87,6 +94,37 @@ def test_results_outlive_their_tree_and_later_calls(fw):
     assert_array_equal(fw.numpy(listed), expected)
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"boxsize": 7}, {"boxsize": [[7], [200]], "starts": [0, 50, 200]}], ids=str
+)
+@pytest.mark.parametrize("m", [2, 3])
+def test_data_is_the_trees_own(fw, options, m):
+    points = GRID[:, :m] + 0.1
+    given = fw.array(points)
+    tree = PointTree(given, **options)
+    for array in (given, tree.data):
+        overwrite(array)
+    assert_array_equal(fw.numpy(tree.data), points, strict=True)
+    tree.refit(tree.data[:, [1, 0, 2][:m]])
+    assert_array_equal(fw.numpy(tree.data), points[:, [1, 0, 2][:m]])
+
+
+def test_vertices_and_faces_are_the_trees_own(fw, cube):
+    vertices, faces = cube[0], cube[1].astype(np.int32)
+    given = fw.array(vertices), fw.array(faces)
+    mesh = MeshTree(*given)
+    for array in (*given, mesh.vertices, mesh.faces):
+        overwrite(array)
+    assert_array_equal(fw.numpy(mesh.vertices), vertices, strict=True)
+    assert_array_equal(fw.numpy(mesh.faces), faces, strict=True)
+
+
+def test_numpy_attributes_are_read_only_and_gathered_once():
+    for tree, name in ((TREE, "data"), (MESH, "vertices"), (MESH, "faces")):
+        assert not getattr(tree, name).flags.writeable
+        assert getattr(tree, name) is getattr(tree, name)
+
+
 def test_a_query_that_is_not_finite_finds_nothing():
     tree = PointTree(GRID)
     assert tree.query([np.nan, 0, 0]) == (np.inf, tree.n)
@@ -109,6 +147,9 @@ REFUSED = [
     ("data", lambda: TREE.refit(GRID[1:])),
     ("data", lambda: TREE.rebuild(GRID[:, :2])),
     ("leafsize", lambda: PointTree(GRID, 0)),
+    ("compact_nodes", lambda: PointTree(GRID, 32, 1.0)),
+    ("copy_data", lambda: PointTree(GRID, 32, True, 1)),
+    ("balanced_tree", lambda: PointTree(GRID, 32, True, False, [1, 1, 1])),
     ("boxsize", lambda: PointTree(GRID, boxsize=[1, 2])),
     ("boxsize", lambda: PointTree(GRID, boxsize=-1)),
     ("boxsize", lambda: PointTree(GRID, boxsize=1, cell=np.eye(3))),
@@ -139,18 +180,22 @@ REFUSED = [
     ("r", lambda: TREE.neighbors(np.nan)),
     ("r", lambda: TREE.neighbors([1, 2])),
     ("r", lambda: TREE.query_ball_point(X, [1, -1])),
+    ("exclude_self", lambda: PointTree(X).query(GRID, exclude_self=True)),
+    ("exclude_self", lambda: BATCH.query(X, exclude_self=True, starts=[0, 1, 2])),
+    ("half", lambda: PointTree(X).neighbors(1, x=[X, X], half=True)),
     ("output_type", lambda: TREE.query_pairs(1, output_type="list")),
     ("max_neighbors", lambda: TREE.neighbors(1, max_neighbors=-1)),
     ("eps", lambda: TREE.cluster(-1)),
     ("min_points", lambda: TREE.cluster(1, 0)),
     ("eps", lambda: PointTree(GRID, boxsize=100).cluster(1e4)),
     ("r", lambda: PointTree(GRID, boxsize=[100, 0, 0]).neighbors(np.inf)),
-    ("r", lambda: PointTree(GRID, boxsize=100).neighbors([1, 1e4], X)),
+    ("r", lambda: PointTree(GRID, boxsize=100).neighbors([1, 1e4], x=X)),
     ("vertices", lambda: MeshTree(GRID[:, :2], [[0, 1, 2]])),
     ("vertices", lambda: MeshTree(GRID * np.nan, [[0, 1, 2]])),
     ("vertices", lambda: MESH.refit(GRID[1:])),
     ("faces", lambda: MeshTree(GRID, [[0, 1, 2, 3]])),
     ("faces", lambda: MeshTree(GRID, [[0.0, 1.0, 2.0]])),
+    ("faces", lambda: MESH.rebuild(GRID, [0, 1, 2])),
     ("origins", lambda: MESH.raycast([0, 0], X)),
     ("directions", lambda: MESH.raycast(X, GRID)),
     ("tmax", lambda: MESH.occluded(X, X, tmax=[1, 2, 3])),
@@ -165,6 +210,12 @@ def test_an_error_names_its_argument(name, call):
         call()
 
 
+def test_the_queries_of_a_list_are_given_by_name():
+    for arguments in ((X, 1), (1, X)):
+        with pytest.raises(TypeError, match=r"neighbors\(r, x=points\)"):
+            TREE.neighbors(*arguments)
+
+
 def test_a_result_that_cannot_fit_is_a_memory_error():
     with pytest.raises(MemoryError):
         TREE.query(np.zeros((100_000, 3)), 2**31 - 1)
@@ -172,13 +223,15 @@ def test_a_result_that_cannot_fit_is_a_memory_error():
 
 def test_threads_share_a_tree_while_it_is_rebuilt(fw, rng, cube):
     points = fw.array(rng.random((5000, 3)))
-    tree, mesh = PointTree(points), MeshTree(*map(fw.array, cube))
+    box = [fw.array(each) for each in cube]
+    tree, mesh = PointTree(points), MeshTree(*box)
     calls = [
         lambda: tree.query(points, 4)[1],
         lambda: tree.neighbors(0.05)[1],
         lambda: tree.rebuild(points) or tree.cluster(0.03),
         lambda: mesh.raycast(points, points).t,
-        lambda: mesh.signed_distance(points),
+        lambda: mesh.rebuild(*box) or mesh.signed_distance(points),
+        lambda: tree.data,
     ]
     with ThreadPoolExecutor(8) as pool:
         results = list(pool.map(lambda call: fw.numpy(call()), calls * 6))

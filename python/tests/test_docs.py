@@ -1,9 +1,12 @@
+import inspect
 import re
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+
+import mortree
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -32,3 +35,22 @@ def test_the_code_runs(page, tmp_path, monkeypatch, framework, request):
         else:
             lines_before = "\n" * text.count("\n", 0, block.start(1))
             exec(compile(lines_before + block[1], page, "exec"), names)
+
+
+def as_documented(function):
+    """Its parameters without annotations, and without those that only catch mistakes."""
+    parameters = [
+        each.replace(annotation=each.empty)
+        for each in inspect.signature(function).parameters.values()
+        if each.name != "self" and each.kind is not each.VAR_POSITIONAL
+    ]
+    return f"`{function.__name__}{inspect.Signature(parameters)}`".replace("'", '"')
+
+
+def test_the_manual_has_every_signature_as_it_is():
+    text = " ".join((ROOT / "docs/python.md").read_text("utf-8").split())
+    functions = [mortree.load, mortree.PointTree, mortree.MeshTree]
+    for kind in functions[1:]:
+        methods = inspect.getmembers(kind, inspect.isfunction)
+        functions += [method for name, method in methods if not name.startswith("_")]
+    assert [each for each in map(as_documented, functions) if each not in text] == []

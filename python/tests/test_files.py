@@ -61,13 +61,26 @@ class Labelled(PointTree):
 
 def test_a_pickle_has_the_tree_as_it_was_built_and_only_public_names(rng):
     points = rng.random((10, 3))
-    tree = Labelled(points.copy())
+    given = points.copy()
+    tree = Labelled(given)
     tree.label = "dust"
-    tree.data[:] = 0
+    given[:] = 0
     back = pickle.loads(pickle.dumps(tree))
     assert (type(back), back.label) == (Labelled, "dust")
     assert_array_equal(back.data, points)
     assert b"mortree._" not in pickle.dumps(PointTree(points))
+
+
+def test_a_pickle_of_format_1_opens(cube):
+    points = {"data": cube[0], "leafsize": 4, "cell": np.eye(3), "pbc": [1, 0, 1], "starts": None}
+    mesh = {"vertices": cube[0], "faces": cube[1].astype(np.int32)}
+    for kind, inputs in ((PointTree, points), (MeshTree, mesh)):
+        tree = kind.__new__(kind)
+        tree.__setstate__(
+            {"format": 1, "framework": "numpy", "device": -1, "inputs": inputs, "attributes": {}}
+        )
+        for name, value in inputs.items():
+            assert_array_equal(getattr(tree, name), value)
 
 
 def test_a_pickle_from_a_missing_gpu_opens_on_the_cpu(rng):
@@ -102,7 +115,7 @@ def test_files_from_cpp(root):
     trees = root / "tests/io/trees"
     assert len(mortree.load(trees / "mesh.mtree").faces) > 0
     assert len(mortree.load(trees / "systems.mtree").starts) > 2
-    with pytest.raises(ValueError, match="points or of 3D triangles"):
+    with pytest.raises(ValueError, match="3D spheres in double, and no points or triangles"):
         mortree.load(trees / "spheres.mtree")
 
 
@@ -120,8 +133,9 @@ def test_bad_files(tmp_path, rng):
         mortree.load(path)
     with pytest.raises(OSError, match="cannot write"):
         tree.save(tmp_path / "missing/a.mtree")
-    with pytest.raises(ValueError, match="path"):
-        tree.save(tmp_path / "a.ply")
+    for name in ("a.ply", ".mtree"):
+        with pytest.raises(ValueError, match=r"path must end in \.mtree"):
+            tree.save(tmp_path / name)
     tree.save(path)
     with pytest.raises(ValueError, match="dtype"):
         mortree.load(path, dtype=int)

@@ -104,7 +104,9 @@ def test_memory_is_the_frameworks_and_goes_back(streams, cube):
     before = streams.used_bytes()
     tree, mesh = PointTree(points), MeshTree(points, cube[1].tolist())
     assert streams.used_bytes() > before + POINTS.nbytes
-    results = tree.query(k=4), tree.neighbors(0.05), mesh.raycast(points, points)
+    results = [tree.query(k=4), tree.neighbors(0.05), mesh.raycast(points, points), tree.data]
+    mesh.rebuild(points, cube[1][:5].tolist())
+    results += [mesh.raycast(points, points, normal=True), mesh.vertices, mesh.faces]
     del tree, mesh, results
     assert streams.used_bytes() == before
 
@@ -160,7 +162,7 @@ def test_tensors(framework, label):
     fw = framework(label)
     points = fw.array(POINTS).requires_grad_()
     tree = PointTree(points)
-    assert tree.data.data_ptr() == points.data_ptr()
+    assert not tree.data.requires_grad
     distances, ids = tree.query(points * 1, 4)
     assert not distances.requires_grad
     assert_array_equal(fw.numpy(ids), NEAREST)

@@ -31,6 +31,19 @@ def test_rays_agree_with_trimesh(fw, rng, torus, dtype):
     assert_array_equal(occluded, hit, strict=True)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_normals_agree_with_trimesh(fw, rng, torus, dtype):
+    rays = [fw.array(each) for each in rng.uniform(-1, 1, (2, 10, 20, 3)).astype(dtype)]
+    mesh = MeshTree(fw.array(torus.vertices.astype(dtype)), fw.array(torus.faces))
+    hits = mesh.raycast(*rays, normal=True)
+    for found, expected in zip(hits, mesh.raycast(*rays), strict=True):
+        assert_array_equal(fw.numpy(found), fw.numpy(expected), strict=True)
+    ids = fw.numpy(hits.triangle)
+    assert 0 < (ids >= 0).sum() < 200
+    expected = np.where(ids[..., None] >= 0, torus.face_normals[ids], 0).astype(dtype)
+    assert_allclose(fw.numpy(hits.normal), expected, atol=1e-5, strict=True)
+
+
 def test_distances_agree_with_trimesh(fw, rng, torus):
     x = rng.uniform(-1, 1, (200, 3)) * [1.5, 1.5, 0.6]
     mesh = MeshTree(fw.array(torus.vertices), fw.array(torus.faces))
@@ -80,6 +93,35 @@ def test_refit_moves_every_query(fw, cube, is_used_first):
     assert answers() == [1.5, 0.5, -0.5]
     assert_array_equal(fw.numpy(mesh.vertices), cube[0] * 4)
     assert_array_equal(fw.numpy(mesh.faces), cube[1])
+
+
+def test_rebuild_takes_any_new_mesh(fw, rng, cube, torus):
+    x = fw.array(rng.uniform(-1, 1, (50, 3)))
+    mesh, none = MeshTree(*map(fw.array, cube)), np.empty((0, 3))
+
+    def answers(of):
+        return of.vertices, of.faces, of.raycast(x, x).t, of.signed_distance(x)
+
+    for arrays in (cube, (torus.vertices, torus.faces), (none, none), (cube[0], cube[1][:, ::-1])):
+        vertices, faces = map(fw.array, arrays)
+        mesh.rebuild(vertices * 2, faces)
+        mesh.refit(vertices)
+        assert len(mesh) == len(faces)
+        for found, expected in zip(answers(mesh), answers(MeshTree(vertices, faces)), strict=True):
+            assert_array_equal(fw.numpy(found), fw.numpy(expected), strict=True)
+
+
+def test_a_failed_rebuild_is_not_answered_from(fw, cube):
+    vertices, faces = map(fw.array, cube)
+    mesh = MeshTree(vertices, faces)
+    with pytest.raises(ValueError, match="faces: triangle 0 has a vertex index out of range"):
+        mesh.rebuild(vertices, [[0, 1, 8]])
+    with pytest.raises(ValueError, match="refit"):
+        mesh.refit(vertices)
+    with pytest.raises(RuntimeError, match="refit or rebuild failed"):
+        mesh.contains([0.5, 0.5, 0.5])
+    mesh.rebuild(vertices, faces)
+    assert fw.numpy(mesh.contains([0.5, 0.5, 0.5]))
 
 
 def test_the_first_ray_sees_the_mesh_as_it_was_built(cube):

@@ -19,7 +19,7 @@ def entries(*columns):
 
 
 def entries_of(fw, found):
-    offsets, *rest = map(fw.numpy, found)
+    offsets, *rest = map(fw.numpy, (*found, *vars(found).values()))
     return entries(rows_of(offsets), *rest)
 
 
@@ -37,7 +37,9 @@ def test_a_half_list_has_each_pair_once_with_its_vector(fw, rng):
     points = rng.uniform(-1, 2, (40, 3)) @ CELL
     tree = PointTree(fw.array(points), cell=CELL)
     found = tree.neighbors(4.5, half=True, distances=True, shifts=True, displacements=True)
-    offsets, j, distances, shifts, displacements = map(fw.numpy, found)
+    offsets, j = map(fw.numpy, found)
+    extras = found.distances, found.displacements, found.shifts
+    distances, displacements, shifts = map(fw.numpy, extras)
     i = rows_of(offsets)
     assert (offsets.dtype, j.dtype, shifts.dtype) == (np.int64, np.int32, np.int32)
     assert_allclose(displacements, points[j] - points[i] + shifts @ CELL, atol=1e-12)
@@ -55,10 +57,25 @@ def test_lists_agree_with_brute_force(fw, rng, m):
     assert entries_of(fw, tree.neighbors(0.1)) == entries(*np.nonzero(own <= 0.1))
     found = tree.neighbors(fw.array(radii))
     assert entries_of(fw, found) == entries(*np.nonzero(own <= radii[:, None]))
-    assert entries_of(fw, tree.neighbors(0.2, fw.array(x))) == entries(*np.nonzero(given <= 0.2))
-    _, nearest = tree.neighbors(2, fw.array(x), max_neighbors=3)
+    assert entries_of(fw, tree.neighbors(0.2, x=fw.array(x))) == entries(*np.nonzero(given <= 0.2))
+    _, nearest = tree.neighbors(2, x=fw.array(x), max_neighbors=3)
     assert_array_equal(fw.numpy(nearest).reshape(50, 3), np.argsort(given)[:, :3])
     assert_array_equal(fw.numpy(tree.query(k=2, exclude_self=True)[1]), np.argsort(own)[:, :2])
+
+
+@pytest.mark.parametrize("starts", [None, [0, 10, 25, 30]], ids=str)
+def test_row_i_of_the_queries_stands_for_point_i(fw, rng, starts):
+    points, x = rng.random((30, 3)), rng.random((20, 3))
+    tree, options = PointTree(fw.array(points), starts=starts), {"x": fw.array(x)}
+    i, j = np.indices((20, 30))
+    apart = np.linalg.norm(x[:, None] - points, axis=-1)
+    if starts is not None:
+        options["starts"] = [0, 10, 20, 20]
+        apart[np.digitize(i, starts) != np.digitize(j, starts)] = np.inf
+    found = tree.neighbors(0.6, half=True, **options)
+    assert entries_of(fw, found) == entries(*np.nonzero((apart <= 0.6) & (i < j)))
+    ids = fw.numpy(tree.query(k=5, exclude_self=True, **options)[1])
+    assert_array_equal(ids, np.argsort(np.where(i == j, np.inf, apart))[:, :5])
 
 
 @pytest.mark.parametrize("min_points", [1, 5])
@@ -102,7 +119,7 @@ def test_refit_and_rebuild_follow_the_points_and_the_box(fw, rng):
     tree = PointTree(fw.array(rng.random((200, 3))), boxsize=1)
 
     def check(points, boxsize):
-        assert tree.n == len(points)
+        assert tree.n == len(tree) == len(points)
         assert_array_equal(fw.numpy(tree.data), points)
         expected = cKDTree(points, boxsize=boxsize).query(points, 4)[1]
         assert_array_equal(fw.numpy(tree.query(k=4)[1]), expected)
@@ -132,5 +149,7 @@ def test_a_failed_update_is_not_answered_from(fw, rng):
             update(fw.array(bad))
         with pytest.raises(RuntimeError, match="refit or rebuild failed"):
             tree.query()
+        with pytest.raises(RuntimeError, match="refit or rebuild failed"):
+            _ = tree.data
         update(fw.array(points))
         assert_array_equal(fw.numpy(tree.query()[1]), np.arange(50))

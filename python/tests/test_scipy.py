@@ -115,7 +115,7 @@ def test_the_constructor_and_attributes(rng):
     ours, theirs = (kind(points, 16, False, False, False, 2.0) for kind in (PointTree, cKDTree))
     assert (ours.n, ours.m, ours.leafsize) == (theirs.n, theirs.m, theirs.leafsize)
     assert_array_equal(ours.boxsize, theirs.boxsize, strict=True)
-    assert ours.data is points
-    assert not np.shares_memory(PointTree(points, copy_data=True).data, points)
+    assert_array_equal(ours.data, theirs.data, strict=True)
+    assert PointTree(points, 16, np.True_, True).n == 30
     assert PointTree(points).boxsize is None
     assert PointTree(points, leafsize=1000).leafsize == 256

@@ -1,0 +1,273 @@
+"""The spaces of PyTorch, CuPy and JAX, and which space an array is in.
+
+A framework is imported only once the caller has passed one of its arrays.
+"""
+
+import importlib
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._spaces import HOST, NUMPY, Array, Caller, Result, Shape, Space, dtype_name
+
+_DLPACK_HOST = (1, 3)
+_DLPACK_CUDA = 2
+
+
+class _TorchCpu(Space):
+    framework = "torch"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.torch = importlib.import_module("torch")
+
+    def unwrap(self, value: Any) -> Array:
+        is_narrow = value.is_floating_point() and value.element_size() < 4
+        return (value.float() if is_narrow else value).numpy(force=True)
+
+    def wrap(self, array: Array) -> Array:
+        return self.torch.from_numpy(array)
+
+
+class _TorchGpu(Space):
+    framework = "torch"
+
+    def __init__(self, device: int) -> None:
+        super().__init__(device)
+        self.xp = torch = importlib.import_module("torch")
+        self.place = torch.device("cuda", device)
+        self.no_bytes = torch.empty(0, dtype=torch.uint8, device=self.place)
+        self.to_dlpack = importlib.import_module("torch.utils.dlpack").to_dlpack
+        # The public way makes a Stream at every call, which shows in the time of a rebuild.
+        self.stream_of = getattr(torch._C, "_cuda_getCurrentRawStream", None) or (
+            lambda index: torch.cuda.current_stream(index).cuda_stream
+        )
+
+    def lend(self, size: int) -> tuple[object, int]:
+        block = self.no_bytes.new_empty(size)
+        return block, block.data_ptr()
+
+    def caller(self, threads: int = 0) -> Caller:
+        return self.stream_of(self.device), self.lend, True, 0
+
+    def is_ready(self, value: Any, dtype: str) -> bool:
+        return (
+            type(value) is self.xp.Tensor
+            and value.dtype is getattr(self.xp, dtype)
+            and value.device == self.place
+            and value.layout is self.xp.strided
+            and not (value.requires_grad or value.is_neg())
+        )
+
+    def unwrap(self, value: Any) -> Array:
+        value = value.detach() if value.requires_grad else value
+        return value.resolve_neg() if value.is_neg() else value
+
+    def upload(self, array: Array) -> Array:
+        return self.xp.tensor(np.array(array, order="C"), device=self.place)
+
+    def download(self, array: Array) -> Array:
+        is_narrow = array.is_floating_point() and array.element_size() < 4
+        return (array.float() if is_narrow else array).numpy(force=True)
+
+    def cast(self, array: Array, dtype: str) -> Array:
+        wanted = getattr(self.xp, dtype)
+        return array if array.dtype is wanted else array.to(wanted)
+
+    def copy(self, array: Array) -> Array:
+        return array.clone(memory_format=self.xp.contiguous_format)
+
+    def export(self, array: Array) -> object:
+        return self.to_dlpack(array)
+
+    def view(self, memory: Any, dtype: str, shape: Shape) -> Array:
+        return memory.view(getattr(self.xp, dtype)).view(shape)
+
+
+class _Cupy(Space):
+    framework = "cupy"
+
+    def __init__(self, device: int) -> None:
+        super().__init__(device)
+        self.xp = importlib.import_module("cupy")
+
+    def lend(self, size: int) -> tuple[object, int]:
+        block = self.xp.cuda.alloc(size)  # The compiled module has made the device current.
+        return block, block.ptr
+
+    def caller(self, threads: int = 0) -> Caller:
+        return self.xp.cuda.get_current_stream(self.device).ptr, self.lend, True, 0
+
+    def is_ready(self, value: Any, dtype: str) -> bool:
+        is_here = type(value) is self.xp.ndarray and value.data.device_id == self.device
+        return is_here and value.dtype == dtype
+
+    def unwrap(self, value: Any) -> Array:
+        return value
+
+    def upload(self, array: Array) -> Array:
+        return self.compute(lambda xp: xp.asarray(array))
+
+    def download(self, array: Array) -> Array:
+        return self.compute(lambda _: array.get())
+
+    def compute(self, work: Callable[[Any], Array]) -> Array:
+        with self.xp.cuda.Device(self.device):
+            return work(self.xp)
+
+    def cast(self, array: Array, dtype: str) -> Array:
+        if dtype_name(array.dtype) == dtype:
+            return array
+        return self.compute(lambda _: array.astype(dtype))
+
+    def export(self, array: Array) -> object:
+        # The call goes on the array's own stream, so DLPack has nothing to order.
+        return (array if min(array.strides) >= 0 else self.copy(array)).__dlpack__(stream=-1)
+
+    def view(self, memory: Any, dtype: str, shape: Shape) -> Array:
+        return self.xp.ndarray(shape, dtype, memory)
+
+
+class _JaxCpu(Space):
+    framework = "jax"
+
+    def __init__(self, device: int = HOST) -> None:
+        super().__init__(device)
+        self.jax = importlib.import_module("jax")
+        places = self.jax.local_devices(backend="cpu" if device == HOST else "gpu")
+        places = [each for each in places if device in (HOST, each.local_hardware_id)]
+        if not places:
+            raise RuntimeError(f"JAX has no GPU {device}")
+        self.place = places[0]
+
+    def has_64_bits(self) -> bool:
+        return bool(self.jax.config.jax_enable_x64)
+
+    def wrap(self, array: Array) -> Array:
+        return self.jax.device_put(array, self.place)
+
+
+class _Offer:
+    """A result that is being written on the default stream, for `from_dlpack`."""
+
+    def __init__(self, capsule: object, device: int) -> None:
+        self.capsule, self.device = capsule, device
+
+    def __dlpack__(self, *, stream: int | None = None, **_: object) -> object:
+        _core.follow_default_stream(self.device, stream)
+        return self.capsule
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CUDA, self.device
+
+
+class _JaxGpu(_JaxCpu):
+    """JAX shows neither its stream nor its allocator, so calls wait for their input and output."""
+
+    def __init__(self, device: int) -> None:
+        super().__init__(device)
+        self.xp = importlib.import_module("jax.numpy")
+
+    def run(
+        self,
+        query: Callable[..., list[Result]],
+        arguments: tuple[Any, ...],
+        shapes: Sequence[Shape],
+        threads: int = 0,
+    ) -> list[Array]:
+        try:
+            return super().run(query, arguments, shapes)
+        finally:
+            # JAX reuses the memory of an argument as soon as it is let go.
+            _core.follow_default_stream(self.device, None)
+
+    def require(self, dtype: str) -> None:
+        if dtype == "float64" and not self.has_64_bits():
+            raise ValueError("the tree is in float64, which JAX has only with jax_enable_x64")
+
+    def unwrap(self, value: Any) -> Array:
+        return value
+
+    def wrap(self, array: Array) -> Array:
+        return array
+
+    def upload(self, array: Array) -> Array:
+        self.require(dtype_name(array.dtype))
+        return self.jax.device_put(array, self.place)
+
+    def download(self, array: Array) -> Array:
+        return np.asarray(array)
+
+    def cast(self, array: Array, dtype: str) -> Array:
+        self.require(dtype)
+        if dtype_name(array.dtype) == dtype:
+            return array
+        return array.astype(self.jax.dtypes.canonicalize_dtype(dtype))
+
+    def export(self, array: Array) -> object:
+        return array.block_until_ready().__dlpack__()
+
+    def view(self, memory: Any, dtype: str, shape: Shape) -> Array:
+        return self.xp.from_dlpack(_Offer(memory.to_dlpack(dtype, shape), self.device))
+
+
+@cache
+def space_named(framework: str, device: int) -> Space:
+    if framework == "torch":
+        return _TorchCpu() if device == HOST else _TorchGpu(device)
+    if framework == "jax":
+        return _JaxCpu() if device == HOST else _JaxGpu(device)
+    return _Cupy(device) if framework == "cupy" else NUMPY
+
+
+def _of_torch(tensor: Any, name: str) -> Space:
+    if tensor.layout is not sys.modules["torch"].strided:
+        raise ValueError(f"{name} must be a dense tensor")
+    if not (tensor.is_cuda or tensor.is_cpu):
+        raise ValueError(f"{name} is on {tensor.device}, which is not the CPU or an NVIDIA GPU")
+    return space_named("torch", tensor.get_device())
+
+
+def _of_jax(array: Any, name: str) -> Space:
+    if isinstance(array, sys.modules["jax"].core.Tracer):
+        raise ValueError(f"{name} is being traced: call mortree outside jit, grad and vmap")
+    place, *others = array.devices()
+    if others or place.platform not in ("cpu", "gpu", "cuda"):
+        raise ValueError(f"{name} must be on the CPU or on one NVIDIA GPU")
+    return space_named("jax", HOST if place.platform == "cpu" else place.local_hardware_id)
+
+
+def _of_other(value: Any, name: str) -> Space:
+    if value.__dlpack_device__()[0] not in _DLPACK_HOST:
+        raise ValueError(
+            f"{name} is not on the CPU, so it must be an array of PyTorch, CuPy or JAX"
+        )
+    return NUMPY
+
+
+_finders: dict[type, Callable[[Any, str], Space | None]] = {np.ndarray: lambda _, __: NUMPY}
+
+
+def _finder_for(value: Any) -> Callable[[Any, str], Space | None]:
+    def is_a(module: str, kind: str) -> bool:
+        return isinstance(value, getattr(sys.modules.get(module), kind, ()))
+
+    if is_a("torch", "Tensor"):
+        return _of_torch
+    if is_a("cupy", "ndarray"):
+        return lambda array, _: space_named("cupy", array.device.id)
+    if is_a("jax", "Array"):
+        return _of_jax
+    return _of_other if hasattr(value, "__dlpack_device__") else lambda _, __: None
+
+
+def space_of(value: Any, name: str) -> Space | None:
+    """None for a list or a number, which is at home anywhere."""
+    finder = _finders.get(type(value))
+    if finder is None:
+        finder = _finders[type(value)] = _finder_for(value)
+    return finder(value, name)

@@ -1,0 +1,96 @@
+"""What queries return.
+
+Each result is a named tuple whose items never change, so that unpacking it stays right. What comes
+only with an option, or with a later release, is an attribute and not an item.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from ._spaces import Array
+
+
+class _OnRequest:
+    """Stands behind an attribute that a result has only if its option was given."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, result: object, owner: type) -> Array:
+        if result is None:
+            return self
+        raise AttributeError(f"{owner.__name__} has {self.name} only with {self.name}=True")
+
+
+def _describe(result: Any) -> str:
+    fields = result._asdict() | vars(result)
+    listed = ", ".join(f"{name}={value!r}" for name, value in fields.items())
+    return f"{type(result).__name__}({listed})"
+
+
+def _require_one_query(count: int, instead: str) -> None:
+    if count != 1:
+        raise ValueError(f"the result of {count} queries is neither true nor false: use {instead}")
+
+
+def _has_triangle(result: Any) -> bool:
+    _require_one_query(math.prod(result.triangle.shape), "triangle >= 0")
+    return bool(result.triangle >= 0)
+
+
+class _Neighbors(NamedTuple):
+    offsets: Array
+    """Row i is `ids[offsets[i]:offsets[i + 1]]`."""
+    ids: Array
+
+
+class Neighbors(_Neighbors):
+    """A neighbour list. It unpacks as `offsets, ids`, and for one query is true if it has any."""
+
+    distances = _OnRequest()
+    displacements = _OnRequest()
+    """`data[j] - x[i] + shift @ cell`."""
+    shifts = _OnRequest()
+
+    __repr__ = _describe
+
+    def __bool__(self) -> bool:
+        _require_one_query(len(self.offsets) - 1, "len(ids) > 0")
+        return len(self.ids) > 0
+
+
+class _Hits(NamedTuple):
+    t: Array
+    """The point is `origin + t * direction`. Infinite for a miss."""
+    triangle: Array
+    """-1 for a miss."""
+    uv: Array
+    """The point is `(1 - u - v) * a + u * b + v * c`."""
+
+
+class Hits(_Hits):
+    """The first hit of each ray. For one ray, it is true if that hit."""
+
+    normal = _OnRequest()
+    """Of unit length along `cross(b - a, c - a)`, whichever side was hit. Zero for a miss."""
+
+    __repr__ = _describe
+    __bool__ = _has_triangle
+
+
+class _Closest(NamedTuple):
+    point: Array
+    """NaN if none was found."""
+    distance: Array
+    """Infinite if none was found."""
+    triangle: Array
+    """-1 if none was found."""
+    uv: Array
+    """The point is `(1 - u - v) * a + u * b + v * c`."""
+
+
+class Closest(_Closest):
+    """The closest point on a mesh to each query. For one query, it is true if one was found."""
+
+    __repr__ = _describe
+    __bool__ = _has_triangle

@@ -1,0 +1,164 @@
+"""One search in a tree of points: who asks, and the forms that its answer can take."""
+
+import math
+from collections.abc import Sequence
+from enum import IntEnum
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _arguments as arguments
+from . import _core
+from ._domain import Domain
+from ._results import Neighbors
+from ._spaces import NUMPY, Array, Shape, Space
+
+
+class _Form(IntEnum):
+    """ListForm in trees.hpp."""
+
+    OFFSETS = 0
+    ROWS = 1
+    PAIRS = 2
+
+
+_EXTRAS = ("distances", "shifts", "displacements")
+"""In the order of ListRequest in trees.hpp."""
+
+
+def _sorted_sets(offsets: Array, ids: Array) -> tuple[Array, Array]:
+    """A list in NumPy, with each row sorted and without repeats."""
+    row_keys = np.arange(len(offsets), dtype=np.int64) << 31
+    keys = np.sort(np.repeat(row_keys[:-1], np.diff(offsets)) | ids)
+    keys = keys[np.diff(keys, prepend=-1) != 0]
+    return np.searchsorted(keys, row_keys), keys & arguments.MAX_COUNT
+
+
+class Search(NamedTuple):
+    core: _core.PointTree
+    domain: Domain
+    n: int
+    m: int
+    dtype: str
+    space: Space
+    points: object = None
+    """Those that ask, or None for the tree's own."""
+    starts: Array = None
+    shape: Shape = (-1,)
+    """Of the queries. -1 for the tree's own, whose number another thread may change."""
+
+    def require_rows_as_ids(self, option: str) -> None:
+        """For an option that compares a query's row with an id."""
+        if self.points is None:
+            return
+        count = math.prod(self.shape)
+        if count > self.n:
+            problem = f"x has {count} rows for the tree's {self.n} points"
+        elif self.starts is not None and (self.starts != self.domain.starts.clip(0, count)).any():
+            problem = "starts puts them in different systems"
+        else:
+            return
+        raise ValueError(f"{option} takes row i of x for point i of the tree, but {problem}")
+
+    def nearest(
+        self, k: int | Sequence[int], bound: float, exclude_self: bool, threads: int
+    ) -> tuple[Array, Array]:
+        ranks = None
+        if isinstance(k, int) or np.ndim(k) == 0:
+            most = arguments.integer(k, "k", 1)
+        else:
+            ranks = [arguments.integer(rank, "k", 1) - 1 for rank in k]
+            most = max(ranks, default=0) + 1
+        space = self.space
+        shape = (*self.shape, most) if ranks is not None or most > 1 else self.shape
+        request = (self.points, self.starts, most, bound, exclude_self)
+        distances, ids = space.run(self.core.nearest, request, (shape, shape), threads)
+        if ranks is not None:
+            columns = space.upload(np.array(ranks, np.int32))
+            distances, ids = space.compute(lambda _: (distances[..., columns], ids[..., columns]))
+        if not shape and space is NUMPY:
+            return distances.item(), ids.item()
+        return space.wrap(distances), space.wrap(ids)
+
+    def neighbors(self, r: Any, half: bool, most: int | None, wanted: dict[str, bool]) -> Neighbors:
+        extras = [name for name in _EXTRAS if wanted[name]]
+        results = self._within(self._radius(r), _Form.ROWS, half=half, most=most, extras=extras)
+        offsets, ids, *rest = map(self.space.wrap, results)
+        found = Neighbors(offsets, ids)
+        vars(found).update(zip(extras, rest, strict=True))
+        return found
+
+    def ball_lists(self, r: Any, threads: int, *, is_sorted: bool) -> Any:
+        radius, repeats = self._for_each_id_once(self._radius(r))
+        offsets, ids = self._rows_on_host(radius, threads, as_sets=repeats or is_sorted)
+        flat = ids.tolist()
+        lists = (flat[begin:end] for begin, end in pairwise(offsets.tolist()))
+        return np.fromiter(lists, object, len(offsets) - 1).reshape(self.shape)[()]
+
+    def ball_lengths(self, r: Any, threads: int) -> Array:
+        space = self.space
+        radius, repeats = self._for_each_id_once(self._radius(r))
+        if repeats:
+            offsets = space.upload(self._rows_on_host(radius, threads, as_sets=True)[0])
+        else:
+            (offsets,) = self._within(radius, _Form.OFFSETS, threads=threads)
+        lengths = space.compute(lambda _: (offsets[1:] - offsets[:-1]).reshape(self.shape))
+        return lengths[()] if space is NUMPY else space.wrap(lengths)
+
+    def pairs(self, r: float) -> Array:
+        """Each i < j once, as an array to work on."""
+        radius, repeats = self._for_each_id_once(r)
+        (pairs,) = self._within(radius, _Form.PAIRS, half=True)
+        if not repeats:
+            return pairs
+        images = self.space.download(pairs)
+        return self.space.upload(np.unique(images[images[:, 0] != images[:, 1]], axis=0))
+
+    def _radius(self, r: Any) -> float | Array:
+        shape = (self.n,) if self.points is None else self.shape
+        radius = arguments.per_row(self.space, r, "r", self.dtype, shape)
+        if isinstance(radius, float):
+            return arguments.length(radius, "r")
+        if not self.space.compute(lambda _: bool((radius >= 0).all())):
+            raise ValueError("r must be zero or more")
+        return radius
+
+    def _for_each_id_once(self, radius: float | Array) -> tuple[float | Array, bool]:
+        """A radius that finds the same ids, and whether it may find several images of one."""
+        space, domain = self.space, self.domain
+        if domain.cell is None:
+            return radius, False
+        if isinstance(radius, float):
+            return min(radius, domain.covering_radius), radius >= domain.one_image_radius
+        repeats = space.compute(lambda _: bool((radius >= domain.one_image_radius).any()))
+        return space.compute(lambda _: radius.clip(None, domain.covering_radius)), repeats
+
+    def _rows_on_host(
+        self, radius: float | Array, threads: int, *, as_sets: bool
+    ) -> tuple[Array, Array]:
+        offsets, ids = map(self.space.download, self._within(radius, _Form.ROWS, threads=threads))
+        return _sorted_sets(offsets, ids) if as_sets else (offsets, ids)
+
+    def _within(
+        self,
+        radius: float | Array,
+        form: _Form,
+        *,
+        threads: int = 0,
+        half: bool = False,
+        most: int | None = None,
+        extras: Sequence[str] = (),
+    ) -> list[Array]:
+        space, radii = self.space, None
+        if isinstance(radius, float):
+            self.domain.require_within_reach(radius, "r")
+        else:
+            if self.domain.cell is not None and len(radius) > 0:
+                self.domain.require_within_reach(float(space.download(radius).max()), "r")
+            radius, radii = 0.0, space.export(space.copy(radius))
+        shapes: list[Shape] = [(-1, 2)] if form is _Form.PAIRS else [(-1,), (-1,)]
+        shapes += [(-1,) if name == "distances" else (-1, self.m) for name in extras]
+        flags = [name in extras for name in _EXTRAS]
+        request = (self.points, self.starts, radius, radii, form, half, most, *flags)
+        return space.run(self.core.within, request, shapes, threads)
