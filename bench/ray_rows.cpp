@@ -14,7 +14,7 @@ struct TraceInline {
   Hit<float>* hits;
 
   MORTREE_HOST_DEVICE void operator()(Index i) const {
-    const RayHit<float> hit = closest_hit(mesh, rays[i]);
+    const SurfaceHit<float> hit = closest_hit(mesh, rays[i]);
     hits[i] = {hit.id, hit.t, hit.u, hit.v};
   }
 };
@@ -51,7 +51,7 @@ class MeshRows {
     detail::validate_arrays(detail::host_copy(backend, tree));
     closest_hits(backend_, tree, rays_, hits_);
     checked_count(row, to_host(backend_, hits_));
-    suite_.rows.push_back({row, ms, tree.sah_cost(backend), memory});
+    suite_.rows.push_back({row, ms, stats(backend, tree).sah_cost, memory});
   }
 
   void add_traces() {
@@ -63,7 +63,7 @@ class MeshRows {
     const RayBvh fast(backend_, triangles(vertices_, corners_), Quality::fast);
     add_trace("rays-fast/", hits_, [&] { closest_hits(backend_, fast, rays_, hits_); });
 
-    Buffer<RayHit<float>, Backend> full(backend_, ray_count);
+    Buffer<SurfaceHit<float>, Backend> full(backend_, ray_count);
     add_trace("rays-normals/", full, [&] { closest_hits(backend_, tree, rays_, full); });
     const auto instance = to_backend(backend_, std::vector<Instance<float>>(1));
     const Scene<float, Backend> scene(backend_, {tree.view()}, instance);

@@ -53,7 +53,7 @@ void add_rows_of(Suite& suite, const std::string& name, const Model& model) {
 
   const auto sent_instances = to_backend(backend, instances);
   const auto sent_rays = to_backend(backend, rays);
-  Buffer<RayHit<float>, Backend> hits(backend, ray_count);
+  Buffer<SurfaceHit<float>, Backend> hits(backend, ray_count);
   Scene<float, Backend> scene(backend, {mesh.view()});
   const double build_ms = suite.time(backend, [&] { scene.rebuild(backend, sent_instances); });
   const double ms = suite.time(backend, [&] { closest_hits(backend, scene, sent_rays, hits); });

@@ -21,7 +21,9 @@ template <class Backend>
 Set<Backend> make_set(const Backend& backend, std::size_t capacity) {
   Schema schema;
   schema.attribute<Vec3f>("velocity").attribute<Vec3f>("force").attribute<Stress>("stress");
-  schema.attribute("mass", 1.0F).attribute<float>("density").attribute<Index>("label", no_id);
+  schema.attribute<float>("mass", 1.0F)
+      .attribute<float>("density")
+      .attribute<Index>("label", no_id);
   static_assert(3 * sizeof(Vec3f) + sizeof(Stress) + 3 * sizeof(float) == attribute_bytes);
   Set<Backend> set(backend, schema, capacity);
   set.append(backend, points(to_backend(backend, uniform_points(set_size))));

@@ -43,10 +43,10 @@ void cast_ray(const Backend& backend) {
 
   const mortree::Ray3f down{/*origin=*/{0.75F, 0.75F, 2}, /*direction=*/{0, 0, -1}};
   const auto rays = mortree::to_backend(backend, std::vector{down});
-  mortree::Buffer<mortree::RayHit<float>, Backend> hits(backend, rays.size());
+  mortree::Buffer<mortree::SurfaceHit<float>, Backend> hits(backend, rays.size());
   mortree::closest_hits(backend, mesh, rays, hits);
 
-  const mortree::RayHit<float> hit = mortree::to_host(backend, hits)[0];
+  const mortree::SurfaceHit<float> hit = mortree::to_host(backend, hits)[0];
   std::printf("The ray hits triangle %d at t = %.3g\n", hit.id, hit.t);
 }
 

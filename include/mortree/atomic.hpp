@@ -21,12 +21,12 @@ using AtomicInteger =
     std::conditional_t<std::is_signed_v<T>, std::make_signed_t<AtomicBits<T>>, AtomicBits<T>>;
 
 template <class T>
-MORTREE_HOST_DEVICE T peek(const T& target) {
+MORTREE_HOST_DEVICE T load_relaxed(const T* source) {
 #ifdef __CUDA_ARCH__
-  return *static_cast<const volatile T*>(&target);
+  return *static_cast<const volatile T*>(source);
 #else
   T value;
-  __atomic_load(&target, &value, __ATOMIC_RELAXED);
+  __atomic_load(source, &value, __ATOMIC_RELAXED);
   return value;
 #endif
 }
@@ -54,7 +54,7 @@ namespace detail {
 template <class T, class Change>
 MORTREE_HOST_DEVICE T fetch_change(T& target, const Change& change) {
   using Bits = AtomicBits<T>;
-  for (T seen = peek(target);;) {
+  for (T seen = load_relaxed(&target);;) {
     const T wanted = change(seen);
     if (same_bits<Bits>(wanted) == same_bits<Bits>(seen)) return seen;
     const T found = compare_exchange(target, seen, wanted);

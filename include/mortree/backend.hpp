@@ -66,7 +66,8 @@ class Cuda {
 
   std::size_t scratch_bytes() const { return workspace_->bytes(); }
 
-  /// Frees the scratch. Graphs that were captured with this back end must not be replayed after.
+  /// Frees the scratch, where a query's fault waits, so check first. Graphs that were captured with
+  /// this back end must not be replayed after.
   void release_scratch() const { workspace_->release(); }
 
  private:
@@ -142,7 +143,15 @@ bool is_capturing(const Cuda& backend);
 
 /// Throws if the stream is being captured, before `action` can spoil the capture.
 void refuse_in_capture(const Cuda& backend, const char* action);
+
+/// Scratch cannot grow in a capture.
+inline bool can_have(const Cuda& backend, Scratch slot, std::size_t bytes) {
+  return Access::workspace(backend).holds(slot, bytes) || !is_capturing(backend);
+}
 #endif
+inline bool can_have(const Cpu& /*backend*/, Scratch /*slot*/, std::size_t /*bytes*/) {
+  return true;
+}
 inline void refuse_in_capture(const Cpu& /*backend*/, const char* /*action*/) {}
 
 template <class T, class Backend>
@@ -150,12 +159,17 @@ T* scratch_array(const Backend& backend, Scratch slot, std::size_t count) {
   return static_cast<T*>(scratch(backend, slot, count * sizeof(T)));
 }
 
+template <class LayOut>
+std::size_t measured_bytes(const LayOut& lay_out) {
+  Arena measured;
+  lay_out(measured);
+  return measured.bytes();
+}
+
 /// Calls `lay_out(arena)` once to measure, and again on a block of the slot's scratch.
 template <class Backend, class LayOut>
 auto laid_out_scratch(const Backend& backend, Scratch slot, const LayOut& lay_out) {
-  Arena measured;
-  lay_out(measured);
-  Arena arena(scratch(backend, slot, measured.bytes()));
+  Arena arena(scratch(backend, slot, measured_bytes(lay_out)));
   return lay_out(arena);
 }
 

@@ -70,5 +70,18 @@ void grow(const Backend& backend, Buffer<T, Backend>& buffer, std::size_t size) 
   buffer = Buffer<T, Backend>(backend, size > slack ? size : slack);
 }
 
+/// The front of `buffer`, which grows to fit.
+template <class T, class Backend>
+SpanOn<T, Backend> provide(const Backend& backend, Buffer<T, Backend>& buffer, std::size_t size) {
+  grow(backend, buffer, size);
+  return buffer.span().subspan(0, size);
+}
+
+/// The front of `buffer`, or nothing if it was never provided or has been moved from.
+template <class T, class Backend>
+SpanOn<const T, Backend> used(const Buffer<T, Backend>& buffer, std::size_t size) {
+  return buffer.span().subspan(0, buffer.size() < size ? 0 : size);
+}
+
 }  // namespace detail
 }  // namespace mortree

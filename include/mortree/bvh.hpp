@@ -108,6 +108,8 @@ struct WriteBounds {
 /// Turns the caller's own primitives into boxes, in scratch. Other inputs pass through.
 template <class Backend, class Input>
 const Input& built_in(const Backend& /*backend*/, const Input& input) {
+  static_assert(std::is_same_v<typename Input::Memory, typename Backend::Memory>,
+                "Cpu reads host memory, and Cuda device memory: see to_backend");
   return input;
 }
 template <class Backend, class Element, class BoundsOf>
@@ -131,6 +133,9 @@ class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dime
   using Builder = detail::Builder<Primitive, Backend>;
   using SystemsBuilder =
       detail::SystemsBuilder<typename Primitive::Scalar, Primitive::dimensions, Backend>;
+  static_assert(std::is_same_v<typename Primitive::Scalar, float> ||
+                    std::is_same_v<typename Primitive::Scalar, double>,
+                "coordinates are float or double");
 
  public:
   using Scalar = typename Primitive::Scalar;
@@ -151,7 +156,7 @@ class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dime
   Bvh(const Backend& backend, const Input& input, const BuildOptions& options = {})
       : Bvh(backend, options) {
     rebuild(backend, input);
-    this->check(backend);
+    this->storage_.read_header(backend);
   }
 
   /// Makes room, in the tree and in the back end's scratch, to build from `capacity` primitives.
@@ -163,13 +168,21 @@ class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dime
   }
 
   /// Builds anew. Within the capacity it neither allocates nor waits, and can be captured in a
-  /// CUDA graph. Bad input leaves the tree empty; the GPU reports it at the next `check`.
+  /// CUDA graph. Bad input leaves the tree empty; the GPU reports it at the next `check`. A
+  /// periodic tree needs its cell again, and a batch its starts.
   template <class Input>
   void rebuild(const Backend& backend, const Input& input,
                const RebuildControl<Memory>& control = {}) {
     const auto lock = detail::lock_scratch(backend);
     if constexpr (detail::is_point<Primitive>) {
-      SystemsBuilder::rebuild(backend, this->storage_, domain_, input, control);
+      if (!std::is_same_v<Input, detail::SystemsOf<Input>> &&
+          (domain_.is_periodic || domain_.is_batch)) {
+        throw InputError(
+            "the tree is periodic or a batch, and bare points would silently drop that: "
+            "rebuild it from periodic(...) or batch(...), or make a new tree");
+      }
+      SystemsBuilder::rebuild(backend, this->storage_, domain_, detail::built_in(backend, input),
+                              control);
     } else {
       Builder::rebuild(backend, this->storage_, detail::built_in(backend, input), control);
     }
@@ -182,7 +195,7 @@ class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dime
   void refit(const Backend& backend, const Input& input) {
     const auto lock = detail::lock_scratch(backend);
     if constexpr (detail::is_point<Primitive>) {
-      SystemsBuilder::refit(backend, this->storage_, domain_, input);
+      SystemsBuilder::refit(backend, this->storage_, domain_, detail::built_in(backend, input));
     } else {
       Builder::refit(backend, this->storage_, detail::built_in(backend, input));
     }
@@ -190,11 +203,19 @@ class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dime
 
   std::size_t memory_bytes() const { return this->storage_.bytes() + domain_.bytes(); }
 
-  View view() const {
+  View view() const& {
     const detail::TreeArrays& arrays = this->storage_.arrays();
     return {
         static_cast<const NodeType*>(arrays.nodes),       arrays.leaf_offsets, arrays.permutation,
         static_cast<const Primitive*>(arrays.primitives), arrays.header,       domain_.view()};
+  }
+  /// A view of a temporary would outlive its memory.
+  void view() const&& = delete;
+
+  /// Of all the primitives; all zero if there are none. Blocks.
+  detail::BoxOf<Primitive> bounds(const Backend& backend) const {
+    if (live_count(backend) == 0) return {};
+    return detail::download(backend, view().nodes).box;
   }
 
   /// The id in each slot. Blocks.
@@ -218,6 +239,6 @@ class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dime
 
 template <class Backend, class Input>
 Bvh(const Backend&, const Input&, const BuildOptions& = {})
-    -> Bvh<typename Input::Primitive, Backend>;
+    -> Bvh<typename detail::IndexedBy<Input>::Primitive, Backend>;
 
 }  // namespace mortree

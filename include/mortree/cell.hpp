@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+
 #include <mortree/vec.hpp>
 
 namespace mortree {
@@ -22,7 +24,9 @@ struct Cell {
   Vec<bool, D> periodic = detail::all_axes<D>();
 };
 
+using Cell2f = Cell<float, 2>;
 using Cell3f = Cell<float, 3>;
+using Cell2d = Cell<double, 2>;
 using Cell3d = Cell<double, 3>;
 
 template <class T, int D>
@@ -31,6 +35,15 @@ MORTREE_HOST_DEVICE constexpr Cell<T, D> orthogonal_cell(
   Cell<T, D> cell{{}, periodic};
   for (int axis = 0; axis < D; ++axis) cell.vectors[axis][axis] = lengths[axis];
   return cell;
+}
+
+/// For `orthogonal_cell({10.0F, 10.0F, 5.0F})`, with two or three lengths.
+template <class T, std::size_t N, int D = static_cast<int>(N)>
+MORTREE_HOST_DEVICE constexpr Cell<T, D> orthogonal_cell(
+    const T (&lengths)[N], const decltype(Cell<T, D>::periodic)& periodic = detail::all_axes<D>()) {
+  Vec<T, D> sides{};
+  for (int axis = 0; axis < D; ++axis) sides[axis] = lengths[axis];
+  return orthogonal_cell(sides, periodic);
 }
 
 }  // namespace mortree

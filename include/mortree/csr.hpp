@@ -29,6 +29,7 @@ template <class Backend>
 struct ListSource {
   const TreeStorage<Backend>* tree;
   std::size_t scalar_bytes;
+  bool may_fault = false;  ///< Whether the query had the back end's word to report to.
 };
 
 /// With no tree to hold a fault, a list carries it as a negative total.
@@ -50,6 +51,7 @@ class [[nodiscard]] CsrStatus {
   /// The number of entries in the whole list, whether or not they fitted.
   Offset needed(const Backend& backend) const {
     if (source_.tree != nullptr) source_.tree->read_header(backend);
+    if (source_.may_fault) detail::check_queries(backend);
     return detail::checked_total(detail::download(backend, total_), source_.scalar_bytes);
   }
 
@@ -103,22 +105,16 @@ class Csr {
   std::size_t size() const { return ids().size(); }
 
   // As in CsrSpans. What is not stored is empty.
-  auto offsets() const { return used(storage_.offsets, storage_.offset_count); }
-  auto ids() const { return used(storage_.ids, storage_.size); }
-  auto distances() const { return used(storage_.distances, storage_.size); }
-  auto displacements() const { return used(storage_.displacements, storage_.size); }
-  auto shifts() const { return used(storage_.shifts, storage_.size); }
+  auto offsets() const { return detail::used(storage_.offsets, storage_.offset_count); }
+  auto ids() const { return detail::used(storage_.ids, storage_.size); }
+  auto distances() const { return detail::used(storage_.distances, storage_.size); }
+  auto displacements() const { return detail::used(storage_.displacements, storage_.size); }
+  auto shifts() const { return detail::used(storage_.shifts, storage_.size); }
   auto counts() const {
-    return used(storage_.counts, offsets().empty() ? 0 : offsets().size() - 1);
+    return detail::used(storage_.counts, offsets().empty() ? 0 : offsets().size() - 1);
   }
 
  private:
-  template <class Element>
-  static detail::SpanOn<const Element, Backend> used(const Buffer<Element, Backend>& buffer,
-                                                     std::size_t size) {
-    return buffer.span().subspan(0, buffer.size() < size ? 0 : size);
-  }
-
   friend detail::Access;
   detail::CsrStorage<T, D, Backend> storage_;
 };

@@ -109,6 +109,22 @@ MORTREE_HOST_DEVICE Vec<T, 3> scaled_normal(const Triangle<T, D>& triangle) {
 
 }  // namespace detail
 
+/// Rounded as the distances of queries are.
+template <class T, int D>
+MORTREE_HOST_DEVICE T length(const Vec<T, D>& v) {
+  return detail::root(detail::length_squared(v));
+}
+
+/// Of length 1, however short or long it was. Zero stays zero.
+template <class T, int D>
+MORTREE_HOST_DEVICE Vec<T, D> normalized(const Vec<T, D>& v) {
+  T largest = std::fabs(v.x);
+  for (int axis = 1; axis < D; ++axis) largest = detail::greater(largest, std::fabs(v[axis]));
+  if (!(largest > 0)) return {};
+  const Vec<T, D> scaled = v / largest;
+  return scaled * (1 / length(scaled));
+}
+
 template <class T, int D>
 MORTREE_HOST_DEVICE T distance_squared(const Vec<T, D>& point, const Vec<T, D>& other) {
   return detail::length_squared(other - point);

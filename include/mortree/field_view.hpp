@@ -65,7 +65,7 @@ class Field<T, Checks::on> {
  private:
   MORTREE_HOST_DEVICE Offset rows() const {
     if (entry_->kind != detail::FieldKind::attribute) return entry_->length;
-    const Offset end = detail::peek(table_->status.end);
+    const Offset end = detail::load_relaxed(&table_->status.end);
     return end < entry_->length ? end : entry_->length;
   }
 

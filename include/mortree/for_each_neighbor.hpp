@@ -10,6 +10,14 @@
 namespace mortree {
 namespace detail {
 
+MORTREE_ANY_CALLBACK
+template <class Function, class PairType>
+MORTREE_HOST_DEVICE void call_on_pair(Function& function, const PairType& pair) {
+  static_assert(!std::is_same_v<decltype(function(pair)), Walk>,
+                "for_each_neighbor visits every pair; for_each_within can stop");
+  function(pair);
+}
+
 template <class Function>
 struct CallSink {
   Function function;
@@ -20,7 +28,7 @@ struct CallSink {
     MORTREE_ANY_CALLBACK
     template <class Shift, class PairType>
     MORTREE_HOST_DEVICE void add(Index /*slot*/, const Shift& /*steps*/, const PairType& pair) {
-      (*function)(pair);
+      call_on_pair(*function, pair);
     }
     template <class Search, class BallType>
     MORTREE_HOST_DEVICE void close(const Search& /*search*/, const BallType& /*ball*/) {}
@@ -84,7 +92,7 @@ void call_on_pairs(const Cpu& backend, const TreeSearch<Primitive, Cpu>& search,
 template <class Primitive, class Function>
 void run_sink(const Cpu& backend, const TreeSearch<Primitive, Cpu>& search,
               const CallSink<Function>& sink) {
-  call_on_pairs(backend, search, std::cref(sink.function));
+  call_on_pairs(backend, search, [&](const auto& pair) { call_on_pair(sink.function, pair); });
 }
 
 template <class Primitive, class Value, class Function>
@@ -104,8 +112,9 @@ void visit_neighbors(const Backend& backend, const Bvh<Primitive, Backend>& tree
   if (options.max_neighbors) throw InputError("max_neighbors needs a list: use neighbors");
   const auto sink = sink_for(backend, function, queries.size());
   const auto lock = lock_scratch(backend);
-  run_sink(backend, prepare_search(backend, tree, queries, radius, options), sink);
-  report_query_fault(backend, tree);
+  const auto search = prepare_search(backend, tree, queries, radius, options);
+  run_sink(backend, search, sink);
+  report_query_fault(backend, search.queries);
 }
 
 }  // namespace detail

@@ -12,6 +12,8 @@ struct Hit {
   T t = detail::infinity<T>();
   T u = 0;
   T v = 0;
+
+  MORTREE_HOST_DEVICE explicit operator bool() const { return id != no_id; }
 };
 
 namespace detail {

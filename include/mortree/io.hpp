@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -11,6 +10,7 @@
 
 #include <mortree/cell.hpp>
 #include <mortree/error.hpp>
+#include <mortree/instance.hpp>
 #include <mortree/span.hpp>
 #include <mortree/vec.hpp>
 
@@ -34,17 +34,10 @@ struct Model {
   std::int64_t frames = 1;           ///< How many the file holds. This model is one of them.
 };
 
-template <class T>
-struct Instance {
-  Index mesh = 0;
-  /// From the mesh's space to the world's: a 3 x 4 matrix, row by row. It may mirror or be
-  /// singular.
-  std::array<T, 12> transform{1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0};
-};
-
 /// Meshes and where they stand. A mesh may have any number of instances, and may have no triangles.
+/// An instance's geometry is its mesh, and its transform may be singular.
 template <class T>
-struct Scene {
+struct SceneModel {
   std::vector<Model<T>> meshes;
   std::vector<Instance<T>> instances;
   std::vector<std::string> material_names;  ///< For all the meshes, whose own lists are empty.
@@ -71,7 +64,7 @@ Model<T> load(const std::filesystem::path& path, const LoadOptions& options = {}
 
 /// As `load`, but keeps a glTF scene's instances. Any other file gives one mesh and one instance.
 template <class T = float>
-Scene<T> load_scene(const std::filesystem::path& path, const LoadOptions& options = {});
+SceneModel<T> load_scene(const std::filesystem::path& path, const LoadOptions& options = {});
 
 /// As `load`, for query points: there are no triangles, and a table or a PLY may hold infinities
 /// and NaNs, as scanners write for a missing return. Such a query finds nothing.

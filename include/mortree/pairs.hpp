@@ -27,19 +27,31 @@ enum class Combine { gather, max, sum };
 template <class T, class Memory>
 struct Radius {
   T all = 0;
-  std::optional<Span<const T, Memory>> each;
+  std::optional<detail::Column<T>> each;
+  std::size_t count = 0;
   Combine combine = Combine::gather;
 
   Radius(T radius) : all(radius) {}
+  Radius(detail::Column<T> radii, std::size_t size, Combine how)
+      : each(radii), count(size), combine(how) {}
 };
 
 /// One radius for each row. `max` and `sum` need a self query.
 template <class Container>
 auto radii(const Container& container, Combine combine = Combine::gather) {
-  Radius<detail::ValueOf<Container>, detail::MemoryOf<Container>> radius(0);
-  radius.each = detail::const_span(container);
-  radius.combine = combine;
-  return radius;
+  using T = detail::ValueOf<Container>;
+  const auto span = detail::const_span(container);
+  return Radius<T, detail::MemoryOf<Container>>(detail::column<T>(span.data(), 0, sizeof(T)),
+                                                span.size(), combine);
+}
+
+/// One member of each struct: `radii(particles, &Particle::radius)`.
+template <class Container, class T, class Owner>
+auto radii(const Container& container, T Owner::*member, Combine combine = Combine::gather) {
+  const auto span = detail::const_span(container);
+  return Radius<T, detail::MemoryOf<Container>>(
+      detail::column<T>(detail::first_member(span.data(), member), 0, sizeof(span[0])), span.size(),
+      combine);
 }
 
 struct NeighborOptions {

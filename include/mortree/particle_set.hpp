@@ -80,6 +80,7 @@ class Population : public Fields<Backend> {
 
   /// Empty, or the cell in the back end's memory, where a kernel may change it.
   Span<CellType, Memory> cell() { return cell_.span(); }
+  Span<const CellType, Memory> cell() const { return cell_.span(); }
 
   /// One for each row of the capacity. Those not in use are NaN, so as queries they find nothing.
   Span<Point, Memory> positions() { return this->template span<Point>("position"); }
@@ -119,7 +120,7 @@ class Population : public Fields<Backend> {
     for (int axis = 0; axis < Point::dimensions; ++axis) {
       point[axis] = std::numeric_limits<T>::quiet_NaN();
     }
-    return Schema{}.attribute("position", point);
+    return Schema{}.attribute<Point>("position", point);
   }
 
   bool is_periodic() const { return cell_.size() > 0; }

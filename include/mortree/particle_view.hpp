@@ -41,7 +41,7 @@ struct BirthTicket {
 
 /// Looks before it writes, since many threads may come. True for the first of them.
 MORTREE_HOST_DEVICE inline bool raise_flag(Index& flag) {
-  return peek(flag) == 0 && fetch_max(flag, 1) == 0;
+  return load_relaxed(&flag) == 0 && fetch_max(flag, 1) == 0;
 }
 
 }  // namespace detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mortree/buffer.hpp>
+#include <mortree/csr.hpp>
 #include <mortree/scan.hpp>
 #include <mortree/scene.hpp>
 #include <mortree/trace.hpp>
@@ -9,11 +9,24 @@
 // or a test of your own on the GPU, nvcc must compile the calling file.
 namespace mortree {
 
-/// Ray i has the hits from `offsets[i]` up to `offsets[i + 1]`.
+/// Ray i has the hits from `offsets()[i]` up to `offsets()[i + 1]`. Like a Csr, it grows to fit and
+/// reuses its memory, and is empty after a query that threw.
 template <class T, class Backend>
-struct HitLists {
-  Buffer<Offset, Backend> offsets;
-  Buffer<RayHit<T>, Backend> hits;
+class HitLists {
+ public:
+  /// The number of hits.
+  std::size_t size() const { return hits().size(); }
+  auto offsets() const { return detail::used(storage_.offsets, storage_.offset_count); }
+  auto hits() const { return detail::used(storage_.hits, storage_.size); }
+
+ private:
+  friend detail::Access;
+  struct {
+    Buffer<Offset, Backend> offsets;
+    Buffer<SurfaceHit<T>, Backend> hits;
+    std::size_t offset_count = 0;
+    std::size_t size = 0;
+  } storage_;
 };
 
 namespace detail {
@@ -21,11 +34,11 @@ namespace detail {
 /// Where a ray's first hit goes. One of the three is not null.
 template <class T>
 struct FirstHits {
-  RayHit<T>* full = nullptr;
+  SurfaceHit<T>* full = nullptr;
   Hit<T>* brief = nullptr;
   std::uint8_t* flags = nullptr;  ///< Any hit will do.
 
-  MORTREE_HOST_DEVICE void write(Index ray, const RayHit<T>& hit) const {
+  MORTREE_HOST_DEVICE void write(Index ray, const SurfaceHit<T>& hit) const {
     if (full != nullptr) full[ray] = hit;
     if (brief != nullptr) brief[ray] = {hit.id, hit.t, hit.u, hit.v};
     if (flags != nullptr) flags[ray] = hit ? 1 : 0;
@@ -36,7 +49,7 @@ struct FirstHits {
 template <class T>
 struct AllHits {
   Offset* offsets;
-  RayHit<T>* hits;
+  SurfaceHit<T>* hits;
   Offset capacity;
   bool fills;
 };
@@ -58,7 +71,7 @@ struct TraceOne {
       Offset next = output.fills ? output.offsets[i] : 0;
       const Offset end = output.fills ? output.offsets[i + 1] : -1;
       if (next == end || end > output.capacity) return;
-      const auto add = [&](const RayHit<T>& hit) {
+      const auto add = [&](const SurfaceHit<T>& hit) {
         if (output.fills) output.hits[next] = hit;
         return ++next == end ? Walk::stop : Walk::proceed;
       };
@@ -117,7 +130,7 @@ void count_hits(const Backend& backend, const Target& target, RaysInto<Target, B
 
 template <class Backend, class Target, class T, class Options>
 void fill_hits(const Backend& backend, const Target& target, RaysInto<Target, Backend> rays,
-               Offset* offsets, Span<RayHit<T>, typename Backend::Memory> hits,
+               Offset* offsets, Span<SurfaceHit<T>, typename Backend::Memory> hits,
                const Options& options) {
   if (hits.empty()) return;
   trace_rays(backend, target.view(), rays,
@@ -130,7 +143,7 @@ void fill_hits(const Backend& backend, const Target& target, RaysInto<Target, Ba
 template <class Backend, class Target, class Options = RayOptions<>>
 void closest_hits(const Backend& backend, const Target& target,
                   detail::RaysInto<Target, Backend> rays,
-                  detail::SpanOn<RayHit<typename Target::Scalar>, Backend> hits,
+                  detail::SpanOn<SurfaceHit<typename Target::Scalar>, Backend> hits,
                   const Options& options = {}) {
   detail::require_size("the array of hits", hits.size(), rays.size());
   const detail::FirstHits<typename Target::Scalar> output{hits.data()};
@@ -157,29 +170,34 @@ void any_hits(const Backend& backend, const Target& target, detail::RaysInto<Tar
   detail::trace_rays(backend, target.view(), rays, output, options);
 }
 
-/// Every hit of each ray, as `for_each_hit` gives them. Allocates, and blocks.
+/// Every hit of each ray, as `for_each_hit` gives them. Waits for the count.
 template <class Backend, class Target, class Options = RayOptions<>>
-HitLists<typename Target::Scalar, Backend> all_hits(const Backend& backend, const Target& target,
-                                                    detail::RaysInto<Target, Backend> rays,
-                                                    const Options& options = {}) {
-  HitLists<typename Target::Scalar, Backend> lists{{backend, rays.size() + 1}, {}};
-  detail::count_hits(backend, target, rays, lists.offsets, options);
-  const Offset total = detail::download(backend, lists.offsets.data() + rays.size());
+void all_hits(const Backend& backend, const Target& target, detail::RaysInto<Target, Backend> rays,
+              HitLists<typename Target::Scalar, Backend>& lists, const Options& options = {}) {
+  detail::refuse_in_capture(backend, "size a HitLists");
+  auto& storage = detail::Access::storage(lists);
+  storage.offset_count = storage.size = 0;
+  const auto offsets = detail::provide(backend, storage.offsets, rays.size() + 1);
+  detail::count_hits(backend, target, rays, offsets, options);
+  const Offset total = detail::download(backend, offsets.data() + rays.size());
   target.check(backend);
-  lists.hits = {backend, static_cast<std::size_t>(total)};
-  detail::fill_hits(backend, target, rays, lists.offsets.data(), lists.hits.span(), options);
-  return lists;
+  const auto hits = detail::provide(backend, storage.hits, static_cast<std::size_t>(total));
+  detail::fill_hits(backend, target, rays, offsets.data(), hits, options);
+  storage.offset_count = offsets.size();
+  storage.size = hits.size();
 }
 
 /// The same into your own arrays, without waiting. `offsets` has one more element than `rays`, and
 /// its last is the room needed. Lists that end past the end of `hits` are not written.
 template <class Backend, class Target, class Options = RayOptions<>>
-void all_hits(const Backend& backend, const Target& target, detail::RaysInto<Target, Backend> rays,
-              detail::SpanOn<Offset, Backend> offsets,
-              detail::SpanOn<RayHit<typename Target::Scalar>, Backend> hits,
-              const Options& options = {}) {
+CsrStatus<Backend> all_hits(const Backend& backend, const Target& target,
+                            detail::RaysInto<Target, Backend> rays,
+                            detail::SpanOn<Offset, Backend> offsets,
+                            detail::SpanOn<SurfaceHit<typename Target::Scalar>, Backend> hits,
+                            const Options& options = {}) {
   detail::count_hits(backend, target, rays, offsets, options);
   detail::fill_hits(backend, target, rays, offsets.data(), hits, options);
+  return {{nullptr, 0}, offsets.data() + rays.size(), hits.size()};
 }
 
 }  // namespace mortree

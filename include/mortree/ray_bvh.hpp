@@ -91,8 +91,9 @@ class RayStorage {
 /// own copy of the primitives, so queries never read the input.
 template <class Primitive, class Backend>
 class RayBvh {
-  static_assert(Primitive::dimensions == 3 && !detail::is_point<Primitive>,
-                "a RayBvh holds triangles, spheres or boxes in 3D");
+  static_assert(Primitive::dimensions == 3 && !detail::is_point<Primitive> &&
+                    std::is_floating_point_v<typename Primitive::Scalar>,
+                "a RayBvh holds triangles, spheres or boxes in 3D, in float or double");
 
  public:
   using Scalar = typename Primitive::Scalar;
@@ -130,8 +131,8 @@ class RayBvh {
   }
 
   /// Takes new positions for the same primitives and keeps the topology: faster than a rebuild,
-  /// while rays slow down as `sah_cost` rises. Neither allocates nor waits. After bad input,
-  /// answers are unspecified until the next refit or rebuild.
+  /// while rays slow down as `stats().sah_cost` rises. Neither allocates nor waits. After bad
+  /// input, answers are unspecified until the next refit or rebuild.
   template <class Input>
   void refit(const Backend& backend, const Input& input) {
     const auto lock = detail::lock_scratch(backend);
@@ -142,15 +143,13 @@ class RayBvh {
   /// Every blocking call on the tree does this too.
   void check(const Backend& backend) const { storage_.read_header(backend); }
 
-  /// The nodes and primitives that a random line through the bounds is expected to test. Blocks.
-  double sah_cost(const Backend& backend) const { return storage_.sah_cost(backend); }
-
   /// Of all the primitives; all zero if there are none. Blocks.
   Box<Scalar, 3> bounds(const Backend& backend) const {
     return storage_.read_header(backend).bounds;
   }
 
-  View view() const { return storage_.view(); }
+  View view() const& { return storage_.view(); }
+  void view() const&& = delete;
 
   Quality quality() const { return storage_.quality(); }
   /// The size of the last input.
@@ -165,7 +164,23 @@ class RayBvh {
 
 template <class Backend, class Input>
 RayBvh(const Backend&, const Input&, Quality = Quality::high)
-    -> RayBvh<typename Input::Primitive, Backend>;
+    -> RayBvh<typename detail::IndexedBy<Input>::Primitive, Backend>;
+
+template <class T>
+struct RayTreeStats {
+  Index count = 0;
+  Box<T, 3> bounds = {};
+  /// The nodes and primitives that a random line through the bounds is expected to test.
+  double sah_cost = 0;
+};
+
+/// Blocks.
+template <class Primitive, class Backend>
+RayTreeStats<detail::ScalarOf<Primitive>> stats(const Backend& backend,
+                                                const RayBvh<Primitive, Backend>& tree) {
+  return {static_cast<Index>(tree.size()), tree.bounds(backend),
+          detail::Access::storage(tree).sah_cost(backend)};
+}
 
 namespace detail {
 

@@ -6,7 +6,7 @@ namespace mortree {
 
 /// Where a ray crosses a surface. On a triangle, that is (1 - u - v) a + u b + v c.
 template <class T>
-struct RayHit {
+struct SurfaceHit {
   Index instance = no_id;  ///< `no_id` outside a scene.
   Index id = no_id;        ///< Of the primitive in its tree; `no_id` for a miss.
   T t = detail::infinity<T>();
@@ -23,7 +23,7 @@ struct RayHit {
 /// Where a ray that leaves a hit along `direction` can start, with tmin = 0, without hitting the
 /// same spot again: just off the surface, on the side that it goes to.
 template <class T>
-MORTREE_HOST_DEVICE Vec<T, 3> safe_origin(const Ray<T, 3>& ray, const RayHit<T>& hit,
+MORTREE_HOST_DEVICE Vec<T, 3> safe_origin(const Ray<T, 3>& ray, const SurfaceHit<T>& hit,
                                           const Vec<T, 3>& direction) {
   const T offset = dot(direction, hit.normal) < 0 ? -hit.clearance : hit.clearance;
   return ray.origin + (ray.direction * hit.t + hit.normal * offset);
@@ -58,7 +58,8 @@ struct RayOptions {
     return {mask, &counts, filter, test};
   }
 
-  /// `keeps(hit)` says whether a RayHit counts. It is asked in no set order, perhaps repeatedly.
+  /// `keeps(hit)` says whether a SurfaceHit counts. It is asked in no set order, perhaps
+  /// repeatedly.
   MORTREE_ANY_CALLBACK
   template <class Keeps>
   MORTREE_HOST_DEVICE RayOptions<Keeps, Test> with_filter(const Keeps& keeps) const {
@@ -66,8 +67,8 @@ struct RayOptions {
   }
 
   /// Makes boxes stand for the caller's own primitives. `first_hit(ray, instance, id)` gets the ray
-  /// in the primitive's space, and returns a RayHit with the least t in [tmin, tmax], a normal and
-  /// any u and v, or `RayHit{}`. The hit must lie within the box.
+  /// in the primitive's space, and returns a SurfaceHit with the least t in [tmin, tmax], a normal
+  /// and any u and v, or `SurfaceHit{}`. The hit must lie within the box.
   MORTREE_ANY_CALLBACK
   template <class FirstHit>
   MORTREE_HOST_DEVICE RayOptions<Filter, FirstHit> with_test(const FirstHit& first_hit) const {

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include <mortree/detail/wide_tree.hpp>
+#include <mortree/instance.hpp>
 
 namespace mortree {
 
@@ -37,8 +38,6 @@ struct Geometry {
         slots(reinterpret_cast<const char*>(view.slots)),
         slot_bytes(sizeof(*view.slots)) {}
 };
-
-inline constexpr std::uint32_t all_visible = 0xFFFFFFFF;
 
 namespace detail {
 

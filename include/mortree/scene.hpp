@@ -7,26 +7,6 @@
 
 namespace mortree {
 
-/// From an object's space to the world's: the rows of a 3 x 4 matrix, with the translation last.
-template <class T>
-struct Transform {
-  T rows[3][4] = {{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}};
-
-  MORTREE_HOST_DEVICE Vec<T, 3> operator()(const Vec<T, 3>& point) const {
-    const auto row = [&](const T(&r)[4]) {
-      return r[0] * point.x + r[1] * point.y + r[2] * point.z + r[3];
-    };
-    return {row(rows[0]), row(rows[1]), row(rows[2])};
-  }
-};
-
-template <class T>
-struct Instance {
-  Index geometry = 0;  ///< A position in the scene's list of geometries.
-  Transform<T> transform = {};
-  std::uint32_t mask = all_visible;  ///< A ray sees the instance if their masks share a bit.
-};
-
 /// Transformed instances of RayBvhs under a top-level tree. Move-only. It borrows the RayBvhs,
 /// whose views must stay valid; after one is refitted or rebuilt, rebuild the scene.
 template <class T, class Backend>
@@ -63,9 +43,10 @@ class Scene {
   /// Around all the instances; all zero if there are none. Blocks.
   Box<T, 3> bounds(const Backend& backend) const { return top_.read_header(backend).bounds; }
 
-  View view() const {
+  View view() const& {
     return {top_.view(), placements_.data(), geometries_.data(), spread_.data()};
   }
+  void view() const&& = delete;
 
   /// The number of instances.
   std::size_t size() const { return top_.size(); }
@@ -77,5 +58,11 @@ class Scene {
   Buffer<detail::Placement<T>, Backend> placements_;
   Buffer<std::uint64_t, Backend> spread_;
 };
+
+template <class Backend, class Instances,
+          class T = std::decay_t<
+              decltype(std::declval<detail::ValueOf<Instances>>().transform.rows[0][0])>>
+Scene(const Backend&, const std::vector<Geometry<std::enable_if_t<true, T>>>&, const Instances&,
+      Quality = Quality::high) -> Scene<T, Backend>;
 
 }  // namespace mortree

@@ -91,6 +91,10 @@ void declare(std::vector<Declaration>& declarations, Declaration declaration);
 
 struct Access;
 
+/// Never deduced: 0.01 would declare a double, which kernels would then read as a float.
+template <class T>
+using Stated = std::enable_if_t<true, T>;
+
 }  // namespace detail
 
 /// The names that a particle set, a message list, or a graph's vertices or edges will have. Values
@@ -100,19 +104,19 @@ class Schema {
  public:
   /// One value for each particle, vertex or edge.
   template <class T>
-  Schema& attribute(std::string_view name, const T& initial = T{}) {
+  Schema& attribute(std::string_view name, const detail::Stated<T>& initial = T{}) {
     return add(name, detail::FieldKind::attribute, 1, initial);
   }
 
   /// One value for the whole set, which kernels read.
   template <class T>
-  Schema& constant(std::string_view name, const T& value) {
+  Schema& constant(std::string_view name, const detail::Stated<T>& value) {
     return add(name, detail::FieldKind::constant, 1, value);
   }
 
   /// `length` values for the whole set, which kernels read and write: see atomic.hpp.
   template <class T>
-  Schema& array(std::string_view name, std::size_t length, const T& initial = T{}) {
+  Schema& array(std::string_view name, std::size_t length, const detail::Stated<T>& initial = T{}) {
     return add(name, detail::FieldKind::array, length, initial);
   }
 

@@ -18,6 +18,13 @@ struct Neighbor {
   MORTREE_HOST_DEVICE T distance() const { return detail::root(distance_squared); }
 };
 
+/// With the way to it, as a Pair has. To a primitive that is not a point, that is zero.
+template <class T, int D>
+struct PlacedNeighbor : Neighbor<T> {
+  Vec<T, D> displacement;
+  Vec<Index, D> shift;
+};
+
 namespace detail {
 
 MORTREE_ANY_CALLBACK
@@ -43,8 +50,8 @@ MORTREE_HOST_DEVICE Hit<T> find_closest_hit(const BvhView<Primitive>& tree, cons
 
 }  // namespace detail
 
-/// Calls `callback(Neighbor)` for each primitive at most `radius` from `point`, in slot order. In a
-/// periodic tree, it does so for each image.
+/// Calls `callback(PlacedNeighbor)` for each primitive at most `radius` from `point`, in slot
+/// order. In a periodic tree, it does so for each image.
 template <class Primitive, class Callback>
 MORTREE_HOST_DEVICE void for_each_within(const BvhView<Primitive>& tree,
                                          const detail::VecOf<Primitive>& point,
@@ -56,8 +63,15 @@ MORTREE_HOST_DEVICE void for_each_within(const BvhView<Primitive>& tree,
   ball.radius = radius;
   ball.square = detail::largest_square(radius);
   ball.find_images(radius, detail::fault_of(tree));
-  detail::for_each_in_ball(tree, ball, [&](Index slot, T square) {
-    return detail::call(callback, Neighbor<T>{tree.permutation[slot], square});
+  detail::for_each_in_ball(tree, ball, [&](Index slot, T square, const auto& steps) {
+    PlacedNeighbor<T, Primitive::dimensions> found{{tree.permutation[slot], square}, {}, {}};
+    if constexpr (detail::is_point<Primitive>) {
+      const auto way =
+          ball.site.separation(ball.site.unwrap(tree.domain, slot, tree.primitives[slot]), steps);
+      found.displacement = way.displacement;
+      found.shift = way.shift;
+    }
+    return detail::call(callback, found);
   });
 }
 
@@ -88,7 +102,7 @@ MORTREE_HOST_DEVICE int find_nearest(const BvhView<Primitive>& tree,
   const bool is_live = site.locate(detail::systems_of(tree));
   return detail::find_nearest_within_square(tree, is_live ? &site : nullptr, k,
                                             {ids, distances_squared}, excluded,
-                                            detail::infinity<T>());
+                                            detail::infinity<T>(), detail::fault_of(tree));
 }
 
 /// Calls `callback(Neighbor)` for the K nearest primitives other than `excluded`, nearest first.

@@ -53,6 +53,10 @@ using Box3f = Box<float, 3>;
 using Sphere3f = Sphere<float, 3>;
 using Triangle3f = Triangle<float, 3>;
 using Ray3f = Ray<float, 3>;
+using Box3d = Box<double, 3>;
+using Sphere3d = Sphere<double, 3>;
+using Triangle3d = Triangle<double, 3>;
+using Ray3d = Ray<double, 3>;
 
 /// Past this magnitude, squared distances could overflow.
 template <class T>

@@ -63,17 +63,20 @@ template <class T, class Backend>
 class Solid {
  public:
   Solid(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& tree) { update(backend, tree); }
+  Solid(const Backend&, const Bvh<Triangle<T, 3>, Backend>&&) = delete;
 
   /// Call after each refit or rebuild. Unless the tree has grown, it neither allocates nor waits.
   void update(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& tree) {
     detail::Winding<T, Backend>::expand(backend, tree, expansions_);
     tree_ = tree.view();
   }
+  void update(const Backend&, const Bvh<Triangle<T, 3>, Backend>&&) = delete;
 
-  SolidView<T> view() const {
+  SolidView<T> view() const& {
     if (expansions_.size() == 0) throw Error("the solid was moved from, or its update failed");
     return {tree_, expansions_.data()};
   }
+  void view() const&& = delete;
 
   std::size_t memory_bytes() const { return expansions_.size() * sizeof(detail::Expansion<T>); }
 

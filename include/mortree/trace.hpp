@@ -27,8 +27,8 @@ template <class View>
 using RayInto = Ray<typename RayTarget<View>::Scalar, 3>;
 
 template <class View, class T, class Options>
-MORTREE_HOST_DEVICE RayHit<T> find_hit(const View& view, const Ray<T, 3>& ray,
-                                       const Options& options, const HitGoal<T>& goal) {
+MORTREE_HOST_DEVICE SurfaceHit<T> find_hit(const View& view, const Ray<T, 3>& ray,
+                                           const Options& options, const HitGoal<T>& goal) {
   HitSearch<T, Options> search(options, goal, ray.tmax);
   search.run(view, ray);
   return search.hit();
@@ -38,9 +38,9 @@ MORTREE_HOST_DEVICE RayHit<T> find_hit(const View& view, const Ray<T, 3>& ray,
 
 /// The first hit along the ray. Ties go to the lowest instance, then the lowest id.
 template <class View, class Options = RayOptions<>>
-MORTREE_HOST_DEVICE RayHit<typename View::Scalar> closest_hit(const View& view,
-                                                              const detail::RayInto<View>& ray,
-                                                              const Options& options = {}) {
+MORTREE_HOST_DEVICE SurfaceHit<typename View::Scalar> closest_hit(const View& view,
+                                                                  const detail::RayInto<View>& ray,
+                                                                  const Options& options = {}) {
   return detail::find_hit(view, ray, options, {});
 }
 
@@ -52,7 +52,7 @@ MORTREE_HOST_DEVICE bool any_hit(const View& view, const detail::RayInto<View>& 
       detail::find_hit(view, ray, options, {/*takes_any=*/true, /*wants_surface=*/false}));
 }
 
-/// Calls `callback(RayHit)` for every hit, in order of t, instance and id, until it returns
+/// Calls `callback(SurfaceHit)` for every hit, in order of t, instance and id, until it returns
 /// Walk::stop. Of the triangles of a mesh that meet where the ray passes, only the first counts.
 template <class View, class Callback, class Options = RayOptions<>>
 MORTREE_HOST_DEVICE void for_each_hit(const View& view, detail::RayInto<View> ray,
@@ -63,7 +63,7 @@ MORTREE_HOST_DEVICE void for_each_hit(const View& view, detail::RayInto<View> ra
   while (true) {
     detail::HitSearch<T, Options> search(options, goal, ray.tmax);
     search.run(view, ray);
-    const RayHit<T> hit = search.hit();
+    const SurfaceHit<T> hit = search.hit();
     if (!hit || detail::call(callback, hit) == Walk::stop) return;
     const bool is_same_spot = hit.t == goal.last.t && hit.instance == goal.last.instance;
     goal.skips_edges = search.is_on_edge() || (goal.skips_edges && is_same_spot);

@@ -41,20 +41,59 @@ using Vec3d = Vec<double, 3>;
 using Vec3i = Vec<Index, 3>;
 
 template <class T, int D>
-MORTREE_HOST_DEVICE constexpr Vec<T, D> operator+(Vec<T, D> a, const Vec<T, D>& b) {
+MORTREE_HOST_DEVICE constexpr Vec<T, D>& operator+=(Vec<T, D>& a, const Vec<T, D>& b) {
   for (int axis = 0; axis < D; ++axis) a[axis] += b[axis];
   return a;
 }
 
 template <class T, int D>
-MORTREE_HOST_DEVICE constexpr Vec<T, D> operator-(Vec<T, D> a, const Vec<T, D>& b) {
+MORTREE_HOST_DEVICE constexpr Vec<T, D> operator+(Vec<T, D> a, const Vec<T, D>& b) {
+  return a += b;
+}
+
+template <class T, int D>
+MORTREE_HOST_DEVICE constexpr Vec<T, D>& operator-=(Vec<T, D>& a, const Vec<T, D>& b) {
   for (int axis = 0; axis < D; ++axis) a[axis] -= b[axis];
   return a;
 }
 
 template <class T, int D>
-MORTREE_HOST_DEVICE constexpr Vec<T, D> operator*(Vec<T, D> a, typename Vec<T, D>::Scalar factor) {
+MORTREE_HOST_DEVICE constexpr Vec<T, D> operator-(Vec<T, D> a, const Vec<T, D>& b) {
+  return a -= b;
+}
+
+template <class T, int D>
+MORTREE_HOST_DEVICE constexpr Vec<T, D>& operator*=(Vec<T, D>& a,
+                                                    typename Vec<T, D>::Scalar factor) {
   for (int axis = 0; axis < D; ++axis) a[axis] *= factor;
+  return a;
+}
+
+template <class T, int D>
+MORTREE_HOST_DEVICE constexpr Vec<T, D> operator*(Vec<T, D> a, typename Vec<T, D>::Scalar factor) {
+  return a *= factor;
+}
+
+template <class T, int D>
+MORTREE_HOST_DEVICE constexpr Vec<T, D>& operator/=(Vec<T, D>& a,
+                                                    typename Vec<T, D>::Scalar divisor) {
+  for (int axis = 0; axis < D; ++axis) a[axis] /= divisor;
+  return a;
+}
+
+template <class T, int D>
+MORTREE_HOST_DEVICE constexpr Vec<T, D> operator/(Vec<T, D> a, typename Vec<T, D>::Scalar divisor) {
+  return a /= divisor;
+}
+
+template <class T, int D>
+MORTREE_HOST_DEVICE constexpr Vec<T, D> operator*(typename Vec<T, D>::Scalar factor, Vec<T, D> a) {
+  return a *= factor;
+}
+
+template <class T, int D>
+MORTREE_HOST_DEVICE constexpr Vec<T, D> operator-(Vec<T, D> a) {
+  for (int axis = 0; axis < D; ++axis) a[axis] = -a[axis];
   return a;
 }
 

@@ -38,7 +38,7 @@ struct VerletView {
     const Offset end = offsets[i + 1];
     const auto visit = [&](Index j, const Vec<T, D>& way, const detail::Steps<D>& shift) {
       const T found = detail::length_squared(way);
-      if (found <= square) detail::call(function, Pair<T, D>{i, j, found, way, shift});
+      if (found <= square) detail::call_on_pair(function, Pair<T, D>{i, j, found, way, shift});
     };
     if (domain.systems == nullptr) {
       for (Offset at = offsets[i]; at < end; ++at) visit(ids[at], positions[ids[at]] - point, {});
@@ -111,7 +111,7 @@ class VerletCore {
   void rebuild_if_stale(const Backend& backend);
   void rebuild(const Backend& backend);
 
-  T cutoff_, skin_, reach_;
+  T cutoff_, skin_;
   bool half_;
   bool is_periodic_;
   Filtered filtered_;
@@ -142,7 +142,7 @@ struct RunVerletRow {
 }  // namespace detail
 
 /// The pairs within `cutoff + skin`, kept until some point has moved half the skin. Move-only.
-template <class T, int D, class Backend>
+template <class T, class Backend, int D = 3>
 class VerletList {
  public:
   /// Builds from `points`, `periodic` or `batch`, with room for a quarter more pairs. Blocks.
@@ -172,7 +172,8 @@ class VerletList {
   /// How many updates have rebuilt the list. Blocks, and checks.
   Offset rebuilds(const Backend& backend) const { return core_.check(backend).rebuilds; }
 
-  VerletView<T, D> view() const { return core_.view(); }
+  VerletView<T, D> view() const& { return core_.view(); }
+  void view() const&& = delete;
 
  private:
   detail::VerletCore<T, D, Backend> core_;
@@ -180,12 +181,12 @@ class VerletList {
 
 template <class Backend, class Input, class... Rest>
 VerletList(const Backend&, const Input&, double, double, const VerletOptions& = {}, const Rest&...)
-    -> VerletList<detail::ScalarOf<typename Input::Primitive>, Input::Primitive::dimensions,
-                  Backend>;
+    -> VerletList<detail::ScalarOf<typename Input::Primitive>, Backend,
+                  Input::Primitive::dimensions>;
 
 /// Over the pairs that are within the cutoff at the last update: exactly those of `neighbors`.
 template <class T, int D, class Backend, class Function>
-void for_each_neighbor(const Backend& backend, const VerletList<T, D, Backend>& list,
+void for_each_neighbor(const Backend& backend, const VerletList<T, Backend, D>& list,
                        const Function& function) {
   const VerletView<T, D> view = list.view();
   const auto rows = static_cast<std::size_t>(view.size);

@@ -71,7 +71,7 @@ struct BvhView {
 
 namespace detail {
 
-/// Where a query leaves a fault for the tree's next blocking call.
+/// A query in the caller's own kernel knows no back end, so it leaves a fault in the tree.
 template <class Primitive>
 MORTREE_HOST_DEVICE std::uint64_t* fault_of(const BvhView<Primitive>& tree) {
   return const_cast<std::uint64_t*>(&tree.header->fault);

@@ -144,14 +144,14 @@ struct SplitHits {
 
 template <class T>
 struct SplitHitsWithNormals {
-  const RayHit<T>* hits;
+  const SurfaceHit<T>* hits;
   T* t;
   Index* triangles;
   Vec<T, 2>* uv;
   Vec<T, 3>* normals;
 
   MORTREE_HOST_DEVICE void operator()(std::size_t i) const {
-    const RayHit<T> hit = hits[i];
+    const SurfaceHit<T> hit = hits[i];
     t[i] = hit.t;
     triangles[i] = hit.id;
     uv[i] = {hit.u, hit.v};

@@ -159,7 +159,7 @@ class MeshTreeOf final : public MeshTree {
   Results with_normals(const Backend& backend, const RayTree& tree,
                        Span<const Ray<T, 3>, Memory> rays) {
     const std::size_t count = rays.size();
-    Array<RayHit<T>> hits(backend, count);
+    Array<SurfaceHit<T>> hits(backend, count);
     closest_hits(backend, tree, rays, hits);
     Array<T> t(backend, count);
     Array<Index> ids(backend, count);

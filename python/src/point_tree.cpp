@@ -142,7 +142,7 @@ class PointTreeOf final : public PointTree {
       const auto asking = asking_points(queries, staged);
       Radius<T, Memory> radius(static_cast<T>(request.radius.all));
       if (const Matrix& each = request.radius.each; each.data != nullptr) {
-        radius.each.emplace(reinterpret_cast<const T*>(each.data), each.rows);
+        radius = radii(Span<const T, Memory>(reinterpret_cast<const T*>(each.data), each.rows));
       }
       const auto search = [&](const detail::ListTarget<T, D, Backend>& target) {
         return detail::run_neighbors(backend, *tree_, asking, radius, request.options, target, {});

@@ -88,7 +88,7 @@ Smoothed smooth(const Backend& backend, const mpi::Communicator& ranks,
   for (std::size_t i = 0; i < own.size(); ++i) {
     Vec3f sum{};
     for (auto j = ids.begin() + offsets[i]; j != ids.begin() + offsets[i + 1]; ++j) {
-      sum = sum + all[static_cast<std::size_t>(*j)].velocity;
+      sum += all[static_cast<std::size_t>(*j)].velocity;
     }
     speeds += std::sqrt(dot(sum, sum)) / static_cast<double>(offsets[i + 1] - offsets[i]);
   }

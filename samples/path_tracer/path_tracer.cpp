@@ -35,8 +35,6 @@ using Mesh = mortree::io::Model<float>;
 constexpr int width = 720, height = 360, most_bounces = 4;
 constexpr float pi = 3.14159265F;
 
-MORTREE_HOST_DEVICE Vec3f unit(const Vec3f& v) { return v * (1 / std::sqrt(dot(v, v))); }
-
 MORTREE_HOST_DEVICE Vec3f tinted(const Vec3f& light, const Vec3f& color) {
   return {light.x * color.x, light.y * color.y, light.z * color.z};
 }
@@ -68,7 +66,8 @@ struct RenderPixel {
 
   MORTREE_HOST_DEVICE void operator()(Index pixel) const {
     const Vec3f eye{0, 3.2F, 9};
-    const Vec3f forward = unit(Vec3f{0, 0.8F, 0} - eye), right{1, 0, 0}, up = cross(right, forward);
+    const Vec3f forward = normalized(Vec3f{0, 0.8F, 0} - eye), right{1, 0, 0},
+                up = cross(right, forward);
     constexpr float pixel_size = 0.74F / width;
     const Index row = pixel / width, column = pixel % width;
 
@@ -77,7 +76,7 @@ struct RenderPixel {
     for (int sample = 0; sample < samples; ++sample) {
       const float x = (static_cast<float>(column) + random.next() - width / 2.0F) * pixel_size;
       const float y = (static_cast<float>(row) + random.next() - height / 2.0F) * pixel_size;
-      sum = sum + light_along({eye, unit(forward + right * x - up * y)}, random);
+      sum += light_along({eye, normalized(forward + right * x - up * y)}, random);
     }
     pixels[pixel] = sum * (1 / static_cast<float>(samples));
   }
@@ -86,21 +85,21 @@ struct RenderPixel {
     const Vec3f sun{0.85F, 0.76F, 0.6F}, horizon{0.5F, 0.52F, 0.56F}, zenith{0.26F, 0.36F, 0.56F};
     Vec3f light{}, throughput{1, 1, 1};
     for (int bounce = 0; bounce <= most_bounces; ++bounce) {
-      const mortree::RayHit<float> hit = mortree::closest_hit(scene, ray);
+      const mortree::SurfaceHit<float> hit = mortree::closest_hit(scene, ray);
       if (!hit) return light + tinted(throughput, horizon + (zenith - horizon) * ray.direction.y);
       const Vec3f normal = dot(hit.normal, ray.direction) < 0 ? hit.normal : hit.normal * -1;
       throughput = tinted(throughput, albedos[hit.instance]);
 
       // A bounce would seldom find the sun, so each hit asks a point of it with a shadow ray.
-      const Vec3f to_sun = unit(Vec3f{-0.55F, 0.75F, 0.45F} + random.on_sphere() * 0.06F);
+      const Vec3f to_sun = normalized(Vec3f{-0.55F, 0.75F, 0.45F} + random.on_sphere() * 0.06F);
       const float cosine = dot(normal, to_sun);
       if (cosine > 0 && !mortree::any_hit(scene, {safe_origin(ray, hit, to_sun), to_sun})) {
-        light = light + tinted(throughput, sun) * cosine;
+        light += tinted(throughput, sun) * cosine;
       }
 
       // This sum is spread as the cosine, which is a diffuse surface's own weight. Shrinking the
       // sphere a little keeps the sum from vanishing.
-      const Vec3f direction = unit(normal + random.on_sphere() * 0.999F);
+      const Vec3f direction = normalized(normal + random.on_sphere() * 0.999F);
       ray = {safe_origin(ray, hit, direction), direction};
     }
     return light;
@@ -118,8 +117,8 @@ Mesh knot() {
   Mesh mesh;
   for (int i = 0; i < rings; ++i) {
     const float t = 2 * pi * static_cast<float>(i) / rings;
-    const Vec3f along = unit(center(t + 0.01F) - center(t - 0.01F));
-    const Vec3f across = unit(cross(along, Vec3f{0, 0, 1}));
+    const Vec3f along = normalized(center(t + 0.01F) - center(t - 0.01F));
+    const Vec3f across = normalized(cross(along, Vec3f{0, 0, 1}));
     for (int j = 0; j < sides; ++j) {
       const float angle = 2 * pi * static_cast<float>(j) / sides;
       const Vec3f outward = across * std::cos(angle) + cross(along, across) * std::sin(angle);
@@ -190,7 +189,7 @@ void write_png(const std::string& name, const std::vector<Vec3f>& pixels) {
   std::vector<std::uint8_t> bytes;
   Vec3f sum{};
   for (const Vec3f& pixel : pixels) {
-    sum = sum + pixel;
+    sum += pixel;
     for (const float light : {pixel.x, pixel.y, pixel.z}) {
       const float level = 255 * std::pow(std::min(light, 1.0F), 1 / 2.2F);
       bytes.push_back(static_cast<std::uint8_t>(std::lround(level)));

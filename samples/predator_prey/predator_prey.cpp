@@ -21,7 +21,7 @@ namespace {
 using mortree::Index;
 using mortree::Vec2f;
 using View = mortree::ParticleView<Vec2f>;
-using Neighbor = mortree::Neighbor<float>;
+using Neighbor = mortree::PlacedNeighbor<float, 2>;
 
 constexpr float sight = 2, earshot = 2, bite = 0.4F, elbow_room = 1.5F;
 constexpr float rabbit_speed = 0.15F, fox_speed = 0.22F;
@@ -55,28 +55,20 @@ struct Animal {
   Vec2f position = kind.positions()[i];
   Dice dice{kind.id(i), kind.array<Index>("tallies")[steps_taken]};
 
-  /// The short way round the torus.
-  MORTREE_HOST_DEVICE Vec2f way_to(Vec2f place) const {
-    const float side = kind.constant<float>("side");
-    const Vec2f way = place - position;
-    return way - Vec2f{rintf(way.x / side), rintf(way.y / side)} * side;
-  }
-
   /// The nearest of the others within `radius` that `is_wanted`, where they were at their update.
   template <class IsWanted>
-  MORTREE_HOST_DEVICE Index nearest(const View& others, float radius, IsWanted is_wanted) const {
-    Neighbor best{mortree::no_id, 2 * radius * radius};
+  MORTREE_HOST_DEVICE Neighbor nearest(const View& others, float radius, IsWanted is_wanted) const {
+    Neighbor best{{mortree::no_id, 2 * radius * radius}, {}, {}};
     mortree::for_each_within(others.tree(), position, radius, [&](Neighbor other) {
       if (other.distance_squared < best.distance_squared && is_wanted(other.id)) best = other;
     });
-    return best.id;
+    return best;
   }
 
   /// Turns toward `wish`, and wanders a little.
   MORTREE_HOST_DEVICE void steer(Vec2f wish) {
     Vec2f& heading = kind.attribute<Vec2f>("heading")[i];
-    heading = heading + wish + dice.jitter();
-    heading = heading * (1 / sqrtf(dot(heading, heading) + 1e-12F));
+    heading = normalized(heading + wish + dice.jitter());
   }
 
   MORTREE_HOST_DEVICE void breed() {
@@ -95,20 +87,19 @@ struct Graze {
   MORTREE_HOST_DEVICE void operator()(Index i) const {
     Animal rabbit{rabbits, i};
     Vec2f away{};
-    const Index fox =
+    const Neighbor fox =
         rabbit.nearest(foxes, sight, [&](Index j) { return foxes.is_in(j, "hungry"); });
-    if (fox != mortree::no_id) {
-      const Vec2f way = rabbit.way_to(foxes.positions()[fox]);
-      if (dot(way, way) <= bite * bite) {
-        mortree::fetch_add(foxes.attribute<Index>("catch")[fox], 1);
+    if (fox.id != mortree::no_id) {
+      if (fox.distance() <= bite) {
+        mortree::fetch_add(foxes.attribute<Index>("catch")[fox.id], 1);
         return rabbit.die();
       }
-      away = way * -1;
-      calls.attribute<Vec2f>("danger")[calls.emit(i, rabbit.position)] = foxes.positions()[fox];
+      away = -fox.displacement;
+      calls.attribute<Vec2f>("danger")[calls.emit(i, rabbit.position)] = fox.displacement;
     }
-    const auto dangers = calls.attribute<Vec2f>("danger");
+    const auto dangers = calls.attribute<Vec2f>("danger");  // As the callers see them.
     mortree::for_each_within(calls.tree(), rabbit.position, earshot, [&](Neighbor call) {
-      away = away - rabbit.way_to(dangers[call.id]) * 0.1F;
+      away -= 0.1F * (call.displacement + dangers[call.id]);
     });
     rabbit.steer(away);
 
@@ -133,8 +124,7 @@ struct Hunt {
     } else if (++foxes.attribute<Index>("hunger")[i] >= starvation) {
       fox.die();
     }
-    const Index rabbit = fox.nearest(rabbits, sight, [](Index) { return true; });
-    fox.steer(rabbit != mortree::no_id ? fox.way_to(rabbits.positions()[rabbit]) * 4 : Vec2f{});
+    fox.steer(4 * fox.nearest(rabbits, sight, [](Index) { return true; }).displacement);
   }
 };
 
@@ -152,8 +142,8 @@ struct Move {
   MORTREE_HOST_DEVICE void operator()(Index i) const {
     const float side = kind.constant<float>("side");
     Vec2f& x = kind.positions()[i];
-    x = x + kind.attribute<Vec2f>("heading")[i] * kind.constant<float>("speed");
-    x = x - Vec2f{floorf(x.x / side), floorf(x.y / side)} * side;
+    x += kind.attribute<Vec2f>("heading")[i] * kind.constant<float>("speed");
+    x -= Vec2f{floorf(x.x / side), floorf(x.y / side)} * side;
     if (i == 0) ++kind.array<Index>("tallies")[steps_taken];
   }
 };
@@ -168,8 +158,8 @@ struct Species {
           std::size_t capacity, mortree::ParticleId first_id)
       : set(backend,
             schema.attribute<Vec2f>("heading")
-                .constant("side", static_cast<float>(side))
-                .constant("speed", speed)
+                .constant<float>("side", static_cast<float>(side))
+                .constant<float>("speed", speed)
                 .array<Index>("tallies", tallies),
             capacity, {0, first_id, 2}),
         founders(count) {

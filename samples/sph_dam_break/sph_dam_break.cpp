@@ -139,8 +139,8 @@ void take_step(const Backend& backend, Fluid<Backend>& fluid, Resolution resolut
     Vec3f& x = p.positions()[i];
     Vec3f& v = p.template attribute<Vec3f>("velocity")[i];
     const Vec3f outer = p.template constant<Vec3f>("gravity") + wall_push(x, v, spacing);
-    v = v + (p.template attribute<Vec3f>("acceleration")[i] + outer) * time_step;
-    x = x + v * time_step;
+    v += (p.template attribute<Vec3f>("acceleration")[i] + outer) * time_step;
+    x += v * time_step;
     if (x.z < 0 && drain_start < x.x && x.x < drain_end) {
       p.kill(i);
       mortree::fetch_add(p.template array<Index>("counters")[drained], 1);
@@ -169,8 +169,9 @@ void simulate(const Backend& backend, int across, const std::filesystem::path& f
   const std::vector<Vec3f> column = water_column(resolution.spacing);
   mortree::Schema schema;
   schema.attribute<Vec3f>("velocity").attribute<Vec3f>("acceleration");
-  schema.attribute("density", 1.0F).array<Index>("counters", counters);
-  schema.constant("gravity", Vec3f{0, 0, -9.81F}).constant("time step", resolution.time_step);
+  schema.attribute<float>("density", 1.0F).array<Index>("counters", counters);
+  schema.constant<Vec3f>("gravity", Vec3f{0, 0, -9.81F})
+      .constant<float>("time step", resolution.time_step);
   Fluid<Backend> fluid(backend, schema, column.size() * 3 / 2);
   fluid.append(backend, mortree::points(mortree::to_backend(backend, column)));
   fluid.update(backend);

@@ -55,7 +55,8 @@ MORTREE_HOST_DEVICE Loaded<typename Input::Primitive> load(const Input& input, I
 
 template <class T, int D, class Memory>
 MORTREE_HOST_DEVICE Loaded<Triangle<T, D>> load(const Triangles<T, D, Memory>& input, Index id) {
-  const Vec3i corners = input.corners[id];
+  const bool is_indexed = input.corners.axes[0].data != nullptr;
+  const Vec3i corners = is_indexed ? input.corners[id] : Vec3i{3 * id, 3 * id + 1, 3 * id + 2};
   const auto vertices = static_cast<std::uint32_t>(input.vertices.size());
   bool exist = true;
   for (int i = 0; i < 3; ++i) exist &= static_cast<std::uint32_t>(corners[i]) < vertices;

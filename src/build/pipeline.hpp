@@ -29,6 +29,7 @@ template <class Primitive, class Backend>
 auto build_scratch(const Backend& backend, std::size_t size, LeafRule rule) {
   using Center = VecOf<Primitive>;
   reserve_primitives(backend, static_cast<Index>(size));
+  query_fault(backend);  // So that queries can be captured after a build.
   return stage_scratch(backend, [&](Arena& arena) {
     return BuildScratch<Center>{TopologyScratch::lay_out(backend, arena, size, rule),
                                 take_pairs(arena, size),

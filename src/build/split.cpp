@@ -171,7 +171,7 @@ class Splitter {
 
   void flag_middles(Index word, std::uint32_t bits) const {
     set_bits(&job_.output.middle_flags[word], bits);
-    add_relaxed(&job_.output.middle_counts[word], count_ones(bits));
+    fetch_add(job_.output.middle_counts[word], count_ones(bits));
   }
 
   const Cpu& backend_;

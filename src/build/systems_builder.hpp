@@ -13,6 +13,7 @@ struct KeepGivenInTree {
   Request request;
 
   MORTREE_HOST_DEVICE void operator()(Index slot) const {
+    if (keep.system_of == nullptr && keep.systems->wraps == 0) return;
     if (slot < lesser(request.live(), tree.header->count)) keep(slot, tree.permutation[slot]);
   }
 };

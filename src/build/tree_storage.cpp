@@ -121,9 +121,33 @@ const TreeArrays& TreeStorage<Backend>::arrays() const {
   return arrays_;
 }
 
+template <class Backend>
+std::uint64_t* query_fault(const Backend& backend) {
+  const bool is_new = !Access::workspace(backend).holds(Scratch::fault, 1);
+  auto* word = scratch_array<std::uint64_t>(backend, Scratch::fault, 1);
+  // On the CPU, a fault is only left over if the caller's own function threw first.
+  if (is_new || std::is_same_v<Backend, Cpu>) zero_bytes(backend, word, sizeof(*word));
+  return word;
+}
+
+template <class Backend>
+void check_queries(const Backend& backend) {
+  const auto lock = lock_scratch(backend);
+  if (!Access::workspace(backend).holds(Scratch::fault, 1)) return;
+  auto* word = scratch_array<std::uint64_t>(backend, Scratch::fault, 1);
+  const std::uint64_t fault = download(backend, word);
+  if (fault == 0) return;
+  zero_bytes(backend, word, sizeof(*word));
+  throw_fault(fault, {0, 0, 0, "query"});
+}
+
 template class TreeStorage<Cpu>;
+template std::uint64_t* query_fault(const Cpu&);
+template void check_queries(const Cpu&);
 #ifdef MORTREE_HAS_CUDA
 template class TreeStorage<Cuda>;
+template std::uint64_t* query_fault(const Cuda&);
+template void check_queries(const Cuda&);
 #endif
 
 }  // namespace mortree::detail

@@ -74,7 +74,7 @@ Summary save_file(Job<T, Backend>& job) {
   const auto ray_tree = job.ray_tree(model);
   Summary summary = describe(job, model, tree);
   summary.add("quality", std::string(quality_names[static_cast<int>(ray_tree.quality())]));
-  summary.add("ray_sah_cost", ray_tree.sah_cost(job.backend));
+  summary.add("ray_sah_cost", stats(job.backend, ray_tree).sah_cost);
   save(tree, ray_tree);
   return summary;
 }

@@ -83,10 +83,11 @@ Shot<T> plan_shot(const RenderOptions& options, const SceneView<T>& scene, const
 }
 
 template <class T>
-Summary describe_scene(const Options& options, const io::Scene<T>& scene, const Framing& framing) {
+Summary describe_scene(const Options& options, const io::SceneModel<T>& scene,
+                       const Framing& framing) {
   std::size_t triangles = 0;
-  for (const io::Instance<T>& instance : scene.instances) {
-    triangles += scene.meshes[static_cast<std::size_t>(instance.mesh)].triangles.size();
+  for (const Instance<T>& instance : scene.instances) {
+    triangles += scene.meshes[static_cast<std::size_t>(instance.geometry)].triangles.size();
   }
   Summary summary;
   summary.add("file", options.file);
@@ -105,7 +106,7 @@ template <class T, class Backend>
 Summary render(Job<T, Backend>& job, OutputFile& output) {
   const Options& options = job.options;
   const Backend& backend = job.backend;
-  io::Scene<T> model = job.load.time([&] { return io::load_scene<T>(options.file); });
+  io::SceneModel<T> model = job.load.time([&] { return io::load_scene<T>(options.file); });
   const auto has_triangles = [](const io::Model<T>& mesh) { return !mesh.triangles.empty(); };
   if (std::none_of(model.meshes.begin(), model.meshes.end(), has_triangles)) {
     fail_without_triangles(options.file);
@@ -119,12 +120,8 @@ Summary render(Job<T, Backend>& job, OutputFile& output) {
   for (const io::Model<T>& mesh : model.meshes) {
     geometries.emplace_back(trees.emplace_back(job.ray_tree(mesh)).view());
   }
-  std::vector<Instance<T>> instances;
-  instances.reserve(model.instances.size());
-  for (const io::Instance<T>& instance : model.instances)
-    instances.push_back(as_instance<T>(instance));
   const auto scene = job.build_from(options.file, [&] {
-    return Scene<T, Backend>(backend, geometries, to_backend(backend, instances));
+    return Scene<T, Backend>(backend, geometries, to_backend(backend, model.instances));
   });
 
   const Framing framing = frame(options.render, outline_of(model));

@@ -77,7 +77,7 @@ struct SumSamples {
 
   /// A pixel's samples form a sunflower spiral. Turning it at random trades bands for fine noise.
   MORTREE_HOST_DEVICE Ray<T, 3> occlusion_ray(Index pixel, int sample, const Ray<T, 3>& ray,
-                                              const RayHit<T>& hit) const {
+                                              const SurfaceHit<T>& hit) const {
     const Fraction turn = scrambled(static_cast<Fraction>(pixel));
     const T ring = static_cast<T>(sample) + as_real<T>(scrambled(turn));
     const Vec<T, 3> direction = about(hit.normal * (dot(hit.normal, ray.direction) < 0 ? 1 : -1),
@@ -92,7 +92,7 @@ struct SumSamples {
     // A loop over the two rays keeps the kernel to one copy of the walk.
     for (bool is_from_camera = true;; is_from_camera = false) {
       RaySteps steps;
-      const RayHit<T> hit = closest_hit(shot.scene, ray, RayOptions<>{}.with_steps(steps));
+      const SurfaceHit<T> hit = closest_hit(shot.scene, ray, RayOptions<>{}.with_steps(steps));
       if (!is_from_camera) {
         sum.value.x += static_cast<float>(hit ? light * (hit.t / shot.ao_distance) : light);
         return;

@@ -71,21 +71,28 @@ std::vector<Vec3d> box_corners(const std::vector<Vec3d>& points) {
   return corners;
 }
 
+template <class T>
+Transform<double> widened(const Transform<T>& narrow) {
+  Transform<double> wide;
+  for (int row = 0; row < 3; ++row) std::copy_n(narrow.rows[row], 4, wide.rows[row]);
+  return wide;
+}
+
 }  // namespace
 
 template <class T>
-void keep_visible(io::Scene<T>& scene) {
-  io::Scene<T> kept;
+void keep_visible(io::SceneModel<T>& scene) {
+  io::SceneModel<T> kept;
   const auto keep = [&](io::Model<T> mesh) {
     kept.meshes.push_back(std::move(mesh));
     return static_cast<Index>(kept.meshes.size() - 1);
   };
   std::vector<Index> new_ids(scene.meshes.size(), no_id);
-  for (const io::Instance<T>& instance : scene.instances) {
-    Index& id = new_ids[static_cast<std::size_t>(instance.mesh)];
-    io::Model<T>& mesh = id == no_id ? scene.meshes[static_cast<std::size_t>(instance.mesh)]
+  for (const Instance<T>& instance : scene.instances) {
+    Index& id = new_ids[static_cast<std::size_t>(instance.geometry)];
+    io::Model<T>& mesh = id == no_id ? scene.meshes[static_cast<std::size_t>(instance.geometry)]
                                      : kept.meshes[static_cast<std::size_t>(id)];
-    const Transform<double> transform = as_instance<double>(instance).transform;
+    const Transform<double> transform = widened(instance.transform);
     const Extent extent = mesh.triangles.empty() ? Extent::no_area : extent_of(transform);
     if (extent == Extent::flat) kept.instances.push_back({keep(in_world(mesh, transform))});
     if (extent != Extent::full) continue;
@@ -96,13 +103,13 @@ void keep_visible(io::Scene<T>& scene) {
 }
 
 template <class T>
-Outline outline_of(const io::Scene<T>& scene) {
+Outline outline_of(const io::SceneModel<T>& scene) {
   Outline outline;
   for (const io::Model<T>& mesh : scene.meshes) outline.points.push_back(used_vertices(mesh));
   std::size_t placed = 0;
-  for (const io::Instance<T>& instance : scene.instances) {
-    outline.instances.push_back(as_instance<double>(instance));
-    placed += outline.points[static_cast<std::size_t>(instance.mesh)].size();
+  for (const Instance<T>& instance : scene.instances) {
+    outline.instances.push_back({instance.geometry, widened(instance.transform)});
+    placed += outline.points[static_cast<std::size_t>(instance.geometry)].size();
   }
   // Instances can stand for billions of vertices, and a crowd's boxes frame it as well as they do.
   constexpr std::size_t most_placed = std::size_t{1} << 24;
@@ -112,9 +119,9 @@ Outline outline_of(const io::Scene<T>& scene) {
   return outline;
 }
 
-template void keep_visible(io::Scene<float>&);
-template void keep_visible(io::Scene<double>&);
-template Outline outline_of(const io::Scene<float>&);
-template Outline outline_of(const io::Scene<double>&);
+template void keep_visible(io::SceneModel<float>&);
+template void keep_visible(io::SceneModel<double>&);
+template Outline outline_of(const io::SceneModel<float>&);
+template Outline outline_of(const io::SceneModel<double>&);
 
 }  // namespace mortree::cli

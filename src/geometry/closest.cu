@@ -41,7 +41,7 @@ template <class T>
 __global__ void __launch_bounds__(32 * block_warps, 64 / sizeof(T))
     closest_kernel(ClosestJob<T, Device> job, PausedGroups<T> paused, bool resumes) {
   __shared__ typename ClosestGroup<T>::Storage storage[block_warps];
-  const unsigned warp = blockIdx.x * block_warps + threadIdx.x / 32;
+  const unsigned warp = blockIdx.x * block_warps + warp_in_block();
   unsigned i = 32 * warp + lane();
   GroupProgress<T> progress{{job.square}, job.tree.node_count() > 0 ? 1 : 0};
   bool is_mine = true;
@@ -50,6 +50,7 @@ __global__ void __launch_bounds__(32 * block_warps, 64 / sizeof(T))
     if (entry >= paused.signals->requests) return;
     i = paused.first_queries[entry] + lane();
     progress = paused.lanes[32 * entry + lane()];
+    progress.depth = __shfl_sync(all_lanes, progress.depth, 0);
     is_mine = lane() * warps_per_paused / 32 == warp % warps_per_paused;
   } else if (paused.capacity > 0 && blockIdx.x == gridDim.x - 1) {
     store_relaxed(&paused.signals->all_have_started, 1);
@@ -63,7 +64,7 @@ __global__ void __launch_bounds__(32 * block_warps, 64 / sizeof(T))
     progress.nearest = {-1};
   }
 
-  ClosestGroup<T> group(job.tree, point, progress, storage[threadIdx.x / 32]);
+  ClosestGroup<T> group(job.tree, point, progress, storage[warp % block_warps]);
   Index entry = paused.capacity;
   bool may_pause = !resumes && paused.capacity > 0;
   for (unsigned steps = 1; group.step(); ++steps) {
@@ -91,11 +92,8 @@ PausedGroups<T> room_to_pause(const Cuda& backend, std::size_t groups) {
                            arena.take<GroupProgress<T>>(32 * capacity),
                            static_cast<Index>(capacity)};
   };
-  Arena measured;
-  lay_out(measured);
-  if (!can_have(backend, Scratch::result, measured.bytes())) return {};
-  Arena arena(scratch(backend, Scratch::result, measured.bytes()));
-  const PausedGroups<T> paused = lay_out(arena);
+  if (!can_have(backend, Scratch::result, measured_bytes(lay_out))) return {};
+  const PausedGroups<T> paused = laid_out_scratch(backend, Scratch::result, lay_out);
   zero_bytes(backend, paused.signals, sizeof(PauseSignals));
   return paused;
 }

@@ -86,7 +86,8 @@ class ClosestGroup {
   };
   struct Storage {
     Query queries[32];
-    unsigned long long winners[32];  ///< An id, above its slot.
+    unsigned winner_ids[32];
+    Index winner_slots[32];
     Index pair_slots[64];
     std::uint8_t pair_lanes[64];
   };
@@ -280,8 +281,8 @@ class ClosestGroup {
 
   /// Takes up to 32 pairs, and hands each query the least (square, id) among its own.
   __device__ void measure_pairs() {
-    constexpr unsigned long long no_winner = ~0ULL;
-    shared_.winners[lane()] = no_winner;
+    constexpr unsigned no_winner = ~0U;
+    shared_.winner_ids[lane()] = no_winner;
     share_limits();
     const int count = lesser(pairs_, 32);
     pairs_ -= count;
@@ -296,16 +297,19 @@ class ClosestGroup {
     __syncwarp();
     if (competes) atomicMin(reinterpret_cast<SquareBits<T>*>(&least), bits_of(square));
     __syncwarp();
-    if (competes && square == least) {
-      const auto id = static_cast<unsigned long long>(tree_.permutation[slot]);
-      atomicMin(&shared_.winners[owner], id << 32 | static_cast<unsigned>(slot));
-    }
+    const bool is_least = competes && square == least;
+    const unsigned id = is_least ? static_cast<unsigned>(tree_.permutation[slot]) : no_winner;
+    if (is_least) atomicMin(&shared_.winner_ids[owner], id);
     __syncwarp();
-    const unsigned long long winner = shared_.winners[lane()];
+    if (is_least && id == shared_.winner_ids[owner]) shared_.winner_slots[owner] = slot;
+    __syncwarp();
+    const unsigned winner = shared_.winner_ids[lane()];
     if (winner != no_winner) {
-      state_.nearest.offer({shared_.queries[lane()].limit, static_cast<Index>(winner >> 32),
-                            static_cast<Index>(winner)});
+      state_.nearest.offer({shared_.queries[lane()].limit, static_cast<Index>(winner),
+                            shared_.winner_slots[lane()]});
     }
+    // Without this the compiler cannot tell that the lanes stay in step, and checks at every vote.
+    __syncwarp();
   }
 
   const BvhView<Triangle<T, 3>>& tree_;

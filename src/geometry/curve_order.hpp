@@ -6,6 +6,7 @@
 #include <mortree/morton.hpp>
 
 #include "primitives/sort.hpp"
+#include "query/sampled_bounds.hpp"
 
 // Puts query points in order along a space-filling curve, so that neighbours walk the same nodes.
 namespace mortree::detail {
@@ -25,22 +26,13 @@ struct CurveCube {
   T per_side;
 };
 
-/// A cube around a sample of the queries. Unlike their bounds, that takes no pass over them, and
-/// is not stretched by a rare outlier.
 template <class T, class Memory>
 struct SampleCube {
   Points<T, 3, Memory> points;
   CurveCube<T>* cube;
 
   MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
-    auto box = Box<T, 3>::empty();
-    MORTREE_UNROLL
-    for (std::uint32_t sample = 0; sample < 32; ++sample) {
-      // Steps of the golden ratio do not fall in line with the rows of a grid.
-      const std::uint64_t share = sample * 0x9E3779B9U;
-      const Vec<T, 3> point = points[static_cast<Index>(share * points.size() >> 32)];
-      box = merged(box, within_limit(point) ? bounds(point) : box);
-    }
+    const Box<T, 3> box = sampled_bounds(points);
     const Vec<T, 3> extent = box.max - box.min;
     const T side = greater(extent.x, greater(extent.y, extent.z));
     *cube = {box.min - Vec<T, 3>{side, side, side} * T(0.25), 1 / (side * T(1.5))};
@@ -83,31 +75,15 @@ struct WriteCurveKey {
   }
 };
 
-inline bool can_have(const Cpu& /*backend*/, Scratch /*slot*/, std::size_t /*bytes*/) {
-  return true;
-}
-
-#ifdef MORTREE_HAS_CUDA
-/// Scratch cannot grow in a capture.
-inline bool can_have(const Cuda& backend, Scratch slot, std::size_t bytes) {
-  return Access::workspace(backend).holds(slot, bytes) || !is_capturing(backend);
-}
-#endif
-
 /// The order lies in the stage's scratch, which the caller has locked.
 template <class Backend, class T, class Memory>
 OrderedQueries<T, Memory> along_curve(const Backend& backend, const Points<T, 3, Memory>& points) {
-  constexpr Index fewest_to_sort = 4096;
   const Index count = checked_count(points.size(), "queries");
   const auto lay_out = [&](Arena& arena) {
     return std::pair{arena.take<CurveCube<T>>(1), take_pairs(arena, points.size())};
   };
-  Arena measured;
-  lay_out(measured);
-  if (count < fewest_to_sort || !can_have(backend, Scratch::stage, measured.bytes()) ||
-      !can_sort(backend, points.size())) {
+  if (!should_sort_queries(backend, points.size(), measured_bytes(lay_out)))
     return {points, nullptr};
-  }
 
   const auto [cube, pairs] = stage_scratch(backend, lay_out);
   const int bits = count <= 1 << 21 ? 8 : 10;

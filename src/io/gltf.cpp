@@ -120,12 +120,12 @@ struct Poses {
   }
 
   Transform transform(std::size_t i) const {
-    Transform result = rotations.empty() ? identity : rotation(&rotations[4 * i]);
+    Transform result = rotations.empty() ? Transform{} : rotation(&rotations[4 * i]);
     for (std::size_t row = 0; row < 3; ++row) {
       for (std::size_t column = 0; column < 3 && !scales.empty(); ++column) {
-        result[4 * row + column] *= scales[3 * i + column];
+        result.rows[row][column] *= scales[3 * i + column];
       }
-      if (!translations.empty()) result[4 * row + 3] = translations[3 * i + row];
+      if (!translations.empty()) result.rows[row][3] = translations[3 * i + row];
     }
     return result;
   }
@@ -142,7 +142,7 @@ struct Poses {
       axis[column] = 1;
       const Vec3d turned = axis + cross(v, cross(v, axis) + axis * w) * (2 / length_squared);
       for (int row = 0; row < 3; ++row) {
-        result[4 * static_cast<std::size_t>(row) + static_cast<std::size_t>(column)] = turned[row];
+        result.rows[row][column] = turned[row];
       }
     }
     return result;
@@ -163,7 +163,7 @@ Transform local_transform(const tinygltf::Node& node) {
     fail("the matrix is not affine; glTF lists it column by column");
   }
   Transform result{};
-  for (std::size_t i = 0; i < result.size(); ++i) result[i] = matrix[4 * (i % 4) + i / 4];
+  for (std::size_t i = 0; i < 12; ++i) result.rows[i / 4][i % 4] = matrix[4 * (i % 4) + i / 4];
   return result;
 }
 
@@ -261,7 +261,7 @@ std::vector<Instance<double>> read_instances(const tinygltf::Model& file) {
     for (auto node = nodes.rbegin(); node != nodes.rend(); ++node)
       pending.emplace_back(*node, parent);
   };
-  push(root_nodes(file), identity);
+  push(root_nodes(file), {});
 
   std::vector<Instance<double>> instances;
   std::vector<bool> is_seen(file.nodes.size());
@@ -287,10 +287,10 @@ std::vector<Instance<double>> read_instances(const tinygltf::Model& file) {
 
 }  // namespace
 
-Scene<double> read_gltf(std::string_view bytes, const std::filesystem::path& folder) {
+SceneModel<double> read_gltf(std::string_view bytes, const std::filesystem::path& folder) {
   const tinygltf::Model file = parse_gltf(bytes, folder);
   limit_reuse(file);
-  Scene<double> scene{{}, read_instances(file), {}};
+  SceneModel<double> scene{{}, read_instances(file), {}};
   for (std::size_t i = 0; i < file.meshes.size(); ++i) {
     scene.meshes.push_back(
         within("mesh", i, [&] { return MeshReader(file).read(file.meshes[i]); }));

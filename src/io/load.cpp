@@ -116,7 +116,7 @@ Model<T> read_model(const std::filesystem::path& path, const LoadOptions& option
 }
 
 template <class T>
-Scene<T> read_scene(const std::filesystem::path& path, const LoadOptions& options) {
+SceneModel<T> read_scene(const std::filesystem::path& path, const LoadOptions& options) {
   if (!is_gltf(Name(path))) return scene_of(read_model<T>(path, options, /*must_be_finite=*/true));
   return read_file(path, [&](const Name& name) {
     return [&](std::string_view bytes) {
@@ -150,7 +150,7 @@ Model<T> load(const std::filesystem::path& path, const LoadOptions& options) {
 }
 
 template <class T>
-Scene<T> load_scene(const std::filesystem::path& path, const LoadOptions& options) {
+SceneModel<T> load_scene(const std::filesystem::path& path, const LoadOptions& options) {
   return detail::read_scene<T>(path, options);
 }
 
@@ -171,8 +171,8 @@ Table<T> load_table(const std::filesystem::path& path) {
 
 template Model<float> load(const std::filesystem::path&, const LoadOptions&);
 template Model<double> load(const std::filesystem::path&, const LoadOptions&);
-template Scene<float> load_scene(const std::filesystem::path&, const LoadOptions&);
-template Scene<double> load_scene(const std::filesystem::path&, const LoadOptions&);
+template SceneModel<float> load_scene(const std::filesystem::path&, const LoadOptions&);
+template SceneModel<double> load_scene(const std::filesystem::path&, const LoadOptions&);
 template Model<float> load_queries(const std::filesystem::path&, const LoadOptions&);
 template Model<double> load_queries(const std::filesystem::path&, const LoadOptions&);
 template Table<float> load_table(const std::filesystem::path&);

@@ -27,7 +27,7 @@ template <class T>
 Model<T> read_stl(std::string_view bytes);
 
 /// glTF or GLB, whose buffers may be files in `folder`.
-Scene<double> read_gltf(std::string_view bytes, const std::filesystem::path& folder);
+SceneModel<double> read_gltf(std::string_view bytes, const std::filesystem::path& folder);
 
 template <class T>
 Model<T> read_npy_points(std::string_view bytes, bool must_be_finite);

@@ -9,13 +9,7 @@ namespace mortree::io::detail {
 namespace {
 
 Vec3d row(const Transform& transform, std::size_t i) {
-  return {transform[4 * i], transform[4 * i + 1], transform[4 * i + 2]};
-}
-
-Vec3d to_world(const Transform& transform, const Vec3d& point) {
-  return {dot(row(transform, 0), point) + transform[3],
-          dot(row(transform, 1), point) + transform[7],
-          dot(row(transform, 2), point) + transform[11]};
+  return {transform.rows[i][0], transform.rows[i][1], transform.rows[i][2]};
 }
 
 bool mirrors(const Transform& transform) {
@@ -44,23 +38,24 @@ Transform compose(const Transform& outer, const Transform& inner) {
   Transform result{};
   for (std::size_t i = 0; i < 3; ++i) {
     for (std::size_t j = 0; j < 4; ++j) {
-      result[4 * i + j] = dot(row(outer, i), {inner[j], inner[4 + j], inner[8 + j]});
+      result.rows[i][j] =
+          dot(row(outer, i), {inner.rows[0][j], inner.rows[1][j], inner.rows[2][j]});
     }
-    result[4 * i + 3] += outer[4 * i + 3];
+    result.rows[i][3] += outer.rows[i][3];
   }
   return result;
 }
 
 template <class T>
-Scene<T> scene_of(Model<T> model) {
-  Scene<T> scene{{}, {Instance<T>{}}, std::exchange(model.material_names, {})};
+SceneModel<T> scene_of(Model<T> model) {
+  SceneModel<T> scene{{}, {Instance<T>{}}, std::exchange(model.material_names, {})};
   scene.meshes.push_back(std::move(model));
   return scene;
 }
 
 template <class T>
-Scene<T> narrow_scene(Scene<double> wide) {
-  Scene<T> scene{{}, {}, std::move(wide.material_names)};
+SceneModel<T> narrow_scene(SceneModel<double> wide) {
+  SceneModel<T> scene{{}, {}, std::move(wide.material_names)};
   for (std::size_t i = 0; i < wide.meshes.size(); ++i) {
     Model<double> source = std::move(wide.meshes[i]);
     Model<T>& mesh = scene.meshes.emplace_back();
@@ -74,18 +69,19 @@ Scene<T> narrow_scene(Scene<double> wide) {
   }
   scene.instances.resize(wide.instances.size());
   for (std::size_t i = 0; i < wide.instances.size(); ++i) {
-    scene.instances[i].mesh = wide.instances[i].mesh;
-    for (std::size_t j = 0; j < identity.size(); ++j) {
-      scene.instances[i].transform[j] = narrowed<T>(wide.instances[i].transform[j], "instance", i);
+    scene.instances[i].geometry = wide.instances[i].geometry;
+    for (std::size_t j = 0; j < 12; ++j) {
+      scene.instances[i].transform.rows[j / 4][j % 4] =
+          narrowed<T>(wide.instances[i].transform.rows[j / 4][j % 4], "instance", i);
     }
   }
   return scene;
 }
 
 template <class T>
-Model<T> flatten(Scene<double> scene) {
+Model<T> flatten(SceneModel<double> scene) {
   const auto mesh_of = [&](const Instance<double>& instance) -> const Model<double>& {
-    return scene.meshes[static_cast<std::size_t>(instance.mesh)];
+    return scene.meshes[static_cast<std::size_t>(instance.geometry)];
   };
   std::size_t vertices = 0;
   std::size_t triangles = 0;
@@ -108,7 +104,7 @@ Model<T> flatten(Scene<double> scene) {
     const Transform& transform = scene.instances[i].transform;
     const auto first = static_cast<Index>(model.vertices.size());
     for (const Vec3d& vertex : mesh.vertices) {
-      model.vertices.push_back(narrowed<T>(to_world(transform, vertex), "instance", i));
+      model.vertices.push_back(narrowed<T>(transform(vertex), "instance", i));
     }
     const bool is_mirrored = mirrors(transform);
     for (Vec3i triangle : mesh.triangles) {
@@ -122,11 +118,11 @@ Model<T> flatten(Scene<double> scene) {
   return model;
 }
 
-template Scene<float> scene_of(Model<float>);
-template Scene<double> scene_of(Model<double>);
-template Scene<float> narrow_scene(Scene<double>);
-template Scene<double> narrow_scene(Scene<double>);
-template Model<float> flatten(Scene<double>);
-template Model<double> flatten(Scene<double>);
+template SceneModel<float> scene_of(Model<float>);
+template SceneModel<double> scene_of(Model<double>);
+template SceneModel<float> narrow_scene(SceneModel<double>);
+template SceneModel<double> narrow_scene(SceneModel<double>);
+template Model<float> flatten(SceneModel<double>);
+template Model<double> flatten(SceneModel<double>);
 
 }  // namespace mortree::io::detail

@@ -46,7 +46,7 @@ void launch(const Cuda& backend, std::size_t count, const Kernel& kernel);
 
 /// Looks before it writes, since all threads aim at a few targets.
 MORTREE_HOST_DEVICE inline void raise_to(std::uint64_t* target, std::uint64_t value) {
-  if (value > peek(*target)) fetch_max(*target, value);
+  if (value > load_relaxed(target)) fetch_max(*target, value);
 }
 
 /// The bits that it takes to write `value`, and at least one.

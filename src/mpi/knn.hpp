@@ -43,8 +43,9 @@ struct AnswerQuestions {
     auto site = Site<T, D>::in_open_space(questions[i].point);
     const bool is_live = site.locate(systems_of(tree));
     const Offset row = Offset{i} * k;
-    lengths[i] = find_nearest_within_square(tree, is_live ? &site : nullptr, k,
-                                            {ids + row, squares + row}, no_id, questions[i].square);
+    lengths[i] =
+        find_nearest_within_square(tree, is_live ? &site : nullptr, k, {ids + row, squares + row},
+                                   no_id, questions[i].square, fault_of(tree));
   }
 };
 

@@ -70,13 +70,10 @@ Pairs<std::uint32_t> sort_pairs(const Cuda& backend, Pairs<std::uint32_t> pairs,
   return {keys.Current(), ids.Current(), keys.Alternate(), ids.Alternate()};
 }
 
-bool can_sort(const Cuda& backend, std::size_t count) {
-  if (!is_capturing(backend)) return true;
-  Arena pairs;
-  take_pairs(pairs, count);
-  Workspace& workspace = Access::workspace(backend);
-  return workspace.holds(Scratch::stage, pairs.bytes()) &&
-         workspace.holds(Scratch::primitive, sort_bytes(backend, static_cast<Index>(count)));
+bool has_room_to_sort(const Cuda& backend, std::size_t count) {
+  return !is_capturing(backend) ||
+         Access::workspace(backend).holds(Scratch::primitive,
+                                          sort_bytes(backend, static_cast<Index>(count)));
 }
 
 void reserve_primitives(const Cuda& backend, Index count) {

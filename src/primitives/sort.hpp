@@ -29,14 +29,21 @@ Pairs<std::uint32_t> sort_pairs(const Cpu& backend, Pairs<std::uint32_t> pairs, 
 /// Grows the scratch for any sort, scan or compaction in a build from `count` primitives.
 inline void reserve_primitives(const Cpu& /*backend*/, Index /*count*/) {}
 
-/// False if sorting so many pairs in the stage's scratch would have to grow it during a capture.
-inline bool can_sort(const Cpu& /*backend*/, std::size_t /*count*/) { return true; }
+inline bool has_room_to_sort(const Cpu& /*backend*/, std::size_t /*count*/) { return true; }
 
 #ifdef MORTREE_HAS_CUDA
-bool can_sort(const Cuda& backend, std::size_t count);
+bool has_room_to_sort(const Cuda& backend, std::size_t count);
 Pairs<std::uint32_t> sort_pairs(const Cuda& backend, Pairs<std::uint32_t> pairs, Index count,
                                 int bits);
 void reserve_primitives(const Cuda& backend, Index count);
 #endif
+
+/// Whether to sort so many queries, in `bytes` of the stage's scratch. A few finish sooner than a
+/// sort would, and scratch cannot grow in a capture.
+template <class Backend>
+bool should_sort_queries(const Backend& backend, std::size_t count, std::size_t bytes) {
+  return count >= 4096 && can_have(backend, Scratch::stage, bytes) &&
+         has_room_to_sort(backend, count);
+}
 
 }  // namespace mortree::detail

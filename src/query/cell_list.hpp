@@ -7,6 +7,7 @@
 #include "instantiate.hpp"
 #include "primitives/sort.hpp"
 #include "query/radius.hpp"
+#include "query/sampled_bounds.hpp"
 #include "query/write_list.hpp"
 
 // Sorts points into a cell list, and writes their neighbours from it.
@@ -19,6 +20,12 @@ struct CellStatus {
   Index margin_exponent;
 
   static constexpr int margin_bias = 2048;
+
+  template <class T>
+  MORTREE_HOST_DEVICE void widen(T margin) {
+    if (margin > 0 && margin < infinity<T>())
+      atomic_max(&margin_exponent, std::ilogb(margin) + 1 + margin_bias);
+  }
 };
 
 template <class T, int D>
@@ -56,11 +63,38 @@ CellScratch<T, D> lay_out_cells(Arena& arena, const Systems<T, D, Memory>& input
                   arena.take<Candidate<T, D>>(size),
                   static_cast<Index>(size),
                   {scratch.systems, scratch.system_of, scratch.unwrapped,
-                   static_cast<Index>(input.system_count())}};
+                   static_cast<Index>(input.system_count())},
+                  input.is_periodic() ? arena.take<Index>(size) : nullptr,
+                  arena.take<Index>(1)};
   return scratch;
 }
 
 /// Cells have to be wider than the radius by the most that wrapping can move a distance.
+template <class T, int D>
+MORTREE_HOST_DEVICE T margin_at(const Site<T, D>& site, T radius) {
+  // A query's margin adds its system's wraps twice, and those may be another point's.
+  return 3 * site.widest_margin(site.system->lattice.steps_for(radius));
+}
+
+/// That of a point one cell out. Each system starts with it, so that most points have nothing to
+/// add.
+template <class T, int D>
+MORTREE_HOST_DEVICE T usual_margin(const System<T, D>* system, T radius) {
+  return margin_at(Site<T, D>{{}, {}, system, 1}, radius);
+}
+
+template <class T, int D, class Memory>
+struct PrepareAndMeasure {
+  PrepareSystem<T, D, Memory> prepare;
+  T radius;
+  CellStatus* status;
+
+  MORTREE_HOST_DEVICE void operator()(Index system) const {
+    prepare(system);
+    status->widen(usual_margin(prepare.systems + system, radius));
+  }
+};
+
 template <class T, int D, class Memory>
 struct PlaceAndMeasure {
   PlacePoint<T, D, Memory> place;
@@ -70,11 +104,8 @@ struct PlaceAndMeasure {
   MORTREE_HOST_DEVICE void operator()(Index id) const {
     const Site<T, D> site = place(id);
     if (site.system == nullptr) return;
-    // A query's margin adds its system's wraps twice, and those may be another point's.
-    const T margin = 3 * site.widest_margin(site.system->lattice.steps_for(radius));
-    if (margin > 0 && margin < infinity<T>()) {
-      atomic_max(&status->margin_exponent, std::ilogb(margin) + 1 + CellStatus::margin_bias);
-    }
+    const T margin = margin_at(site, radius);
+    if (margin > usual_margin(site.system, radius)) status->widen(margin);
   }
 };
 
@@ -85,14 +116,7 @@ struct ChooseGrid {
   T radius;
 
   MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
-    // A sample, since a guess is enough and outliers are better left out of it.
-    constexpr std::uint32_t samples = 32;
-    auto box = Box<T, D>::empty();
-    MORTREE_UNROLL
-    for (std::uint32_t i = 0; i < samples; ++i) {
-      const std::uint64_t golden_fraction = i * 0x9E3779B9U;
-      box = merged(box, bounds(input[static_cast<Index>(golden_fraction * input.size() >> 32)]));
-    }
+    const Box<T, D> box = sampled_bounds(input);
     Vec3d extent{};
     for (int axis = 0; axis < D; ++axis) extent[axis] = 1.125 * (box.max[axis] - box.min[axis]);
     if (scratch.systems == nullptr) *scratch.status = {};
@@ -125,12 +149,34 @@ struct FillCell {
   CellList<T, D> list;
   Pairs<std::uint32_t> sorted;
   KeepGiven<T, D, Memory> keep_given;
+  T radius;
 
   MORTREE_HOST_DEVICE void operator()(Index slot) const {
     const Index id = sorted.ids[slot];
-    list.candidates[slot] = {input[id], id};
-    add_relaxed(&list.starts[sorted.keys[slot]], 1);
-    if (keep_given.unwrapped != nullptr) keep_given(slot, id);
+    const Vec<T, D> point = input[id];
+    list.candidates[slot] = {point, id};
+    fetch_add(list.starts[sorted.keys[slot]], 1);
+    if (keep_given.unwrapped == nullptr) return;
+    keep_given(slot, id);
+    const StepRange<D> images = Site<T, D>::of_slot(list.domain, slot, id, point).images(radius);
+    // A bad point has images without end, and its own fault says more.
+    if (!images.is_searchable() && load_relaxed(list.fault) == 0)
+      report(list.fault, Fault::too_many_images);
+    sorted.spare_ids[slot] = images.first != images.last ? 1 : 0;
+  }
+};
+
+struct PutOuterFirst {
+  const Index* outer_up_to;  ///< For each slot, counting itself.
+  Index size;
+  Index* order;
+  Index* outer_count;
+
+  MORTREE_HOST_DEVICE void operator()(Index slot) const {
+    const Index total = outer_up_to[size - 1];
+    const Index before = slot > 0 ? outer_up_to[slot - 1] : 0;
+    order[outer_up_to[slot] > before ? before : total + (slot - before)] = slot;
+    if (slot == 0) *outer_count = total;
   }
 };
 
@@ -143,7 +189,8 @@ void fill_cells(const Backend& backend, const Systems<T, D, Memory>& input, T ra
     const Request request{nullptr, nullptr, size};
     zero_bytes(backend, scratch.status, sizeof(CellStatus));
     for_each(backend, input.system_count(),
-             PrepareSystem<T, D, Memory>{input, request, scratch.systems, list.fault, false});
+             PrepareAndMeasure<T, D, Memory>{
+                 {input, request, scratch.systems, list.fault, false}, radius, scratch.status});
     const PlacePoint<T, D, Memory> place{
         input.points,    input.starts.data(), list.domain.system_count, request,
         scratch.systems, scratch.system_of,   scratch.wrapped,          list.fault};
@@ -158,13 +205,18 @@ void fill_cells(const Backend& backend, const Systems<T, D, Memory>& input, T ra
   const Pairs<std::uint32_t> sorted = sort_pairs(backend, scratch.pairs, list.size, scratch.bits);
   const SpanOn<Index, Backend> starts(list.starts, table_size(scratch.bits));
   zero_bytes(backend, starts.data(), starts.size() * sizeof(Index));
-  for_each(backend, size,
-           FillCell<T, D, Memory>{
-               wrapped,
-               list,
-               sorted,
-               {input.points, scratch.systems, scratch.system_of, scratch.unwrapped}});
+  for_each(
+      backend, size,
+      FillCell<T, D, Memory>{wrapped,
+                             list,
+                             sorted,
+                             {input.points, scratch.systems, scratch.system_of, scratch.unwrapped},
+                             radius});
   exclusive_scan(backend, starts, starts);
+  if (!input.is_periodic()) return;
+  const SpanOn<Index, Backend> are_outer(sorted.spare_ids, size);
+  inclusive_scan(backend, are_outer, are_outer);
+  for_each(backend, size, PutOuterFirst{are_outer.data(), list.size, list.order, list.outer_count});
 }
 
 template <class T, int D, class Memory>

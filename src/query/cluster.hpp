@@ -19,7 +19,7 @@ struct Clustering {
   Index size;
   Index min_points;
   UnionFind sets;     ///< The parent of a point that is not core is `no_id`.
-  Index* roots;       ///< By slot, or `no_id` for noise.
+  Index* roots;       ///< By slot, or `no_id` for noise. Until then, `link_all` has the memory.
   Index* lowest_ids;  ///< By root.
   /// A bit for each id that is the lowest of its group, so that looking one up stays in the cache.
   std::uint32_t* lowest_flags;
@@ -46,8 +46,9 @@ struct Clustering {
 
   MORTREE_HOST_DEVICE void find_core(Index slot) const {
     Index found = 0;
-    for_each_in_ball(tree(), ball_at(slot),
-                     [&](Index, T) { return ++found < min_points ? Walk::proceed : Walk::stop; });
+    for_each_in_ball(tree(), ball_at(slot), [&](Index, T, const Steps<D>&) {
+      return ++found < min_points ? Walk::proceed : Walk::stop;
+    });
     if (found < min_points) sets.parents[slot] = no_id;
   }
 
@@ -127,7 +128,7 @@ struct Clustering {
   MORTREE_HOST_DEVICE Index lowest_core_neighbor(Index slot) const {
     Index found = no_id;
     Index lowest_id = max_count;
-    for_each_in_ball(tree(), ball_at(slot), [&](Index other, T) {
+    for_each_in_ball(tree(), ball_at(slot), [&](Index other, T, const Steps<D>&) {
       if (tree().permutation[other] > lowest_id || !is_core(other)) return;
       found = other;
       lowest_id = tree().permutation[other];
@@ -182,13 +183,20 @@ struct RunClusterStep {
 };
 
 template <class T, int D>
+std::size_t link_scratch_bytes(const Cpu& /*backend*/, std::size_t /*size*/) {
+  return 0;
+}
+
+template <class T, int D>
 void link_all(const Cpu& backend, const Clustering<T, D, Cpu>& job) {
   for_each(backend, job.search.size(),
            RunClusterStep<ClusterStep::link, Clustering<T, D, Cpu>>{job});
 }
 
 #ifdef MORTREE_HAS_CUDA
-/// In cluster_group.cuh.
+// In cluster_group.cuh.
+template <class T, int D>
+std::size_t link_scratch_bytes(const Cuda& backend, std::size_t size);
 template <class T, int D>
 void link_all(const Cuda& backend, const Clustering<T, D, Cuda>& job);
 #endif
@@ -201,8 +209,6 @@ void run_cluster(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree, T 
   if (options.min_points < 1) {
     throw InputError("min_points must be 1 or more, not " + std::to_string(options.min_points));
   }
-  const TreeSearch<Vec<T, D>, Backend> search{
-      tree.view(), own_points(tree, true), nullptr, {true, false}, eps, square};
   const std::size_t size = tree.size();
   require_size("the array of labels", labels.size(), size);
   require_size("the count of clusters", count.size(), 1);
@@ -210,18 +216,23 @@ void run_cluster(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree, T 
 
   // No more than the build took, so a reserved tree can cluster inside a graph.
   const auto lock = lock_scratch(backend);
+  const TreeSearch<Vec<T, D>, Backend> search{
+      tree.view(), with_fault(backend, tree.view(), own_points(tree, true)),
+      nullptr,     {true, false},
+      eps,         square};
   const std::size_t words = size / 32 + 1;
   using Job = Clustering<T, D, Backend>;
   const Job job = stage_scratch(backend, [&](Arena& arena) {
-    return Job{search,
-               static_cast<Index>(size),
-               options.min_points,
-               {arena.take<Index>(size)},
-               arena.take<Index>(size),
-               arena.take<Index>(size),
-               arena.take<std::uint32_t>(words),
-               arena.take<Index>(words + 1),
-               labels.data()};
+    return Job{
+        search,
+        static_cast<Index>(size),
+        options.min_points,
+        {arena.take<Index>(size)},
+        arena.take<Index>(greater(size, link_scratch_bytes<T, D>(backend, size) / sizeof(Index))),
+        arena.take<Index>(size),
+        arena.take<std::uint32_t>(words),
+        arena.take<Index>(words + 1),
+        labels.data()};
   });
   const std::size_t unsure = options.min_points > 1 ? size : 0;
   for_each(backend, size, RunClusterStep<ClusterStep::start, Job>{job});
@@ -235,7 +246,7 @@ void run_cluster(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree, T 
   exclusive_scan(backend, flags_before, flags_before);
   for_each(backend, size, RunClusterStep<ClusterStep::write_label, Job>{job});
   copy_bytes(backend, count.data(), job.flags_before + words, sizeof(Index));
-  report_query_fault(backend, tree);
+  report_query_fault(backend, search.queries);
 }
 
 #define MORTREE_INSTANTIATE_CLUSTER(Backend, Shape, T, D)                      \

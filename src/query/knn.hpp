@@ -35,7 +35,7 @@ struct FindRow {
     Index* found_ids = k <= short_heap ? own_ids : row_ids;
     T* squares = k <= short_heap ? own_squares : row_distances;
     find_nearest_within_square(tree, query.is_live ? &query.site : nullptr, k, {found_ids, squares},
-                               exclude_self ? query.row : no_id, square);
+                               exclude_self ? query.row : no_id, square, queries.fault);
     for (int j = 0; j < k; ++j) {
       row_ids[j] = found_ids[j];
       row_distances[j] = root(squares[j]);
@@ -66,22 +66,24 @@ void run_knn(const Backend& backend, const Bvh<Primitive, Backend>& tree,
   if (entries == 0) return;
 
   auto lock = lock_scratch(backend);
-  const FindRow<Primitive, Backend> job{tree.view(),
-                                        in_tree_order(backend, tree, queries),
-                                        k,
-                                        options.exclude_self,
-                                        square,
-                                        ids.data(),
-                                        distances.data()};
-  if (job.queries.are_own || job.queries.order == nullptr) lock.unlock();
+  const FindRow<Primitive, Backend> job{
+      tree.view(),
+      in_tree_order(backend, tree, with_fault(backend, tree.view(), queries)),
+      k,
+      options.exclude_self,
+      square,
+      ids.data(),
+      distances.data()};
+  const bool is_sorted = !job.queries.are_own && job.queries.order != nullptr;
+  if (!is_sorted && job.queries.fault == nullptr) lock.unlock();
   if constexpr (is_point<Primitive>) {
     if (job.queries.are_close && k <= largest_shared_k) {
       find_rows_together(backend, job);
-      return report_query_fault(backend, tree);
+      return report_query_fault(backend, job.queries);
     }
   }
   for_each(backend, queries.size(), job);
-  report_query_fault(backend, tree);
+  report_query_fault(backend, job.queries);
 }
 
 #define MORTREE_INSTANTIATE_KNN(Backend, Shape, T, D)                                          \

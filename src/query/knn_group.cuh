@@ -4,100 +4,19 @@
 
 #include "query/group_nearest.cuh"
 #include "query/knn.hpp"
+#include "query/nearest_slots.cuh"
 
 namespace mortree::detail {
-
-/// Hands out a group's candidates 32 slots at a time: its own and those around it first, for a
-/// bound, and then the leaves that any lane still needs, nearer child first.
-template <class T, int D, bool IsWhole>
-class NearestSlots {
- public:
-  /// Takes about `seeds` slots around the 32 from `first_slot` first.
-  __device__ NearestSlots(const BvhView<Vec<T, D>>& tree, const SlotRange& slots, Index first_slot,
-                          int seeds)
-      : nodes_(tree.nodes),
-        slot_begin_(slots.begin),
-        slot_end_(slots.end),
-        seed_begin_(greater(first_slot - (seeds - 32) / 2, slots.begin)),
-        seed_end_(seed_begin_ + lesser(seeds, lesser(tree.size(), slots.end) - seed_begin_)),
-        next_(seed_begin_),
-        end_(seed_end_),
-        stacked_(slots.root) {}
-
-  __device__ bool is_seeding() const { return !has_started_; }
-  __device__ bool has_overflowed() const { return depth_ > 32; }
-
-  /// Whether a slot has been handed out before.
-  __device__ bool is_repeat(Index slot) const {
-    return has_started_ && seed_begin_ <= slot && slot < seed_end_;
-  }
-
-  /// False at the end.
-  __device__ bool next(const Vec<T, D>& point, T limit, Index& first, Index& end) {
-    if (next_ >= end_ && !find_leaf(point, limit)) return false;
-    first = next_;
-    end = next_ += lesser(32, end_ - next_);
-    return true;
-  }
-
- private:
-  __device__ bool find_leaf(const Vec<T, D>& point, T limit) {
-    has_started_ = true;
-    while (depth_ > 0) {
-      Index index = __shfl_sync(all_lanes, stacked_, --depth_);
-      Node<T, D> node = nodes_[index];
-      Node<T, D> left = nodes_[index + 1];
-      bool is_needed = any_lane(distance_squared(point, node.box) <= limit);
-      // Reading a few leaves whole costs less than choosing among them.
-      while (is_needed && node.skip - index > 7) {
-        const Node<T, D> right = nodes_[left.skip];
-        const T to_left = distance_squared(point, left.box);
-        const T to_right = distance_squared(point, right.box);
-        const unsigned need_left =
-            __ballot_sync(all_lanes, to_left <= limit && (IsWhole || right.first > slot_begin_));
-        const unsigned need_right =
-            __ballot_sync(all_lanes, to_right <= limit && (IsWhole || right.first < slot_end_));
-        const unsigned prefer_right = __ballot_sync(all_lanes, to_right < to_left);
-        const bool goes_right =
-            (!IsWhole && need_left == 0) ||
-            __popc(need_right & prefer_right) > __popc(need_left & ~prefer_right);
-        if (need_left != 0 && need_right != 0) {
-          if (lane() == depth_) stacked_ = goes_right ? index + 1 : left.skip;
-          if (++depth_ > 32) return false;
-        }
-        is_needed = (need_left | need_right) != 0;
-        index = goes_right ? left.skip : index + 1;
-        node.skip = goes_right ? right.skip : left.skip;
-        node.first = goes_right ? right.first : left.first;
-        left = nodes_[index + 1];
-      }
-      if (!is_needed) continue;
-      next_ = greater(node.first, slot_begin_);
-      end_ = lesser(nodes_[node.skip].first, slot_end_);
-      if (seed_begin_ <= next_ && end_ <= seed_end_) continue;
-      return true;
-    }
-    return false;
-  }
-
-  const Node<T, D>* nodes_;
-  Index slot_begin_, slot_end_;
-  Index seed_begin_, seed_end_;
-  Index next_, end_;
-  Index stacked_;  ///< Lane i holds entry i of the warp's stack, which starts with the root.
-  int depth_ = 1;
-  bool has_started_ = false;
-};
 
 template <class T, int D>
 __device__ __noinline__ void find_row_alone(const FindRow<Vec<T, D>, Cuda>& job, Index item) {
   job(item);
 }
 
-template <bool IsPlain, class T, int D, int K, class Candidates>
+template <bool IsPlain, class T, int D, class Nearest, class Candidates>
 __device__ void search_image(const FindRow<Vec<T, D>, Cuda>& job, const Site<T, D>& site,
                              const SlotRange& range, const Steps<D>& steps, bool is_active,
-                             Index excluded, GroupNearest<T, K>& nearest, Candidates window) {
+                             Index excluded, Nearest& nearest, Candidates window) {
   if (lesser(range.end, job.tree.size()) <= range.begin) return;
   const Image<T, D> image = site.image(steps);
   const Vec<T, D> point = image.point;
@@ -112,27 +31,28 @@ __device__ void search_image(const FindRow<Vec<T, D>, Cuda>& job, const Site<T, 
   const T surely_nearest = image.is_exact ? site.surely_nearest(image) : -1;
 
   Reach<T, D> reach(point, limit());
+  // In registers its boxes would be spilled, to a slower place than this.
+
+  __shared__ Region<T, D> region;
+  __syncwarp();
+  if (lane() == 0) region = reach;
+  __syncwarp();
   const bool has_seeds = job.queries.are_own && steps == Steps<D>{};
   NearestSlots<T, D, IsPlain> slots(job.tree, range, static_cast<Index>(block_first_item()),
-                                    has_seeds ? (K < 16 ? 32 : greater(64, 2 * K)) : 0);
+                                    has_seeds ? Nearest::seeds : 0);
   for (bool has_more = true; has_more || !window.is_empty();) {
     Index first = 0;
     Index end = 0;
-    has_more = has_more && slots.next(point, limit(), first, end);
+    has_more = has_more && slots.next(point, limit(), region, first, end);
     if (has_more) {
-      window.add(first, end, [&](const Candidate<T, D>& other, Index slot) {
-        return !slots.is_repeat(slot) && reach.touches(other.point);
+      window.add(first, end, [&](const Candidate<T, D>& other, Index /*slot*/) {
+        return region.touches(other.point);
       });
-      if (!window.is_full() && !slots.is_seeding()) continue;
+      if (!window.is_full() && !slots.is_past_seeds()) continue;
     }
 
-    // A little generous; `offer` gets the exact distance.
-    const T high = std::fma(limit(), 1 + rounding_bound<T>(), band_around(T(0), T(0)).high);
-    Hits hits(window.negatives(
-        [&](const Candidate<T, D>& other) { return rough_excess(point, other.point, high); }));
-    while (any_lane(hits.any())) {
-      bool is_real = hits.any();
-      const int position = hits.take();
+    using Offer = typename Nearest::Offer;
+    const auto offer_at = [&](int position, bool is_real) {
       const Candidate<T, D> other = window[position];
       T square = distance_squared(point, other.point);
       if constexpr (!IsPlain) {
@@ -142,10 +62,33 @@ __device__ void search_image(const FindRow<Vec<T, D>, Cuda>& job, const Site<T, 
           is_real = square >= 0;
         }
       }
-      nearest.offer(is_real && other.id != excluded, other.id, square);
+      return Offer{is_real && other.id != excluded, other.id, square};
+    };
+
+    // Most seeds are pushed out again by later ones, so they set the limit before any is logged.
+    const bool is_merged = IsPlain && slots.is_seeding();
+    __syncwarp();
+#pragma unroll 1
+    for (int at = 0; is_merged && at < window.size(); at += 8) {
+      nearest.merge_eight([&](int turn) { return offer_at(at + turn, at + turn < window.size()); });
     }
+
+    // A little generous; an offer has the exact distance.
+    const T high = std::fma(limit(), 1 + rounding_bound<T>(), band_around(T(0), T(0)).high);
+    Hits hits(window.negatives(
+        [&](const Candidate<T, D>& other) { return rough_excess(point, other.point, high); }));
+    const auto next = [&] {
+      const bool is_real = hits.any();
+      return offer_at(hits.take(), is_real);
+    };
+    nearest.take(greatest_of_lanes(hits.count()), next, is_merged);
     window.advance();
     reach.narrow(limit());
+    if (lane() == 0) {
+      region.sizes[0] = reach.sizes[0];
+      region.sizes[1] = reach.sizes[1];
+    }
+    __syncwarp();
   }
   if (slots.has_overflowed()) nearest.give_up();
 }
@@ -154,14 +97,15 @@ __device__ void search_image(const FindRow<Vec<T, D>, Cuda>& job, const Site<T, 
 inline constexpr Index small_system = 128;
 
 /// Returns whether this lane's system was that small.
-template <class T, int D, int K>
+template <class T, int D, class Nearest>
 __device__ bool search_small_system(const BvhView<Vec<T, D>>& tree, const Site<T, D>& site,
-                                    bool is_live, Index excluded, GroupNearest<T, K>& nearest) {
+                                    bool is_live, Index excluded, Nearest& nearest) {
   const SlotRange slots = site.slots();
   const bool is_small = is_live && slots.end - slots.begin <= small_system;
   const Index size = is_small ? slots.end - slots.begin : 0;
   const bool is_periodic = is_small && site.system->lattice.half_height < infinity<T>();
-  for (Index i = 0; any_lane(i < size); ++i) {
+  Index i = 0;
+  nearest.take(greatest_of_lanes(size), [&] {
     Index id = excluded;
     Vec<T, D> way{};
     if (i < size) {
@@ -171,8 +115,9 @@ __device__ bool search_small_system(const BvhView<Vec<T, D>>& tree, const Site<T
       const Lattice<T, D>& lattice = site.system->lattice;
       if (is_periodic) way = lattice.shifted(way, lattice.nearest_shift(way));
     }
-    nearest.offer(id != excluded, id, length_squared(way));
-  }
+    ++i;
+    return typename Nearest::Offer{id != excluded, id, length_squared(way)};
+  });
   return is_small;
 }
 
@@ -180,8 +125,9 @@ __device__ bool search_small_system(const BvhView<Vec<T, D>>& tree, const Site<T
 /// few enough to round up.
 template <class T, int K, bool IsPlain>
 inline constexpr int resident_groups = most_resident_blocks(
-    (227 * 1024 / (GroupNearest<T, K>::log_bytes + 650 * int{sizeof(T)}) + (IsPlain ? 3 : 0)) / 4 *
-    4);
+    (227 * 1024 / (GroupNearest<T, K, IsPlain>::log_bytes + 650 * int{sizeof(T)}) +
+     (IsPlain ? 3 : 0)) /
+    4 * 4);
 
 template <bool IsPlain, class T, int D, int K>
 __global__ void __launch_bounds__(32, resident_groups<T, K, IsPlain>)
@@ -192,7 +138,7 @@ __global__ void __launch_bounds__(32, resident_groups<T, K, IsPlain>)
   BvhView<Vec<T, D>> tree = job.tree;
   if constexpr (IsPlain) tree.domain = {};
   const auto self = job.queries.at(tree, group_item());
-  GroupNearest<T, K> nearest(shared_memory, job.k, self.is_live ? job.square : -1);
+  GroupNearest<T, K, IsPlain> nearest(shared_memory, job.k, self.is_live ? job.square : -1);
   const Index excluded = job.exclude_self ? self.row : no_id;
 
   // At home in one cell where nothing was wrapped, distances are plain ones.
@@ -213,7 +159,7 @@ __global__ void __launch_bounds__(32, resident_groups<T, K, IsPlain>)
     const bool is_done = search_small_system(tree, site, again.is_live, excluded, nearest);
     for_each_shared_image<false>(
         site, again.is_live && !is_done,
-        [&] { return nearest_images(tree, site, nearest.limit()); },
+        [&] { return nearest_images(site, nearest.limit(), job.queries.fault); },
         [&](const SlotRange& slots, const Steps<D>& steps, bool is_active) {
           search_image<false>(job, site, slots, steps, is_active, excluded, nearest, window);
         },
@@ -228,7 +174,7 @@ __global__ void __launch_bounds__(32, resident_groups<T, K, IsPlain>)
 
 template <bool IsPlain, int K, class T, int D>
 void launch_nearest(const Cuda& backend, const FindRow<Vec<T, D>, Cuda>& job) {
-  constexpr int bytes = GroupNearest<T, K>::log_bytes;
+  constexpr int bytes = GroupNearest<T, K, IsPlain>::log_bytes;
   const auto kernel = find_group_rows<IsPlain, T, D, K>;
   if constexpr (bytes > 40 * 1024) {
     if (cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes) !=

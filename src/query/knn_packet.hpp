@@ -30,7 +30,9 @@ class PacketNearest {
   void run() {
     for_each_shared_image<T>(
         queries_,
-        [&](int lane) { return nearest_images(job_.tree, queries_[lane].site, T{limits()[lane]}); },
+        [&](int lane) {
+          return nearest_images(queries_[lane].site, T{limits()[lane]}, job_.queries.fault);
+        },
         [&](const SlotRange& slots, const Steps<D>& steps, unsigned lanes) {
           if (logged_ < log_length) search(slots, steps, lanes);
         });

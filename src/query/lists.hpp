@@ -12,7 +12,7 @@ namespace mortree::detail {
 
 template <class T>
 struct RadiusOfSlot {
-  const T* radii;
+  Column<T> radii;
   const Index* names;
 
   /// A bad radius is reported by its own row.
@@ -43,8 +43,8 @@ TreeSearch<Primitive, Backend> prepare_search(const Backend& backend,
                                         radius.all,
                                         checked_square("the radius", radius.all)};
   if (radius.each) {
-    require_size("the array of radii (one for each query)", radius.each->size(), queries.size());
-    search.radii = radius.each->data();
+    require_size("the array of radii (one for each query)", radius.count, queries.size());
+    search.radii = *radius.each;
   }
   if (radius.combine != Combine::gather) {
     if (!queries.are_own) throw InputError("radii combine by max or sum only in a self query");
@@ -56,7 +56,8 @@ TreeSearch<Primitive, Backend> prepare_search(const Backend& backend,
     search.node_radii = node_radii;
     search.sums_radii = radius.combine == Combine::sum;
   }
-  search.queries = in_tree_order(backend, tree, queries);
+  search.queries =
+      in_tree_order(backend, tree, with_fault(backend, view, queries, radius.each.has_value()));
   return search;
 }
 
@@ -69,8 +70,9 @@ CsrStatus<Backend> run_neighbors(
   if (!is_point<Primitive>) refuse_displacements(target);
   const auto lock = lock_scratch(backend);
   const auto search = prepare_search(backend, tree, queries, radius, options);
-  const ListRequest<Backend> request{
-      {&Access::storage(tree), 0}, queries.size(), options.max_neighbors};
+  const ListRequest<Backend> request{{&Access::storage(tree), 0, search.queries.fault != nullptr},
+                                     queries.size(),
+                                     options.max_neighbors};
   return write_list(backend, request, target, [&](const auto& pass) {
     if (filtered) return filtered(backend, search, pass);
     run_pass(backend, search, KeepAll{}, pass);

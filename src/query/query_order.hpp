@@ -48,9 +48,6 @@ struct CheckQueryStarts {
   }
 };
 
-/// Fewer queries finish sooner than a sort would.
-inline constexpr std::size_t least_sorted_queries = 4096;
-
 template <class Primitive, class Backend>
 QueryPoints<Primitive, Backend> in_tree_order(const Backend& backend,
                                               const Bvh<Primitive, Backend>& tree,
@@ -61,11 +58,12 @@ QueryPoints<Primitive, Backend> in_tree_order(const Backend& backend,
   if (queries.starts != nullptr) {
     const auto systems = static_cast<std::size_t>(view.domain.system_count);
     for_each(backend, systems,
-             CheckQueryStarts{queries.starts, systems, static_cast<Index>(size), fault_of(view)});
+             CheckQueryStarts{queries.starts, systems, static_cast<Index>(size), queries.fault});
   }
-  if (size < least_sorted_queries || !can_sort(backend, size)) return queries;
+  const auto lay_out = [&](Arena& arena) { return take_pairs(arena, size); };
+  if (!should_sort_queries(backend, size, measured_bytes(lay_out))) return queries;
 
-  const auto pairs = stage_scratch(backend, [&](Arena& arena) { return take_pairs(arena, size); });
+  const auto pairs = stage_scratch(backend, lay_out);
   for_each(backend, size,
            FindQueryKey<ScalarOf<Primitive>, Primitive::dimensions, Backend>{
                {view.nodes, nullptr, nullptr, nullptr, view.header, view.domain},

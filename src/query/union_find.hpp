@@ -22,6 +22,16 @@ struct UnionFind {
     return member;
   }
 
+  /// One step of a join, for lanes that take their steps together. It is done once `a` is `b`.
+  MORTREE_HOST_DEVICE void approach(Index& a, Index& b) const {
+    const Index high = a < b ? b : a;
+    b = a < b ? a : b;
+    // Only the higher must be a root: it is its set's least, so the lower is in another set.
+    const Index parent = compare_exchange(parents[high], high, b);
+    a = parent == high ? b : load_relaxed(&parents[parent]);
+    if (parent != high && a != parent) store_relaxed(&parents[high], a);
+  }
+
   /// Returns the joined set's root, as of some moment during the call.
   MORTREE_HOST_DEVICE Index join(Index a, Index b) const {
     while (true) {
@@ -29,7 +39,7 @@ struct UnionFind {
       b = find(b);
       const Index low = a < b ? a : b;
       const Index high = a < b ? b : a;
-      if (low == high || replace_if(&parents[high], high, low)) return low;
+      if (low == high || compare_exchange(parents[high], high, low) == high) return low;
     }
   }
 };

@@ -130,7 +130,7 @@ VerletCore<T, D, Backend>::VerletCore(const Backend& backend, const Input& input
                                       const VerletOptions& options, Filtered filtered)
     : cutoff_(cutoff),
       skin_(skin),
-      reach_(cutoff + skin),
+
       half_(options.half),
       is_periodic_(input.is_periodic()),
       filtered_(std::move(filtered)) {
@@ -152,7 +152,7 @@ VerletCore<T, D, Backend>::VerletCore(const Backend& backend, const Input& input
   cleared(offsets_, size + 1);
 
   // Counting also checks the input.
-  const Offset pairs = run_cell_list(backend, input, reach_, {half_},
+  const Offset pairs = run_cell_list(backend, input, cutoff_ + skin_, {half_},
                                      ListTarget<T, D, Backend>({offsets_}), filtered_, true)
                            .needed(backend);
   if (input.is_batch()) {
@@ -195,7 +195,7 @@ void VerletCore<T, D, Backend>::rebuild(const Backend& backend) {
   for_each(backend, greater(size, cells_.size()),
            KeepBuilt<T, D>{positions_.data(), built_positions_.data(), cells_.data(),
                            built_cells_.data(), size, cells_.size()});
-  static_cast<void>(run_cell_list(backend, own_input(), reach_, {half_},
+  static_cast<void>(run_cell_list(backend, own_input(), cutoff_ + skin_, {half_},
                                   ListTarget<T, D, Backend>({offsets_, ids_}), filtered_, true));
   for_each(backend, 1,
            CloseRebuild{state_.data(), offsets_.data() + size, static_cast<Offset>(ids_.size())});

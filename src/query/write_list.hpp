@@ -10,23 +10,15 @@
 // The steps of any list: count, scan, make room, fill.
 namespace mortree::detail {
 
-/// Makes `span` the front of `buffer`, which grows to fit.
-template <class Element, class Backend>
-void provide(const Backend& backend, Buffer<Element, Backend>& buffer, std::size_t size,
-             SpanOn<Element, Backend>& span) {
-  grow(backend, buffer, size);
-  span = buffer.span().subspan(0, size);
-}
-
 template <class T, int D, class Backend>
 void provide_entries(const Backend& backend, CsrStorage<T, D, Backend>& storage, std::size_t size,
                      CsrSpans<T, typename Backend::Memory, D>& list) {
   try {
-    provide(backend, storage.ids, size, list.ids);
-    if (storage.keeps(Store::distances)) provide(backend, storage.distances, size, list.distances);
-    if (storage.keeps(Store::shifts)) provide(backend, storage.shifts, size, list.shifts);
+    list.ids = provide(backend, storage.ids, size);
+    if (storage.keeps(Store::distances)) list.distances = provide(backend, storage.distances, size);
+    if (storage.keeps(Store::shifts)) list.shifts = provide(backend, storage.shifts, size);
     if (storage.keeps(Store::displacements)) {
-      provide(backend, storage.displacements, size, list.displacements);
+      list.displacements = provide(backend, storage.displacements, size);
     }
   } catch (const OutOfMemory& error) {
     throw OutOfMemory("a list of " + std::to_string(size) + " pairs does not fit: " + error.what());
@@ -85,8 +77,8 @@ CsrStatus<Backend> write_list(const Backend& backend, const ListRequest<Backend>
   if (growing != nullptr) {
     refuse_in_capture(backend, "size a Csr");
     growing->offset_count = growing->size = 0;
-    provide(backend, growing->offsets, rows + 1, list.offsets);
-    if (growing->keeps(Store::counts)) provide(backend, growing->counts, rows, list.counts);
+    list.offsets = provide(backend, growing->offsets, rows + 1);
+    if (growing->keeps(Store::counts)) list.counts = provide(backend, growing->counts, rows);
   }
   check_sizes(list, rows);
 

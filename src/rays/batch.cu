@@ -58,7 +58,7 @@ class MeshRay {
 
   __device__ void finish(const MeshJob& job) {
     if (index_ == no_id) return;
-    RayHit<float> hit;
+    SurfaceHit<float> hit;
     if (best_.id != no_id) {
       const auto& slot = job.mesh.slots[best_.id];
       hit = {no_id, slot.id(), best_.t, best_.u, best_.v};

@@ -170,7 +170,7 @@ class RayPool {
     idle.add(walker);
     if (walker.is_too_deep) return trace_alone(walker.index);
     const auto [id, t, u, v] = walker.hit;
-    RayHit<float> hit{no_id, id, id == no_id ? infinity<float>() : t, u, v};
+    SurfaceHit<float> hit{no_id, id, id == no_id ? infinity<float>() : t, u, v};
     if (output_.full != nullptr && hit) add_surface(hit, *walker.hit_slot, rays_[walker.index]);
     output_.write(walker.index, hit);
   }

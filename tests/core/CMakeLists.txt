@@ -19,7 +19,9 @@ add_executable(mortree-tests
   cluster_test.cpp
   collide_test.cpp
   compact_test.cpp
+  cpu_paths_test.cpp
   differential_test.cpp
+  first_use_test.cpp
   geometry_test.cpp
   input_test.cpp
   inspect_test.cpp
@@ -37,6 +39,7 @@ add_executable(mortree-tests
   refit_test.cpp
   robustness_test.cpp
   scan_test.cpp
+  scene_test.cpp
   self_query_test.cpp)
 
 # These bring kernels of their own, so nvcc compiles them where there is one. The files above show
@@ -56,7 +59,7 @@ if(TARGET Eigen3::Eigen)
   target_link_libraries(mortree-tests PRIVATE Eigen3::Eigen)
 endif()
 
-# Of src/, the tests include only the list of built-in types.
+# Of src/, the tests include the list of built-in types and the CPU's own stages.
 target_include_directories(mortree-tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(mortree-tests PRIVATE
   mortree::mortree mortree::io doctest::doctest Threads::Threads mortree_warnings mortree_rounding)

@@ -41,7 +41,35 @@ BACKEND_TEST("clusters on every distribution match brute force") {
     }
     ++turn;
   });
-  check_clusters<Vec3f>(backend, uniform_cloud(2000), 32);
+  for (const int leaf_size : {32, 1})
+    check_clusters<Vec3f>(backend, uniform_cloud(2000), leaf_size);
+}
+
+// Large enough that most groups of points are far from every face.
+BACKEND_TEST("in a large cell, clusters and both kinds of list agree") {
+  const Backend backend;
+  const Cell3f cell{{{1, 0, 0}, {0.25F, 1, 0}, {0, -0.125F, 1}}};
+  std::vector<Vec3f> cloud = shapes_of<Vec3f>(uniform_cloud(30'000));
+  for (Vec3f& point : cloud) {
+    const Vec3f share = point * 0.999F + Vec3f{5e-4F, 5e-4F, 5e-4F};
+    point = cell.vectors[0] * share.x + cell.vectors[1] * share.y + cell.vectors[2] * share.z;
+  }
+  const auto positions = to_backend(backend, cloud);
+  const auto input = periodic(points(positions), cell);
+  const Bvh tree(backend, input);
+  for (const float eps : {0.025F, 0.04F}) {
+    Rows rows = own_within(backend, tree, eps).rows;
+    Csr<float, Backend> list;
+    neighbors(backend, input, eps, list);
+    CHECK_SAME(read_lists(backend, list).rows, rows);
+    for (const Index i : first_ids(rows.size())) {
+      std::vector<Index>& row = Span(rows).data()[i];
+      row.insert(std::upper_bound(row.begin(), row.end(), i), i);
+    }
+    for (const Index min_points : {1, 7}) {
+      CHECK_SAME(labels_of(backend, tree, eps, min_points), brute_force_labels(rows, min_points));
+    }
+  }
 }
 
 SMALL_BACKEND_TEST("N13: DBSCAN keeps cores apart, and a border joins the lowest id") {

@@ -80,7 +80,7 @@ CPU_TEST("a ray has the same normal and clearance alone, in a batch and by the p
     const auto rays = rays_at<float, 3>(cloud, 100);
     const auto tree = ray_tree_of(cpu, faces);
     auto expected = firsts_of(crossings_of(faces, rays));
-    std::vector<RayHit<float>> alone;
+    std::vector<SurfaceHit<float>> alone;
     for (std::size_t i = 0; i < rays.size(); ++i) {
       alone.push_back(closest_hit(tree.view(), rays[i]));
       if (!expected[i]) continue;

@@ -43,6 +43,8 @@ CPU_TEST("host containers are read where they lie") {
   CHECK_HOLDS(cpu, Bvh(cpu, input), changing);
 }
 
+static_assert(to_vec(Shuffled{3, 0, 1, 2}) == Vec3f{1, 2, 3});
+
 BACKEND_TEST("points are read from arrays, structs and members") {
   const Backend backend;
   const auto padded = to_backend(
@@ -102,6 +104,51 @@ BACKEND_TEST("triangles are read from flat indices and from triples") {
   CHECK_HOLDS(backend, Bvh(backend, triangles(vertices, triples)), expected);
   CHECK_HOLDS(backend, Bvh(backend, triangles(points(vertices), arrays)), expected);
   CHECK_REFUSED("5 vertex indices are not whole", triangles(vertices, front(flat, 5)));
+}
+
+SMALL_BACKEND_TEST("triangles are read without indices") {
+  struct Facet {
+    Shuffled a, b, c;
+  };
+  const Backend backend;
+  const std::vector<Triangle3f> expected{unit_triangle, {{4, 0, 0}, {5, 0, 1}, {4, 2, 3}}};
+  std::vector<Vec3f> corners;
+  std::vector<Facet> facets;
+  const auto shuffled = [](const Vec3f& v) { return Shuffled{v.z, inf, v.x, v.y}; };
+  for (const auto& [a, b, c] : expected) {
+    corners.insert(corners.end(), {a, b, c});
+    facets.push_back({shuffled(a), shuffled(b), shuffled(c)});
+  }
+  const auto whole = to_backend(backend, expected);
+  auto vertices = to_backend(backend, corners);
+  CHECK_HOLDS(backend, Bvh(backend, triangles(whole)), expected);
+  CHECK_HOLDS(backend, Bvh(backend, triangles(vertices)), expected);
+  CHECK_HOLDS(backend, Bvh(backend, triangles(points(vertices))), expected);
+  CHECK_HOLDS(backend, Bvh(backend, triangles(to_backend(backend, facets))), expected);
+  CHECK(RayBvh(backend, triangles(whole)).bounds(backend).max == Vec3f{5, 2, 3});
+  CHECK(Bvh(backend, triangles(whole)).bounds(backend).max == Vec3f{5, 2, 3});
+  CHECK(Bvh(backend, triangles(front(whole, 0))).bounds(backend).max == Vec3f{});
+  CHECK_REFUSED("5 vertices are not whole", triangles(front(vertices, 5)));
+  corners[4].y = inf;
+  overwrite(backend, vertices, corners);
+  CHECK_REFUSED("triangle 1 has a coordinate", Bvh(backend, triangles(vertices)));
+}
+
+BACKEND_TEST("radii are read from a member") {
+  struct Grain {
+    Vec3f position;
+    char tag;
+    float radius;
+  };
+  const Backend backend;
+  const auto grains = to_backend(
+      backend, std::vector<Grain>{{{0, 0, 0}, 0, 1}, {{3, 0, 0}, 0, 2}, {{5, 0, 0}, 0, 0}});
+  const Bvh tree(backend, points(grains, &Grain::position));
+  Csr<float, Backend> list;
+  neighbors(backend, tree, radii(grains, &Grain::radius), list);
+  CHECK_SAME(read_lists(backend, list).rows, Rows{{}, {2}, {}});
+  neighbors(backend, tree, radii(grains, &Grain::radius, Combine::sum), list);
+  CHECK_SAME(read_lists(backend, list).rows, Rows{{1}, {0, 2}, {1}});
 }
 
 BACKEND_TEST("boxes and spheres are read from structs and from separate arrays") {

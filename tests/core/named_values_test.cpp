@@ -25,8 +25,8 @@ ParticleSet<Vec3f, Backend> row_of(const Backend& backend, const Schema& schema,
 
 Schema usual_schema() {
   Schema schema;
-  schema.attribute("mass", 2.0F).attribute<Four>("history").attribute("is_wet", true);
-  schema.constant("dt", 0.5F).constant("weights", Four{{1, 2, 3, 4}});
+  schema.attribute<float>("mass", 2.0F).attribute<Four>("history").attribute<bool>("is_wet", true);
+  schema.constant<float>("dt", 0.5F).constant<Four>("weights", Four{{1, 2, 3, 4}});
   return schema.array<Index>("histogram", 4).state("calm");
 }
 
@@ -99,7 +99,7 @@ BACKEND_TEST("the most names that a set can have are all told apart") {
   std::vector<Name> names;
   for (Index k = 0; k < 126; ++k) {
     names.emplace_back("value " + std::to_string(k));
-    schema.constant(names.back().text(), k);
+    schema.constant<Index>(names.back().text(), k);
   }
   const auto p = row_of(backend, schema, 0);
   const auto sent = to_backend(backend, names);
@@ -110,7 +110,7 @@ BACKEND_TEST("the most names that a set can have are all told apart") {
   for_each(backend, names.size(),
            [=] MORTREE_HOST_DEVICE(Index k) { out[k] = view.template constant<Index>(in[k]); });
   CHECK_SAME(to_host(backend, found), first_ids(126));
-  CHECK_REFUSED("limit of 128 names", row_of(backend, schema.constant("more", 1), 0));
+  CHECK_REFUSED("limit of 128 names", row_of(backend, schema.constant<int>("more", 1), 0));
 }
 
 struct Blunder {
@@ -284,7 +284,7 @@ BACKEND_TEST("a neighbour list becomes a graph with named values") {
   Csr<float, Backend> list(Store::distances);
   neighbors(backend, points(positions), 1.5, list, {/*half=*/true});
   DirectedGraph graph(backend, 5, list, Schema{}.attribute<float>("load"),
-                      Schema{}.attribute<float>("length").constant("stiffness", 2.0F));
+                      Schema{}.attribute<float>("length").constant<float>("stiffness", 2.0F));
   check_graph(backend, graph, {{1, 2}, {2, 4}});
 
   graph.edges().write(backend, "length", to_host(backend, list.distances()));

@@ -229,7 +229,7 @@ SMALL_BACKEND_TEST("searches through a view see one system, and its images") {
 }
 
 template <class T, int D, class Backend>
-std::string fault_in(const Backend& backend, const VerletList<T, D, Backend>& list,
+std::string fault_in(const Backend& backend, const VerletList<T, Backend, D>& list,
                      const World& world, const Question& question) {
   Recording<Vec<T, D>, Backend> recording(backend, brute_force_pairs(world, question));
   for_each_neighbor(backend, list, recording.function());
@@ -238,7 +238,7 @@ std::string fault_in(const Backend& backend, const VerletList<T, D, Backend>& li
 
 /// Only the GPU has to be told to grow.
 template <class T, int D, class Backend>
-void update_and_grow(const Backend& backend, VerletList<T, D, Backend>& list,
+void update_and_grow(const Backend& backend, VerletList<T, Backend, D>& list,
                      const Stored<Vec<T, D>, Backend>& stored) {
   list.update(backend, stored.input());
   try {
@@ -293,12 +293,30 @@ World moved(World world, std::size_t id, double x) {
   return world;
 }
 
-SMALL_BACKEND_TEST("a Verlet list rebuilds only once a point has moved half the skin") {
+std::vector<World> periodic_open_and_batch(Random& random) {
+  const World in_cell = fluid(random);
+  return {in_cell, World{in_cell.points}, World{in_cell.points, {cube(2), cube(6)}, {0, 10, 216}}};
+}
+
+// Construction launches an update's kernels directly. An update puts them behind a conditional
+// node, which the sanitizers cannot follow.
+SMALL_BACKEND_TEST("a new Verlet list has the pairs within its cutoff") {
   const Backend backend;
   Random random(2);
-  const World in_cell = fluid(random);
-  for (const World& start :
-       {in_cell, World{in_cell.points}, World{in_cell.points, {cube(2), cube(6)}, {0, 10, 216}}}) {
+  for (const World& world : periodic_open_and_batch(random)) {
+    const Stored<Vec3f, Backend> stored(backend, world);
+    const VerletList list(backend, stored.input(), 1.5F, 0.4F);
+    CHECK(fault_in(backend, list, world, {1.5}) == "");
+    auto sums = filled<Offset>(backend, world.points.size(), unwritten);
+    for_each_neighbor(backend, list, sum_into(sums, Weight{}));
+    CHECK_SAME(to_host(backend, sums), weights_of(brute_force_pairs(world, {1.5})));
+  }
+}
+
+BACKEND_TEST("a Verlet list rebuilds only once a point has moved half the skin") {
+  const Backend backend;
+  Random random(2);
+  for (const World& start : periodic_open_and_batch(random)) {
     Stored<Vec3f, Backend> stored(backend, start);
     VerletList list(backend, stored.input(), 1.5F, 0.4F);
     const auto rebuilds_after = [&](const World& world) {
@@ -314,14 +332,9 @@ SMALL_BACKEND_TEST("a Verlet list rebuilds only once a point has moved half the 
     CHECK(rebuilds_after(moved(start, 7, 0.21)) == 1);
     CHECK(rebuilds_after(moved(start, 7, 0.4)) == 1);
     CHECK(rebuilds_after(start) == 2);
-
-    auto sums = filled<Offset>(backend, start.points.size(), unwritten);
-    for_each_neighbor(backend, list, sum_into(sums, Weight{}));
-    CHECK_SAME(to_host(backend, sums), weights_of(brute_force_pairs(start, {1.5})));
   }
 }
 
-// Not in "kernels": initcheck faults on this case's conditional nodes, though not on their bodies.
 BACKEND_TEST("a Verlet list grows, or says what it needs, and recovers from bad input") {
   const Backend backend;
   Random random(3);

@@ -167,7 +167,7 @@ void compare_with_model(std::size_t count, Index steps, bool is_periodic) {
   Schema schema;
   schema.state("asleep").state("awake").array<Index>("step", 1);
   schema.attribute<ParticleId>("parent", -1).attribute<Index>("age");
-  schema.attribute("trail", Trail{{7}}).attribute<Tag>("tag");
+  schema.attribute<Trail>("trail", Trail{{7}}).attribute<Tag>("tag");
   auto set = set_of(backend, schema, count + count / 8, each(world.ever, &Creature::position));
   if (is_periodic) set.set_cell(backend, orthogonal_cell(Vec3f{1, 1, 0.5}));
   world.living = ids_of(backend, set);
@@ -290,7 +290,7 @@ BACKEND_TEST("append refuses what does not fit, or would overwrite a pending bir
   CHECK_FAILS(BufferTooSmall, "room for 3", none.append(backend, points(three)));
   update_and_check(backend, none);
 
-  auto set = set_of(backend, Schema{}.attribute("mass", 2.0), 10, unit_steps(2));
+  auto set = set_of(backend, Schema{}.attribute<double>("mass", 2.0), 10, unit_steps(2));
   CHECK(set.append(backend, points(three)) == 2);
   set.write(backend, "mass", std::vector{5.0, 6.0}, 3);
   CHECK_SAME(set.template read<double>(backend, "mass"), {2, 2, 2, 5, 6});

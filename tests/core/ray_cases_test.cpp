@@ -20,7 +20,7 @@ auto hits_on(const Backend& backend, const std::vector<Shape>& shapes,
       auto found = filled<Hit<float>>(backend, rays.size(), {-2, -2, -2, -2});
       closest_hits(backend, tree, stored, found);
       CHECK_SAME(to_host(backend, found), hits);
-      CHECK_SAME(each(first_hits(backend, tree, rays), &RayHit<float>::id),
+      CHECK_SAME(each(first_hits(backend, tree, rays), &SurfaceHit<float>::id),
                  each(hits, &Hit<float>::id));
     }
   }
@@ -71,9 +71,9 @@ BACKEND_TEST("R4: a shared edge or vertex is crossed once") {
   for (const Quality quality : both_qualities) {
     const auto rows = every_hit(Backend{}, ray_tree_of(Backend{}, unit_cube(), quality),
                                 {{{0.5F, 0.5F, -1}, {0, 0, 1}}, {{-1, -1, -1}, {1, 1, 1}}});
-    for (const auto& row : rows) CHECK_SAME(each(row, &RayHit<float>::t), {1, 2});
-    CHECK_SAME(each(rows[0], &RayHit<float>::id), {8, 10});
-    CHECK_SAME(each(rows[1], &RayHit<float>::id), {0, 2});
+    for (const auto& row : rows) CHECK_SAME(each(row, &SurfaceHit<float>::t), {1, 2});
+    CHECK_SAME(each(rows[0], &SurfaceHit<float>::id), {8, 10});
+    CHECK_SAME(each(rows[1], &SurfaceHit<float>::id), {0, 2});
   }
 }
 

@@ -11,13 +11,13 @@ namespace {
 
 /// An alpha test: half of each triangle, and every third one, is a hole.
 struct IsOpaque {
-  MORTREE_HOST_DEVICE bool operator()(const RayHit<float>& hit) const {
+  MORTREE_HOST_DEVICE bool operator()(const SurfaceHit<float>& hit) const {
     return hit.id % 3 != 0 && hit.u < hit.v;
   }
 };
 
 struct Answers {
-  RayHit<float> closest, second;
+  SurfaceHit<float> closest, second;
   RaySteps closest_steps, any_steps;
   bool any;
 };
@@ -33,7 +33,7 @@ struct Ask {
     found.closest = closest_hit(mesh, rays[i], options.with_steps(found.closest_steps));
     found.any = any_hit(mesh, rays[i], options.with_steps(found.any_steps));
     int seen = 0;
-    const auto keep_second = [&](const RayHit<float>& hit) {
+    const auto keep_second = [&](const SurfaceHit<float>& hit) {
       if (++seen == 2) found.second = hit;
       return seen == 2 ? Walk::stop : Walk::proceed;
     };
@@ -49,10 +49,10 @@ SMALL_BACKEND_TEST("a kernel traces with a filter, stops early and counts its st
   const auto faces = shapes_of<Triangle3f>(cloud);
   const auto rays = rays_at<float, 3>(cloud, 200);
   auto rows = crossings_of(faces, rays);
-  std::vector<RayHit<float>> seconds;
+  std::vector<SurfaceHit<float>> seconds;
   for (auto& row : rows) {
     row.erase(std::remove_if(row.begin(), row.end(), std::not_fn(IsOpaque{})), row.end());
-    seconds.push_back(row.size() > 1 ? row[1] : RayHit<float>{});
+    seconds.push_back(row.size() > 1 ? row[1] : SurfaceHit<float>{});
   }
 
   const auto tree = ray_tree_of(backend, faces);
@@ -84,9 +84,9 @@ struct BoundsOfBall {
 struct HitBall {
   const Sphere3f* balls;
 
-  MORTREE_HOST_DEVICE RayHit<float> operator()(const Ray3f& ray, Index /*instance*/,
-                                               Index id) const {
-    RayHit<float> hit;
+  MORTREE_HOST_DEVICE SurfaceHit<float> operator()(const Ray3f& ray, Index /*instance*/,
+                                                   Index id) const {
+    SurfaceHit<float> hit;
     hit.t = intersect(ray, balls[id]).t;
     hit.normal = ray.origin - balls[id].center + ray.direction * hit.t;
     return hit;
@@ -111,7 +111,7 @@ SMALL_BACKEND_TEST("instances of the caller's own primitives are hit as built-in
   const auto found = first_hits(backend, scene, rays, options);
   const auto expected = first_hits(backend, reference, rays);
   CHECK_SAME(found, expected);
-  CHECK(each(found, &RayHit<float>::normal) == each(expected, &RayHit<float>::normal));
+  CHECK(each(found, &SurfaceHit<float>::normal) == each(expected, &SurfaceHit<float>::normal));
   CHECK(std::count_if(found.begin(), found.end(), [](const auto& hit) { return hit.id != no_id; }) >
         10);
   CHECK_SAME(every_hit(backend, scene, rays, options), every_hit(backend, reference, rays));
@@ -127,7 +127,7 @@ GPU_TEST("a graph rebuilds or refits a mesh, moves its instance and traces") {
     const auto corners = to_backend(gpu, first_ids(3));
     auto instances = filled<Instance<float>>(gpu, 1);
     const auto rays = filled<Ray3f>(gpu, 1, {{0.25F, 0.25F, 9}, {0, 0, -1}});
-    auto hits = filled<RayHit<float>>(gpu, 1);
+    auto hits = filled<SurfaceHit<float>>(gpu, 1);
     auto mesh_hits = filled<Hit<float>>(gpu, 1);
     auto offsets = filled<Offset>(gpu, 2);
     RayBvh<Triangle3f, Cuda> mesh(gpu);
@@ -143,7 +143,7 @@ GPU_TEST("a graph rebuilds or refits a mesh, moves its instance and traces") {
     CHECK_NOTHROW(scene.rebuild(gpu, instances));
     CHECK_NOTHROW(closest_hits(gpu, scene, rays, hits));
     CHECK_NOTHROW(closest_hits(gpu, mesh, rays, mesh_hits));
-    CHECK_NOTHROW(all_hits(gpu, scene, rays, offsets, {}));
+    CHECK_NOTHROW(static_cast<void>(all_hits(gpu, scene, rays, offsets, {})));
     cudaGraph_t graph = nullptr;
     cudaGraphExec_t replay = nullptr;
     REQUIRE(cudaStreamEndCapture(stream, &graph) == cudaSuccess);

@@ -77,9 +77,11 @@ Digest query_mesh(const Backend& backend, const Inputs<Backend>& in,
 
 template <class Backend, class Target>
 Digest query_rays(const Backend& backend, const Inputs<Backend>& in, const Target& target) {
-  Buffer<RayHit<float>, Backend> hits(backend, in.count);
+  Buffer<SurfaceHit<float>, Backend> hits(backend, in.count);
   closest_hits(backend, target, in.rays, hits);
-  return {backend, hits, all_hits(backend, target, front(in.rays, 50)).hits};
+  HitLists<float, Backend> lists;
+  all_hits(backend, target, front(in.rays, 50), lists);
+  return {backend, hits, lists.hits()};
 }
 
 /// Fails each allocation of `make`, `change` and `ask` in turn. A change that has failed must leave
@@ -185,7 +187,7 @@ BACKEND_TEST("G4: Verlet lists, particle sets and graphs survive each allocation
   const auto bonds = to_backend(in.owner, std::vector<Edge>{{0, 1}, {7, 3}});
   fail_each_allocation<Backend>(
       [&](const Backend& backend) {
-        ParticleSet<Vec3f, Backend> set(backend, Schema{}.attribute("mass", 2.0), 100);
+        ParticleSet<Vec3f, Backend> set(backend, Schema{}.attribute<double>("mass", 2.0), 100);
         set.append(backend, in.few());
         DirectedGraph graph(backend, set, bonds, Schema{}.attribute<float>("load"));
         return std::pair(std::move(set), std::move(graph));
@@ -241,6 +243,37 @@ BACKEND_TEST("many threads and streams query the same trees at once") {
       return agrees;
     };
     // Two of them share the back end that built the trees.
+    threads.push_back(std::async(std::launch::async, [&, thread, work] {
+      return thread < 2 ? work(in.owner) : on_own_backend<Backend>(work);
+    }));
+  }
+  for (auto& thread : threads) CHECK(thread.get());
+}
+
+BACKEND_TEST("a query's fault is thrown to whoever made it, and to no one else") {
+  const Inputs<Backend> in;
+  const Bvh cloud(in.owner, in.in_cell());
+  const auto is_refused = [&](const Backend& backend, float radius, bool as_list) {
+    Csr<float, Backend> list;
+    Buffer<Index, Backend> labels(backend, cloud.size());
+    const auto ask = [&] {
+      as_list ? neighbors(backend, cloud, radius, list)
+              : void(cluster(backend, cloud, radius, labels));
+    };
+    return unexpected_outcome<InputError>("too many images", ask).empty();
+  };
+
+  std::vector<std::future<bool>> threads;
+  threads.reserve(6);
+  for (int thread = 0; thread < 6; ++thread) {
+    const auto work = [&, thread](const Backend& backend) {
+      bool agrees = true;
+      for (int turn = thread; turn < thread + 24; ++turn) {
+        const bool is_bad = turn % 2 == 0;
+        agrees &= is_refused(backend, is_bad ? 1e4F : 0.02F, turn % 4 < 2) == is_bad;
+      }
+      return agrees;
+    };
     threads.push_back(std::async(std::launch::async, [&, thread, work] {
       return thread < 2 ? work(in.owner) : on_own_backend<Backend>(work);
     }));

@@ -155,5 +155,30 @@ BACKEND_TEST("header-only queries match brute force") {
   }
 }
 
+struct WaysToNeighbors {
+  BvhView<Vec3f> tree;
+  Vec3f* displacements;
+  Vec3i* shifts;
+
+  MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
+    for_each_within(tree, {10.5F, 1, 1}, 2, [&](const PlacedNeighbor<float, 3>& neighbor) {
+      displacements[neighbor.id] = neighbor.displacement;
+      shifts[neighbor.id] = neighbor.shift;
+    });
+  }
+};
+
+SMALL_BACKEND_TEST("a ball gives the way to each image, on the coordinates as given") {
+  const Backend backend;
+  const auto positions =
+      to_backend(backend, std::vector<Vec3f>{{9.5F, 1, 1}, {1, 1, 21}, {5, 5, 5}});
+  const Bvh tree(backend, periodic(points(positions), orthogonal_cell({10.0F, 10.0F, 10.0F})));
+  auto displacements = filled<Vec3f>(backend, 3);
+  auto shifts = filled<Vec3i>(backend, 3);
+  for_each(backend, 1, WaysToNeighbors{tree.view(), displacements.data(), shifts.data()});
+  CHECK(to_host(backend, displacements) == std::vector<Vec3f>{{-1, 0, 0}, {0.5F, 0, 0}, {}});
+  CHECK(to_host(backend, shifts) == std::vector<Vec3i>{{}, {1, 0, -2}, {}});
+}
+
 }  // namespace
 }  // namespace mortree::test

@@ -195,8 +195,9 @@ bool uses_ray_tree(const Cpu& cpu, const Path& path) {
     for (const Hit<T>& hit : hits) {
       require(hit.id >= no_id && hit.id < static_cast<Index>(tree->size()), "a hit is in range");
     }
-    all_hits(cpu, *tree, rays);
-    tree->sah_cost(cpu);
+    HitLists<T, Cpu> lists;
+    all_hits(cpu, *tree, rays, lists);
+    stats(cpu, *tree);
   };
   trace();
   detail::encode(cpu, *tree);
@@ -225,10 +226,8 @@ bool reads_tree_file(std::string_view bytes) {
   const Path path = as_file_in_memory(with_right_checksums(bytes));
   const auto info = unless_refused([&] { return inspect(path); });
   if (!info) return false;
-  if (info->has_model) {
-    const auto model = unless_refused([&] { return detail::read_mtree_model<float>(path); });
-    if (model) require_sound(*model, /*must_be_finite=*/true);
-  }
+  const auto model = unless_refused([&] { return detail::read_mtree_model<float>(path); });
+  if (model) require_sound(*model, /*must_be_finite=*/true);
   // Each kind, precision and number of dimensions, but not every combination of them.
   const Cpu cpu(1);
   return uses_trees<Vec3f>(cpu, path, *info) || uses_trees<Vec2d>(cpu, path, *info) ||

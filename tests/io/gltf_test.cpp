@@ -51,7 +51,7 @@ struct Gltf {
   }
 
   Model<double> model() const { return load_bytes("a.glb", glb()); }
-  Scene<double> scene() const { return load_scene<double>(write_file("a.glb", glb())); }
+  SceneModel<double> scene() const { return load_scene<double>(write_file("a.glb", glb())); }
 };
 
 TEST_CASE("glTF's buffer may be in the GLB, in a file beside it or in a data URI") {
@@ -130,12 +130,12 @@ TEST_CASE("the nodes of the default scene become instances") {
                R"({"mesh":0,"scale":[-1,1,1]},)"
                R"({"mesh":0,"matrix":[2,0,0,0, 1,3,0,0, 0,0,4,0, 5,6,7,1]})";
   file.rest = R"(,"scene":1,"scenes":[{"nodes":[0]},{"nodes":[1]}])";
-  const Scene<float> scene = load_scene(write_file("a.glb", file.glb()));
+  const SceneModel<float> scene = load_scene(write_file("a.glb", file.glb()));
   CHECK(scene.meshes.size() == 1);
   REQUIRE(scene.instances.size() == 2);
-  using Rows = std::array<float, 12>;
-  CHECK(scene.instances[0].transform == Rows{0, -3, 0, 4, 2, 1, 0, 5, 0, 0, 4, 7});
-  CHECK(scene.instances[1].transform == Rows{0, -1, 0, 10, -1, 0, 0, 0, 0, 0, 1, 0});
+  using Rows = std::vector<float>;
+  CHECK(numbers_of(scene.instances[0]) == Rows{0, -3, 0, 4, 2, 1, 0, 5, 0, 0, 4, 7});
+  CHECK(numbers_of(scene.instances[1]) == Rows{0, -1, 0, 10, -1, 0, 0, 0, 0, 0, 1, 0});
 
   const Model<double> model = file.model();
   CHECK(model.vertices == Points{{4, 5, 7},
@@ -195,9 +195,9 @@ TEST_CASE("a node's GPU instances are read, and too many for one mesh are refuse
   Gltf file;
   file.nodes = R"({"mesh":0,"scale":[2,2,2],"extensions":{"EXT_mesh_gpu_instancing":)"
                R"({"attributes":{"TRANSLATION":0}}}})";
-  const Scene<double> scene = file.scene();
+  const SceneModel<double> scene = file.scene();
   REQUIRE(scene.instances.size() == 4);
-  CHECK(scene.instances[2].transform == std::array<double, 12>{2, 0, 0, 0, 0, 2, 0, 2, 0, 0, 2, 0});
+  CHECK(numbers_of(scene.instances[2]) == std::vector<double>{2, 0, 0, 0, 0, 2, 0, 2, 0, 0, 2, 0});
 
   file.add(std::string(150000, '\0'), R"("componentType":5120,"count":50000,"type":"VEC3")");
   file.primitives = R"({"attributes":{"POSITION":2},"mode":0})";

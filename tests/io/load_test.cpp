@@ -72,13 +72,13 @@ TEST_CASE("an OBJ's triangles know their faces and materials, also as a scene") 
   CHECK(model.material_names == Names{"Material #25", "red"});
   CHECK(load_queries(path).materials.empty());
 
-  const Scene<float> scene = load_scene(path);
+  const SceneModel<float> scene = load_scene(path);
   REQUIRE(scene.meshes.size() == 1);
   REQUIRE(scene.instances.size() == 1);
   CHECK(scene.meshes[0].triangles == model.triangles);
   CHECK(scene.meshes[0].materials == model.materials);
   CHECK(scene.material_names == model.material_names);
-  CHECK(scene.instances[0].transform == std::array<float, 12>{1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0});
+  CHECK(numbers_of(scene.instances[0]) == std::vector<float>{1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0});
 }
 
 TEST_CASE("a PLY's materials are named by their numbers") {

@@ -67,4 +67,12 @@ std::string pack(std::initializer_list<T> values, Endian endian = Endian::little
   return bytes;
 }
 
+/// Its transform, row by row.
+template <class T>
+std::vector<T> numbers_of(const Instance<T>& instance) {
+  std::vector<T> numbers(12);
+  for (std::size_t i = 0; i < 12; ++i) numbers[i] = instance.transform.rows[i / 4][i % 4];
+  return numbers;
+}
+
 }  // namespace mortree::io::test

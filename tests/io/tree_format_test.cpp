@@ -374,7 +374,8 @@ BACKEND_TEST("whatever a hostile file gets past the checks can be searched and r
                             [&](const fs::path& path) {
                               auto tree = load_ray_tree<Triangle3f>(backend, path);
                               first_hits(backend, tree);
-                              all_hits(backend, tree, rays);
+                              HitLists<float, Backend> lists;
+                              all_hits(backend, tree, rays, lists);
                               tree.refit(backend, mesh.input());
                               first_hits(backend, tree);
                             });

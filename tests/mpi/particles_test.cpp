@@ -7,8 +7,8 @@ using Tag = Array<char, 5>;
 
 Schema tagged_schema() {
   Schema schema;
-  schema.attribute("cost", 1.0F).attribute<Tag>("tag").attribute<double>("heat");
-  return schema.constant("gravity", 9.8F).state("cold").state("hot");
+  schema.attribute<float>("cost", 1.0F).attribute<Tag>("tag").attribute<double>("heat");
+  return schema.constant<float>("gravity", 9.8F).state("cold").state("hot");
 }
 
 /// Particle i of the whole input has the id `first_id` + i, and values that follow from i.

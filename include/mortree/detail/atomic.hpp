@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include <mortree/config.hpp>
+#include <mortree/atomic.hpp>
 
 namespace mortree::detail {
 
@@ -18,38 +18,11 @@ MORTREE_HOST_DEVICE inline Index arrive(Index* counter) {
 #endif
 }
 
-MORTREE_HOST_DEVICE inline void atomic_max(std::uint64_t* target, std::uint64_t value) {
-#ifdef __CUDA_ARCH__
-  atomicMax(reinterpret_cast<unsigned long long*>(target), value);
-#else
-  std::uint64_t seen = __atomic_load_n(target, __ATOMIC_RELAXED);
-  while (seen < value && !__atomic_compare_exchange_n(target, &seen, value, true, __ATOMIC_RELAXED,
-                                                      __ATOMIC_RELAXED)) {
-  }
-#endif
-}
-
-MORTREE_HOST_DEVICE inline Index load_relaxed(const Index* source) {
-#ifdef __CUDA_ARCH__
-  return *static_cast<const volatile Index*>(source);
-#else
-  return __atomic_load_n(source, __ATOMIC_RELAXED);
-#endif
-}
-
 MORTREE_HOST_DEVICE inline void store_relaxed(Index* target, Index value) {
 #ifdef __CUDA_ARCH__
   *static_cast<volatile Index*>(target) = value;
 #else
   __atomic_store_n(target, value, __ATOMIC_RELAXED);
-#endif
-}
-
-MORTREE_HOST_DEVICE inline void add_relaxed(Index* target, Index value) {
-#ifdef __CUDA_ARCH__
-  atomicAdd(target, value);
-#else
-  __atomic_fetch_add(target, value, __ATOMIC_RELAXED);
 #endif
 }
 
@@ -61,38 +34,25 @@ MORTREE_HOST_DEVICE inline void set_bits(std::uint32_t* target, std::uint32_t bi
 #endif
 }
 
-/// Returns whether the target still held `expected`.
-MORTREE_HOST_DEVICE inline bool replace_if(Index* target, Index expected, Index value) {
-#ifdef __CUDA_ARCH__
-  return atomicCAS(target, expected, value) == expected;
-#else
-  return __atomic_compare_exchange_n(target, &expected, value, false, __ATOMIC_RELAXED,
-                                     __ATOMIC_RELAXED);
-#endif
-}
-
 /// Looks before it writes, since many threads may aim at one target.
 MORTREE_HOST_DEVICE inline void atomic_min(Index* target, Index value) {
-#ifdef __CUDA_ARCH__
-  if (value < load_relaxed(target)) atomicMin(target, value);
-#else
-  Index seen = load_relaxed(target);
-  while (value < seen && !replace_if(target, seen, value)) seen = load_relaxed(target);
-#endif
+  if (value < load_relaxed(target)) fetch_min(*target, value);
+}
+
+MORTREE_HOST_DEVICE inline void atomic_max(std::uint64_t* target, std::uint64_t value) {
+  fetch_max(*target, value);
 }
 
 MORTREE_HOST_DEVICE inline void atomic_max(Index* target, Index value) {
-#ifdef __CUDA_ARCH__
   if (value <= load_relaxed(target)) return;
+#ifdef __CUDA_ARCH__
   // At first every thread gets here. One lane speaks for all with the same target and value.
   const unsigned lanes = __activemask();
   const unsigned alike = __match_any_sync(lanes, reinterpret_cast<std::uintptr_t>(target)) &
                          __match_any_sync(lanes, value);
-  if ((alike & ((1U << threadIdx.x % 32) - 1)) == 0) atomicMax(target, value);
-#else
-  Index seen = load_relaxed(target);
-  while (value > seen && !replace_if(target, seen, value)) seen = load_relaxed(target);
+  if ((alike & ((1U << threadIdx.x % 32) - 1)) != 0) return;
 #endif
+  fetch_max(*target, value);
 }
 
 }  // namespace mortree::detail

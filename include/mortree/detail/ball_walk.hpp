@@ -62,7 +62,7 @@ MORTREE_HOST_DEVICE void for_each_candidate(const BvhView<Primitive>& tree, cons
   } while (is_point<Primitive> && ball.images.advance_from_home(steps));
 }
 
-/// Calls `visit(slot, squared distance)` for each image of a primitive in the ball.
+/// Calls `visit(slot, squared distance, steps)` for each image of a primitive in the ball.
 template <class Primitive, class T, int D, class Visit>
 MORTREE_HOST_DEVICE void for_each_in_ball(const BvhView<Primitive>& tree, const Ball<T, D>& ball,
                                           const Visit& visit) {
@@ -71,7 +71,7 @@ MORTREE_HOST_DEVICE void for_each_in_ball(const BvhView<Primitive>& tree, const 
       [&](const Image<T, D>& image, Index) { return image.band(ball.radius, ball.square).high; },
       [&](const Image<T, D>& image, Index slot, T rough) {
         const T square = true_square(tree, ball.site, image, slot, rough);
-        return square <= ball.square ? call(visit, slot, square) : Walk::proceed;
+        return square <= ball.square ? call(visit, slot, square, image.steps) : Walk::proceed;
       });
 }
 

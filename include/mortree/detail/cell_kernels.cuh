@@ -14,10 +14,17 @@ constexpr int cell_blocks(int in_float) {
   return sizeof(T) == 4 ? in_float : 6;
 }
 
-/// Cells come layer by layer, so this does the top and the bottom one early.
-__device__ inline std::size_t cell_item() { return block_first_item(7) + threadIdx.x; }
+__device__ inline std::size_t cell_item() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
-/// Calls `test(first, count, others)` for each `cell_batch` candidates near the image, of which the
+/// The search in open space, which finds the pairs at home if those are plain.
+template <bool IsPlain, class T, int D>
+__device__ CellSearch<T, D> at_home(CellSearch<T, D> search) {
+  if constexpr (IsPlain) search.list.order = nullptr;
+  search.make_plain();
+  return search;
+}
+
+/// Calls `test(first, count, others)` for each batch of candidates near the image, of which the
 /// first `count` are real. With no branch within a batch, its reads overlap and lanes stay
 /// together.
 template <bool IsPlain, class T, int D, class Test>
@@ -39,34 +46,39 @@ __device__ void for_each_batch(const CellSearch<T, D>& search, const Site<T, D>&
   });
 }
 
-/// Calls `take(is_listed, id)` for each candidate, and `end_batch()` after each batch of them.
-template <bool IsPlain, class T, int D, class Take, class EndBatch>
-__device__ void test_candidates(const CellSearch<T, D>& search, const Ball<T, D>& ball,
-                                const Take& take, const EndBatch& end_batch) {
-  if (!ball.is_live) return;
-  Steps<D> steps{};
-  const bool is_simple = search.list.domain.system_of == nullptr && ball.site.wraps == 0 &&
-                         (ball.site.system == nullptr || !search.only_nearest ||
-                          search.square < ball.site.system->lattice.surely_nearest(0));
-  if (is_simple) {
-    // One comparison leaves out the own id or, for a half list, all up to it.
-    const auto left_out = static_cast<std::uint32_t>(search.rule.half ? ball.row : 0);
-    const Vec<T, D> point = ball.site.point;
-    for_each_batch<IsPlain>(
-        search, ball.site, {{}, point, 0, true}, [&](Index, Index count, const auto& others) {
+/// Calls `take(is_listed, id)` for each candidate of `at_home`, and `end_batch()` after each batch.
+template <class T, int D, class Take, class EndBatch>
+__device__ void test_home(const CellSearch<T, D>& search, const Ball<T, D>& ball, const Take& take,
+                          const EndBatch& end_batch) {
+  // One comparison leaves out the own id or, for a half list, all up to it.
+  const auto left_out = static_cast<std::uint32_t>(search.rule.half ? ball.row : 0);
+  const Vec<T, D> point = ball.site.point;
+  for_each_batch<true>(
+      search, ball.site, ball.site.image({}), [&](Index, Index count, const auto& others) {
 #pragma unroll
-          for (int k = 0; k < cell_batch; ++k) {
-            const bool counts = static_cast<std::uint32_t>(ball.row - others[k].id) > left_out;
-            take((k < count) & counts & (distance_squared(point, others[k].point) <= search.square),
-                 others[k].id);
-          }
-          end_batch();
-        });
-    if (!search.next_image(ball, steps)) return;
-  }
+        for (int k = 0; k < cell_batch; ++k) {
+          const bool counts = static_cast<std::uint32_t>(ball.row - others[k].id) > left_out;
+          take((k < count) & counts & (distance_squared(point, others[k].point) <= search.square),
+               others[k].id);
+        }
+        end_batch();
+      });
+}
+
+/// The same for what that leaves: the other images, and home unless it is plain.
+template <class T, int D, class Take, class EndBatch>
+__device__ void test_images(const CellSearch<T, D>& search, const Take& take,
+                            const EndBatch& end_batch) {
+  // Reading the ball only now leaves the registers to the plain search.
+  asm volatile("" ::: "memory");
+  const bool has_left_home = search.is_plain_at_home();
+  if (has_left_home && !search.is_outer(cell_item())) return;
+  const Ball<T, D> ball = search.ball(cell_item());
+  Steps<D> steps{};
+  if (!ball.is_live || (has_left_home && !search.next_image(ball, steps))) return;
   do {
     const CellTest<T, D> test = search.template test_for<KeepAll>(ball, steps);
-    for_each_batch<IsPlain>(
+    for_each_batch<false>(
         search, ball.site, test.image, [&](Index first, Index count, const auto& others) {
           unsigned listed = 0;
           unsigned doubtful = 0;
@@ -87,31 +99,36 @@ __device__ void test_candidates(const CellSearch<T, D>& search, const Ball<T, D>
 template <bool IsPlain, class T, int D>
 __global__ void __launch_bounds__(32 * group_warps, cell_blocks<T>(16))
     count_cell_rows(CellSearch<T, D> search, ListPass<T, D, Device> pass) {
-  if constexpr (IsPlain) search.make_plain();
-  const Ball<T, D> ball = search.ball(cell_item());
-  Offset count = 0;
+  const CellSearch<T, D> home = at_home<IsPlain>(search);
+  const Ball<T, D> ball = home.ball(cell_item());
   Index in_batch = 0;
-  if (IsPlain && !search.rule.half && ball.is_live) {
-    // Counting the point itself is cheaper than looking at ids.
-    const Vec<T, D> point = ball.site.point;
-    for_each_batch<true>(
-        search, ball.site, ball.site.image({}), [&](Index, Index real, const auto& others) {
+  const auto take = [&](bool is_listed, Index /*id*/) {
+    if (is_listed) ++in_batch;
+  };
+  if (ball.is_live && (IsPlain || search.is_plain_at_home())) {
+    if (search.rule.half) {
+      test_home(home, ball, take, [] {});
+    } else {
+      // Counting the point itself is cheaper than looking at ids.
+      in_batch = -1;
+      const Vec<T, D> point = ball.site.point;
+      for_each_batch<true>(
+          home, ball.site, ball.site.image({}), [&](Index, Index real, const auto& others) {
 #pragma unroll
-          for (int k = 0; k < cell_batch; ++k) {
-            if ((k < real) & (distance_squared(point, others[k].point) <= search.square))
-              ++in_batch;
-          }
-        });
-    return pass.write_count(ball.row, in_batch - 1);
+            for (int k = 0; k < cell_batch; ++k) {
+              take((k < real) & (distance_squared(point, others[k].point) <= search.square), no_id);
+            }
+          });
+    }
   }
-  test_candidates<IsPlain>(
-      search, ball, [&](bool is_listed, Index /*id*/) { in_batch += is_listed ? 1 : 0; },
-      [&] {
-        // Only images can take a row past 32 bits.
-        if constexpr (IsPlain) return;
-        count += in_batch;
-        in_batch = 0;
-      });
+  // Only images can take a row past 32 bits.
+  Offset count = 0;
+  if constexpr (!IsPlain) {
+    test_images(search, take, [&] {
+      count += in_batch;
+      in_batch = 0;
+    });
+  }
   pass.write_count(ball.row, count + in_batch);
 }
 
@@ -125,8 +142,8 @@ __global__ void __launch_bounds__(32 * group_warps, cell_blocks<T>(11))
   __shared__ Index stages[group_warps][staged][33];
   auto& stage = stages[threadIdx.x / 32];
 
-  if constexpr (IsPlain) search.make_plain();
-  Ball<T, D> ball = search.ball(cell_item());
+  const CellSearch<T, D> home = at_home<IsPlain>(search);
+  Ball<T, D> ball = home.ball(cell_item());
   Offset start = pass.start(ball);
   int size = 0;
   const auto take = [&](bool is_listed, Index id) {
@@ -139,7 +156,11 @@ __global__ void __launch_bounds__(32 * group_warps, cell_blocks<T>(11))
     start += size;
     size = 0;
   };
-  test_candidates<IsPlain>(search, ball, take, make_room);
+  if (ball.is_live && (IsPlain || search.is_plain_at_home()))
+    test_home(home, ball, take, make_room);
+  if constexpr (!IsPlain) {
+    if (ball.is_live) test_images(search, take, make_room);
+  }
   __syncwarp();
 #pragma unroll 4
   for (int owner = 0; owner < 32; ++owner) {

@@ -15,6 +15,10 @@ struct CellList {
   Candidate<T, D>* candidates;
   Index size;
   Domain<T, D> domain;
+  /// In a periodic cell, the slots in the order of the work. First come the outer ones, which have
+  /// images to search: they take longer, and would leave the other lanes of their warps waiting.
+  Index* order;
+  Index* outer_count;
 };
 
 /// A system so small is quicker to read whole than cell by cell, and takes one cell.
@@ -42,7 +46,7 @@ struct CellTest {
   }
 };
 
-/// A search, as TreeSearch is. Its items are the candidates, in the order of their cells.
+/// A search, as TreeSearch is. Its items are the candidates.
 template <class Scalar, int D>
 struct CellSearch {
   using T = Scalar;
@@ -58,14 +62,25 @@ struct CellSearch {
   bool is_plain() const { return list.domain.systems == nullptr; }
   MORTREE_HOST_DEVICE void make_plain() { list.domain = {}; }
 
+  MORTREE_HOST_DEVICE bool is_outer(std::size_t item) const {
+    return list.domain.unwrapped != nullptr && item < static_cast<std::size_t>(*list.outer_count);
+  }
+
+  /// Whether plain distances and ids decide the pairs that an item has at home.
+  MORTREE_HOST_DEVICE bool is_plain_at_home() const {
+    return list.domain.is_plain_at_home() &&
+           (list.domain.systems == nullptr || !only_nearest ||
+            square < list.domain.systems->lattice.surely_nearest(0));
+  }
+
   MORTREE_HOST_DEVICE Ball<T, D> ball(std::size_t item) const {
     if (item >= size()) return {{}, no_id, false, radius, square, {}};
-    const Candidate<T, D> self = list.candidates[item];
+    const Index slot = list.order != nullptr ? list.order[item] : static_cast<Index>(item);
+    const Candidate<T, D> self = list.candidates[slot];
     if (*list.fault != 0) return {{}, self.id, false, radius, square, {}};
-    const auto site =
-        Site<T, D>::of_slot(list.domain, static_cast<Index>(item), self.id, self.point);
+    const auto site = Site<T, D>::of_slot(list.domain, slot, self.id, self.point);
     Ball<T, D> found{site, self.id, true, radius, square, {}};
-    found.find_images(radius, list.fault);
+    if (is_outer(item)) found.find_images(radius, list.fault);
     return found;
   }
 

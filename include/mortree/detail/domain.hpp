@@ -38,6 +38,11 @@ struct Domain {
   const Index* system_of = nullptr;            ///< By id. Null for one system.
   const Unwrapped<T, D>* unwrapped = nullptr;  ///< By slot, in the systems that have wraps.
   Index system_count = 1;
+
+  /// In one system where nothing was wrapped, the distances at home are those of open space.
+  MORTREE_HOST_DEVICE bool is_plain_at_home() const {
+    return systems == nullptr || (system_of == nullptr && systems->wraps == 0);
+  }
 };
 
 /// The system of item `i`, given where each starts. In range whatever `starts` holds.

@@ -94,7 +94,8 @@ Offset host_thread_number();
 
 MORTREE_HOST_DEVICE inline void record(FieldTable* table, Failure failure) {
   Failure& first = table->status.failure;
-  if (peek(first.check) != 0 || compare_exchange(first.check, 0, failure.check) != 0) return;
+  if (load_relaxed(&first.check) != 0 || compare_exchange(first.check, 0, failure.check) != 0)
+    return;
 #ifdef __CUDA_ARCH__
   failure.block = blockIdx.x + gridDim.x * (blockIdx.y + Offset{gridDim.y} * blockIdx.z);
   failure.thread = failure.block * (blockDim.x * blockDim.y * blockDim.z) + threadIdx.x +

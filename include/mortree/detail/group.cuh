@@ -2,7 +2,7 @@
 
 #include <mortree/backend.hpp>
 #include <mortree/detail/domain.hpp>
-#include <mortree/detail/warp.cuh>
+#include <mortree/detail/reach.cuh>
 #include <mortree/pairs.hpp>
 
 // Queries, a warp at a time. The points of 32 consecutive items lie close together, so their lanes
@@ -18,17 +18,14 @@ inline constexpr int group_blocks = most_resident_blocks((IsPlain ? 24 : 16) *
                                                          (sizeof(T) == 4 ? 3 : 2) / 3);
 
 /// Queries at the edges of a periodic cell take the longest, so a kernel should not end with them.
-/// It starts so many eighths into the items: along the curve, one eighth is the cell's middle.
-__device__ inline unsigned block_first_item(unsigned eighths = 1) {
-  const unsigned turned = blockIdx.x + gridDim.x / 8 * eighths;
+/// It starts an eighth of the way along the curve, which is the cell's middle.
+__device__ inline unsigned block_first_item() {
+  const unsigned turned = blockIdx.x + gridDim.x / 8;
   return (turned < gridDim.x ? turned : turned - gridDim.x) * blockDim.x;
 }
 
 /// This lane's query.
 __device__ inline std::size_t group_item() { return block_first_item() + threadIdx.x; }
-
-/// Through a shuffle, so that the compiler knows that branches on what it selects never diverge.
-__device__ inline unsigned warp_in_block() { return __shfl_sync(all_lanes, threadIdx.x / 32, 0); }
 
 /// A warp for each 32 rows.
 template <class... Arguments>
@@ -74,72 +71,6 @@ __device__ void for_each_shared_image(const Site<T, D>& site, bool is_live, cons
     }
   }
 }
-
-struct AsSquare {
-  template <class T>
-  __device__ T operator()(T size) const {
-    return size;
-  }
-};
-
-/// All that is within some distance of a group, or a little more. The curve may jump once within a
-/// group, so there is a box for each side of its longest step.
-///
-/// Each lane has a size, by default a squared distance, and negative if it looks for nothing.
-template <class T, int D>
-class Reach {
- public:
-  __device__ Reach(const Vec<T, D>& point, T size) {
-    const bool is_live = size >= 0;
-    Vec<T, D> before{};
-    for (int axis = 0; axis < D; ++axis) before[axis] = __shfl_up_sync(all_lanes, point[axis], 1);
-    const bool follows = (__ballot_sync(all_lanes, is_live) << 1 >> lane() & 1) != 0;
-    const T step = is_live && follows ? distance_squared(before, point) : 0;
-    side_ =
-        lane() >= lowest_lane(__ballot_sync(all_lanes, step == greatest_of_lanes(step))) ? 1 : 0;
-#pragma unroll
-    for (int side = 0; side < 2; ++side) {
-      const Box<T, D> own = is_live && side == side_ ? bounds(point) : Box<T, D>::empty();
-      for (int axis = 0; axis < D; ++axis) {
-        boxes_[side].min[axis] = -greatest_of_lanes(-own.min[axis]);
-        boxes_[side].max[axis] = greatest_of_lanes(own.max[axis]);
-      }
-    }
-    narrow(size);
-  }
-
-  __device__ void narrow(T size) {
-#pragma unroll
-    for (int side = 0; side < 2; ++side)
-      sizes_[side] = greatest_of_lanes(side == side_ ? size : -1);
-  }
-
-  template <class SquareOf = AsSquare>
-  __device__ bool touches(const Box<T, D>& box, const SquareOf& square_of = {}) const {
-    bool is_near = false;
-#pragma unroll
-    for (int side = 0; side < 2; ++side) {
-      Vec<T, D> gap{};
-      for (int axis = 0; axis < D; ++axis) {
-        gap[axis] = greater(T(0), greater(box.min[axis] - boxes_[side].max[axis],
-                                          boxes_[side].min[axis] - box.max[axis]));
-      }
-      is_near |= length_squared(gap) <= square_of(sizes_[side]);
-    }
-    return is_near;
-  }
-
-  template <class SquareOf = AsSquare>
-  __device__ bool touches(const Vec<T, D>& point, const SquareOf& square_of = {}) const {
-    return (distance_squared(point, boxes_[0]) <= square_of(sizes_[0])) |
-           (distance_squared(point, boxes_[1]) <= square_of(sizes_[1]));
-  }
-
- private:
-  Box<T, D> boxes_[2];
-  T sizes_[2];
-  int side_;
-};
 
 /// The squared distance less `square`. Fused, and so only good to within a band.
 template <class T, int D>

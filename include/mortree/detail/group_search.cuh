@@ -46,8 +46,10 @@ class ImageSearch {
     const bool meets_itself = search_.rule.excluded(0, packed(image_.steps)) == 0;
     const auto own_slot = static_cast<Index>(group_item());
     int own_position = -1;
-    __shared__ typename GroupWalk<T, D>::Storage subtrees[group_warps];
-    GroupWalk<T, D> walk(search_.tree, slots, subtrees[warp_in_block()], nears_group);
+    __shared__ NodeRanges storage[group_warps];
+    NodeRanges& subtrees = storage[warp_in_block()];
+    GroupWalk<T, D> walk(search_.tree, slots, subtrees,
+                         find_subtrees(search_.tree, slots, nears_group, subtrees));
     for (bool has_more = true; has_more || !window.is_empty();) {
       Index first = 0;
       Index end = 0;
@@ -134,7 +136,8 @@ class ImageSearch {
 /// `slot_end`, until it returns Walk::stop.
 template <bool IsPlain, class T, int D, class Filter, class Take>
 __device__ Walk for_each_hits(const PointSearch<T, D>& search, const Ball<T, D>& ball,
-                              const Filter& filter, const Take& take, Index slot_end = max_count) {
+                              const Filter& filter, const Take& take, Index slot_end = max_count,
+                              bool visits_home = true) {
   __shared__ typename BallWindow<T, D>::Storage storage[group_warps];
   Walk outcome = Walk::proceed;
   for_each_shared_image<IsPlain>(
@@ -145,7 +148,8 @@ __device__ Walk for_each_hits(const PointSearch<T, D>& search, const Ball<T, D>&
         BallWindow<T, D> window(search.tree.primitives, search.names, storage[warp_in_block()]);
         outcome = ImageSearch<T, D, Filter>(search, ball, filter, steps, is_active)
                       .run(slots, window, take);
-      });
+      },
+      visits_home);
   return outcome;
 }
 

@@ -25,6 +25,11 @@ Column<T> column(const void* first, std::size_t offset, std::size_t stride) {
   return {first == nullptr ? nullptr : static_cast<const char*>(first) + offset, stride};
 }
 
+template <class Element, class Member, class Owner>
+const Member* first_member(const Element* elements, Member Owner::*member) {
+  return elements == nullptr ? nullptr : &(elements->*member);
+}
+
 template <class T, int D>
 struct Layout {
   using Scalar = T;
@@ -38,9 +43,20 @@ inline constexpr bool has_z = false;
 template <class Element>
 inline constexpr bool has_z<Element, std::void_t<decltype(Element::z)>> = true;
 
+template <class Element, class = void>
+struct XOf {
+  static_assert(sizeof(Element) == 0,
+                "a point or a triple of indices is an array, or has members x, y and perhaps z; "
+                "for one member of a struct, write points(v, &Struct::member)");
+};
+template <class Element>
+struct XOf<Element, std::void_t<decltype(Element::x)>> {
+  using Type = decltype(Element::x);
+};
+
 /// How an element type holds its coordinates. By default in members x, y and perhaps z.
 template <class Element, class = void>
-struct VectorLayout : Layout<decltype(Element::x), has_z<Element> ? 3 : 2> {
+struct VectorLayout : Layout<typename XOf<Element>::Type, has_z<Element> ? 3 : 2> {
   static std::size_t offset(int axis) {
     if constexpr (has_z<Element>) {
       if (axis == 2) return offsetof(Element, z);

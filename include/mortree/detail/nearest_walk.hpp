@@ -32,13 +32,13 @@ template <class T>
 using NearestHeap = LeastHeap<typename NearestArrays<T>::Entry, NearestArrays<T>>;
 
 /// The images that may hold a nearer point than `square` at its nearest.
-template <class Primitive, class T, int D>
-MORTREE_HOST_DEVICE StepRange<D> nearest_images(const BvhView<Primitive>& tree,
-                                                const Site<T, D>& site, T square) {
+template <class T, int D>
+MORTREE_HOST_DEVICE StepRange<D> nearest_images(const Site<T, D>& site, T square,
+                                                std::uint64_t* fault) {
   if (site.system == nullptr || square < 0) return {};
   const StepRange<D> range = site.images(root(square), true);
   if (range.is_searchable()) return range;
-  report(fault_of(tree), Fault::too_many_images);
+  report(fault, Fault::too_many_images);
   return {};
 }
 
@@ -87,14 +87,14 @@ template <class Primitive, class T, int D>
 MORTREE_HOST_DEVICE int find_nearest_within_square(const BvhView<Primitive>& tree,
                                                    const Site<T, D>* site, int k,
                                                    const NearestArrays<T>& row, Index excluded,
-                                                   T largest) {
+                                                   T largest, std::uint64_t* fault) {
   NearestHeap<T> heap(row, k, {max_count, largest});
   if (k > 0 && site != nullptr) {
     Steps<D> steps{};
     StepRange<D> range{};
     do {
       offer_image(tree, *site, site->image(steps), excluded, heap);
-      if (steps == Steps<D>{}) range = nearest_images(tree, *site, heap.worst().square);
+      if (steps == Steps<D>{}) range = nearest_images(*site, heap.worst().square, fault);
     } while (is_point<Primitive> && range.advance_from_home(steps));
   }
   const int found = heap.finish();

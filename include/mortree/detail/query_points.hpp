@@ -28,7 +28,8 @@ struct QueryPoints {
   const Index* starts;  ///< Of the caller's batch, or null.
   const Index* order;   ///< The row of each item, or null if that is its position.
   bool are_own;
-  bool are_close;  ///< Whether consecutive items lie close enough to share a walk.
+  bool are_close;                  ///< Whether consecutive items lie close enough to share a walk.
+  std::uint64_t* fault = nullptr;  ///< From `query_fault`, unless nothing can go wrong.
 
   MORTREE_HOST_DEVICE std::size_t size() const { return points.size(); }
 
@@ -86,10 +87,21 @@ QueryPoints<Primitive, Backend> in_tree_order(const Backend& backend,
                                               const Bvh<Primitive, Backend>& tree,
                                               QueryPoints<Primitive, Backend> queries);
 
+/// Only a cell, a batch or radii of their own can make queries fail on the device.
+template <class Primitive, class Backend>
+QueryPoints<Primitive, Backend> with_fault(const Backend& backend, const BvhView<Primitive>& tree,
+                                           QueryPoints<Primitive, Backend> queries,
+                                           bool has_radii = false) {
+  if (tree.domain.systems != nullptr || queries.starts != nullptr || has_radii) {
+    queries.fault = query_fault(backend);
+  }
+  return queries;
+}
+
 /// The CPU has finished, so it need not leave a query's fault for later.
 template <class Primitive, class Backend>
-void report_query_fault(const Backend& backend, const Bvh<Primitive, Backend>& tree) {
-  if constexpr (std::is_same_v<Backend, Cpu>) tree.check(backend);
+void report_query_fault(const Backend& backend, const QueryPoints<Primitive, Backend>& queries) {
+  if (std::is_same_v<Backend, Cpu> && queries.fault != nullptr) check_queries(backend);
 }
 
 }  // namespace mortree::detail

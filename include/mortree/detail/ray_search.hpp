@@ -37,7 +37,9 @@ class HitSearch {
   MORTREE_HOST_DEVICE HitSearch(const Options& options, const HitGoal<T>& goal, T tmax)
       : options_(options), goal_(goal), hit_{no_id, no_id, tmax} {}
 
-  MORTREE_HOST_DEVICE RayHit<T> hit() const { return hit_ ? by_members(hit_) : RayHit<T>{}; }
+  MORTREE_HOST_DEVICE SurfaceHit<T> hit() const {
+    return hit_ ? by_members(hit_) : SurfaceHit<T>{};
+  }
   MORTREE_HOST_DEVICE bool is_on_edge() const { return is_on_edge_; }
 
   /// `view` is a RayBvhView or a Geometry.
@@ -57,7 +59,7 @@ class HitSearch {
 
  private:
   /// GCC copies a whole hit through memory. That stalls a CPU, and keeps members that no one reads.
-  MORTREE_HOST_DEVICE static RayHit<T> by_members(const RayHit<T>& hit) {
+  MORTREE_HOST_DEVICE static SurfaceHit<T> by_members(const SurfaceHit<T>& hit) {
     const Vec<T, 3> normal{hit.normal.x, hit.normal.y, hit.normal.z};
     return {hit.instance, hit.id, hit.t, hit.u, hit.v, normal, hit.clearance};
   }
@@ -217,7 +219,7 @@ class HitSearch {
     Ray<T, 3> rest = space.ray();
     rest.tmax = hit_.t;
     while (rest.tmin <= rest.tmax) {
-      RayHit<T> found;
+      SurfaceHit<T> found;
       if constexpr (is_custom) {
         found = options_.test(rest, Index{space.instance}, slot.id());
       } else {
@@ -238,7 +240,7 @@ class HitSearch {
 
   MORTREE_ANY_CALLBACK
   template <class Slot, class Space>
-  MORTREE_HOST_DEVICE bool offer(const RayHit<T>& found, bool is_on_edge, const Slot& slot,
+  MORTREE_HOST_DEVICE bool offer(const SurfaceHit<T>& found, bool is_on_edge, const Slot& slot,
                                  const Space& space) {
     const HitRank<T> rank{found.t, found.instance, found.id};
     if (hit_ && !(rank < HitRank<T>{hit_.t, hit_.instance, hit_.id})) return false;
@@ -259,7 +261,7 @@ class HitSearch {
   const Options& options_;
   HitGoal<T> goal_;
 
-  RayHit<T> hit_;  ///< Until there is one, its t is the ray's tmax.
+  SurfaceHit<T> hit_;  ///< Until there is one, its t is the ray's tmax.
   Index slot_ = no_id;
   bool is_on_edge_ = false;
 };

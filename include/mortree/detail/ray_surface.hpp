@@ -6,15 +6,6 @@
 // The normal and the clearance of a hit, which are worked out only for the hits that are used.
 namespace mortree::detail {
 
-/// Zero stays zero.
-template <class T>
-MORTREE_HOST_DEVICE Vec<T, 3> normalized(const Vec<T, 3>& v) {
-  const T largest = largest_component(v);
-  if (!(largest > 0)) return {};
-  const Vec<T, 3> scaled{v.x / largest, v.y / largest, v.z / largest};
-  return scaled * (1 / root(length_squared(scaled)));
-}
-
 template <class T>
 MORTREE_HOST_DEVICE Vec<T, 3> normal_at(const Triangle<T, 3>& triangle, const Ray<T, 3>& /*ray*/,
                                         T /*t*/) {
@@ -56,7 +47,7 @@ MORTREE_HOST_DEVICE Vec<T, 3> normal_at(const Box<T, 3>& box, const Ray<T, 3>& r
 /// Along a hit's normal: the rounding of the point itself, and that of this ray's test and the
 /// next one's, which grows with the distance covered and with the `size` of the primitive.
 template <class T>
-MORTREE_HOST_DEVICE T clearance_of(const Ray<T, 3>& ray, const RayHit<T>& hit, T size) {
+MORTREE_HOST_DEVICE T clearance_of(const Ray<T, 3>& ray, const SurfaceHit<T>& hit, T size) {
   const Vec<T, 3> way = ray.direction * hit.t;
   const Vec<T, 3> weights = magnitudes(hit.normal);
   const T of_tests = (largest_component(way) + size) * (weights.x + weights.y + weights.z);
@@ -65,8 +56,8 @@ MORTREE_HOST_DEVICE T clearance_of(const Ray<T, 3>& ray, const RayHit<T>& hit, T
 
 /// Completes a hit that has its t. A normal that it has already is kept.
 template <class Shape, class T>
-MORTREE_HOST_DEVICE RayHit<T> with_surface(RayHit<T> hit, const Shape& shape,
-                                           const Ray<T, 3>& ray) {
+MORTREE_HOST_DEVICE SurfaceHit<T> with_surface(SurfaceHit<T> hit, const Shape& shape,
+                                               const Ray<T, 3>& ray) {
   hit.normal = hit.normal == Vec<T, 3>{} ? normal_at(shape, ray, hit.t) : normalized(hit.normal);
   const Box<T, 3> box = bounds(shape);
   hit.clearance =
@@ -83,7 +74,7 @@ struct WorldSpace {
   MORTREE_HOST_DEVICE const Ray<T, 3>& ray() const { return world_ray; }
 
   template <class Shape>
-  MORTREE_HOST_DEVICE RayHit<T> completed(const RayHit<T>& hit, const Shape& shape) const {
+  MORTREE_HOST_DEVICE SurfaceHit<T> completed(const SurfaceHit<T>& hit, const Shape& shape) const {
     return with_surface(hit, shape, world_ray);
   }
 };
@@ -98,7 +89,7 @@ struct InstanceSpace {
   MORTREE_HOST_DEVICE Ray<T, 3> ray() const { return placement.to_object(world_ray); }
 
   template <class Shape>
-  MORTREE_HOST_DEVICE RayHit<T> completed(RayHit<T> hit, const Shape& shape) const {
+  MORTREE_HOST_DEVICE SurfaceHit<T> completed(SurfaceHit<T> hit, const Shape& shape) const {
     hit = with_surface(hit, shape, ray());
     // Carrying this ray and the next into the object's space rounds them too.
     const Vec<T, 3> lever = magnitudes(world_ray.origin - placement.translation) +

@@ -20,7 +20,7 @@ struct TreeSearch {
   const Index* names;  ///< What each slot is called in the answer, or null for the slot itself.
   PairRule rule;
   T radius, square;
-  const T* radii = nullptr;       ///< By row, in place of the one radius.
+  Column<T> radii = {};           ///< By row, in place of the one radius.
   const T* node_radii = nullptr;  ///< The greatest in each node, if both radii of a pair count.
   bool sums_radii = false;
 
@@ -40,15 +40,14 @@ struct TreeSearch {
   MORTREE_HOST_DEVICE BallType ball(std::size_t item) const {
     const auto query = queries.at(tree, item);
     BallType found{query.site, query.row, query.is_live, radius, square, {}};
-    if (radii != nullptr && found.is_live) {
+    if (radii.data != nullptr && found.is_live) {
       found.radius = radii[found.row];
       found.square = largest_square(found.radius);
       found.is_live = found.radius >= 0;
-      if (!found.is_live) report(fault_of(tree), Fault::bad_radius, found.row);
+      if (!found.is_live) report(queries.fault, Fault::bad_radius, found.row);
     }
     const bool widens = node_radii != nullptr && found.is_live;
-    found.find_images(widens ? combined(found.radius, node_radii[0]) : found.radius,
-                      fault_of(tree));
+    found.find_images(widens ? combined(found.radius, node_radii[0]) : found.radius, queries.fault);
     return found;
   }
 

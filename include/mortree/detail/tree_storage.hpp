@@ -48,6 +48,16 @@ struct TreeKind {
 /// Throws the InputError for a fault that a kernel recorded.
 [[noreturn]] void throw_fault(std::uint64_t word, const TreeKind& kind);
 
+/// Where a batch query reports bad arguments that only its kernels see. The word is the back end's,
+/// not the tree's, so that the threads and streams that share a tree each get their own faults.
+/// The caller holds the scratch's lock until the query has been queued or, on the CPU, checked.
+template <class Backend>
+std::uint64_t* query_fault(const Backend& backend);
+
+/// Blocks, and throws what queries on this back end have reported, once.
+template <class Backend>
+void check_queries(const Backend& backend);
+
 /// The memory of one tree, whatever its primitive.
 template <class Backend>
 class TreeStorage {
@@ -108,9 +118,12 @@ class Tree {
   /// The most nodes that an input of this size can give. Known without waiting.
   std::size_t max_nodes() const { return storage_.rule().max_nodes(size()); }
 
-  /// Blocks, and throws InputError if a rebuild or refit since the last check met bad input.
-  /// Every blocking call on the tree does this too.
-  void check(const Backend& backend) const { storage_.read_header(backend); }
+  /// Blocks, and throws InputError if a rebuild or refit since the last check met bad input, as
+  /// every blocking call on the tree does; or if a query on this back end did.
+  void check(const Backend& backend) const {
+    storage_.read_header(backend);
+    check_queries(backend);
+  }
 
   /// The nodes, then the closing one. Blocks.
   SpanOn<const NodeType, Backend> nodes(const Backend& backend) const {

@@ -35,7 +35,8 @@ MORTREE_AVX2 __attribute__((pure)) inline HalfFloats surface_at(const WideSlot<T
   return normal;
 }
 
-inline void add_surface(RayHit<float>& hit, const WideSlot<Triangle3f>& slot, const Ray3f& ray) {
+inline void add_surface(SurfaceHit<float>& hit, const WideSlot<Triangle3f>& slot,
+                        const Ray3f& ray) {
   const HalfFloats surface = surface_at(slot, ray, hit.t);
   hit.normal = {surface[0], surface[1], surface[2]};
   hit.clearance = surface[3];

@@ -21,6 +21,9 @@ constexpr int most_resident_blocks(int wanted) {
 __device__ inline int lane() { return static_cast<int>(threadIdx.x % 32); }
 __device__ inline bool any_lane(bool holds) { return __any_sync(all_lanes, holds) != 0; }
 
+/// Through a shuffle, so that the compiler knows that branches on what it selects never diverge.
+__device__ inline unsigned warp_in_block() { return __shfl_sync(all_lanes, threadIdx.x / 32, 0); }
+
 __device__ inline int lowest_lane(unsigned lanes) { return lowest_bit(lanes); }
 
 /// How many of `lanes` are below `limit`, which is from 0 to 31.

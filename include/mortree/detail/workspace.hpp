@@ -34,7 +34,7 @@ class Allocation {
 };
 
 /// One block of scratch per layer, so that a stage can call a primitive while it holds its own.
-enum class Scratch { primitive, result, stage, input, output, slots };
+enum class Scratch { primitive, result, stage, input, output, fault, slots };
 
 /// The scratch memory of one back end and its copies.
 class Workspace {
@@ -66,6 +66,7 @@ class Workspace {
   std::recursive_mutex mutex_;
   std::array<Allocation, static_cast<std::size_t>(Scratch::slots)> blocks_;
   std::vector<Allocation> outgrown_;
+
   std::shared_ptr<LaunchCache> launches_;
   std::shared_ptr<void> lifetime_ = std::make_shared<char>();
 };

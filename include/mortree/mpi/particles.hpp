@@ -31,7 +31,7 @@ void move_particles(const Backend& backend, const Exchange<Backend>& exchange,
 template <class Point, class Backend>
 auto positions_in_use(const Backend& backend, const ParticleSet<Point, Backend>& set) {
   SystemsOf<InputOf<Point, Backend>> input(points(set.positions().subspan(0, set.size(backend))));
-  input.cells = const_cast<ParticleSet<Point, Backend>&>(set).cell();
+  input.cells = set.cell();
   return input;
 }
 

@@ -57,8 +57,7 @@ class Csr : mortree::Csr<T, Backend, D> {
 
   std::size_t size() const { return ids().size(); }
   detail::SpanOn<const GlobalId, Backend> ids() const {
-    const std::size_t size = detail::Access::storage<const Local>(*this).size;
-    return ids_.span().subspan(0, ids_.size() < size ? 0 : size);
+    return detail::used(ids_, detail::Access::storage<const Local>(*this).size);
   }
   using Local::counts;
   using Local::displacements;

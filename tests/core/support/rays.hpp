@@ -17,14 +17,14 @@ RayBvh<Shape, Backend> ray_tree_of(const Backend& backend, const std::vector<Sha
 }
 
 template <class T>
-using HitRows = std::vector<std::vector<RayHit<T>>>;
+using HitRows = std::vector<std::vector<SurfaceHit<T>>>;
 
 /// Compares instance, id, t, u and v, bit for bit.
 template <class T>
-std::string difference(const std::vector<RayHit<T>>& found,
-                       const std::vector<RayHit<T>>& expected) {
+std::string difference(const std::vector<SurfaceHit<T>>& found,
+                       const std::vector<SurfaceHit<T>>& expected) {
   if (found.size() != expected.size()) return describe_sizes(found.size(), expected.size());
-  const auto parts = [](const RayHit<T>& hit) {
+  const auto parts = [](const SurfaceHit<T>& hit) {
     return std::vector<double>{static_cast<double>(hit.instance), static_cast<double>(hit.id),
                                hit.t, hit.u, hit.v};
   };
@@ -48,7 +48,7 @@ std::string difference(const HitRows<T>& found, const HitRows<T>& expected) {
 
 /// Adds every crossing of every shape, and keeps the row in order. It merges none.
 template <class Shape, class T>
-void add_crossings(std::vector<RayHit<T>>& row, const std::vector<Shape>& shapes,
+void add_crossings(std::vector<SurfaceHit<T>>& row, const std::vector<Shape>& shapes,
                    const Ray<T, 3>& ray, Index instance = no_id) {
   for (std::size_t id = 0; id < shapes.size(); ++id) {
     Ray<T, 3> rest = ray;
@@ -68,21 +68,21 @@ HitRows<T> crossings_of(const std::vector<Shape>& shapes, const std::vector<Ray<
 }
 
 template <class T>
-std::vector<RayHit<T>> firsts_of(const HitRows<T>& rows) {
-  std::vector<RayHit<T>> hits(rows.size());
+std::vector<SurfaceHit<T>> firsts_of(const HitRows<T>& rows) {
+  std::vector<SurfaceHit<T>> hits(rows.size());
   for (std::size_t i = 0; i < rows.size(); ++i)
-    hits[i] = rows[i].empty() ? RayHit<T>{} : rows[i][0];
+    hits[i] = rows[i].empty() ? SurfaceHit<T>{} : rows[i][0];
   return hits;
 }
 
 /// The closest hits, once `any_hits` has been checked to agree with them.
 template <class Backend, class Target, class Options = RayOptions<>,
           class T = typename Target::Scalar>
-std::vector<RayHit<T>> first_hits(const Backend& backend, const Target& target,
-                                  const std::vector<Ray<typename Target::Scalar, 3>>& rays,
-                                  const Options& options = {}) {
+std::vector<SurfaceHit<T>> first_hits(const Backend& backend, const Target& target,
+                                      const std::vector<Ray<typename Target::Scalar, 3>>& rays,
+                                      const Options& options = {}) {
   const auto stored = to_backend(backend, rays);
-  auto hits = filled<RayHit<T>>(backend, rays.size(), {-2, -2, -2, -2, -2});
+  auto hits = filled<SurfaceHit<T>>(backend, rays.size(), {-2, -2, -2, -2, -2});
   auto flags = filled<std::uint8_t>(backend, rays.size(), 2);
   closest_hits(backend, target, stored, hits, options);
   any_hits(backend, target, stored, flags, options);
@@ -99,9 +99,10 @@ HitRows<T> every_hit(const Backend& backend, const Target& target,
                      const std::vector<Ray<typename Target::Scalar, 3>>& rays,
                      const Options& options = {}) {
   const auto stored = to_backend(backend, rays);
-  const auto lists = all_hits(backend, target, stored, options);
-  const auto offsets = to_host(backend, lists.offsets);
-  const auto hits = to_host(backend, lists.hits);
+  HitLists<T, Backend> lists;
+  all_hits(backend, target, stored, lists, options);
+  const auto offsets = to_host(backend, lists.offsets());
+  const auto hits = to_host(backend, lists.hits());
   HitRows<T> rows(rays.size());
   for (std::size_t i = 0; i < rows.size(); ++i)
     rows[i].assign(hits.begin() + offsets[i], hits.begin() + offsets[i + 1]);

@@ -1,7 +1,7 @@
 const auto indices = given_array<mortree::Vec3i>();
 const auto input = mortree::triangles(vertices, indices);
 const auto rays = given_array<mortree::Ray3f>();
-const auto hits = given_array<mortree::RayHit<float>>();
+const auto hits = given_array<mortree::SurfaceHit<float>>();
 const auto blocks = given<unsigned>();
 const auto to_sun = given<mortree::Vec3f>();
 const auto is_lit = given<bool*>();

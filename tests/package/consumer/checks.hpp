@@ -38,7 +38,7 @@ void check_queries(const Backend& backend) {
   const mortree::RayBvh mesh(backend, mortree::triangles(positions, indices));
   const auto rays =
       mortree::to_backend(backend, std::vector<mortree::Ray3f>{{{0.25F, 0.25F, 3}, {0, 0, -1}}});
-  mortree::Buffer<mortree::RayHit<float>, Backend> hits(backend, 1);
+  mortree::Buffer<mortree::SurfaceHit<float>, Backend> hits(backend, 1);
   mortree::closest_hits(backend, mesh, rays, hits);
   expect(mortree::to_host(backend, hits)[0].t == 3, "the hit");
 }

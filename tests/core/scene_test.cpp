@@ -1,0 +1,153 @@
+#include "support/rays.hpp"
+
+namespace mortree::test {
+namespace {
+
+/// Instances of a mesh, some spheres, some boxes and an empty tree, in turn.
+template <class T, class Backend>
+struct Zoo {
+  Backend backend;
+  Cloud cloud{"", uniform_cloud(40).points, 0.3};
+  std::vector<Triangle<T, 3>> faces = shapes_of<Triangle<T, 3>>(cloud);
+  std::vector<Sphere<T, 3>> balls = shapes_of<Sphere<T, 3>>(uniform_cloud(60));
+  std::vector<Box<T, 3>> bricks = shapes_of<Box<T, 3>>(uniform_cloud(60));
+  RayBvh<Triangle<T, 3>, Backend> mesh = ray_tree_of(backend, faces);
+  RayBvh<Sphere<T, 3>, Backend> ball_tree = ray_tree_of(backend, balls);
+  RayBvh<Box<T, 3>, Backend> brick_tree = ray_tree_of(backend, bricks, Quality::fast);
+  RayBvh<Triangle<T, 3>, Backend> nothing{backend};
+  mortree::Scene<T, Backend> scene{
+      backend, {mesh.view(), ball_tree.view(), brick_tree.view(), nothing.view()}};
+
+  void check(std::size_t count, std::uint64_t seed, std::uint32_t mask) {
+    Random random(seed);
+    std::vector<Instance<T>> instances(count);
+    for (std::size_t i = 0; i < count; ++i) {
+      instances[i] = {static_cast<Index>(i % 4), random_transform<T>(random, 1), 1U << i % 3};
+      // A twin, so that hits tie.
+      if (i == 12) instances[i] = instances[0];
+    }
+    const auto stored = to_backend(backend, instances);
+    scene.rebuild(backend, stored);
+    const auto placements = to_host(backend, detail::SpanOn<const detail::Placement<T>, Backend>(
+                                                 scene.view().placements, count));
+
+    const auto rays = rays_at<T, 3>(cloud, 100);
+    HitRows<T> expected(rays.size());
+    for (std::size_t i = 0; i < count; ++i) {
+      const Vec<T, 3> back =
+          placements[i].to_object(instances[i].transform({1, 2, 3}) - placements[i].translation);
+      CHECK(distance_squared(back, Vec<T, 3>{1, 2, 3}) < 1e-9);
+      if ((instances[i].mask & mask) == 0) continue;
+      for (std::size_t ray = 0; ray < rays.size(); ++ray) {
+        const Ray<T, 3> local = placements[i].to_object(rays[ray]);
+        if (i % 4 == 0) add_crossings(expected[ray], faces, local, static_cast<Index>(i));
+        if (i % 4 == 1) add_crossings(expected[ray], balls, local, static_cast<Index>(i));
+        if (i % 4 == 2) add_crossings(expected[ray], bricks, local, static_cast<Index>(i));
+      }
+    }
+    CHECK_SAME(first_hits(backend, scene, rays, RayOptions{}.with_mask(mask)), firsts_of(expected));
+    CHECK_SAME(every_hit(backend, scene, rays, RayOptions{}.with_mask(mask)), expected);
+  }
+};
+
+SMALL_BACKEND_TEST("a scene agrees with brute force as its instances move, come and go") {
+  Zoo<float, Backend> zoo;
+  zoo.check(30, 1, all_visible);
+  zoo.check(30, 2, 5);
+  zoo.check(0, 3, all_visible);
+  zoo.check(1, 4, all_visible);
+  zoo.check(70, 5, 3);
+  Zoo<double, Backend>{}.check(30, 6, all_visible);
+}
+
+BACKEND_TEST("no ray escapes from an instance, and none that leaves a hit meets it again") {
+  const Backend backend;
+  const auto cube = ray_tree_of(backend, unit_cube());
+  const auto ball = ray_tree_of<Sphere3f>(backend, {{{0.5F, 0.5F, 0.5F}, 0.7F}});
+  const auto brick = ray_tree_of<Box3f>(backend, {{{0, 0, 0}, {1, 1, 1}}});
+  mortree::Scene<float, Backend> scene(backend, {cube.view(), ball.view(), brick.view()});
+  Random random(7);
+  for (Index round = 0; round < 12; ++round) {
+    INFO(round);
+    const auto transform = random_transform<float>(random, round < 6 ? 1 : 2e4);
+    const auto stored = to_backend(backend, std::vector<Instance<float>>{{round % 3, transform}});
+    scene.rebuild(backend, stored);
+    auto faces = unit_cube();
+    for (auto& face : faces) face = {transform(face.a), transform(face.b), transform(face.c)};
+    const Vec3f center = transform({0.5F, 0.5F, 0.5F});
+    const auto rays = rays_at_edges(faces, center, 40);
+    const auto hits = first_hits(backend, scene, rays);
+
+    // The solids are convex, so a ray that leaves on the outside hits nothing, however flatly.
+    std::vector<Ray3f> onwards;
+    int wrong = 0;
+    for (std::size_t i = 0; i < rays.size(); ++i) {
+      const SurfaceHit<float>& hit = hits[i];
+      wrong += hit.instance != 0 || std::fabs(dot(hit.normal, hit.normal) - 1) > 1e-5F ||
+               !(dot(hit.normal, rays[i].direction) > 0) ||
+               !(hit.clearance < (round < 6 ? 1e-4F : 2e-2F));
+      const Vec3f direction =
+          cross(hit.normal, rays[(i + 50) % rays.size()].direction) + hit.normal * 1e-3F;
+      onwards.push_back({safe_origin(rays[i], hit, direction), direction});
+    }
+    CHECK(wrong == 0);
+    CHECK_SAME(first_hits(backend, scene, onwards), std::vector<SurfaceHit<float>>(rays.size()));
+  }
+}
+
+BACKEND_TEST("a ray that is reflected inside a mesh stays inside, near the origin or far from it") {
+  const Backend backend;
+  for (const double shift : {0.0, 1e4}) {
+    const auto cube = cube_at([&](const Vec3d& corner) {
+      return rotated(corner) + Vec3d{shift, shift, 0};
+    });
+    const auto tree = ray_tree_of(backend, cube);
+    const Vec3f center = (cube[0].a + cube[2].c) * 0.5F;
+    std::vector<Ray3f> rays;
+    for (const auto& [a, b, c] : cube) {
+      for (float share = 0.1F; share < 0.8F; share *= 1.05F)
+        rays.push_back({center, a - center + (b - a) * share + (c - a) * 0.1F});
+    }
+    const auto hits = first_hits(backend, tree, rays);
+    for (std::size_t i = 0; i < rays.size(); ++i) {
+      const auto& [a, b, c] = Span(cube)[hits[i].id];
+      CHECK(dot(hits[i].normal, cross(b - a, c - a)) == doctest::Approx(1).epsilon(0.01));
+      const Vec3f back = rays[i].direction * -1;
+      rays[i] = {safe_origin(rays[i], hits[i], back), back};
+    }
+    const auto times = each(first_hits(backend, tree, rays), &SurfaceHit<float>::t);
+    CHECK(*std::min_element(times.begin(), times.end()) > 1.9F);
+    CHECK(*std::max_element(times.begin(), times.end()) < 2.1F);
+  }
+}
+
+BACKEND_TEST("a scene names its first bad instance, is then empty, and recovers") {
+  const Backend backend;
+  const auto cube = ray_tree_of(backend, unit_cube());
+  mortree::Scene<float, Backend> scene(backend, {cube.view()});
+  const std::vector<Ray3f> ray{{{0.3F, 0.4F, -1}, {0, 0, 1}}};
+  const auto place = [&](const Instance<float>& odd) {
+    const auto stored = to_backend(backend, std::vector<Instance<float>>{{}, {}, odd, {}, odd});
+    scene.rebuild(backend, stored);
+    scene.check(backend);
+  };
+  using Rows = Transform<float>;
+  CHECK_REFUSED("instance 2 has a geometry index", place({1}));
+  CHECK_REFUSED("instance 2 has a geometry index", place({-1}));
+  CHECK_REFUSED("instance 2 has a transform that is not finite",
+                place({0, Rows{{{1, 0, 0, inf}, {0, 1}, {0, 0, 1}}}}));
+  CHECK_REFUSED("instance 2 has a transform that is singular",
+                place({0, Rows{{{1}, {0, 1}, {0}}}}));
+  CHECK_REFUSED("instance 2 has a transform that is singular",
+                place({0, Rows{{{0.1F, 0.2F, 0.3F}, {0.4F, 0.5F, 0.6F}, {0.7F, 0.8F, 0.9F}}}}));
+  CHECK_REFUSED("instance 2 reaches past", place({0, Rows{{{3e18F}, {0, 1}, {0, 0, 1}}}}));
+  CHECK(!first_hits(backend, scene, ray)[0]);
+
+  place({0, Rows{{{1e6F}, {0, 1}, {0, 0, 1e-6F, -0.5F}}}});
+  scene.reserve(backend, 100);
+  CHECK(first_hits(backend, scene, ray)[0].instance == 2);
+  CHECK(scene.bounds(backend).max.x >= 1e6F);
+}
+
+}  // namespace
+}  // namespace mortree::test
