@@ -31,9 +31,8 @@ def framework(name: str) -> tuple[Callable[[Any], Any], Call]:
     """How to get an array to the device, and how to wait for it."""
     module = importlib.import_module(name)
     if name == "torch":
-        return lambda array: module.from_numpy(
-            array
-        ).cuda(), module.cuda.current_stream().synchronize
+        wait = module.cuda.current_stream().synchronize
+        return lambda array: module.tensor(array, device="cuda"), wait
     if name == "cupy":
         return module.asarray, module.cuda.get_current_stream().synchronize
     # These calls have finished when they return.

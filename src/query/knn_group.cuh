@@ -32,7 +32,6 @@ __device__ void search_image(const FindRow<Vec<T, D>, Cuda>& job, const Site<T, 
 
   Reach<T, D> reach(point, limit());
   // In registers its boxes would be spilled, to a slower place than this.
-
   __shared__ Region<T, D> region;
   __syncwarp();
   if (lane() == 0) region = reach;

@@ -91,7 +91,6 @@ class NearestSlots {
   Index stacked_;  ///< Lane i holds entry i of the warp's stack, which starts with the root.
   LeafScan<T, D> leaves_;
   int depth_ = 1;
-
   bool has_started_ = false;
 };
 

@@ -66,7 +66,6 @@ class Workspace {
   std::recursive_mutex mutex_;
   std::array<Allocation, static_cast<std::size_t>(Scratch::slots)> blocks_;
   std::vector<Allocation> outgrown_;
-
   std::shared_ptr<LaunchCache> launches_;
   std::shared_ptr<void> lifetime_ = std::make_shared<char>();
 };
