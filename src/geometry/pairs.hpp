@@ -55,6 +55,8 @@ class OverlapCursor {
   MORTREE_HOST_DEVICE OverlapCursor(const AnyTree<T, D>& tree, const Box<T, D>& box)
       : tree_(tree), box_(box), end_(tree.nodes[0].skip) {}
 
+  MORTREE_HOST_DEVICE const Box<T, D>& box() const { return box_; }
+
   /// The next slot that `is_wanted` and whose bounds touch the box, or `no_id`. Does not look in
   /// nodes whose boxes it `rules_out`.
   template <class RulesOut, class IsWanted>
@@ -101,52 +103,61 @@ struct PairSearch {
     return is_live(slot) ? tree.permutation[slot] : slot;
   }
 
-  template <class Emit>
-  MORTREE_HOST_DEVICE void run(Index slot, const Emit& emit) const {
-    if (!is_live(slot)) return;
-    const Index least_id = partners == Partners::higher ? tree.permutation[slot] + 1 : 0;
-    const Index excluded = partners == Partners::all ? no_id : slot;
-    const auto is_partner = [&](Index candidate) {
-      return candidate != excluded && other.permutation[candidate] >= least_id;
-    };
-    OverlapCursor<T, D> cursor(other, bounds_at(tree, slot));
+  /// Of a candidate, whose bounds are known to touch.
+  MORTREE_HOST_DEVICE bool meets(Index slot, Index candidate) const {
     if constexpr (Test == PairTest::boxes) {
-      const auto never = [](const Box<T, D>&) { return false; };
-      while (true) {
-        const Index found = cursor.next(never, is_partner);
-        if (found == no_id) return;
-        emit(other.permutation[found], T(0));
-      }
+      return true;
     } else {
-      test_triangles(primitive_at<Triangle<T, 3>>(tree, slot), cursor, is_partner, emit);
+      const Corners a = corners_of(primitive_at<Triangle<T, 3>>(tree, slot));
+      const Corners b = corners_of(primitive_at<Triangle<T, 3>>(other, candidate));
+      return partners == Partners::all ? triangles_meet(a, b) : meet_beyond_shared(a, b);
     }
   }
 
- private:
-  template <class IsPartner, class Emit>
-  MORTREE_HOST_DEVICE void test_triangles(const Triangle<T, 3>& own, OverlapCursor<T, D>& cursor,
-                                          const IsPartner& is_partner, const Emit& emit) const {
-    const Corners a = corners_of(own);
-    // The plane pays only against boxes that are smaller than the triangle.
-    const T half_size = sum_of_sides(bounds(own)) / 2;
-    const auto off_plane = [&](const Box<T, 3>& box) {
-      return sum_of_sides(box) < half_size && plane_misses(a, box);
-    };
+  /// The slots of the other tree that one slot of the first may meet.
+  class Candidates {
+   public:
+    /// Do not ask for any if the slot is not live.
+    MORTREE_HOST_DEVICE Candidates(const PairSearch& search, Index slot, bool is_live = true)
+        : search_(search),
+          slot_(slot),
+          least_id_(is_live && search.partners == Partners::higher ? search.row(slot) + 1 : 0),
+          cursor_(search.other, is_live ? bounds_at(search.tree, slot) : Box<T, D>{}) {}
 
-    // Candidates are saved up, so that the threads of a warp come to the costly test together.
-    constexpr int batch_size = 32;
-    Index batch[batch_size];
-    for (int count = batch_size; count == batch_size;) {
-      for (count = 0; count < batch_size; ++count) {
-        batch[count] = cursor.next(off_plane, is_partner);
-        if (batch[count] == no_id) break;
+    /// `no_id` after the last.
+    MORTREE_HOST_DEVICE Index next() {
+      const Index excluded = search_.partners == Partners::all ? no_id : slot_;
+      return cursor_.next([&](const Box<T, D>& box) { return rules_out(box); },
+                          [&](Index slot) {
+                            return slot != excluded && search_.other.permutation[slot] >= least_id_;
+                          });
+    }
+
+   private:
+    MORTREE_HOST_DEVICE bool rules_out(const Box<T, D>& box) const {
+      if constexpr (Test == PairTest::boxes) {
+        return false;
+      } else {
+        // The plane pays only against boxes that are smaller than the triangle.
+        return sum_of_sides(box) < sum_of_sides(cursor_.box()) / 2 &&
+               plane_misses(corners_of(primitive_at<Triangle<T, 3>>(search_.tree, slot_)), box);
       }
-      for (int i = 0; i < count; ++i) {
-        const Corners b = corners_of(primitive_at<Triangle<T, 3>>(other, batch[i]));
-        if (partners == Partners::all ? triangles_meet(a, b) : meet_beyond_shared(a, b)) {
-          emit(other.permutation[batch[i]], T(0));
-        }
-      }
+    }
+
+    const PairSearch& search_;
+    Index slot_;
+    Index least_id_;
+    OverlapCursor<T, D> cursor_;
+  };
+
+  template <class Emit>
+  MORTREE_HOST_DEVICE void run(Index slot, const Emit& emit) const {
+    if (!is_live(slot)) return;
+    Candidates candidates(*this, slot);
+    while (true) {
+      const Index candidate = candidates.next();
+      if (candidate == no_id) return;
+      if (meets(slot, candidate)) emit(other.permutation[candidate], T(0));
     }
   }
 };

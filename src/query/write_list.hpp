@@ -106,6 +106,36 @@ CsrStatus<Backend> write_list(const Backend& backend, const ListRequest<Backend>
   return status;
 }
 
+/// Counts or fills one row of a list that has no cap.
+template <class Pass>
+class UncappedRow {
+ public:
+  /// `row` may be `no_id`.
+  MORTREE_HOST_DEVICE UncappedRow(const Pass& pass, Index row)
+      : pass_(pass), row_(row), next_(pass.fills() && row != no_id ? pass.list.offsets[row] : 0) {}
+
+  /// Whether the row has to be searched. Ask before adding to it.
+  MORTREE_HOST_DEVICE bool is_wanted() const {
+    if (row_ == no_id) return false;
+    return !pass_.fills() || (pass_.fits(row_) && next_ != pass_.list.offsets[row_ + 1]);
+  }
+
+  template <class T>
+  MORTREE_HOST_DEVICE void add(Index id, T square) {
+    if (pass_.fills()) pass_.write(next_, {row_, id, square, {}, {}});
+    ++next_;
+  }
+
+  MORTREE_HOST_DEVICE void close() const {
+    if (!pass_.fills()) pass_.write_count(row_, next_);
+  }
+
+ private:
+  const Pass& pass_;
+  Index row_;
+  Offset next_;
+};
+
 /// For a search with `row(i)`, and `run(i, emit)`, which calls `emit(id, squared distance)`.
 template <class Search, class Pass>
 struct WalkRow {
@@ -113,16 +143,18 @@ struct WalkRow {
   Pass pass;
 
   MORTREE_HOST_DEVICE void operator()(Index i) const {
-    const Index row = search.row(i);
-    Offset next = pass.fills() ? pass.list.offsets[row] : 0;
-    if (pass.fills() && (!pass.fits(row) || next == pass.list.offsets[row + 1])) return;
-    search.run(i, [&](Index id, auto square) {
-      if (pass.fills()) pass.write(next, {row, id, square, {}, {}});
-      ++next;
-    });
-    if (!pass.fills()) pass.write_count(row, next);
+    UncappedRow<Pass> row(pass, search.row(i));
+    if (!row.is_wanted()) return;
+    search.run(i, [&](Index id, auto square) { row.add(id, square); });
+    row.close();
   }
 };
+
+/// A thread for each row. A search with a kernel of its own overloads this.
+template <class Backend, class Search, class Pass>
+void walk_rows(const Backend& backend, const Search& search, std::size_t rows, const Pass& pass) {
+  for_each(backend, rows, WalkRow<Search, Pass>{search, pass});
+}
 
 template <class Backend, class Search, class T, int D>
 CsrStatus<Backend> write_rows(const Backend& backend, const TreeStorage<Backend>& tree,
@@ -130,9 +162,8 @@ CsrStatus<Backend> write_rows(const Backend& backend, const TreeStorage<Backend>
                               const ListTarget<T, D, Backend>& target) {
   using Pass = ListPass<T, D, typename Backend::Memory>;
   refuse_displacements(target);
-  return write_list(backend, {{&tree, 0}, rows}, target, [&](const Pass& pass) {
-    for_each(backend, rows, WalkRow<Search, Pass>{search, pass});
-  });
+  return write_list(backend, {{&tree, 0}, rows}, target,
+                    [&](const Pass& pass) { walk_rows(backend, search, rows, pass); });
 }
 
 }  // namespace mortree::detail

@@ -269,6 +269,16 @@ SMALL_BACKEND_TEST("triangle pairs reach every stage of the exact test") {
   check_lattice_soups(Backend{}, double_maps[2], 4, 8);
 }
 
+SMALL_BACKEND_TEST("two long triangles meet many among those that meet few") {
+  Faces<float> faces{{{-1, 0, 0}, {200, 0, 0}, {-1, 8, 0}}, {{-1, 0, 1}, {200, 0, 1}, {200, 8, 1}}};
+  Random random(24);
+  for (int i = 0; i < 150; ++i) {
+    const Vec3f foot{static_cast<float>(i), static_cast<float>(random.between(0, 8)), -1};
+    faces.push_back({foot, foot + Vec3f{2, 0, 0}, foot + Vec3f{0, 0, 3}});
+  }
+  check_triangle_pairs(Backend{}, faces, faces);
+}
+
 BACKEND_TEST("clean meshes do not intersect themselves, and crossing ones do") {
   const Backend backend{};
   Csr<float, Backend> list;
