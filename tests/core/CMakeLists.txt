@@ -71,12 +71,17 @@ set_source_files_properties(support/pair_reference.cpp PROPERTIES COMPILE_OPTION
   $<$<AND:$<CXX_COMPILER_ID:GNU,Clang,AppleClang>,$<NOT:$<CONFIG:Debug>>>:-O3>)
 
 mortree_compile_in_batches(mortree-tests main.cpp eigen_test.cpp ${kernel_tests})
+# The files instantiate the same checks, which a batch compiles once.
+set_target_properties(mortree-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 20)
 
-add_test(NAME cpu COMMAND mortree-tests --cpu)
+set(repeats "G1: 100 builds*")
+add_test(NAME cpu COMMAND mortree-tests --cpu --test-case-exclude=${repeats})
+add_test(NAME cpu-repeats COMMAND mortree-tests --cpu --test-case=${repeats})
+set_tests_properties(cpu-repeats PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 add_test(NAME gpu COMMAND mortree-tests --gpu)
 add_test(NAME gpu-kernels COMMAND mortree-tests --gpu --test-suite=kernels)
 # A fault in the work queue would hang, not fail.
 set_tests_properties(gpu gpu-kernels PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
 set_tests_properties(gpu-kernels PROPERTIES LABELS sanitize)
 # Over thousands of small builds, threads that spin on a busy machine triple the time.
-set_tests_properties(cpu gpu gpu-kernels PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+set_tests_properties(cpu cpu-repeats gpu gpu-kernels PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
