@@ -220,6 +220,25 @@ bool on_own_backend(const Work& work) {
   }
 }
 
+/// Each thread checks `holds(backend, turn)` for so many turns, from its own number on. Two of them
+/// share the back end that built the trees.
+template <class Backend, class Holds>
+void check_in_threads(const Backend& owner, int count, int turns, const Holds& holds) {
+  std::vector<std::future<bool>> threads;
+  threads.reserve(static_cast<std::size_t>(count));
+  for (int thread = 0; thread < count; ++thread) {
+    const auto work = [&, thread](const Backend& backend) {
+      bool agrees = true;
+      for (int turn = thread; turn < thread + turns; ++turn) agrees &= holds(backend, turn);
+      return agrees;
+    };
+    threads.push_back(std::async(std::launch::async, [&, thread, work] {
+      return thread < 2 ? work(owner) : on_own_backend<Backend>(work);
+    }));
+  }
+  for (auto& thread : threads) CHECK(thread.get());
+}
+
 BACKEND_TEST("many threads and streams query the same trees at once") {
   const Inputs<Backend> in;
   const Bvh cloud(in.owner, in.in_cell());
@@ -232,22 +251,9 @@ BACKEND_TEST("many threads and streams query the same trees at once") {
   };
   const Digest expected[] = {ask(in.owner, 0), ask(in.owner, 1), ask(in.owner, 2)};
 
-  std::vector<std::future<bool>> threads;
-  threads.reserve(8);
-  for (int thread = 0; thread < 8; ++thread) {
-    const auto work = [&, thread](const Backend& backend) {
-      bool agrees = true;
-      for (int turn = thread; turn < thread + 9; ++turn) {
-        agrees &= ask(backend, turn) == expected[turn % 3];
-      }
-      return agrees;
-    };
-    // Two of them share the back end that built the trees.
-    threads.push_back(std::async(std::launch::async, [&, thread, work] {
-      return thread < 2 ? work(in.owner) : on_own_backend<Backend>(work);
-    }));
-  }
-  for (auto& thread : threads) CHECK(thread.get());
+  check_in_threads(in.owner, 8, 9, [&](const Backend& backend, int turn) {
+    return ask(backend, turn) == expected[turn % 3];
+  });
 }
 
 BACKEND_TEST("a query's fault is thrown to whoever made it, and to no one else") {
@@ -263,22 +269,10 @@ BACKEND_TEST("a query's fault is thrown to whoever made it, and to no one else")
     return unexpected_outcome<InputError>("too many images", ask).empty();
   };
 
-  std::vector<std::future<bool>> threads;
-  threads.reserve(6);
-  for (int thread = 0; thread < 6; ++thread) {
-    const auto work = [&, thread](const Backend& backend) {
-      bool agrees = true;
-      for (int turn = thread; turn < thread + 24; ++turn) {
-        const bool is_bad = turn % 2 == 0;
-        agrees &= is_refused(backend, is_bad ? 1e4F : 0.02F, turn % 4 < 2) == is_bad;
-      }
-      return agrees;
-    };
-    threads.push_back(std::async(std::launch::async, [&, thread, work] {
-      return thread < 2 ? work(in.owner) : on_own_backend<Backend>(work);
-    }));
-  }
-  for (auto& thread : threads) CHECK(thread.get());
+  check_in_threads(in.owner, 6, 24, [&](const Backend& backend, int turn) {
+    const bool is_bad = turn % 2 == 0;
+    return is_refused(backend, is_bad ? 1e4F : 0.02F, turn % 4 < 2) == is_bad;
+  });
 }
 
 }  // namespace
