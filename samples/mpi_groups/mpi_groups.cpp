@@ -90,7 +90,7 @@ Smoothed smooth(const Backend& backend, const mpi::Communicator& ranks,
     for (auto j = ids.begin() + offsets[i]; j != ids.begin() + offsets[i + 1]; ++j) {
       sum += all[static_cast<std::size_t>(*j)].velocity;
     }
-    speeds += std::sqrt(dot(sum, sum)) / static_cast<double>(offsets[i + 1] - offsets[i]);
+    speeds += length(sum) / static_cast<double>(offsets[i + 1] - offsets[i]);
   }
   return {halo.size(), list.size() - own.size(), speeds};
 }

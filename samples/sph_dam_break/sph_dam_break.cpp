@@ -191,7 +191,7 @@ void simulate(const Backend& backend, int across, const std::filesystem::path& f
     const auto densities = fluid.template read<float>(backend, "density");
     std::vector<float> speeds;
     for (const Vec3f& v : fluid.template read<Vec3f>(backend, "velocity")) {
-      speeds.push_back(std::sqrt(dot(v, v)));
+      speeds.push_back(length(v));
     }
     const std::string name = "frame_" + std::to_string(100 + frame).substr(1) + ".ply";
     mortree::io::save_points(folder / name, positions, {{"density", densities}, {"speed", speeds}});

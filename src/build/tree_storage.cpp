@@ -43,11 +43,10 @@ TreeStorage<Backend>::TreeStorage(const Backend& backend, const TreeKind& kind, 
     : kind_(kind), rule_(LeafRule::of_size(leaf_size)), capacity_(capacity) {
   require_within_limit(capacity);
   refuse_in_capture(backend, "grow the tree");
-  Arena measured;
-  lay_out(measured, kind_, rule_, capacity);
-  block_ = Allocation(Access::workspace(backend).memory(), measured.bytes());
+  const auto arrays_in = [&](Arena& arena) { return lay_out(arena, kind_, rule_, capacity); };
+  block_ = Allocation(Access::workspace(backend).memory(), measured_bytes(arrays_in));
   Arena arena(block_.data());
-  arrays_ = lay_out(arena, kind_, rule_, capacity);
+  arrays_ = arrays_in(arena);
 
   zero_bytes(backend, arrays_.header, sizeof(TreeHeader));
   zero_bytes(backend, arrays_.nodes, kind_.node_bytes);

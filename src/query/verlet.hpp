@@ -130,7 +130,6 @@ VerletCore<T, D, Backend>::VerletCore(const Backend& backend, const Input& input
                                       const VerletOptions& options, Filtered filtered)
     : cutoff_(cutoff),
       skin_(skin),
-
       half_(options.half),
       is_periodic_(input.is_periodic()),
       filtered_(std::move(filtered)) {

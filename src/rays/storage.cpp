@@ -89,9 +89,7 @@ RayStorage<Primitive, Backend>::RayStorage(const Backend& backend, Quality quali
         arena.take<WideHeader<T>>(1), arena.take<WideNode<T>>(max_wide_nodes(slots)),
         arena.take<Index>(max_wide_nodes(slots)), arena.take<WideSlot<Primitive>>(slots)};
   };
-  Arena measured;
-  lay_out(measured);
-  block_ = Allocation(Access::workspace(backend).memory(), measured.bytes());
+  block_ = Allocation(Access::workspace(backend).memory(), measured_bytes(lay_out));
   Arena arena(block_.data());
   arrays_ = lay_out(arena);
   zero_bytes(backend, arrays_.header, sizeof(WideHeader<T>));
