@@ -1,8 +1,10 @@
 add_library(mortree
   backend/cpu.cpp
+  backend/fault_slot.cpp
+  backend/fault_text.cpp
+  backend/generation.cpp
   backend/require.cpp
   backend/workspace.cpp
-  build/fault.cpp
   build/inspect.cpp
   build/tree_storage.cpp
   particles/field_layout.cpp
@@ -30,6 +32,7 @@ set_source_files_properties(build/fit.cpp build/keys.cpp PROPERTIES COMPILE_OPTI
   "$<$<CXX_COMPILER_ID:GNU>:--param=max-inline-insns-auto=150;--param=early-inlining-insns=60>")
 
 target_compile_features(mortree PUBLIC cxx_std_17)
+target_compile_definitions(mortree PRIVATE $<$<COMPILE_LANGUAGE:CXX>:MORTREE_BUILDING_LIBRARY>)
 target_include_directories(mortree
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
          $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
@@ -42,13 +45,14 @@ if(NOT BUILD_SHARED_LIBS)
 endif()
 
 if(MORTREE_CUDA)
-  target_sources(mortree PRIVATE backend/cuda.cpp backend/launch_cache.cpp
+  target_sources(mortree PRIVATE backend/cuda.cpp
     query/cell_list.cu query/knn.cu query/lists.cu)
   # nvcc takes four seconds over the headers of any file.
   mortree_add_cuda_batch(mortree primitives
     primitives/compact.cu primitives/scan.cu primitives/sort.cu)
   mortree_add_cuda_batch(mortree build
-    backend/launch_if.cu build/fit.cu build/keys.cu build/pipeline.cu build/split.cu)
+    backend/device_code.cu backend/launch_if.cu
+    build/fit.cu build/keys.cu build/pipeline.cu build/split.cu)
   mortree_add_cuda_batch(mortree queries
     query/cluster.cu query/query_order.cu query/rays.cu query/verlet.cu
     geometry/closest.cu geometry/pairs.cu geometry/winding.cu)

@@ -26,7 +26,9 @@ class Cpu {
 
   int threads() const;
   std::string name() const;
-  void synchronize() const {}
+
+  /// Throws what a checked view has met, if nothing else has thrown it yet.
+  void synchronize() const { detail::throw_pending(*this); }
 
   std::size_t scratch_bytes() const { return workspace_->bytes(); }
   void release_scratch() const { workspace_->release(); }
@@ -39,8 +41,10 @@ class Cpu {
 
 #ifdef MORTREE_HAS_CUDA
 
-/// Queues work on one stream of the current device. Calls return before the work is done, unless
-/// they say that they block.
+/// Queues work on one stream. Calls return before the work is done, unless they say that they
+/// block. A call that blocks throws what the work before it has met, such as a bad primitive.
+///
+/// It belongs to the device that is current at its first use, and throws if another one is later.
 ///
 /// A back end owns its stream's scratch memory, which grows on demand and which its copies share.
 /// Keep one per stream: the last copy frees the scratch, which waits for the device, and a
@@ -55,19 +59,18 @@ class Cuda {
   /// not reuse a returned block before queued work is done with it. The default is cudaMalloc.
   explicit Cuda(CUstream_st* stream, std::pmr::memory_resource* memory = nullptr);
 
-  /// False on a machine with no GPU or no driver.
+  /// False on a machine with no GPU or no driver, or if this build has no code for the current GPU.
   static bool available();
 
   CUstream_st* stream() const { return stream_; }
   std::string name() const;
 
-  /// Blocks until the stream is idle.
+  /// Blocks until the stream is idle, and throws what its work has met.
   void synchronize() const;
 
   std::size_t scratch_bytes() const { return workspace_->bytes(); }
 
-  /// Frees the scratch, where a query's fault waits, so check first. Graphs that were captured with
-  /// this back end must not be replayed after.
+  /// Frees the scratch. Graphs that were captured with this back end must not be replayed after.
   void release_scratch() const { workspace_->release(); }
 
  private:
@@ -86,6 +89,11 @@ struct Access {
   template <class Backend>
   static Workspace& workspace(const Backend& backend) {
     return *backend.workspace_;
+  }
+  /// The same for all copies of a back end, and expires with the last.
+  template <class Backend>
+  static std::weak_ptr<void> identity(const Backend& backend) {
+    return backend.workspace_;
   }
   template <class Backend>
   static int multiprocessors(const Backend& backend) {
@@ -113,12 +121,13 @@ struct Access {
 
 /// Held for as long as a call uses scratch, so that host threads may share a back end.
 template <class Backend>
-[[nodiscard]] std::unique_lock<std::recursive_mutex> lock_scratch(const Backend& backend) {
-  return Access::workspace(backend).lock();
+[[nodiscard]] std::unique_lock<Workspace> lock_scratch(const Backend& backend) {
+  return std::unique_lock(Access::workspace(backend));
 }
 
-// `copy_bytes` is queued, and stays within the back end's memory. `upload_bytes` and
-// `download_bytes` block.
+// `copy_bytes` is queued, and stays within the back end's memory. `wait`, `upload_bytes` and
+// `download_bytes` block but throw no fault, so that they can stand in the middle of a change.
+inline void wait(const Cpu& /*backend*/) {}
 void* scratch(const Cpu& backend, Scratch slot, std::size_t bytes);
 void zero_bytes(const Cpu& backend, void* to, std::size_t bytes);
 void copy_bytes(const Cpu& backend, void* to, const void* from, std::size_t bytes);
@@ -126,6 +135,10 @@ void upload_bytes(const Cpu& backend, void* to, const void* from, std::size_t by
 void download_bytes(const Cpu& backend, void* to, const void* from, std::size_t bytes);
 
 #ifdef MORTREE_HAS_CUDA
+/// The stream to launch on. Throws if another device is current than the back end's.
+CUstream_st* stream_of(const Cuda& backend);
+
+void wait(const Cuda& backend);
 void* scratch(const Cuda& backend, Scratch slot, std::size_t bytes);
 void zero_bytes(const Cuda& backend, void* to, std::size_t bytes);
 void copy_bytes(const Cuda& backend, void* to, const void* from, std::size_t bytes);
@@ -152,6 +165,7 @@ inline bool can_have(const Cuda& backend, Scratch slot, std::size_t bytes) {
 inline bool can_have(const Cpu& /*backend*/, Scratch /*slot*/, std::size_t /*bytes*/) {
   return true;
 }
+inline bool is_capturing(const Cpu& /*backend*/) { return false; }
 inline void refuse_in_capture(const Cpu& /*backend*/, const char* /*action*/) {}
 
 template <class T, class Backend>

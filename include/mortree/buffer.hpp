@@ -45,6 +45,7 @@ auto to_backend(const Backend& backend, const Container& container) {
   const Span<const T, Host> from(container);
   Buffer<T, Backend> to(backend, from.size());
   detail::upload_bytes(backend, to.data(), from.data(), from.size() * sizeof(T));
+  detail::throw_pending(backend);
   return to;
 }
 
@@ -55,6 +56,7 @@ auto to_host(const Backend& backend, const Container& container) {
   const detail::SpanOn<const T, Backend> from(container);
   std::vector<T> to(from.size());
   detail::download_bytes(backend, to.data(), from.data(), from.size() * sizeof(T));
+  detail::throw_pending(backend);
   return to;
 }
 

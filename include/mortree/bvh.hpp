@@ -63,6 +63,7 @@ struct DomainStorage {
   Buffer<Index, Backend> system_of;
   Buffer<Unwrapped<T, D>, Backend> unwrapped;
   Index system_count = 1;
+  Index serial = 0;
   bool is_batch = false;
   bool is_periodic = false;
 
@@ -168,11 +169,12 @@ class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dime
   }
 
   /// Builds anew. Within the capacity it neither allocates nor waits, and can be captured in a
-  /// CUDA graph. Bad input leaves the tree empty; the GPU reports it at the next `check`. A
+  /// CUDA graph. Bad input leaves the tree empty; on the GPU, the next blocking call throws. A
   /// periodic tree needs its cell again, and a batch its starts.
   template <class Input>
   void rebuild(const Backend& backend, const Input& input,
                const RebuildControl<Memory>& control = {}) {
+    detail::require_alike<detail::InputOf<Primitive, Backend>, Input>();
     const auto lock = detail::lock_scratch(backend);
     if constexpr (detail::is_point<Primitive>) {
       if (!std::is_same_v<Input, detail::SystemsOf<Input>> &&
@@ -189,10 +191,11 @@ class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dime
   }
 
   /// Takes new positions for the same primitives and keeps the topology: faster than a rebuild,
-  /// while queries slow down as `stats().sah_cost` rises. Neither allocates nor waits. After bad
-  /// input, answers are unspecified until the next refit or rebuild.
+  /// while queries slow down as `stats().sah_cost` rises. Neither allocates nor waits. Bad input is
+  /// thrown as a rebuild's is, and answers are unspecified until the next refit or rebuild.
   template <class Input>
   void refit(const Backend& backend, const Input& input) {
+    detail::require_alike<detail::InputOf<Primitive, Backend>, Input>();
     const auto lock = detail::lock_scratch(backend);
     if constexpr (detail::is_point<Primitive>) {
       SystemsBuilder::refit(backend, this->storage_, domain_, detail::built_in(backend, input));
@@ -205,9 +208,14 @@ class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dime
 
   View view() const& {
     const detail::TreeArrays& arrays = this->storage_.arrays();
-    return {
-        static_cast<const NodeType*>(arrays.nodes),       arrays.leaf_offsets, arrays.permutation,
-        static_cast<const Primitive*>(arrays.primitives), arrays.header,       domain_.view()};
+    return {static_cast<const NodeType*>(arrays.nodes),
+            arrays.leaf_offsets,
+            arrays.permutation,
+            static_cast<const Primitive*>(arrays.primitives),
+            arrays.header,
+            domain_.view(),
+            domain_.serial,
+            arrays.faults};
   }
   /// A view of a temporary would outlive its memory.
   void view() const&& = delete;

@@ -38,8 +38,9 @@ Index cluster(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree,
   const auto lock = detail::lock_scratch(backend);
   auto* count = detail::scratch_array<Index>(backend, detail::Scratch::result, 1);
   detail::run_cluster(backend, tree, eps, labels, {count, 1}, options);
-  tree.check(backend);
-  return detail::download(backend, count);
+  const Index groups = detail::download(backend, count);
+  detail::Access::storage(tree).faults().throw_any(backend);
+  return groups;
 }
 
 }  // namespace mortree

@@ -46,7 +46,9 @@ Offset wait_for_count(const Backend& backend, const Queue& queue) {
   const auto lock = lock_scratch(backend);
   auto* kept = scratch_array<Offset>(backend, Scratch::result, 1);
   queue(SpanOn<Offset, Backend>(kept, 1));
-  return download(backend, kept);
+  const Offset count = download(backend, kept);
+  throw_pending(backend);
+  return count;
 }
 
 }  // namespace detail

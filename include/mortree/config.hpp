@@ -6,7 +6,15 @@
 #ifdef __CUDACC__
 #define MORTREE_HOST_DEVICE __host__ __device__
 #else
-#define MORTREE_HOST_DEVICE
+#define MORTREE_HOST_DEVICE MORTREE_OWN_COPY
+#endif
+
+// A linker keeps one copy of an inline function, which may be that of a caller's file without
+// optimisation, or with fused multiply-adds. In the library, this gives its copies other names.
+#ifdef MORTREE_BUILDING_LIBRARY
+#define MORTREE_OWN_COPY __attribute__((abi_tag("library")))
+#else
+#define MORTREE_OWN_COPY
 #endif
 
 // Precedes a host-device template that may be handed a host-only callback.
@@ -20,8 +28,10 @@
 
 #ifdef __CUDA_ARCH__
 #define MORTREE_UNROLL _Pragma("unroll")
+#define MORTREE_NO_UNROLL _Pragma("unroll 1")
 #else
 #define MORTREE_UNROLL
+#define MORTREE_NO_UNROLL
 #endif
 
 namespace mortree {

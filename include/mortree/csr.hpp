@@ -2,6 +2,7 @@
 
 #include <mortree/buffer.hpp>
 #include <mortree/detail/tree_storage.hpp>
+#include <mortree/points.hpp>
 
 // Where list queries write. Row i holds the entries from offsets[i] up to offsets[i + 1].
 namespace mortree {
@@ -22,37 +23,22 @@ struct CsrSpans {
   Span<Offset, Memory> counts = {};
 };
 
-namespace detail {
-
-/// What a list was made from: a tree, or else points of this precision.
-template <class Backend>
-struct ListSource {
-  const TreeStorage<Backend>* tree;
-  std::size_t scalar_bytes;
-  bool may_fault = false;  ///< Whether the query had the back end's word to report to.
-};
-
-/// With no tree to hold a fault, a list carries it as a negative total.
-inline Offset checked_total(Offset total, std::size_t scalar_bytes) {
-  if (total < 0) throw_fault(static_cast<std::uint64_t>(-total), {0, 0, scalar_bytes, "point"});
-  return total;
-}
-
-}  // namespace detail
-
 /// The outcome of a query into CsrSpans. Read it before the offsets are overwritten or the tree is
 /// moved or destroyed. Both calls block, and throw InputError if the input was bad.
 template <class Backend>
 class [[nodiscard]] CsrStatus {
  public:
-  CsrStatus(const detail::ListSource<Backend>& source, const Offset* total, std::size_t capacity)
-      : source_(source), total_(total), capacity_(static_cast<Offset>(capacity)) {}
+  CsrStatus(const Offset* total, std::size_t capacity,
+            const detail::FaultSlot* tree_faults = nullptr)
+      : total_(total), capacity_(static_cast<Offset>(capacity)), tree_faults_(tree_faults) {}
 
   /// The number of entries in the whole list, whether or not they fitted.
   Offset needed(const Backend& backend) const {
-    if (source_.tree != nullptr) source_.tree->read_header(backend);
-    if (source_.may_fault) detail::check_queries(backend);
-    return detail::checked_total(detail::download(backend, total_), source_.scalar_bytes);
+    const Offset total = detail::download(backend, total_);
+    if (tree_faults_ != nullptr) tree_faults_->throw_own();
+    detail::throw_pending(backend);
+    if (total < 0) throw InputError("the list's query met bad input, which has been thrown");
+    return total;
   }
 
   /// Throws BufferTooSmall if they did not.
@@ -62,9 +48,9 @@ class [[nodiscard]] CsrStatus {
   }
 
  private:
-  detail::ListSource<Backend> source_;
   const Offset* total_;
   Offset capacity_;
+  const detail::FaultSlot* tree_faults_;  ///< Another back end may have built the tree.
 };
 
 /// What a Csr keeps beside offsets and ids. Join them with `|`.
@@ -112,6 +98,16 @@ class Csr {
   auto shifts() const { return detail::used(storage_.shifts, storage_.size); }
   auto counts() const {
     return detail::used(storage_.counts, offsets().empty() ? 0 : offsets().size() - 1);
+  }
+
+  /// Only to say why a query does not take this list.
+  template <class Other, class OtherMemory, int OtherD,
+            class = std::enable_if_t<!std::is_same_v<CsrSpans<Other, OtherMemory, OtherD>,
+                                                     CsrSpans<T, typename Backend::Memory, D>>>>
+  operator CsrSpans<Other, OtherMemory, OtherD>() const {
+    detail::require_alike<Points<Other, OtherD, OtherMemory>,
+                          Points<T, D, typename Backend::Memory>>();
+    return {};
   }
 
  private:

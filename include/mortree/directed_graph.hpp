@@ -90,12 +90,23 @@ struct GraphEdges {
 };
 
 struct GraphStatus {
-  Offset followed;  ///< The number of the set's update.
-  Index bad_edge;   ///< The lowest, or `max_count`.
-
-  Index has_missed_update;
-  Index moved;  ///< The vertices that the current `follow` moves.
+  Generation followed;  ///< The set's.
+  Index bad_edge;       ///< The lowest, or `max_count`.
+  Index moved;          ///< The vertices that the current `follow` moves.
   Index is_due;
+};
+
+/// Whether a graph has followed its particle set's last update. All null if it has no set.
+struct GraphTie {
+  const Generation* generation;
+  const Generation* followed;
+  FaultRecord* faults;
+
+  MORTREE_HOST_DEVICE bool holds() const {
+    if (generation == nullptr || *generation == *followed) return true;
+    refuse(faults, Fault::stale_graph);
+    return false;
+  }
 };
 
 template <class Backend>
@@ -108,7 +119,11 @@ class GraphStorage {
                const Schema& edge_schema, Fields& vertex_fields, Fields& edge_fields);
 
   void follow(const Backend& backend, const Renumbering& set, Fields& vertices, Fields& edges);
-  void check(const Backend& backend) const;
+
+  const FaultSlot& faults() const { return faults_; }
+  GraphTie tie() const {
+    return {set_ ? &set_->generation : nullptr, &status_.data()->followed, faults_.record()};
+  }
 
   /// Out-edges, then in-edges.
   Adjacency side(std::size_t which) const {
@@ -120,15 +135,18 @@ class GraphStorage {
   static LifeScratch take_follow_scratch(const Backend& backend, const Fields& vertices,
                                          const Fields& edges);
 
+  FaultSlot faults_;
   Buffer<GraphStatus, Backend> status_;
   Buffer<Index, Backend> starts_;
   Buffer<Link, Backend> links_;
-  const Offset* updates_ = nullptr;  ///< Tells the set that the graph was made on from others.
+  std::shared_ptr<const LifeStatus>
+      set_;  ///< In the back end's memory, of the set that the graph was made on.
 };
 
 }  // namespace detail
 
-/// A DirectedGraph as a kernel sees it.
+/// A DirectedGraph as a kernel sees it. Between an update of its set and `follow`, it has no edges,
+/// and asking for them throws InputError.
 template <Checks Mode = default_checks>
 class GraphView {
  public:
@@ -136,11 +154,12 @@ class GraphView {
 
   GraphView() = default;
   GraphView(const FieldsView<Mode>& vertex_fields, const FieldsView<Mode>& edge_fields,
-            detail::Adjacency out, detail::Adjacency in)
-      : vertices(vertex_fields), edges(edge_fields), out_(out), in_(in) {}
+            detail::Adjacency out, detail::Adjacency in, detail::GraphTie tie)
+      : vertices(vertex_fields), edges(edge_fields), out_(out), in_(in), tie_(tie) {}
 
   /// Both ends are `no_id` once one of them has died.
   MORTREE_HOST_DEVICE Edge ends(Index edge) const {
+    if (!tie_.holds()) return {no_id, no_id};
     return edges.template attribute<Edge>("ends")[edge];
   }
 
@@ -158,11 +177,12 @@ class GraphView {
 
  private:
   MORTREE_HOST_DEVICE Links links(const detail::Adjacency& side, Index vertex) const {
-    if (!vertices.allows("vertex", vertex, vertices.size())) return {};
+    if (!tie_.holds() || !vertices.allows("vertex", vertex, vertices.size())) return {};
     return {side.links + side.starts[vertex], side.links + side.starts[vertex + 1]};
   }
 
   detail::Adjacency out_{}, in_{};
+  detail::GraphTie tie_{};
 };
 
 /// Vertices and directed edges, each with named values. Edge e is the e-th of the input, or the
@@ -201,13 +221,13 @@ class DirectedGraph {
   void check(const Backend& backend) const {
     vertices_.storage_.read_status(backend);
     edges_.storage_.read_status(backend);
-    storage_.check(backend);
+    storage_.faults().throw_own();
   }
 
   template <Checks Mode = default_checks>
   GraphView<Mode> view() const {
     return {vertices_.template fields_view<Mode>(), edges_.template fields_view<Mode>(),
-            storage_.side(0), storage_.side(1)};
+            storage_.side(0), storage_.side(1), storage_.tie()};
   }
 
  private:

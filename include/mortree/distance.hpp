@@ -152,7 +152,36 @@ MORTREE_HOST_DEVICE T distance_squared(const Vec<T, D>& point, const Triangle<T,
                          detail::foot_on_triangle(point, triangle).square);
 }
 
-/// Touching counts.
+namespace detail {
+
+/// From a point to the nearest point of a shape.
+template <class T, int D>
+MORTREE_HOST_DEVICE Vec<T, D> way_to(Vec<T, D> point, const Box<T, D>& box) {
+  for (int axis = 0; axis < D; ++axis) {
+    point[axis] = clamped(point[axis], box.min[axis], box.max[axis]) - point[axis];
+  }
+  return point;
+}
+
+template <class T, int D>
+MORTREE_HOST_DEVICE Vec<T, D> way_to(const Vec<T, D>& point, const Sphere<T, D>& sphere) {
+  const T to_center = root(distance_squared(point, sphere.center));
+  if (!(to_center > sphere.radius)) return {};
+  return (sphere.center - point) * ((to_center - sphere.radius) / to_center);
+}
+
+template <class T, int D>
+MORTREE_HOST_DEVICE Vec<T, D> way_to(const Vec<T, D>& point, const Triangle<T, D>& triangle) {
+  const Foot<T> foot = foot_on_triangle(point, triangle);
+  // The distance to the bounds is then the exact one.
+  if (foot.square == 0) return way_to(point, bounds(triangle));
+  return moved(moved(triangle.a - point, triangle.b - triangle.a, foot.u), triangle.c - triangle.a,
+               foot.v);
+}
+
+}  // namespace detail
+
+/// Touching counts, and a box may be endless.
 template <class T, int D>
 MORTREE_HOST_DEVICE bool overlaps(const Box<T, D>& box, const Box<T, D>& other) {
   bool overlap = true;
@@ -175,8 +204,13 @@ MORTREE_HOST_DEVICE bool overlaps(const Box<T, D>& box, const Sphere<T, D>& sphe
 
 /// By separating axes: the box's own, the triangle's normal, and each edge crossed with each axis.
 template <class T, int D>
-MORTREE_HOST_DEVICE bool overlaps(const Box<T, D>& box, const Triangle<T, D>& triangle) {
+MORTREE_HOST_DEVICE bool overlaps(Box<T, D> box, const Triangle<T, D>& triangle) {
   if (!overlaps(box, bounds(triangle))) return false;
+  // No triangle reaches farther, and within this the products below stay finite.
+  for (int axis = 0; axis < D; ++axis) {
+    box.min[axis] = detail::greater(box.min[axis], -coordinate_limit<T>());
+    box.max[axis] = detail::lesser(box.max[axis], coordinate_limit<T>());
+  }
 
   // Tests the triangle's projection, from `corner` to `corner + reach`, against the box's.
   // Measuring from a corner keeps small triangles accurate next to a large box.

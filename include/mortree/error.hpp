@@ -27,9 +27,10 @@ class OutOfMemory : public Error {
 /// A list did not fit into the caller's buffer, or newborn particles into their set.
 class BufferTooSmall : public Error {
  public:
-  BufferTooSmall(Offset needed, Offset capacity, const std::string& holder = "list")
+  BufferTooSmall(Offset needed, Offset capacity, const std::string& holder = "list",
+                 const std::string& outcome = "")
       : Error("the " + holder + " needs room for " + std::to_string(needed) + " entries, but has " +
-              std::to_string(capacity)),
+              std::to_string(capacity) + (outcome.empty() ? "" : ": " + outcome)),
         needed_(needed) {}
 
   Offset needed() const { return needed_; }

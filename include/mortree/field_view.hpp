@@ -5,9 +5,10 @@
 // Named values as a kernel sees them.
 namespace mortree {
 
-/// With checks on, a view catches an unknown name, a wrong type or length, and an index out of
-/// range. The kernel runs on without touching other memory, and the owner's next blocking call
-/// throws InputError. With checks off, each of those is undefined.
+/// Every view catches an unknown name and a wrong type or length. With checks on, it also catches
+/// an index out of range, which is otherwise undefined. A kernel runs on without touching other
+/// memory, and the next blocking call throws InputError. On the host with checks off, the lookup
+/// itself throws.
 enum class Checks { off, on };
 
 #ifdef MORTREE_CHECKED
@@ -16,25 +17,26 @@ constexpr Checks default_checks = Checks::on;
 constexpr Checks default_checks = Checks::off;
 #endif
 
-/// The values of one attribute or set-wide array. With checks off, it is one pointer.
+/// The values of one attribute or set-wide array.
 template <class T, Checks Mode = default_checks>
 class Field {
  public:
-  MORTREE_HOST_DEVICE explicit Field(T* values) : values_(values) {}
+  MORTREE_HOST_DEVICE Field(T* values, bool exists) : values_(values), exists_(exists) {}
 
   template <class Integer>
   MORTREE_HOST_DEVICE T& operator[](Integer i) const {
-    return values_[i];
+    return values_[exists_ ? i : Integer{0}];
   }
 
   /// Element k of the Array in row i.
   template <class Integer>
   MORTREE_HOST_DEVICE auto& operator()(Integer i, Index k) const {
-    return values_[i].values[k];
+    return (*this)[i].values[k];
   }
 
  private:
-  T* values_;
+  T* values_;  ///< After a failed lookup, one spare value.
+  bool exists_;
 };
 
 template <class T>
@@ -50,8 +52,7 @@ class Field<T, Checks::on> {
     const bool is_good =
         entry_ != nullptr && detail::check_index(table_, name_, static_cast<Offset>(i), rows());
     if (is_good) return reinterpret_cast<T*>(table_->at(entry_->place))[i];
-    return *reinterpret_cast<T*>(
-        table_->at(offsetof(detail::FieldTable, nowhere) / detail::field_unit));
+    return *table_->spare<T>();
   }
 
   template <class Integer>
@@ -76,17 +77,17 @@ class Field<T, Checks::on> {
 
 /// Room for a view's table of names in a block's shared memory.
 struct SharedNames {
-  std::uint32_t places[detail::most_table_slots];
+  detail::TableSlot slots[detail::most_table_slots];
 };
 
 /// Trivially copyable, and valid until its owner grows or is destroyed. A lookup is one read from
-/// a table.
+/// a table, and one comparison.
 template <Checks Mode = default_checks>
 class FieldsView {
  public:
   FieldsView() = default;
   FieldsView(detail::FieldTable* table, detail::SlotHash hash)
-      : table_(table), places_(table->places), hash_(hash) {}
+      : table_(table), slots_(table->slots), hash_(hash) {}
 
   /// The number of particles, vertices or edges.
   MORTREE_HOST_DEVICE Index size() const { return table_->status.size; }
@@ -119,10 +120,10 @@ class FieldsView {
     const unsigned threads = blockDim.x * blockDim.y * blockDim.z;
     const unsigned thread = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
     for (unsigned slot = thread; slot < hash_.slots(); slot += threads) {
-      shared.places[slot] = places_[slot];
+      shared.slots[slot] = slots_[slot];
     }
     __syncthreads();
-    places_ = shared.places;
+    slots_ = shared.slots;
   }
 #endif
 
@@ -134,13 +135,11 @@ class FieldsView {
     return Mode == Checks::off || detail::check_index(table_, what, index, limit);
   }
 
-  /// With checks on, -1 if there is no such state.
+  /// -1 if there is no such state.
   MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE int state_number(const Name& name) const {
-    if constexpr (Mode == Checks::on) {
-      const auto type = detail::tag_of<std::uint8_t>();
-      if (!detail::check_lookup(table_, hash_, name, detail::FieldKind::state, type)) return -1;
-    }
-    return static_cast<int>(places_[hash_.slot(name.hash())]);
+    std::uint32_t place = 0;
+    return look_up<std::uint8_t>(name, detail::FieldKind::state, place) ? static_cast<int>(place)
+                                                                        : -1;
   }
 
  private:
@@ -148,17 +147,33 @@ class FieldsView {
   friend class GraphView;
 
   template <class T>
-  MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE Field<T, Mode> find(
-      const Name& name, [[maybe_unused]] detail::FieldKind kind) const {
+  MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE bool look_up(const Name& name, detail::FieldKind kind,
+                                                        std::uint32_t& place) const {
+    constexpr detail::TypeTag type = detail::tag_of<T>();
+    const std::uint32_t slot = hash_.slot(name.hash());
+    const detail::TableSlot found = slots_[slot];
+    place = found.place;
+    if (__builtin_expect(found.key == detail::lookup_key(name.hash(), kind, type), 1)) return true;
+    detail::fail_lookup(table_, slot, name, kind, type, Mode == Checks::off);
+    place = offsetof(detail::FieldTable, nowhere) / detail::field_unit;
+    return false;
+  }
+
+  template <class T>
+  MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE Field<T, Mode> find(const Name& name,
+                                                               detail::FieldKind kind) const {
+    std::uint32_t place = 0;
+    const bool exists = look_up<T>(name, kind, place);
     if constexpr (Mode == Checks::on) {
-      return {table_, detail::check_lookup(table_, hash_, name, kind, detail::tag_of<T>()), name};
+      const auto* entry = &table_->entries[table_->entry_in_slot[hash_.slot(name.hash())]];
+      return {table_, exists ? entry : nullptr, name};
     } else {
-      return Field<T, Mode>(reinterpret_cast<T*>(table_->at(places_[hash_.slot(name.hash())])));
+      return {reinterpret_cast<T*>(table_->at(place)), exists};
     }
   }
 
   detail::FieldTable* table_ = nullptr;
-  const std::uint32_t* places_ = nullptr;
+  const detail::TableSlot* slots_ = nullptr;
   detail::SlotHash hash_{};
 };
 

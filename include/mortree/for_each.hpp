@@ -54,9 +54,17 @@ void for_each(const Cuda& backend, std::size_t count, const Function& function) 
   const auto items = static_cast<unsigned>(detail::checked_count(count, "iterations"));
   if (items == 0) return;
   constexpr unsigned threads = detail::for_each_threads;
-  detail::for_each_kernel<<<(items + threads - 1) / threads, threads, 0, backend.stream()>>>(
-      items, function);
+  detail::
+      for_each_kernel<<<(items + threads - 1) / threads, threads, 0, detail::stream_of(backend)>>>(
+          items, function);
   detail::check_launch("for_each", cudaGetLastError());
+}
+
+#elif defined(MORTREE_HAS_CUDA)
+
+template <class Function>
+void for_each(const Cuda& /*backend*/, std::size_t /*count*/, const Function& /*function*/) {
+  detail::require_cuda_compiler<Function>();
 }
 
 #endif

@@ -14,6 +14,13 @@ struct Boxes {
 
   MORTREE_HOST_DEVICE std::size_t size() const { return min.size(); }
   MORTREE_HOST_DEVICE Primitive operator[](Index i) const { return {min[i], max[i]}; }
+
+  /// Only to say why these do not convert to other boxes.
+  template <class Other, int OtherD>
+  operator Boxes<Other, OtherD, Where>() const {
+    detail::require_alike<Boxes<Other, OtherD, Where>, Boxes>();
+    return {};
+  }
 };
 
 template <class T, int D, class Where>

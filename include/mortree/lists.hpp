@@ -44,14 +44,14 @@ CsrStatus<Backend> run_overlaps(const Backend& backend, const Bvh<Primitive, Bac
                                 const InputOf<BoxOf<Primitive>, Backend>& queries,
                                 const TargetFor<Primitive, Backend>& target);
 
-/// With `only_nearest`, a row has each id once, and never its own.
+/// With `kept`, the cells go there and not into scratch, and a row has each other id once.
 template <class T, int D, class Backend>
 CsrStatus<Backend> run_cell_list(const Backend& backend,
                                  const Systems<T, D, typename Backend::Memory>& input, T radius,
                                  const NeighborOptions& options,
                                  const ListTarget<T, D, Backend>& target,
                                  const FilteredPass<CellSearch<T, D>, Backend>& filtered,
-                                 bool only_nearest = false);
+                                 KeptCells<T, D>* kept = nullptr);
 
 template <class Primitive, class Backend, class Filter>
 auto tree_filter(const Bvh<Primitive, Backend>& /*tree*/, const Filter& filter) {
@@ -117,7 +117,7 @@ CsrStatus<Backend> neighbors(const Backend& backend, const Bvh<Primitive, Backen
 
 /// The same list with no tree, from `points`, `periodic` or `batch`, through a cell list in the
 /// back end's scratch. On the GPU it is the faster way for evenly spread points. Bad input leaves
-/// the entries unwritten and the last offset negative, and is thrown by the status.
+/// the entries unwritten and the last offset negative, and the next blocking call throws.
 template <class Backend, class Input, class Filter = detail::KeepAll>
 void neighbors(const Backend& backend, const Input& input,
                detail::ScalarOf<detail::PointOf<Input>> radius,

@@ -9,7 +9,7 @@
 // What says which pairs a neighbour search finds, and what it tells of each.
 namespace mortree {
 
-/// Query i, and its neighbour j. To a primitive that is not a point, only the distance is known.
+/// Query i, and its neighbour j. A box, sphere or triangle is measured to its nearest point.
 template <class T, int D>
 struct Pair {
   Index i, j;
@@ -56,7 +56,8 @@ auto radii(const Container& container, T Owner::*member, Combine combine = Combi
 
 struct NeighborOptions {
   /// Keeps a pair only if i < j, or if it joins a point to an image of itself whose shift is
-  /// lexicographically positive.
+  /// lexicographically positive. With a radius for each of the tree's points, a pair is kept if
+  /// either of its radii reaches, so that the order of the points does not matter.
   bool half = false;
   /// Names the tree's primitives by slot, not by id: in rows, entries, pairs and radii alike.
   bool tree_order = false;

@@ -37,18 +37,19 @@ class Population : public Fields<Backend> {
 
   /// The number at the last update. Blocks, and throws as `check` does.
   std::size_t size(const Backend& backend) const {
-    const Index size = this->storage_.read_status(backend).size;
-    tree_.check(backend);
-    life_.check(backend, this->storage_);
+    const Index size = download(backend, &this->storage_.table()->status.size);
+    this->storage_.faults().throw_own();
+    Access::storage(tree_).faults().throw_own();
+    life_.faults().throw_any(backend);
     return static_cast<std::size_t>(size);
   }
 
-  /// Blocks, and throws what has gone wrong since the last check: InputError for a failed check or
-  /// a bad position, and BufferTooSmall if births were dropped for lack of room.
+  /// Blocks, and throws what has gone wrong, as any blocking call on the back end does: InputError
+  /// for a failed check or a bad position, and BufferTooSmall if births found no room.
   void check(const Backend& backend) const { static_cast<void>(size(backend)); }
 
-  /// Keeps everything. If it has to grow, it blocks, and invalidates views, spans and captured
-  /// graphs; the tree gets its new rows at the next update.
+  /// Keeps everything, and the newborn that wait. If it has to grow, it blocks, and invalidates
+  /// views, spans and captured graphs; the tree gets its new rows at the next update.
   void reserve(const Backend& backend, std::size_t capacity) {
     const auto lock = lock_scratch(backend);
     tree_.reserve(backend, capacity);
@@ -71,7 +72,7 @@ class Population : public Fields<Backend> {
     auto copy = to_backend(backend, host_span(&cell, 1));
     if (is_periodic()) {
       copy_bytes(backend, cell_.data(), copy.data(), sizeof(cell));
-      return backend.synchronize();
+      return wait(backend);
     }
     // This checks the cell, and takes the memory that an update may not.
     tree_.rebuild(backend, periodic(points(positions().subspan(0, 0)), cell));
@@ -153,7 +154,7 @@ void for_living(const Backend& backend, const FieldStorage<Backend>& fields,
                 const ForLiving<Function>& living) {
   if constexpr (std::is_same_v<Backend, Cpu>) {
     for_each(backend, static_cast<std::size_t>(*living.size), living);
-    fields.read_status(backend);
+    fields.faults().throw_own();
   } else {
     for_each(backend, fields.capacity(), living);
   }
@@ -167,7 +168,9 @@ void for_living(const Backend& backend, const FieldStorage<Backend>& fields,
 template <class Point, class Backend>
 class ParticleSet : public detail::Population<Point, Backend> {
  public:
-  /// Empty. The capacity must hold the particles of one update and those born before the next.
+  /// Empty. The capacity is to hold the particles of one update and those born before the next. If
+  /// it does not, the newborn wait for a `reserve`. Memory is kept for as many to wait as the
+  /// capacity, or the sources.
   ParticleSet(const Backend& backend, const Schema& schema, std::size_t capacity,
               const ParticleOptions& options = {})
       : detail::Population<Point, Backend>(backend, schema, capacity, options, false) {}

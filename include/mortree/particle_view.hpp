@@ -17,13 +17,16 @@ enum BuiltInAttribute : Index { position_attribute, id_attribute, further_attrib
 struct LifeStatus {
   Index has_deaths;
   Index lacked_room, lacked_source;
-  Index updated_size;  ///< The size after the last update.
-  Offset needed;       ///< The greatest capacity that was needed and lacking, or zero.
-
-  Index has_bad_source;
   Index bad_source;
-  Offset serial;  ///< The particles that there have ever been.
-  Offset updates;
+  Index updated_size;  ///< The size after the last update.
+  /// The newborn that have found no room stay in their rows, which start here.
+  Index first_waiting, waiting;
+  Offset serial;          ///< The next id is the first one, and this many steps.
+  Generation generation;  ///< Counts the updates.
+
+  MORTREE_HOST_DEVICE bool is_waiting(Index row) const {
+    return first_waiting <= row && row - first_waiting < waiting;
+  }
 };
 
 struct LifeArrays {
@@ -36,6 +39,8 @@ struct LifeArrays {
 
 /// Until the update gives it an id, a newborn has its place among the births there.
 struct BirthTicket {
+  static constexpr Index waits = -1;  ///< As the source: the ordinal counts among all who wait.
+
   Index source, ordinal;
 };
 
@@ -74,7 +79,7 @@ class ParticleView : public FieldsView<Mode> {
 
   MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE void set_state(Index i, const Name& state) const {
     const int number = this->state_number(state);
-    if (Mode == Checks::off || number >= 0) states()[i] = static_cast<std::uint8_t>(number);
+    if (number >= 0) states()[i] = static_cast<std::uint8_t>(number);
   }
 
   /// Any thread may kill any particle below `size()`, and more than once.
@@ -86,7 +91,6 @@ class ParticleView : public FieldsView<Mode> {
 
   /// Adds a particle with the initial values, and returns the index at which to write others. Its
   /// id comes with the update, and must not be written before.
-
   ///
   /// `source` is usually the thread's own index. Newborns get their ids in the order of their
   /// sources, and of the calls for each, so runs repeat if no two threads of a launch share one.
@@ -98,8 +102,7 @@ class ParticleView : public FieldsView<Mode> {
       return life_.rows;
     }
     if (source < 0 || source >= life_.sources) {
-      detail::raise_flag(status.lacked_source);
-      if (detail::raise_flag(status.has_bad_source)) status.bad_source = source;
+      if (detail::raise_flag(status.lacked_source)) status.bad_source = source;
       return static_cast<Index>(row);
     }
     positions()[row] = position;

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include <mortree/detail/layout.hpp>
+#include <mortree/detail/mismatch.hpp>
 #include <mortree/detail/require.hpp>
 #include <mortree/shapes.hpp>
 #include <mortree/span.hpp>
@@ -26,6 +27,13 @@ struct Points {
     Primitive point{};
     for (int axis = 0; axis < D; ++axis) point[axis] = axes[axis][i];
     return point;
+  }
+
+  /// Only to say why these do not convert to other points.
+  template <class Other, int OtherD>
+  operator Points<Other, OtherD, Where>() const {
+    detail::require_alike<Points<Other, OtherD, Where>, Points>();
+    return {};
   }
 };
 

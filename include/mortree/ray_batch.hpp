@@ -197,7 +197,7 @@ CsrStatus<Backend> all_hits(const Backend& backend, const Target& target,
                             const Options& options = {}) {
   detail::count_hits(backend, target, rays, offsets, options);
   detail::fill_hits(backend, target, rays, offsets.data(), hits, options);
-  return {{nullptr, 0}, offsets.data() + rays.size(), hits.size()};
+  return {offsets.data() + rays.size(), hits.size()};
 }
 
 }  // namespace mortree

@@ -39,7 +39,20 @@ struct WideArrays {
   WideNode<T>* nodes;
   Index* parents;
   void* slots;
+  FaultRecord* faults;
+  Generation* changes;  ///< As in SceneTies. Null for a scene's own tree.
+
+  /// To be called by one thread.
+  MORTREE_HOST_DEVICE void count_change() const {
+    ++header->generation;
+    if (changes != nullptr) fetch_add(*changes, 1);
+  }
 };
+
+Generation* ray_tree_changes(const Cpu& backend);
+#ifdef MORTREE_HAS_CUDA
+Generation* ray_tree_changes(const Cuda& backend);
+#endif
 
 /// The memory of a RayBvh and the work on it. Compiled into the library.
 template <class Primitive, class Backend>
@@ -49,7 +62,8 @@ class RayStorage {
  public:
   using Input = InputOf<Primitive, Backend>;
 
-  RayStorage(const Backend& backend, Quality quality, std::size_t capacity);
+  RayStorage(const Backend& backend, Quality quality, std::size_t capacity,
+             bool is_of_scene = false);
 
   /// Validates the arrays and copies them in. Blocks.
   RayStorage(const Backend& backend, const RayBvhArrays<Primitive>& from);
@@ -62,7 +76,7 @@ class RayStorage {
   void rebuild(const Backend& backend, const Input& input);
   void refit(const Backend& backend, const Input& input);
 
-  /// Blocks. Throws a pending fault, once.
+  /// Blocks, and throws a fault of the tree or the back end.
   WideHeader<T> read_header(const Backend& backend) const;
   double sah_cost(const Backend& backend) const;
 
@@ -70,19 +84,23 @@ class RayStorage {
   const WideArrays<T>& arrays() const;
   RayBvhView<Primitive> view() const;
 
+  const FaultSlot& faults() const { return faults_; }
   Quality quality() const { return quality_; }
   std::size_t size() const { return block_.bytes() > 0 ? size_ : 0; }
   std::size_t capacity() const { return block_.bytes() > 0 ? capacity_ : 0; }
   std::size_t bytes() const { return block_.bytes() + radix_.memory_bytes(); }
 
  private:
+  void anchor_here();
+
   Quality quality_;
   std::size_t capacity_;
   std::size_t size_ = 0;
   Allocation block_;
   WideArrays<T> arrays_{};
   Bvh<Box<T, 3>, Backend> radix_;  ///< A build's first stage.
-  std::shared_ptr<LaunchCache> launches_;
+  FaultSlot faults_;
+  std::shared_ptr<RayAnchor<T>> anchor_;
 };
 
 }  // namespace detail
@@ -123,24 +141,26 @@ class RayBvh {
   }
 
   /// Builds anew. Within the capacity it neither allocates nor waits, and can be captured in a
-  /// CUDA graph. Bad input leaves the tree empty; the GPU reports it at the next `check`.
+  /// CUDA graph. Bad input leaves the tree empty; on the GPU, the next blocking call throws.
   template <class Input>
   void rebuild(const Backend& backend, const Input& input) {
+    detail::require_alike<detail::InputOf<Primitive, Backend>, Input>();
     const auto lock = detail::lock_scratch(backend);
     storage_.rebuild(backend, detail::built_in(backend, input));
   }
 
   /// Takes new positions for the same primitives and keeps the topology: faster than a rebuild,
-  /// while rays slow down as `stats().sah_cost` rises. Neither allocates nor waits. After bad
-  /// input, answers are unspecified until the next refit or rebuild.
+  /// while rays slow down as `stats().sah_cost` rises. Neither allocates nor waits. Bad input is
+  /// thrown as a rebuild's is, and answers are unspecified until the next refit or rebuild.
   template <class Input>
   void refit(const Backend& backend, const Input& input) {
+    detail::require_alike<detail::InputOf<Primitive, Backend>, Input>();
     const auto lock = detail::lock_scratch(backend);
     storage_.refit(backend, detail::built_in(backend, input));
   }
 
-  /// Blocks, and throws InputError if a rebuild or refit since the last check met bad input.
-  /// Every blocking call on the tree does this too.
+  /// Blocks, and throws what this tree has met, or else what any blocking call on the back end
+  /// would.
   void check(const Backend& backend) const { storage_.read_header(backend); }
 
   /// Of all the primitives; all zero if there are none. Blocks.

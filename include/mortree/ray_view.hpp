@@ -2,10 +2,17 @@
 
 #include <cstdint>
 
+#include <mortree/detail/fault.hpp>
 #include <mortree/detail/wide_tree.hpp>
 #include <mortree/instance.hpp>
 
 namespace mortree {
+namespace detail {
+
+template <class T>
+struct RayAnchor;
+
+}  // namespace detail
 
 /// A RayBvh as a kernel sees it: plain pointers into the back end's memory. It stays valid across
 /// refits, rebuilds within the capacity, and moves of its tree.
@@ -16,6 +23,7 @@ struct RayBvhView {
 
   detail::WideTree<Scalar> tree;
   const detail::WideSlot<Shape>* slots;
+  detail::RayAnchor<Scalar>* anchor = nullptr;
 
   /// Of all the primitives; all zero if there are none.
   MORTREE_HOST_DEVICE Box<Scalar, 3> bounds() const { return tree.header->bounds; }
@@ -29,6 +37,7 @@ struct Geometry {
   detail::WideTree<T> tree;
   const char* slots;
   std::size_t slot_bytes;  ///< Differs for each kind, and so tells which it is.
+  detail::RayAnchor<T>* anchor;
 
   Geometry() = default;
 
@@ -36,10 +45,18 @@ struct Geometry {
   MORTREE_HOST_DEVICE Geometry(const RayBvhView<Shape>& view)
       : tree(view.tree),
         slots(reinterpret_cast<const char*>(view.slots)),
-        slot_bytes(sizeof(*view.slots)) {}
+        slot_bytes(sizeof(*view.slots)),
+        anchor(view.anchor) {}
 };
 
 namespace detail {
+
+/// On the host, and with a tree for life. Through it, a scene finds a tree that has grown.
+template <class T>
+struct RayAnchor : std::enable_shared_from_this<RayAnchor<T>> {
+  Geometry<T> geometry{};
+  std::unique_ptr<Borrowers> borrowers;  ///< Of the memory that `geometry` points into.
+};
 
 template <class Shape>
 MORTREE_HOST_DEVICE bool holds(const Geometry<ScalarOf<Shape>>& geometry) {
@@ -87,9 +104,38 @@ struct alignas(16) Placement {
   }
 };
 
+/// Whether a scene was rebuilt after the last change to each of its trees.
+struct SceneTies {
+  const Generation* followed;  ///< For each geometry.
+  Index geometry_count;
+  /// The changes to all ray trees in this memory, and their number when the scene was last found
+  /// current. While the two agree, a ray need not look at every geometry.
+  const Generation* changes;
+  Generation* verified;
+  FaultRecord* faults;
+
+  template <class T>
+  MORTREE_HOST_DEVICE bool hold(const Geometry<T>* geometries) const {
+#ifdef __CUDA_ARCH__
+    if (*changes == *verified)
+      return true;  // Through the cache: earlier kernels wrote what counts.
+#endif
+    const Generation now = load_relaxed(changes);
+    if (now == load_relaxed(verified)) return true;
+    for (Index k = 0; k < geometry_count; ++k) {
+      if (geometries[k].tree.header->generation == followed[k]) continue;
+      refuse(faults, Fault::stale_scene);
+      return false;
+    }
+    fetch_max(*verified, now);
+    return true;
+  }
+};
+
 }  // namespace detail
 
-/// A Scene as a kernel sees it. It stays valid across rebuilds within the capacity, and moves.
+/// A Scene as a kernel sees it. It stays valid across rebuilds within the capacity, and moves,
+/// until one of its trees grows.
 template <class T>
 struct SceneView {
   using Scalar = T;
@@ -99,6 +145,7 @@ struct SceneView {
   const Geometry<T>* geometries;
   /// The bits of a double: how far the worst transform's rounding moves a ray, per unit of length.
   const std::uint64_t* spread;
+  detail::SceneTies ties;
 
   /// Around all the instances; all zero if there are none.
   MORTREE_HOST_DEVICE Box<T, 3> bounds() const { return top.bounds(); }

@@ -23,8 +23,12 @@ struct FindParents {
   const NodeType* nodes;
   Climb* climbs;
   std::size_t max_nodes;
+  FaultRecord* faults;
 
   MORTREE_HOST_DEVICE void operator()(Index node) const {
+    if (node == 0 && static_cast<std::size_t>(nodes[0].skip) > max_nodes) {
+      report(faults, Fault::stale_view);
+    }
     if (!is_within(nodes, node, max_nodes) || nodes[node].skip == node + 1) return;
     climbs[node].arrivals = 0;
     climbs[node + 1].parent = node;
@@ -72,13 +76,16 @@ struct ValueOfPrimitive {
 };
 
 template <class Backend, class NodeType, class Value, class ValueOfSlot, class Combine>
-void reduce_nodes(const Backend& backend, const NodeType* nodes, std::size_t max_nodes,
+void reduce_nodes(const Backend& backend, const Tree<NodeType, Backend>& tree,
                   Span<Value, typename Backend::Memory> values, const ValueOfSlot& value_of,
                   const Combine& combine) {
+  const TreeArrays& arrays = Access::storage(tree).arrays();
+  const auto* nodes = static_cast<const NodeType*>(arrays.nodes);
+  const std::size_t max_nodes = tree.max_nodes();
   require_at_least("the array of node values (see max_nodes)", values.size(), max_nodes);
   const auto lock = lock_scratch(backend);
   auto* climbs = scratch_array<Climb>(backend, Scratch::stage, max_nodes);
-  for_each(backend, max_nodes, FindParents<NodeType>{nodes, climbs, max_nodes});
+  for_each(backend, max_nodes, FindParents<NodeType>{nodes, climbs, max_nodes, arrays.faults});
   for_each(backend, max_nodes,
            FoldAndClimb<NodeType, Value, ValueOfSlot, Combine>{nodes, climbs, max_nodes,
                                                                values.data(), value_of, combine});
@@ -94,7 +101,7 @@ template <class Primitive, class Backend, class Values, class ValueOf, class Com
 void reduce(const Backend& backend, const Bvh<Primitive, Backend>& tree, Values&& values,
             const ValueOf& value_of, const Combine& combine) {
   const auto view = tree.view();
-  detail::reduce_nodes(backend, view.nodes, tree.max_nodes(), Span(values),
+  detail::reduce_nodes(backend, tree, Span(values),
                        detail::ValueOfPrimitive<BvhView<Primitive>, ValueOf>{view, value_of},
                        combine);
 }
@@ -103,7 +110,7 @@ void reduce(const Backend& backend, const Bvh<Primitive, Backend>& tree, Values&
 template <class Backend, class Values, class ValueOf, class Combine>
 void reduce(const Backend& backend, const RadixTree<Backend>& tree, Values&& values,
             const ValueOf& value_of, const Combine& combine) {
-  detail::reduce_nodes(backend, tree.view(), tree.max_nodes(), Span(values), value_of, combine);
+  detail::reduce_nodes(backend, tree, Span(values), value_of, combine);
 }
 
 }  // namespace mortree

@@ -6,9 +6,18 @@
 #include <mortree/ray_bvh.hpp>
 
 namespace mortree {
+namespace detail {
 
-/// Transformed instances of RayBvhs under a top-level tree. Move-only. It borrows the RayBvhs,
-/// whose views must stay valid; after one is refitted or rebuilt, rebuild the scene.
+/// As in SceneView and SceneTies.
+struct SceneWords {
+  std::uint64_t spread;
+  Generation verified;
+};
+
+}  // namespace detail
+
+/// Transformed instances of RayBvhs under a top-level tree. Move-only. It borrows the RayBvhs.
+/// After one is refitted or rebuilt, rebuild the scene: until then, its rays throw InputError.
 template <class T, class Backend>
 class Scene {
  public:
@@ -32,19 +41,26 @@ class Scene {
   /// invalidates views.
   void reserve(const Backend& backend, std::size_t capacity);
 
-  /// Takes new instances, and builds only the top-level tree. Within the capacity it neither
-  /// allocates nor waits. A transform that is singular or not finite, or a geometry out of range,
-  /// leaves the scene empty; the GPU reports it at the next `check`.
+  /// Takes new instances, and builds only the top-level tree. Within the capacity, and unless one
+  /// of its trees has grown, it neither allocates nor waits.
+  ///
+  /// An instance that is scaled to a point or a line is never hit, and one whose scale is zero
+  /// along one of its axes is flat. Any other transform that is singular or not finite, or a
+  /// geometry out of range, leaves the scene empty; on the GPU, the next blocking call throws.
   void rebuild(const Backend& backend, Instances instances);
 
-  /// Blocks, and throws InputError if a rebuild since the last check met a bad instance.
+  /// Blocks, and throws what this scene has met, or else what any blocking call on the back end
+  /// would.
   void check(const Backend& backend) const { top_.read_header(backend); }
 
   /// Around all the instances; all zero if there are none. Blocks.
   Box<T, 3> bounds(const Backend& backend) const { return top_.read_header(backend).bounds; }
 
+  /// Throws InputError if one of the trees has grown or been destroyed since the last rebuild.
   View view() const& {
-    return {top_.view(), placements_.data(), geometries_.data(), spread_.data()};
+    const auto top = top_.view();
+    if (*recall_) detail::throw_fault(detail::fault_word(detail::Fault::stale_scene), {"", 0});
+    return {top, placements_.data(), geometries_.data(), &words_.data()->spread, ties_};
   }
   void view() const&& = delete;
 
@@ -53,10 +69,16 @@ class Scene {
   std::size_t capacity() const { return placements_.size(); }
 
  private:
+  void borrow_geometries(const Backend& backend);
+
   detail::RayStorage<Box<T, 3>, Backend> top_;
+  std::vector<std::weak_ptr<detail::RayAnchor<T>>> anchors_;
+  detail::Recall recall_;
   Buffer<Geometry<T>, Backend> geometries_;
   Buffer<detail::Placement<T>, Backend> placements_;
-  Buffer<std::uint64_t, Backend> spread_;
+  Buffer<detail::Generation, Backend> followed_;
+  Buffer<detail::SceneWords, Backend> words_;
+  detail::SceneTies ties_{};
 };
 
 template <class Backend, class Instances,

@@ -8,6 +8,9 @@
 
 // One query at a time, for the caller's own kernel or loop. A query that is not finite, or is past
 // `coordinate_limit`, finds nothing. Callbacks may return Walk::stop.
+//
+// A search that cannot be made throws InputError: on the host at once, and from a kernel at the
+// next blocking call on the tree, or on the back end that last built it.
 namespace mortree {
 
 template <class T>
@@ -18,7 +21,8 @@ struct Neighbor {
   MORTREE_HOST_DEVICE T distance() const { return detail::root(distance_squared); }
 };
 
-/// With the way to it, as a Pair has. To a primitive that is not a point, that is zero.
+/// A neighbour, with the vector from the query to its nearest point, and the periodic shift in
+/// that.
 template <class T, int D>
 struct PlacedNeighbor : Neighbor<T> {
   Vec<T, D> displacement;
@@ -33,12 +37,21 @@ MORTREE_HOST_DEVICE auto result_of(Callback& callback, const Arguments&... argum
   return callback(arguments...);
 }
 
+/// Brings a query into the tree's cell. False if it can find nothing.
+template <class Primitive, class T, int D>
+MORTREE_HOST_DEVICE bool locate_in(const BvhView<Primitive>& tree, Site<T, D>& site) {
+  if (!is_searchable(tree)) return false;
+  if (site.locate(systems_of(tree))) return true;
+  if (within_limit(site.origin.given)) refuse(tree.faults, Fault::far_query);
+  return false;
+}
+
 template <class Primitive, class T, int D, class Test>
 MORTREE_HOST_DEVICE Hit<T> find_closest_hit(const BvhView<Primitive>& tree, const Ray<T, D>& ray,
                                             const PreparedRay<T, D>& prepared, Test&& test) {
   Hit<T> closest;
   if (!prepared.is_valid()) return closest;
-  traverse_nearest_first(
+  walk_nearest_first(
       tree, closest.t, [&](Index, const Box<T, D>& box) { return prepared.entry(box); },
       [&](const Index& id, const Primitive& primitive) {
         const Hit<T> hit = result_of(test, id, primitive);
@@ -59,10 +72,10 @@ MORTREE_HOST_DEVICE void for_each_within(const BvhView<Primitive>& tree,
   using T = detail::ScalarOf<Primitive>;
   detail::Ball<T, Primitive::dimensions> ball{};
   ball.site = ball.site.in_open_space(point);
-  ball.is_live = radius >= 0 && ball.site.locate(detail::systems_of(tree));
+  ball.is_live = radius >= 0 && detail::locate_in(tree, ball.site);
   ball.radius = radius;
   ball.square = detail::largest_square(radius);
-  ball.find_images(radius, detail::fault_of(tree));
+  if (!ball.find_images(radius)) detail::refuse(tree.faults, detail::Fault::too_many_images);
   detail::for_each_in_ball(tree, ball, [&](Index slot, T square, const auto& steps) {
     PlacedNeighbor<T, Primitive::dimensions> found{{tree.permutation[slot], square}, {}, {}};
     if constexpr (detail::is_point<Primitive>) {
@@ -70,19 +83,25 @@ MORTREE_HOST_DEVICE void for_each_within(const BvhView<Primitive>& tree,
           ball.site.separation(ball.site.unwrap(tree.domain, slot, tree.primitives[slot]), steps);
       found.displacement = way.displacement;
       found.shift = way.shift;
+    } else {
+      found.displacement = detail::way_to(point, tree.primitives[slot]);
     }
     return detail::call(callback, found);
   });
 }
 
-/// Calls `callback(id)` for each primitive that touches `box`, in slot order. It knows no cell
-/// and no systems.
+/// Calls `callback(id)` for each primitive that touches `box`, in slot order. The box may be
+/// endless, and the tree may not be periodic.
 template <class Primitive, class Callback>
 MORTREE_HOST_DEVICE void for_each_overlap(const BvhView<Primitive>& tree,
                                           const detail::BoxOf<Primitive>& box,
                                           Callback&& callback) {
-  if (!detail::within_limit(box.min) || !detail::within_limit(box.max)) return;
-  if (!detail::is_ordered(box)) return;
+  if (!detail::is_searchable(tree) || !detail::is_ordered(box)) return;
+  const auto* system = detail::systems_of(tree);
+  if (system != nullptr &&
+      system->lattice.half_height < detail::infinity<detail::ScalarOf<Primitive>>()) {
+    return detail::refuse(tree.faults, detail::Fault::periodic_overlap);
+  }
   traverse(
       tree, [&](Index, const detail::BoxOf<Primitive>& node) { return overlaps(box, node); },
       [&](const Index& id, const Primitive& primitive) {
@@ -99,10 +118,21 @@ MORTREE_HOST_DEVICE int find_nearest(const BvhView<Primitive>& tree,
                                      Index excluded = no_id) {
   using T = detail::ScalarOf<Primitive>;
   auto site = detail::Site<T, Primitive::dimensions>::in_open_space(point);
-  const bool is_live = site.locate(detail::systems_of(tree));
-  return detail::find_nearest_within_square(tree, is_live ? &site : nullptr, k,
-                                            {ids, distances_squared}, excluded,
-                                            detail::infinity<T>(), detail::fault_of(tree));
+  const bool is_live = detail::locate_in(tree, site);
+  const auto find = [&](detail::FaultRecord* faults) {
+    return detail::find_nearest_within_square(tree, is_live ? &site : nullptr, k,
+                                              {ids, distances_squared}, excluded,
+                                              detail::infinity<T>(), faults);
+  };
+#ifdef __CUDA_ARCH__
+  return find(tree.faults);
+#else
+  if (site.system == nullptr) return find(nullptr);
+  detail::FaultRecord met{};
+  const int found = find(&met);
+  if (met.word != 0) detail::refuse(tree.faults, detail::fault_in(met.word));
+  return found;
+#endif
 }
 
 /// Calls `callback(Neighbor)` for the K nearest primitives other than `excluded`, nearest first.

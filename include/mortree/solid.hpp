@@ -1,14 +1,17 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include <mortree/buffer.hpp>
 #include <mortree/closest.hpp>
 #include <mortree/detail/solid_angle.hpp>
 
-// Inside and outside, by the winding number: 1 inside a closed mesh whose triangles run
-// counter-clockwise seen from outside, 0 outside it, and passing smoothly between the two across a
-// hole. A point is inside if that is more than 1/2.
+// Inside and outside, by the winding number: 1 inside a closed mesh, 0 outside it, and passing
+// smoothly between the two across a hole. A point is inside if that is more than 1/2.
+//
+// The winding of a closed part is repaired first. That of an open surface is the one that most of
+// its triangles have: they run counter-clockwise seen from outside.
 namespace mortree {
 
 /// A node is summed as a whole from this many times its radius.
@@ -21,14 +24,52 @@ struct SolidOptions {
   double max_distance = detail::infinity<double>();
 };
 
+/// The most triangles in a Solid's tree.
+inline constexpr std::size_t max_solid_triangles = 500'000'000;
+
+struct SolidStats {
+  /// Whether the mesh has no border: no edge of one triangle alone, with corners matched by
+  /// position.
+  bool is_closed = false;
+  /// What a closed mesh encloses, with the overlap of two parts counted twice. NaN if it is open,
+  /// or has no clear inside.
+  double volume = 0;
+};
+
+namespace detail {
+
+struct SolidState {
+  Generation followed;     ///< The tree's, at the last update.
+  Generation repaired_at;  ///< That of the build which the weights are for.
+  Index is_watertight;
+  Index is_closed;  ///< But for small holes and cracks.
+  Index has_no_inside;
+};
+
+}  // namespace detail
+
 /// A Solid as a kernel sees it. It stays valid for as long as its tree's view does.
 template <class T>
 struct SolidView {
   BvhView<Triangle<T, 3>> tree;
   const detail::Expansion<T>* expansions;  ///< One for each node.
+  const std::int8_t* weights;  ///< For each slot: -1 if it is turned round, and 0 for a spare copy.
+  const detail::SolidState* state;
+  detail::FaultRecord* faults;
 };
 
 namespace detail {
+
+template <class T, class Backend>
+struct SolidStorage {
+  BvhView<Triangle<T, 3>> tree{};
+  Recall recall;                          ///< Null until an update has succeeded.
+  std::optional<std::uint64_t> rebuilds;  ///< The tree's, at the last update.
+  FaultSlot faults;
+  Buffer<Expansion<T>, Backend> expansions;
+  Buffer<std::int8_t, Backend> weights;
+  Buffer<SolidState, Backend> state;
+};
 
 /// Where the winding number of a query goes. Only one is set.
 template <class T>
@@ -42,23 +83,27 @@ struct WindingTarget {
 /// Compiled into the library for each precision and back end.
 template <class T, class Backend>
 struct Winding {
-  static void expand(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& tree,
-                     Buffer<Expansion<T>, Backend>& expansions);
+  static void update(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& tree,
+                     SolidStorage<T, Backend>& solid);
   static void query(const Backend& backend, const SolidView<T>& solid,
                     const InputOf<Vec<T, 3>, Backend>& queries, const WindingTarget<T>& target,
                     std::size_t target_size, const SolidOptions& options);
 };
 
-/// A point on the surface keeps its plus zero.
+/// A point on the surface keeps its plus zero, and a winding number that is NaN is passed on.
 template <class T>
-MORTREE_HOST_DEVICE T with_sign(T distance, bool is_inside) {
-  return is_inside && distance > 0 ? -distance : distance;
+MORTREE_HOST_DEVICE T with_sign(T distance, T winding) {
+  if (std::isnan(winding)) return winding;
+  return winding > T(0.5) && distance > 0 ? -distance : distance;
 }
 
 }  // namespace detail
 
-/// What a mesh encloses: a summary of the surface under each node of its tree. Move-only. The tree
-/// must outlive it.
+/// What a mesh encloses: a summary of the surface under each node of its tree. Move-only.
+///
+/// Its queries throw InputError if the tree has changed since the last update or is gone, or if the
+/// mesh has no clear inside. A kernel gets NaN for a number or a distance, and the next blocking
+/// call throws.
 template <class T, class Backend>
 class Solid {
  public:
@@ -66,24 +111,44 @@ class Solid {
   Solid(const Backend&, const Bvh<Triangle<T, 3>, Backend>&&) = delete;
 
   /// Call after each refit or rebuild. Unless the tree has grown, it neither allocates nor waits.
+  /// After a rebuild, it repairs the winding anew.
   void update(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& tree) {
-    detail::Winding<T, Backend>::expand(backend, tree, expansions_);
-    tree_ = tree.view();
+    detail::Winding<T, Backend>::update(backend, tree, storage_);
   }
   void update(const Backend&, const Bvh<Triangle<T, 3>, Backend>&&) = delete;
 
   SolidView<T> view() const& {
-    if (expansions_.size() == 0) throw Error("the solid was moved from, or its update failed");
-    return {tree_, expansions_.data()};
+    if (!storage_.recall) throw Error("the solid was moved from, or its update failed");
+    if (*storage_.recall)
+      detail::throw_fault(detail::fault_word(detail::Fault::stale_solid), {"", 0});
+    return {storage_.tree, storage_.expansions.data(), storage_.weights.data(),
+            storage_.state.data(), storage_.faults.record()};
   }
   void view() const&& = delete;
 
-  std::size_t memory_bytes() const { return expansions_.size() * sizeof(detail::Expansion<T>); }
+  std::size_t memory_bytes() const {
+    return storage_.expansions.size() * sizeof(detail::Expansion<T>) + storage_.weights.size();
+  }
 
  private:
-  BvhView<Triangle<T, 3>> tree_{};
-  Buffer<detail::Expansion<T>, Backend> expansions_;
+  detail::SolidStorage<T, Backend> storage_;
 };
+
+/// Blocks.
+template <class T, class Backend>
+SolidStats stats(const Backend& backend, const Solid<T, Backend>& solid) {
+  const SolidView<T> view = solid.view();
+  const detail::SolidState state = detail::download(backend, view.state);
+  const detail::TreeHeader header = detail::download(backend, view.tree.header);
+  detail::throw_pending(backend);
+  if (state.followed != header.generation) {
+    detail::throw_fault(detail::fault_word(detail::Fault::stale_solid), {"", 0});
+  }
+  const bool has_volume = state.is_watertight != 0 && state.has_no_inside == 0;
+  return {
+      state.is_watertight != 0,
+      has_volume ? std::fabs(detail::download(backend, view.expansions).volume()) : std::nan("")};
+}
 
 /// Zero for a point that is not finite.
 template <class T>
@@ -91,11 +156,16 @@ MORTREE_HOST_DEVICE T winding_number(
     const SolidView<T>& solid, const detail::VecOf<Triangle<T, 3>>& point,
     detail::ScalarOf<Triangle<T, 3>> accuracy = static_cast<T>(default_winding_accuracy)) {
   using Expansion = detail::Expansion<T>;
+  const bool is_stale = solid.state->followed != solid.tree.header->generation;
+  if (is_stale || solid.state->has_no_inside != 0) {
+    detail::refuse(solid.faults, is_stale ? detail::Fault::stale_solid : detail::Fault::no_inside);
+    return static_cast<T>(NAN);
+  }
   if (!detail::within_limit(point)) return 0;
   const T diagonals_squared = accuracy * accuracy / 4;
   T angle = 0;
-  traverse(
-      solid.tree,
+  detail::walk_slots(
+      solid.tree, {},
       [&](Index node, const Box<T, 3>& box) {
         const Vec<T, 3> offset = Expansion::to_center(point, box);
         const Vec<T, 3> diagonal = box.max - box.min;
@@ -103,11 +173,14 @@ MORTREE_HOST_DEVICE T winding_number(
         angle += solid.expansions[node].solid_angle(offset, Expansion::unit_of(box));
         return false;
       },
-      [&](const Index&, const Triangle<T, 3>& triangle) {
-        angle += detail::solid_angle(point, triangle);
+      [&](Index slot) {
+        angle += static_cast<T>(solid.weights[slot]) *
+                 detail::solid_angle(point, solid.tree.primitives[slot]);
       });
   constexpr double full_sphere = 12.566370614359172;
-  return angle * static_cast<T>(1 / full_sphere);
+  const T number = angle * static_cast<T>(1 / full_sphere);
+  // A closed mesh may still be inside out: a refit may have mirrored it.
+  return number < T(-0.5) && solid.state->is_closed != 0 ? -number : number;
 }
 
 /// A point on the surface, or within rounding of it, may fall on either side.
@@ -124,7 +197,7 @@ MORTREE_HOST_DEVICE T
 signed_distance(const SolidView<T>& solid, const detail::VecOf<Triangle<T, 3>>& point,
                 detail::ScalarOf<Triangle<T, 3>> max_distance = detail::infinity<T>()) {
   return detail::with_sign(closest_point(solid.tree, point, max_distance).distance,
-                           is_inside(solid, point));
+                           winding_number(solid, point));
 }
 
 // The same for a batch. None of these waits or, in a capture, allocates.

@@ -21,6 +21,13 @@ struct Systems {
   /// One system in open space.
   Systems(const Points<T, D, Where>& input) : points(input) {}
 
+  /// Only to say why other points do not convert.
+  template <class Input, class = typename Input::Primitive,
+            class = std::enable_if_t<detail::is_point<typename Input::Primitive>>>
+  Systems(const Input& /*other*/) {
+    detail::require_alike<Systems, Input>();
+  }
+
   MORTREE_HOST_DEVICE std::size_t size() const { return points.size(); }
   MORTREE_HOST_DEVICE std::size_t system_count() const {
     return starts.empty() ? 1 : starts.size() - 1;

@@ -44,25 +44,12 @@ MORTREE_HOST_DEVICE Walk walk_slots(const BvhView<Primitive>& tree, const SlotRa
   }
 }
 
-}  // namespace detail
-
-/// Walks the tree in preorder along its skip links, with no stack. `enter(node, box)` says whether
-/// to open a node, and `visit(id, primitive)` gets each primitive of each opened leaf.
-template <class Primitive, class Enter, class Visit>
-MORTREE_HOST_DEVICE void traverse(const BvhView<Primitive>& tree, Enter&& enter, Visit&& visit) {
-  detail::walk_slots(tree, {}, enter, [&](Index slot) {
-    return detail::call(visit, tree.permutation[slot], tree.primitives[slot]);
-  });
-}
-
-/// Walks the nearer child first. `distance(node, box)` is a lower bound for all that a node holds,
-/// or infinity to leave it out. A node is opened if that is at most `limit`, which
-/// `visit(id, primitive)` lowers as it finds things.
+/// `traverse_nearest_first` over all the systems.
 MORTREE_ANY_CALLBACK
 template <class Primitive, class Distance, class Visit>
-MORTREE_HOST_DEVICE void traverse_nearest_first(const BvhView<Primitive>& tree,
-                                                const typename Primitive::Scalar& limit,
-                                                Distance&& distance, Visit&& visit) {
+MORTREE_HOST_DEVICE void walk_nearest_first(const BvhView<Primitive>& tree,
+                                            const typename Primitive::Scalar& limit,
+                                            Distance&& distance, Visit&& visit) {
   using T = typename Primitive::Scalar;
   struct Candidate {
     Index node;
@@ -78,12 +65,12 @@ MORTREE_HOST_DEVICE void traverse_nearest_first(const BvhView<Primitive>& tree,
   Candidate current{0, distance(Index{0}, tree.nodes[0].box)};
   while (true) {
     Index next = tree.nodes[current.node].skip;
-    if (current.distance <= limit && current.distance < detail::infinity<T>()) {
+    if (current.distance <= limit && current.distance < infinity<T>()) {
       const Index left = current.node + 1;
       if (next == left) {
         const Index last = tree.nodes[next].first;
         for (Index slot = tree.nodes[current.node].first; slot < last; ++slot) {
-          if (detail::call(visit, tree.permutation[slot], tree.primitives[slot]) == Walk::stop) {
+          if (call(visit, tree.permutation[slot], tree.primitives[slot]) == Walk::stop) {
             return;
           }
         }
@@ -98,7 +85,7 @@ MORTREE_HOST_DEVICE void traverse_nearest_first(const BvhView<Primitive>& tree,
         const bool swap = second.distance < first.distance;
         const Candidate farther = swap ? first : second;
         current = swap ? second : first;
-        if (farther.distance <= limit && farther.distance < detail::infinity<T>()) {
+        if (farther.distance <= limit && farther.distance < infinity<T>()) {
           stack[depth++] = farther;
         }
         continue;
@@ -114,6 +101,32 @@ MORTREE_HOST_DEVICE void traverse_nearest_first(const BvhView<Primitive>& tree,
       current = stack[--depth];
     } while (current.distance > limit);
   }
+}
+
+}  // namespace detail
+
+/// Walks the tree in preorder along its skip links, with no stack. `enter(node, box)` says whether
+/// to open a node, and `visit(id, primitive)` gets each primitive of each opened leaf. Through
+/// `view.system(s)`, both walks visit that system alone. They see wrapped points, and no images.
+template <class Primitive, class Enter, class Visit>
+MORTREE_HOST_DEVICE void traverse(const BvhView<Primitive>& tree, Enter&& enter, Visit&& visit) {
+  detail::walk_slots(tree, detail::slots_of(tree), enter, [&](Index slot) {
+    return detail::call(visit, tree.permutation[slot], tree.primitives[slot]);
+  });
+}
+
+/// Walks the nearer child first. `distance(node, box)` is a lower bound for all that a node holds,
+/// or infinity to leave it out. A node is opened if that is at most `limit`, which
+/// `visit(id, primitive)` lowers as it finds things.
+template <class Primitive, class Distance, class Visit>
+MORTREE_HOST_DEVICE void traverse_nearest_first(const BvhView<Primitive>& tree,
+                                                const typename Primitive::Scalar& limit,
+                                                Distance&& distance, Visit&& visit) {
+  const detail::SlotRange slots = detail::slots_of(tree);
+  detail::walk_nearest_first(tree, limit, distance, [&](const Index& id, const Primitive& shape) {
+    const bool is_outside = detail::is_point<Primitive> && (id < slots.begin || id >= slots.end);
+    return is_outside ? Walk::proceed : detail::call(visit, id, shape);
+  });
 }
 
 }  // namespace mortree

@@ -1,6 +1,10 @@
 #pragma once
 
-#include <mortree/for_each_neighbor.hpp>
+#include <functional>
+#include <vector>
+
+#include <mortree/detail/for_each_below.hpp>
+#include <mortree/detail/verlet_rows.hpp>
 
 namespace mortree {
 
@@ -9,85 +13,81 @@ struct VerletOptions {
   bool half = false;
 };
 
-/// A VerletList as a kernel sees it. It stays valid across updates on the GPU, until the list's
-/// `reserve` has to grow; on the CPU, until the next update.
+/// The ids of a Verlet list's candidates. Reading one that found no room, which can only happen in
+/// a graph, makes the next blocking call throw BufferTooSmall.
+class VerletIds {
+ public:
+  VerletIds() = default;
+  VerletIds(const Index* ids, const detail::VerletState* state, detail::FaultRecord* faults)
+      : ids_(ids), state_(state), faults_(faults) {}
+
+  template <class Integer>
+  MORTREE_HOST_DEVICE Index operator[](Integer at) const {
+    return do_fit() ? state_->ids[at] : 0;
+  }
+
+  /// The bare array, which is unchecked, and good until the list grows.
+  MORTREE_HOST_DEVICE operator const Index*() const { return ids_; }
+
+ private:
+  template <class, int>
+  friend struct VerletView;
+
+  MORTREE_HOST_DEVICE bool do_fit() const {
+    if (state_->fits()) return true;
+    detail::report_first(faults_, detail::Fault::ids_do_not_fit, {state_->total, state_->capacity});
+    return false;
+  }
+
+  const Index* ids_ = nullptr;
+  const detail::VerletState* state_ = nullptr;
+  detail::FaultRecord* faults_ = nullptr;
+};
+
+/// A VerletList as a kernel sees it. It stays valid across updates and growth.
 template <class T, int D>
 struct VerletView {
   /// The candidates as of the last rebuild, which are good until the next. A row has each other id
   /// at most once, however many of its images are near.
   const Offset* offsets;
-  const Index* ids;
-  Offset capacity;
+  VerletIds ids;
+  Offset capacity;  ///< When the view was taken.
   Index size;
   const Vec<T, D>* positions;  ///< As of the last update.
-  detail::Domain<T, D> domain;
-  T cutoff, square;
+  T cutoff;
   bool half;
+  detail::VerletRows<T, D> rows;
 
-  /// False after a rebuild that met bad input or ran out of room, when all rows are empty.
-  MORTREE_HOST_DEVICE bool is_whole() const {
-    return offsets[size] >= 0 && offsets[size] <= capacity;
-  }
+  /// Whether `offsets` and `ids` hold every candidate. If not, the next blocking call throws why.
+  MORTREE_HOST_DEVICE bool is_whole() const { return rows.state->total >= 0 && ids.do_fit(); }
 
-  /// Calls `function(Pair)` for each pair of row i that is now within the cutoff.
-  MORTREE_ANY_CALLBACK
+  /// Calls `function(Pair)` for each pair of row i that is now within the cutoff, whole or not.
   template <class Function>
   MORTREE_HOST_DEVICE void for_each_neighbor(Index i, Function&& function) const {
-    if (!is_whole()) return;
-    const Vec<T, D> point = positions[i];
-    const Offset end = offsets[i + 1];
-    const auto visit = [&](Index j, const Vec<T, D>& way, const detail::Steps<D>& shift) {
-      const T found = detail::length_squared(way);
-      if (found <= square) detail::call_on_pair(function, Pair<T, D>{i, j, found, way, shift});
-    };
-    if (domain.systems == nullptr) {
-      for (Offset at = offsets[i]; at < end; ++at) visit(ids[at], positions[ids[at]] - point, {});
-      return;
-    }
-
-    const auto& system = domain.systems[domain.system_of != nullptr ? domain.system_of[i] : 0];
-    const detail::Lattice<T, D> lattice = system.lattice;
-    Vec<T, D> cells{};
-    for (int axis = 0; axis < D; ++axis) cells[axis] = static_cast<T>(2 * system.wraps + 2);
-    const T surely_nearest = lattice.surely_nearest(lattice.margin(point, cells));
-    if (square < surely_nearest) {
-      for (Offset at = offsets[i]; at < end; ++at) {
-        const Vec<T, D> difference = positions[ids[at]] - point;
-#ifndef __CUDA_ARCH__
-        // Most pairs need no shift, and on the CPU rounding costs more than a branch.
-        if (detail::length_squared(difference) < surely_nearest) {
-          visit(ids[at], difference, {});
-          continue;
-        }
-#endif
-        const detail::Steps<D> shift = lattice.rounded_shift(difference);
-        visit(ids[at], lattice.shifted(difference, shift), shift);
-      }
-      return;
-    }
-    // The cell is so small that a pair may have several images in range, and a point its own.
-    const detail::PairRule rule{true, half};
-    for (Offset at = offsets[i]; at <= end; ++at) {
-      const Index j = at < end ? ids[at] : i;
-      const Vec<T, D> difference = positions[j] - point;
-      const auto range = lattice.shifts_near(difference, lattice.steps_for(cutoff));
-      detail::Steps<D> shift = range.first;
-      do {
-        if (j != i || rule.allows(i, j, detail::packed(shift))) {
-          visit(j, lattice.shifted(difference, shift), shift);
-        }
-      } while (range.advance(shift));
-    }
+    if (rows.are_listed()) return rows.for_each_listed(i, function);
+    if (rows.state->searched_rows != 0) rows.for_each_searched(i, function);
   }
 };
 
 namespace detail {
 
-struct VerletState {
-  Index is_stale;
-  Offset rebuilds;
-  Offset most_needed;  ///< By any rebuild since the last check.
-  std::uint64_t fault;
+/// The launches that need the type of a list's filter. Both are empty if it has none.
+template <class T, int D, class Backend>
+struct VerletFilter {
+  std::function<FilteredPass<CellSearch<T, D>, Backend>(VerletState*, T cutoff)> for_rebuilds;
+  std::function<void(const Backend&, const VerletRows<T, D>&)> judge;
+
+  explicit VerletFilter(KeepAll /*none*/) {}
+
+  template <class Filter>
+  explicit VerletFilter(const Filter& filter)
+      : for_rebuilds([filter](VerletState* state, T cutoff) {
+          return with_filter<CellSearch<T, D>, Backend>(
+              ProbedFilter<T, D, Filter>{filter, state, cutoff});
+        }),
+        judge([filter](const Backend& backend, const VerletRows<T, D>& rows) {
+          for_each_below(backend, &rows.state->searched_rows, JudgeRow<T, D, Filter>{rows, filter});
+        }) {}
 };
 
 /// All of a VerletList that does not depend on its filter. Compiled into the library.
@@ -95,10 +95,9 @@ template <class T, int D, class Backend>
 class VerletCore {
  public:
   using Input = Systems<T, D, typename Backend::Memory>;
-  using Filtered = FilteredPass<CellSearch<T, D>, Backend>;
 
   VerletCore(const Backend& backend, const Input& input, T cutoff, T skin,
-             const VerletOptions& options, Filtered filtered);
+             const VerletOptions& options, VerletFilter<T, D, Backend> filter);
 
   void update(const Backend& backend, const Input& input);
   void reserve(const Backend& backend, std::size_t capacity);
@@ -108,13 +107,20 @@ class VerletCore {
  private:
   Input own_input() const;
   void follow(const Backend& backend, const Input& input, bool keeps_starts);
-  void rebuild_if_stale(const Backend& backend);
-  void rebuild(const Backend& backend);
+  void rebuild(const Backend& backend, bool counts);
+  void judge(const Backend& backend);
+  void rebuild_with_room(const Backend& backend, bool counts);
+  void judge_with_room(const Backend& backend);
+  void grow_ids(const Backend& backend, std::size_t capacity);
+  void grow_verdicts(const Backend& backend, std::size_t words);
 
   T cutoff_, skin_;
   bool half_;
   bool is_periodic_;
-  Filtered filtered_;
+  bool is_in_graph_ = false;
+  VerletFilter<T, D, Backend> filter_;
+  FaultSlot faults_;
+  KeptCells<T, D> cell_list_;
   mutable Buffer<VerletState, Backend> state_;
   Buffer<Vec<T, D>, Backend> positions_, built_positions_;
   Buffer<Cell<T, D>, Backend> cells_, built_cells_;
@@ -122,21 +128,8 @@ class VerletCore {
   Buffer<Index, Backend> starts_, system_of_;
   Buffer<Offset, Backend> offsets_;
   Buffer<Index, Backend> ids_;
-  std::shared_ptr<LaunchCache> launches_;
-};
-
-template <class T, int D, class Sink>
-struct RunVerletRow {
-  VerletView<T, D> list;
-  Sink sink;
-
-  MORTREE_HOST_DEVICE void operator()(Index i) const {
-    Ball<T, D> ball{};
-    ball.row = i;
-    auto row = sink.open(ball);
-    list.for_each_neighbor(i, [&](const Pair<T, D>& pair) { row.add(no_id, pair.shift, pair); });
-    row.close(list, ball);
-  }
+  std::vector<Buffer<Index, Backend>> outgrown_ids_;  ///< Kept for the graphs that write to them.
+  Buffer<std::uint32_t, Backend> verdicts_;
 };
 
 }  // namespace detail
@@ -146,28 +139,38 @@ template <class T, class Backend, int D = 3>
 class VerletList {
  public:
   /// Builds from `points`, `periodic` or `batch`, with room for a quarter more pairs. Blocks.
-  /// `filter` is kept, and asked at each rebuild about each other id at its nearest image, so it
-  /// should go by ids, not by distance. It is not asked about a point's own images.
+  ///
+  /// `filter` is kept. One that goes by ids, as exclusions do, is asked at each rebuild. One that
+  /// is found to read the distance, displacement or shift is asked at each update, which then costs
+  /// about as much as a rebuild.
   template <class Input, class Filter = detail::KeepAll>
-  VerletList(const Backend& backend, const Input& input, T cutoff, T skin,
+  VerletList(const Backend& backend, const Input& input, double cutoff, double skin,
              const VerletOptions& options = {}, const Filter& filter = {})
-      : core_(backend, input, cutoff, skin, options,
-              detail::with_filter<detail::CellSearch<T, D>, Backend>(filter)) {}
+      : core_(backend, input, static_cast<T>(cutoff), static_cast<T>(skin), options,
+              detail::VerletFilter<T, D, Backend>(filter)) {}
 
-  /// Takes new positions for the same points, and perhaps new cells, and rebuilds if it must. The
-  /// GPU decides that itself, so this neither waits nor allocates, and can be captured in a graph.
+  /// Takes new positions for the same points, and perhaps new cells, and rebuilds if it must.
   /// Wrapping a point into its cell does not count as moving it.
+  ///
+  /// On a stream it waits to learn whether a rebuild is due, and grows to fit. Captured in a graph,
+  /// it neither waits nor allocates: candidates that do not fit are searched for at each use, which
+  /// gives the same pairs more slowly.
   void update(const Backend& backend, const Systems<T, D, typename Backend::Memory>& input) {
     core_.update(backend, input);
   }
 
-  /// Blocks. Throws InputError if an update since the last check met bad input, and BufferTooSmall
-  /// if one ran out of room, which the CPU never does.
+  /// Blocks, and throws InputError if an update has met bad input, after which rows are empty.
   void check(const Backend& backend) const { core_.check(backend); }
 
-  /// Makes room for so many candidates. If it has to grow, it blocks and rebuilds, and graphs that
-  /// were captured with the list must not be replayed.
+  /// Makes room for so many candidates. If it has to grow, it blocks and rebuilds. A graph that was
+  /// captured before stays right, but gets the room only when it is captured again.
   void reserve(const Backend& backend, std::size_t capacity) { core_.reserve(backend, capacity); }
+  std::size_t capacity() const { return static_cast<std::size_t>(core_.view().capacity); }
+
+  /// The room that the last rebuild needed. Blocks, and checks.
+  Offset candidates(const Backend& backend) const {
+    return detail::greater(Offset{0}, core_.check(backend).total);
+  }
 
   /// How many updates have rebuilt the list. Blocks, and checks.
   Offset rebuilds(const Backend& backend) const { return core_.check(backend).rebuilds; }
@@ -190,8 +193,11 @@ void for_each_neighbor(const Backend& backend, const VerletList<T, Backend, D>& 
                        const Function& function) {
   const VerletView<T, D> view = list.view();
   const auto rows = static_cast<std::size_t>(view.size);
-  auto sink = detail::sink_for(backend, function, rows);
-  for_each(backend, rows, detail::RunVerletRow<T, D, decltype(sink)>{view, sink});
+  using Sink = decltype(detail::sink_for(backend, function, rows));
+  const Sink sink = detail::sink_for(backend, function, rows);
+  for_each(backend, rows, detail::RunVerletRow<true, T, D, Sink>{view.rows, sink});
+  detail::for_each_below(backend, &view.rows.state->searched_rows,
+                         detail::RunVerletRow<false, T, D, Sink>{view.rows, sink});
 }
 
 }  // namespace mortree

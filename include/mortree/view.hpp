@@ -4,6 +4,7 @@
 
 #include <mortree/detail/domain.hpp>
 #include <mortree/detail/fault.hpp>
+#include <mortree/detail/generation.hpp>
 #include <mortree/shapes.hpp>
 
 namespace mortree {
@@ -37,14 +38,16 @@ struct TreeHeader {
   Index input_size;  ///< What a refit must bring; zero after a failed build.
   Index was_refitted;
   Offset crown_size;
-  std::uint64_t fault;
+  Generation generation;  ///< Counts builds and refits.
+  Generation built_at;    ///< The generation of the last build.
+  Index domain_serial;    ///< Counts the changes from one kind of input to another.
 };
 
 }  // namespace detail
 
 /// A Bvh as a kernel sees it: plain pointers into the back end's memory. It stays valid across
 /// refits, moves of its tree, and rebuilds within the capacity from the same kind of input:
-/// periodic or not, and with as many systems.
+/// periodic or not, and with as many systems. After another kind, a search through it throws.
 template <class Shape>
 struct BvhView {
   using Primitive = Shape;
@@ -56,25 +59,43 @@ struct BvhView {
   const Shape* primitives;    ///< The primitive in each slot, wrapped if there is a cell.
   const detail::TreeHeader* header;
   detail::Domain<Scalar, Shape::dimensions> domain = {};
+  Index domain_serial = 0;  ///< The header's, when this view was taken.
+  detail::FaultRecord* faults = nullptr;
 
   MORTREE_HOST_DEVICE Index size() const { return header->count; }
   MORTREE_HOST_DEVICE Index leaf_count() const { return header->leaf_count; }
   MORTREE_HOST_DEVICE Index node_count() const { return nodes[0].skip; }
 
-  /// Searches through a view of a batch look in its first system. Through this one, in `index`.
+  /// The system of a batch that has this id, or this slot. Zero in any other tree.
+  MORTREE_HOST_DEVICE Index system_of(Index id) const {
+    return domain.system_of != nullptr ? domain.system_of[id] : 0;
+  }
+
+  /// One system of a batch, which a search needs: through the whole batch's view, it throws.
+  /// Of any other tree, this is the same view.
   MORTREE_HOST_DEVICE BvhView system(Index index) const {
     BvhView part = *this;
-    if (domain.systems != nullptr) part.domain.systems += index;
+    if (domain.system_of == nullptr) return part;
+    const bool exists = 0 <= index && index < domain.system_count;
+    part.domain.systems += exists ? index : 0;
+    part.domain.system_count = exists ? 1 : 0;
     return part;
   }
 };
 
 namespace detail {
 
-/// A query in the caller's own kernel knows no back end, so it leaves a fault in the tree.
 template <class Primitive>
-MORTREE_HOST_DEVICE std::uint64_t* fault_of(const BvhView<Primitive>& tree) {
-  return const_cast<std::uint64_t*>(&tree.header->fault);
+MORTREE_HOST_DEVICE bool is_current(const BvhView<Primitive>& tree) {
+  return !is_point<Primitive> || tree.header->domain_serial == tree.domain_serial;
+}
+
+/// Whether the caller's own code can search through the view. If not, that is thrown.
+template <class Primitive>
+MORTREE_HOST_DEVICE bool is_searchable(const BvhView<Primitive>& tree) {
+  if (!is_point<Primitive> || (is_current(tree) && tree.domain.system_count == 1)) return true;
+  refuse(tree.faults, is_current(tree) ? Fault::no_system : Fault::stale_view);
+  return false;
 }
 
 /// Null unless the tree is periodic or a batch. An empty tree's systems may never have been set.
@@ -82,6 +103,13 @@ template <class Primitive>
 MORTREE_HOST_DEVICE auto systems_of(const BvhView<Primitive>& tree) {
   const bool has_systems = is_point<Primitive> && tree.domain.systems != nullptr;
   return has_systems && tree.size() > 0 ? tree.domain.systems : nullptr;
+}
+
+/// Those of the one system that a view shows, or else all.
+template <class Primitive>
+MORTREE_HOST_DEVICE SlotRange slots_of(const BvhView<Primitive>& tree) {
+  const auto* system = systems_of(tree);
+  return system != nullptr && tree.domain.system_count == 1 ? system->slots : SlotRange{};
 }
 
 }  // namespace detail

@@ -1,9 +1,11 @@
+#include <cstdint>
 #include <new>
 
 #include <mortree/backend.hpp>
 #include <mortree/error.hpp>
 
 #include "backend/cuda_check.hpp"
+#include "backend/host_pages.hpp"
 
 namespace mortree {
 namespace {
@@ -41,9 +43,41 @@ int current_device() {
   return device;
 }
 
+/// `cudaStreamPerThread` is another stream in each thread, so one that takes over the scratch has
+/// to wait for the work of the last.
+class PerThreadHandover final : public detail::Handover {
+ public:
+  PerThreadHandover() = default;
+  PerThreadHandover(const PerThreadHandover&) = delete;
+  PerThreadHandover& operator=(const PerThreadHandover&) = delete;
+  ~PerThreadHandover() override {
+    if (finished_ != nullptr) cudaEventDestroy(finished_);
+  }
+
+  void enter() override {
+    const char* const action = "ordering the streams of two threads";
+    cudaStreamCaptureStatus status{};
+    detail::check_cuda(cudaStreamIsCapturing(cudaStreamPerThread, &status), action);
+    is_capturing_ = status != cudaStreamCaptureStatusNone;
+    if (is_capturing_) return;
+    if (finished_ == nullptr) {
+      detail::check_cuda(cudaEventCreateWithFlags(&finished_, cudaEventDisableTiming), action);
+    }
+    detail::check_cuda(cudaStreamWaitEvent(cudaStreamPerThread, finished_), action);
+  }
+
+  void leave() noexcept override {
+    if (!is_capturing_) cudaEventRecord(finished_, cudaStreamPerThread);
+  }
+
+ private:
+  cudaEvent_t finished_ = nullptr;
+  bool is_capturing_ = false;
+};
+
 void queue_copy(const Cuda& backend, void* to, const void* from, std::size_t bytes) {
   if (bytes == 0) return;
-  detail::check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, backend.stream()),
+  detail::check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_of(backend)),
                      "copying memory");
 }
 
@@ -51,8 +85,10 @@ void queue_copy(const Cuda& backend, void* to, const void* from, std::size_t byt
 
 Cuda::Cuda(CUstream_st* stream, std::pmr::memory_resource* memory)
     : stream_(stream),
-      workspace_(std::make_shared<detail::Workspace>(memory != nullptr ? memory : default_memory(),
-                                                     /*keep_outgrown=*/true)) {
+      workspace_(std::make_shared<detail::Workspace>(
+          memory != nullptr ? memory : default_memory(),
+          /*keep_outgrown=*/true,
+          stream == cudaStreamPerThread ? std::make_unique<PerThreadHandover>() : nullptr)) {
   detail::check_cuda(
       cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, current_device()),
       "looking for a GPU");
@@ -60,9 +96,10 @@ Cuda::Cuda(CUstream_st* stream, std::pmr::memory_resource* memory)
 
 bool Cuda::available() {
   int devices = 0;
-  if (cudaGetDeviceCount(&devices) == cudaSuccess) return devices > 0;
-  cudaGetLastError();
-  return false;
+  const bool is_available =
+      cudaGetDeviceCount(&devices) == cudaSuccess && devices > 0 && detail::has_code_for_device();
+  if (!is_available) cudaGetLastError();
+  return is_available;
 }
 
 std::string Cuda::name() const {
@@ -72,8 +109,8 @@ std::string Cuda::name() const {
 }
 
 void Cuda::synchronize() const {
-  detail::refuse_in_capture(*this, "wait for the device");
-  detail::check_cuda(cudaStreamSynchronize(stream_), "waiting for the stream");
+  detail::wait(*this);
+  detail::throw_pending(*this);
 }
 
 namespace detail {
@@ -94,9 +131,45 @@ void check_launch(const char* kernel, int status) {
   check_cuda(static_cast<cudaError_t>(status), (std::string("launching ") + kernel).c_str());
 }
 
+CUstream_st* stream_of(const Cuda& backend) {
+  std::atomic<int>& device = Access::workspace(backend).device();
+  const int current = current_device();
+  int own = device;
+  if (own == current || (own < 0 && device.compare_exchange_strong(own, current)) ||
+      own == current) {
+    return backend.stream();
+  }
+  throw Error("the back end belongs to GPU " + std::to_string(own) + ", but GPU " +
+              std::to_string(current) + " is current: call cudaSetDevice in this thread");
+}
+
+void wait(const Cuda& backend) {
+  refuse_in_capture(backend, "wait for the device");
+  check_cuda(cudaStreamSynchronize(backend.stream()), "waiting for the stream");
+}
+
+void* map_host_page(void* host) {
+  const char* const action = "mapping host memory";
+  cudaPointerAttributes found{};
+  check_cuda(cudaPointerGetAttributes(&found, host), action);
+  if (found.type == cudaMemoryTypeUnregistered) {
+    // Mapping queues nothing, so it is safe while this thread or another captures.
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    check_cuda(cudaThreadExchangeStreamCaptureMode(&mode), action);
+    const cudaError_t status = cudaHostRegister(
+        static_cast<char*>(host) - reinterpret_cast<std::uintptr_t>(host) % host_page_bytes,
+        host_page_bytes, cudaHostRegisterMapped | cudaHostRegisterPortable);
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    check_cuda(status, action);
+  }
+  void* device = nullptr;
+  check_cuda(cudaHostGetDevicePointer(&device, host, 0), action);
+  return device;
+}
+
 bool is_capturing(const Cuda& backend) {
   cudaStreamCaptureStatus status{};
-  check_cuda(cudaStreamIsCapturing(backend.stream(), &status), "querying the stream");
+  check_cuda(cudaStreamIsCapturing(stream_of(backend), &status), "querying the stream");
   return status != cudaStreamCaptureStatusNone;
 }
 
@@ -114,7 +187,7 @@ void* scratch(const Cuda& backend, Scratch slot, std::size_t bytes) {
 }
 
 void zero_bytes(const Cuda& backend, void* to, std::size_t bytes) {
-  if (bytes > 0) check_cuda(cudaMemsetAsync(to, 0, bytes, backend.stream()), "clearing memory");
+  if (bytes > 0) check_cuda(cudaMemsetAsync(to, 0, bytes, stream_of(backend)), "clearing memory");
 }
 
 void copy_bytes(const Cuda& backend, void* to, const void* from, std::size_t bytes) {
@@ -124,7 +197,7 @@ void copy_bytes(const Cuda& backend, void* to, const void* from, std::size_t byt
 void upload_bytes(const Cuda& backend, void* to, const void* from, std::size_t bytes) {
   refuse_in_capture(backend, "wait for the device");
   queue_copy(backend, to, from, bytes);
-  backend.synchronize();
+  wait(backend);
 }
 
 void download_bytes(const Cuda& backend, void* to, const void* from, std::size_t bytes) {

@@ -17,8 +17,20 @@ Allocation::Allocation(std::pmr::memory_resource* memory, std::size_t bytes) {
   }
 }
 
+void Workspace::lock() {
+  std::unique_lock held(mutex_);
+  if (lock_depth_ == 0 && handover_) handover_->enter();
+  ++lock_depth_;
+  held.release();
+}
+
+void Workspace::unlock() {
+  if (--lock_depth_ == 0 && handover_) handover_->leave();
+  mutex_.unlock();
+}
+
 void* Workspace::get(Scratch slot, std::size_t bytes) {
-  const auto held = lock();
+  const std::lock_guard held(mutex_);
   Allocation& current = block(slot);
   if (current.bytes() >= bytes) return current.data();
 
@@ -36,7 +48,7 @@ void* Workspace::get(Scratch slot, std::size_t bytes) {
 }
 
 std::size_t Workspace::bytes() {
-  const auto held = lock();
+  const std::lock_guard held(mutex_);
   std::size_t total = 0;
   for (const Allocation& allocation : blocks_) total += allocation.bytes();
   for (const Allocation& allocation : outgrown_) total += allocation.bytes();
@@ -44,8 +56,7 @@ std::size_t Workspace::bytes() {
 }
 
 void Workspace::release() {
-  const auto held = lock();
-  lifetime_ = std::make_shared<char>();
+  const std::lock_guard held(mutex_);
   outgrown_.clear();
   blocks_ = {};
 }

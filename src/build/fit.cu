@@ -198,8 +198,8 @@ void fit_boxes(const Cuda& backend, const FitJob<Input>& job) {
   const auto resident =
       static_cast<unsigned>(resident_blocks<Primitive> * Access::multiprocessors(backend));
   fit_subtrees<<<entries + std::min(half_full, resident), subtree_threads,
-                 shared_bytes<Primitive>(job.subtree_size, job.rule), backend.stream()>>>(job,
-                                                                                          entries);
+                 shared_bytes<Primitive>(job.subtree_size, job.rule), stream_of(backend)>>>(
+      job, entries);
   check_launch("fit_subtrees");
   fit_crown<ScalarOf<Primitive>, Primitive::dimensions>(backend, job.tree, entries);
 }

@@ -49,8 +49,8 @@ struct FitJob {
   MORTREE_HOST_DEVICE void accept(const Loaded<Primitive>& loaded, Index slot, Index id) const {
     if (!is_refit()) {
       tree.permutation[slot] = id;
-    } else if (loaded.fault() != Fault::none) {
-      atomic_max(&tree.header->fault, fault_word(loaded.fault(), id));
+    } else {
+      report(tree.faults, loaded.fault(), id);
     }
   }
 
@@ -59,11 +59,12 @@ struct FitJob {
     if (!is_refit() && has_work()) {
       const Index end = tree.links[0].skip;
       nodes()[end] = {BoxOf<Primitive>::empty(), end, plan->count};
+      tree.header->built_at = ++tree.header->generation;
     } else if (has_work()) {
       tree.header->was_refitted = 1;
+      ++tree.header->generation;
     } else if (is_refit()) {
-      // The failed rebuild's own fault, if it is still pending, says more.
-      if (tree.header->fault == 0) tree.header->fault = fault_word(Fault::nothing_to_refit);
+      report_first(tree.faults, Fault::nothing_to_refit);
     }
   }
 };

@@ -111,9 +111,9 @@ void fit_crown(const Cuda& backend, const TreeArrays& tree, unsigned expected_en
                           static_cast<Node<T, D>*>(tree.crown_tiles), tree.crown,
                           &tree.header->crown_size};
   const unsigned tiles = expected_entries / crown_tile_size + 1;
-  fit_within_tiles<<<tiles / crown_warps + 1, 32 * crown_warps, 0, backend.stream()>>>(crown);
+  fit_within_tiles<<<tiles / crown_warps + 1, 32 * crown_warps, 0, stream_of(backend)>>>(crown);
   check_launch("fit_within_tiles");
-  fit_across_tiles<<<tiles, 32 * crown_warps, 0, backend.stream()>>>(crown);
+  fit_across_tiles<<<tiles, 32 * crown_warps, 0, stream_of(backend)>>>(crown);
   check_launch("fit_across_tiles");
 }
 

@@ -72,7 +72,7 @@ auto survey_range(const Input& input, Center* centers, Index begin, Index end) {
 template <class T>
 void write_keys(const Cpu& backend, const KeyJob<T>& job, const Survey<T>& whole) {
   const std::uint64_t fault = first_fault(job.request, whole.fault);
-  atomic_max(&job.header->fault, fault);
+  report(job.faults, fault);
   *job.plan = make_plan(job.request, fault);
   zero_bytes(backend, job.cleared, job.cleared_bytes);
   if (job.plan->is_skipped == 0) zero_bytes(backend, job.in_crown, job.max_nodes);

@@ -62,7 +62,7 @@ __global__ void __launch_bounds__(key_threads) write_keys(KeyJob<T> job, unsigne
     plan = make_plan(job.request, fault);
     shared_grid = KeyGrid<T>(whole.box, job.bits);
     if (blockIdx.x == 0) *job.plan = plan;
-    if (blockIdx.x == 0 && fault != 0) atomic_max(&job.header->fault, fault);
+    if (blockIdx.x == 0) report(job.faults, fault);
   }
   __syncthreads();
 
@@ -97,10 +97,10 @@ void make_keys(const Cuda& backend, const Input& input, Center* centers,
       resident_key_blocks * static_cast<std::size_t>(Access::multiprocessors(backend));
   const auto blocks =
       static_cast<unsigned>(std::min({job.request.size / tile + 1, resident, most_surveys}));
-  survey_input<<<blocks, key_threads, 0, backend.stream()>>>(input, job.request, centers,
-                                                             job.surveys);
+  survey_input<<<blocks, key_threads, 0, stream_of(backend)>>>(input, job.request, centers,
+                                                               job.surveys);
   check_launch("survey_input");
-  write_keys<<<blocks, key_threads, 0, backend.stream()>>>(job, blocks);
+  write_keys<<<blocks, key_threads, 0, stream_of(backend)>>>(job, blocks);
   check_launch("write_keys");
 }
 

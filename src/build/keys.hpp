@@ -15,8 +15,8 @@ struct Request {
   const Index* count;
   const Index* skip;
   std::size_t size;
-  const std::uint64_t* fault = nullptr;  ///< Found by an earlier stage.
-  const Index* system_of = nullptr;      ///< For a batch, whose systems keep their ranges of slots.
+  const FaultRecord* fault = nullptr;  ///< Found by an earlier stage.
+  const Index* system_of = nullptr;    ///< For a batch, whose systems keep their ranges of slots.
   std::size_t system_count = 1;
 
   /// The system takes the top of a key.
@@ -74,7 +74,7 @@ struct KeyJob {
   Centers<T> centers;
   Survey<T>* surveys;
   Plan* plan;
-  TreeHeader* header;
+  FaultRecord* faults;
   std::uint32_t* keys;
   Index* ids;
 
@@ -101,7 +101,7 @@ MORTREE_HOST_DEVICE void add_to_survey(Survey<ScalarOf<Primitive>>& survey,
 MORTREE_HOST_DEVICE inline std::uint64_t first_fault(const Request& request, std::uint64_t found) {
   if (request.is_skipped()) return 0;
   if (request.has_bad_count()) return fault_word(Fault::live_count);
-  return request.fault != nullptr ? greater(*request.fault, found) : found;
+  return request.fault != nullptr ? greater(request.fault->word, found) : found;
 }
 
 MORTREE_HOST_DEVICE inline Plan make_plan(const Request& request, std::uint64_t fault) {

@@ -12,22 +12,22 @@ namespace detail {
 template <class Key>
 struct FindUnsorted {
   const Key* keys;
-  std::uint64_t* fault;
+  FaultRecord* fault;
 
   MORTREE_HOST_DEVICE void operator()(Index i) const {
-    if (i > 0 && keys[i] < keys[i - 1]) atomic_max(fault, fault_word(Fault::unsorted, i));
+    if (i > 0 && keys[i] < keys[i - 1]) report(fault, Fault::unsorted, i);
   }
 };
 
 struct PlanKeys {
   Request request;
-  const std::uint64_t* fault;
+  const FaultRecord* fault;
   Plan* plan;
-  TreeHeader* header;
+  FaultRecord* tree_faults;
 
   MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
-    *plan = make_plan(request, *fault);
-    atomic_max(&header->fault, *fault);
+    *plan = make_plan(request, fault->word);
+    report(tree_faults, fault->word);
   }
 };
 
@@ -37,21 +37,22 @@ void build_radix_tree(const Backend& backend, TreeStorage<Backend>& tree, const 
   const auto lock = lock_scratch(backend);
   tree.require_within_limit(size);
   reserve_primitives(backend, static_cast<Index>(size));
-  auto* fault = scratch_array<std::uint64_t>(backend, Scratch::result, 1);
+  auto* fault = scratch_array<FaultRecord>(backend, Scratch::result, 1);
   const TopologyScratch scratch = stage_scratch(backend, [&](Arena& arena) {
     return TopologyScratch::lay_out(backend, arena, size, tree.rule());
   });
   tree.make_room(backend, size);
   tree.set_size(size);
+  tree.begin_change(backend, /*is_rebuild=*/true);
 
   zero_bytes(backend, fault, sizeof(*fault));
   zero_bytes(backend, scratch.cleared, scratch.cleared_bytes);
   for_each(backend, size, FindUnsorted<Key>{keys, fault});
   for_each(backend, 1,
-           PlanKeys{{nullptr, nullptr, size}, fault, scratch.plan, tree.arrays().header});
+           PlanKeys{{nullptr, nullptr, size}, fault, scratch.plan, tree.arrays().faults});
   build_topology(backend, Pairs<Key>{const_cast<Key*>(keys), nullptr, nullptr, nullptr},
                  Centers<float>{}, tree, scratch, 0);
-  report_if_finished(backend, tree);
+  tree.end_change();
 }
 
 template <class Input>

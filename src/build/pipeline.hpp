@@ -4,7 +4,6 @@
 
 #include <mortree/bvh.hpp>
 
-#include "backend/launch_cache.hpp"
 #include "build/fit.hpp"
 #include "build/topology.hpp"
 #include "instantiate.hpp"
@@ -29,7 +28,6 @@ template <class Primitive, class Backend>
 auto build_scratch(const Backend& backend, std::size_t size, LeafRule rule) {
   using Center = VecOf<Primitive>;
   reserve_primitives(backend, static_cast<Index>(size));
-  query_fault(backend);  // So that queries can be captured after a build.
   return stage_scratch(backend, [&](Arena& arena) {
     return BuildScratch<Center>{TopologyScratch::lay_out(backend, arena, size, rule),
                                 take_pairs(arena, size),
@@ -55,7 +53,7 @@ void launch_build(const Backend& backend, const TreeStorage<Backend>& tree, cons
 
   make_keys(backend, input, scratch.centers,
             KeyJob<T>{request, bits - request.system_bits(), centers, scratch.surveys,
-                      topology.plan, tree.arrays().header, scratch.pairs.keys, scratch.pairs.ids,
+                      topology.plan, tree.arrays().faults, scratch.pairs.keys, scratch.pairs.ids,
                       topology.cleared, topology.cleared_bytes, tree.arrays().in_crown,
                       tree.rule().max_nodes(request.size)});
   const auto sorted = sort_pairs(backend, scratch.pairs, static_cast<Index>(request.size), bits);
@@ -91,24 +89,16 @@ auto make_room(const Backend& backend, TreeStorage<Backend>& tree, std::size_t s
   const auto scratch = build_scratch<Primitive>(backend, size, tree.rule());
   tree.make_room(backend, size);
   tree.set_size(size);
+  tree.begin_change(backend, /*is_rebuild=*/true);
   return scratch;
 }
 
-template <class Backend, class Input, class Center>
-void queue_build(const Backend& backend, TreeStorage<Backend>& tree, const Input& input,
-                 const Request& request, const BuildScratch<Center>& scratch) {
-  launch_or_replay(
-      backend, tree.launches(), signature_of(input, request),
-      [&](const Backend& target) { launch_build(target, tree, input, request, scratch); });
-}
-
 template <class Backend, class Input>
-void queue_refit(const Backend& backend, TreeStorage<Backend>& tree, const Input& input) {
+void queue_refit(const Backend& backend, const TreeStorage<Backend>& tree, const Input& input) {
   const TreeArrays& arrays = tree.arrays();
   const Index subtree = subtree_size<typename Input::Primitive>(tree.rule());
-  const FitJob<Input> job{input, arrays, tree.rule(), subtree, arrays.permutation, nullptr};
-  launch_or_replay(backend, tree.launches(), signature_of(input),
-                   [&](const Backend& target) { fit_boxes(target, job); });
+  fit_boxes(backend,
+            FitJob<Input>{input, arrays, tree.rule(), subtree, arrays.permutation, nullptr});
 }
 
 template <class Backend>
@@ -122,16 +112,17 @@ void Builder<Primitive, Backend>::rebuild(const Backend& backend, TreeStorage<Ba
                                           const Input& input,
                                           const RebuildControl<typename Backend::Memory>& control) {
   const Request request = checked_request(tree, input.size(), control);
-  queue_build(backend, tree, input, request, make_room<Primitive>(backend, tree, input.size()));
-  report_if_finished(backend, tree);
+  launch_build(backend, tree, input, request, make_room<Primitive>(backend, tree, input.size()));
+  tree.end_change();
 }
 
 template <class Primitive, class Backend>
 void Builder<Primitive, Backend>::refit(const Backend& backend, TreeStorage<Backend>& tree,
                                         const Input& input) {
   require_refittable(tree, input.size());
+  tree.begin_change(backend, /*is_rebuild=*/false);
   queue_refit(backend, tree, input);
-  report_if_finished(backend, tree);
+  tree.end_change();
 }
 
 #define MORTREE_INSTANTIATE_BUILDER(Backend, Shape, T, D) \

@@ -323,7 +323,7 @@ void split_ranges(const Cuda& backend, const SplitJob<Key, T>& job) {
   Arena cleared(job.cleared_scratch);
   Arena other(job.other_scratch);
   const WorkQueue queue = lay_out_queue(cleared, other, job.size, job.rule, blocks);
-  drain_queue<<<blocks, split_threads, 0, backend.stream()>>>(
+  drain_queue<<<blocks, split_threads, 0, stream_of(backend)>>>(
       job, queue, RekeyTables<T>::lay_out(other, job.size));
   check_launch("drain_queue");
 }

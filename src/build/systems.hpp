@@ -20,7 +20,7 @@ void check_systems(const Systems<T, D, Memory>& input) {
   if (!input.cells.empty()) return;
   Lattice<T, D> lattice;
   const Fault fault = make_lattice(input.cell, lattice);
-  if (fault != Fault::none) throw_fault(fault_word(fault), {0, 0, sizeof(T), "point"});
+  if (fault != Fault::none) throw_fault(fault_word(fault), {"point", sizeof(T)});
 }
 
 /// Whether one system's range is in order, and the ranges together cover `count` items.
@@ -36,7 +36,7 @@ struct PrepareSystem {
   Systems<T, D, Memory> input;
   Request request;
   System<T, D>* systems;
-  std::uint64_t* fault;
+  FaultRecord* fault;
   bool keeps_slots;
 
   MORTREE_HOST_DEVICE void operator()(Index index) const {
@@ -71,7 +71,7 @@ struct PlacePoint {
   System<T, D>* systems;
   Index* system_of;
   Vec<T, D>* wrapped;  ///< Null in open space.
-  std::uint64_t* fault;
+  FaultRecord* fault;
 
   /// The site has no system if there was nothing to wrap.
   MORTREE_HOST_DEVICE Site<T, D> operator()(Index id) const {

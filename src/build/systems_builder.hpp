@@ -42,12 +42,19 @@ struct FindSystemNodes {
   }
 };
 
+struct SetDomainSerial {
+  TreeHeader* header;
+  Index serial;
+
+  MORTREE_HOST_DEVICE void operator()(Index /*only*/) const { header->domain_serial = serial; }
+};
+
 template <class Element, class Backend>
 void grow_keeping(const Backend& backend, Buffer<Element, Backend>& buffer, std::size_t size) {
   if (buffer.size() >= size) return;
   Buffer<Element, Backend> larger(backend, greater(size, buffer.size() + buffer.size() / 16));
   copy_bytes(backend, larger.data(), buffer.data(), buffer.size() * sizeof(Element));
-  backend.synchronize();
+  wait(backend);
   buffer = std::move(larger);
 }
 
@@ -61,7 +68,7 @@ bool is_alike(const DomainStorage<T, D, Backend>& domain, const Input& input) {
 template <class T, int D, class Backend, class Input, class Fit>
 void fit_wrapped(const Backend& backend, const TreeArrays& tree,
                  DomainStorage<T, D, Backend>& domain, const Input& input, const Request& request,
-                 std::uint64_t* fault, bool is_refit, const Fit& fit) {
+                 FaultRecord* fault, bool is_refit, const Fit& fit) {
   using Memory = typename Backend::Memory;
   System<T, D>* systems = domain.systems.data();
   Index* system_of = domain.is_batch ? domain.system_of.data() : nullptr;
@@ -100,8 +107,11 @@ void SystemsBuilder<T, D, Backend>::rebuild(
   if (!is_plain) grow_keeping(backend, domain.systems, input.system_count());
   if (input.is_batch()) grow_keeping(backend, domain.system_of, capacity);
   if (input.is_periodic()) grow_keeping(backend, domain.unwrapped, capacity);
-  auto* fault = is_plain ? nullptr : scratch_array<std::uint64_t>(backend, Scratch::result, 1);
+  auto* fault = is_plain ? nullptr : scratch_array<FaultRecord>(backend, Scratch::result, 1);
   const auto scratch = make_room<Vec<T, D>>(backend, tree, input.size());
+  if (!is_alike(domain, input)) {
+    for_each(backend, 1, SetDomainSerial{tree.arrays().header, ++domain.serial});
+  }
   domain.is_batch = input.is_batch();
   domain.is_periodic = input.is_periodic();
   domain.system_count = static_cast<Index>(input.system_count());
@@ -110,7 +120,7 @@ void SystemsBuilder<T, D, Backend>::rebuild(
   request.system_of = domain.view().system_of;
   request.system_count = input.system_count();
   const auto build = [&](const auto& wrapped) {
-    queue_build(backend, tree, wrapped, request, scratch);
+    launch_build(backend, tree, wrapped, request, scratch);
   };
   if (is_plain) {
     build(input.points);
@@ -122,7 +132,7 @@ void SystemsBuilder<T, D, Backend>::rebuild(
     for_each(backend, input.system_count(),
              FindSystemNodes<T, D>{tree.arrays(), domain.systems.data()});
   }
-  report_if_finished(backend, tree);
+  tree.end_change();
 }
 
 template <class T, int D, class Backend>
@@ -135,15 +145,16 @@ void SystemsBuilder<T, D, Backend>::refit(const Backend& backend, TreeStorage<Ba
         "a refit needs the kind of input that the tree was built from: periodic or not, and with "
         "as many systems");
   }
+  tree.begin_change(backend, /*is_rebuild=*/false);
   const auto fit = [&](const auto& wrapped) { queue_refit(backend, tree, wrapped); };
   if (domain.is_batch || domain.is_periodic) {
     TreeHeader* header = tree.arrays().header;
     fit_wrapped(backend, tree.arrays(), domain, input, {&header->count, nullptr, input.size()},
-                &header->fault, true, fit);
+                tree.arrays().faults, true, fit);
   } else {
     fit(input.points);
   }
-  report_if_finished(backend, tree);
+  tree.end_change();
 }
 
 #define MORTREE_INSTANTIATE_SYSTEMS_BUILDER(Backend, Shape, T, D) \

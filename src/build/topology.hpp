@@ -111,10 +111,4 @@ void build_topology(const Backend& backend, const Pairs<Key>& sorted, const Cent
                   SpanOn<Index, Backend>(arrays.crown, nodes), {&arrays.header->crown_size, 1});
 }
 
-/// The CPU has finished, so it need not leave a fault for later.
-template <class Backend>
-void report_if_finished(const Backend& backend, const TreeStorage<Backend>& tree) {
-  if constexpr (std::is_same_v<Backend, Cpu>) tree.read_header(backend);
-}
-
 }  // namespace mortree::detail

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include "build/fault.hpp"
+#include <mortree/error.hpp>
 
 namespace mortree::detail {
 namespace {
@@ -40,7 +40,15 @@ LeafRule LeafRule::of_size(int leaf_size) {
 template <class Backend>
 TreeStorage<Backend>::TreeStorage(const Backend& backend, const TreeKind& kind, int leaf_size,
                                   std::size_t capacity)
-    : kind_(kind), rule_(LeafRule::of_size(leaf_size)), capacity_(capacity) {
+    : TreeStorage(backend, kind, LeafRule::of_size(leaf_size), capacity) {
+  faults_ = FaultSlot(backend, {kind.noun, kind.scalar_bytes});
+  arrays_.faults = faults_.record();
+}
+
+template <class Backend>
+TreeStorage<Backend>::TreeStorage(const Backend& backend, const TreeKind& kind, LeafRule rule,
+                                  std::size_t capacity)
+    : kind_(kind), rule_(rule), capacity_(capacity) {
   require_within_limit(capacity);
   refuse_in_capture(backend, "grow the tree");
   const auto arrays_in = [&](Arena& arena) { return lay_out(arena, kind_, rule_, capacity); };
@@ -71,7 +79,7 @@ template <class Backend>
 void TreeStorage<Backend>::reserve(const Backend& backend, std::size_t capacity) {
   const TreeArrays& from = arrays();
   if (capacity <= capacity_) return;
-  TreeStorage larger(backend, kind_, rule_.most, capacity);
+  TreeStorage larger(backend, kind_, rule_, capacity);
   const TreeArrays& to = larger.arrays_;
 
   const TreeHeader header = download(backend, from.header);
@@ -87,9 +95,16 @@ void TreeStorage<Backend>::reserve(const Backend& backend, std::size_t capacity)
   copy(&TreeArrays::primitives, header.count, kind_.primitive_bytes);
   copy(&TreeArrays::crown, header.crown_size, sizeof(Index));
   copy(&TreeArrays::in_crown, size_ > 0 ? rule_.max_nodes(size_) : 0, 1);
-  backend.synchronize();
+  wait(backend);
 
   larger.size_ = size_;
+  replace_with(std::move(larger));
+}
+
+template <class Backend>
+void TreeStorage<Backend>::replace_with(TreeStorage larger) {
+  larger.arrays_.faults = arrays_.faults;
+  larger.faults_ = std::move(faults_);
   *this = std::move(larger);
 }
 
@@ -99,19 +114,24 @@ void TreeStorage<Backend>::make_room(const Backend& backend, std::size_t count) 
   if (count <= capacity_) return;
   // Some slack, so that a slowly growing input does not allocate at every step.
   const std::size_t slack = std::min(capacity_ + capacity_ / 16, max_capacity());
-  TreeStorage larger(backend, kind_, rule_.most, std::max(count, slack));
-  copy_bytes(backend, &larger.arrays_.header->fault, &header->fault, sizeof(header->fault));
-  *this = std::move(larger);
+  TreeStorage larger(backend, kind_, rule_, std::max(count, slack));
+  copy_bytes(backend, &larger.arrays_.header->domain_serial, &header->domain_serial, sizeof(Index));
+  replace_with(std::move(larger));
 }
 
 template <class Backend>
 TreeHeader TreeStorage<Backend>::read_header(const Backend& backend) const {
   const TreeHeader header = download(backend, arrays().header);
-  if (header.fault != 0) {
-    zero_bytes(backend, &arrays_.header->fault, sizeof(header.fault));
-    throw_fault(header.fault, kind_);
-  }
+  faults_.throw_any(backend);
   return header;
+}
+
+template <class Backend>
+void TreeStorage<Backend>::begin_change(const Backend& backend, bool is_rebuild) {
+  faults_.route_to(backend);
+  if (!is_rebuild || !rebuilds_) return;
+  ++*rebuilds_;
+  if (is_capturing(backend)) rebuilds_.reset();
 }
 
 template <class Backend>
@@ -120,33 +140,9 @@ const TreeArrays& TreeStorage<Backend>::arrays() const {
   return arrays_;
 }
 
-template <class Backend>
-std::uint64_t* query_fault(const Backend& backend) {
-  const bool is_new = !Access::workspace(backend).holds(Scratch::fault, 1);
-  auto* word = scratch_array<std::uint64_t>(backend, Scratch::fault, 1);
-  // On the CPU, a fault is only left over if the caller's own function threw first.
-  if (is_new || std::is_same_v<Backend, Cpu>) zero_bytes(backend, word, sizeof(*word));
-  return word;
-}
-
-template <class Backend>
-void check_queries(const Backend& backend) {
-  const auto lock = lock_scratch(backend);
-  if (!Access::workspace(backend).holds(Scratch::fault, 1)) return;
-  auto* word = scratch_array<std::uint64_t>(backend, Scratch::fault, 1);
-  const std::uint64_t fault = download(backend, word);
-  if (fault == 0) return;
-  zero_bytes(backend, word, sizeof(*word));
-  throw_fault(fault, {0, 0, 0, "query"});
-}
-
 template class TreeStorage<Cpu>;
-template std::uint64_t* query_fault(const Cpu&);
-template void check_queries(const Cpu&);
 #ifdef MORTREE_HAS_CUDA
 template class TreeStorage<Cuda>;
-template std::uint64_t* query_fault(const Cuda&);
-template void check_queries(const Cuda&);
 #endif
 
 }  // namespace mortree::detail

@@ -107,7 +107,7 @@ void find_closest(const Cuda& backend, const ClosestJob<T, Device>& job) {
   const PausedGroups<T> paused = room_to_pause<T>(backend, groups);
   const auto launch = [&](std::size_t warps, bool resumes) {
     const auto blocks = static_cast<unsigned>((warps + block_warps - 1) / block_warps);
-    closest_kernel<<<blocks, 32 * block_warps, 0, backend.stream()>>>(job, paused, resumes);
+    closest_kernel<<<blocks, 32 * block_warps, 0, stream_of(backend)>>>(job, paused, resumes);
     check_launch("closest points");
   };
   launch(groups, /*resumes=*/false);

@@ -62,7 +62,7 @@ void walk_rows(const Cuda& backend, const PairSearch<PairTest::triangles, T, 3>&
                std::size_t rows, const Pass& pass) {
   constexpr unsigned threads = 32 * pair_warps;
   const auto blocks = static_cast<unsigned>((rows + threads - 1) / threads);
-  find_triangle_pairs<<<blocks, threads, 0, backend.stream()>>>(search, pass);
+  find_triangle_pairs<<<blocks, threads, 0, stream_of(backend)>>>(search, pass);
   check_launch("triangle pairs");
 }
 

@@ -6,13 +6,17 @@
 #include <mortree/solid.hpp>
 
 #include "geometry/closest.hpp"
+#include "geometry/shells.hpp"
 
 namespace mortree::detail {
 
 template <class T>
 struct ExpandTriangle {
-  MORTREE_HOST_DEVICE Expansion<T> operator()(Index /*id*/, const Triangle<T, 3>& triangle) const {
-    return Expansion<T>::of(triangle);
+  BvhView<Triangle<T, 3>> tree;
+  const std::int8_t* weights;
+
+  MORTREE_HOST_DEVICE Expansion<T> operator()(Index slot) const {
+    return Expansion<T>::of(tree.primitives[slot], weights[slot]);
   }
 };
 
@@ -24,17 +28,56 @@ struct MergeExpansions {
   }
 };
 
-template <class T, class Backend>
-void Winding<T, Backend>::expand(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& tree,
-                                 Buffer<Expansion<T>, Backend>& expansions) {
-  // Sized for the tree's capacity, so that a view outlives rebuilds as the tree's does.
-  const std::size_t nodes = Access::storage(tree).rule().max_nodes(tree.capacity());
-  if (expansions.size() < nodes) {
-    refuse_in_capture(backend, "grow a solid");
-    expansions = {};
-    expansions = Buffer<Expansion<T>, Backend>(backend, nodes);
+struct FollowTree {
+  const TreeHeader* header;
+  SolidState* state;
+
+  MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
+    state->followed = header->generation;
   }
-  reduce(backend, tree, expansions, ExpandTriangle<T>{}, MergeExpansions<T>{});
+};
+
+template <class T, class Backend>
+void Winding<T, Backend>::update(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& tree,
+                                 SolidStorage<T, Backend>& solid) {
+  const TreeStorage<Backend>& source = Access::storage(tree);
+  if (tree.size() > max_solid_triangles) {
+    throw InputError(std::to_string(tree.size()) + " triangles are past the limit of " +
+                     std::to_string(max_solid_triangles) + " for a solid");
+  }
+  if (solid.faults.record() == nullptr) solid.faults = FaultSlot(backend, {"triangle", sizeof(T)});
+  const auto view = tree.view();
+  const auto lock = lock_scratch(backend);
+  const bool is_new_tree = !solid.recall || *solid.recall || solid.tree.header != view.header;
+  const bool may_be_rebuilt = is_new_tree || is_capturing(backend) || !source.rebuilds() ||
+                              source.rebuilds() != solid.rebuilds;
+  // Sized for the tree's capacity, so that a view and a graph outlive rebuilds as the tree's do.
+  const std::size_t capacity = lesser(tree.capacity(), max_solid_triangles);
+  ShellJob<T> job = repair_scratch<T>(backend, capacity);
+
+  Recall recall = is_new_tree ? make_recall() : solid.recall;
+  const std::size_t nodes = source.rule().max_nodes(capacity);
+  if (solid.expansions.size() < nodes || solid.weights.size() < capacity) {
+    refuse_in_capture(backend, "grow a solid");
+    solid.recall = nullptr;
+    solid.expansions = {};
+    solid.weights = Buffer<std::int8_t, Backend>(backend, capacity);
+    solid.state = Buffer<SolidState, Backend>(backend, 1);
+    solid.expansions = Buffer<Expansion<T>, Backend>(backend, nodes);
+  }
+  solid.recall = nullptr;
+  solid.faults.route_to(backend);
+  job.tree = solid.tree = view;
+  job.state = solid.state.data();
+  job.weights = solid.weights.data();
+  for_each(backend, 1, FollowTree{view.header, job.state});
+  if (may_be_rebuilt) repair_winding(backend, job, is_new_tree);
+  reduce_nodes(backend, tree, solid.expansions.span(), ExpandTriangle<T>{view, job.weights},
+               MergeExpansions<T>{});
+  if (is_new_tree) source.borrowers().add(recall);
+  solid.recall = std::move(recall);
+  // A capture has run nothing, so the next update on a stream must look for itself.
+  solid.rebuilds = is_capturing(backend) ? std::nullopt : source.rebuilds();
 }
 
 /// Distances in the target have been written, and only get their sign.
@@ -48,15 +91,14 @@ struct WindRow {
   MORTREE_HOST_DEVICE void operator()(Index i) const {
     const Index row = queries.row(i);
     const T number = winding_number(solid, queries.points[row], accuracy);
-    const bool inside = number > T(0.5);
     if (target.numbers != nullptr) {
       target.numbers[row] = number;
     } else if (target.inside != nullptr) {
-      target.inside[row] = inside ? 1 : 0;
+      target.inside[row] = number > T(0.5) ? 1 : 0;
     } else {
       T& distance =
           target.closest != nullptr ? target.closest[row].distance : target.distances[row];
-      distance = with_sign(distance, inside);
+      distance = with_sign(distance, number);
     }
   }
 };

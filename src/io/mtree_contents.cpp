@@ -184,7 +184,7 @@ void fail_with_fault(const char* preface, core::Fault fault, std::size_t id,
   constexpr const char* nouns[] = {"point", "box", "sphere", "triangle"};
   try {
     core::throw_fault(core::fault_word(fault, static_cast<Index>(id)),
-                      {0, 0, type.scalar_bytes, nouns[number_of(type.kind)]});
+                      {nouns[number_of(type.kind)], type.scalar_bytes});
   } catch (const InputError& error) {
     fail(preface, error.what());
   }

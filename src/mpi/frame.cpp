@@ -119,7 +119,7 @@ Frame survey_frame(const Backend& backend, Channel& channel, const AnyPoints& po
   auto found = zeros<std::uint64_t>(backend, 7);
   launch(backend, points.count, SurveyPoints{points, frame, found.data()});
   std::vector<std::uint64_t> words = to_host(backend, found);
-  if (words[6] != 0) throw_fault(words[6], {0, 0, is_double ? 8U : 4U, "point"});
+  if (words[6] != 0) throw_fault(words[6], {"point", is_double ? 8U : 4U});
   channel.max(words);
 
   const Box3d bounds = box_from_words(words.data());
@@ -136,7 +136,7 @@ Surveyed<T, D> survey_input(const Backend& backend, Channel& channel,
   const Cell<T, D> cell = input.cells.empty() ? input.cell : download(backend, input.cells.data());
   Lattice<T, D> lattice;
   const Fault fault = make_lattice(cell, lattice);
-  if (fault != Fault::none) throw_fault(fault_word(fault), {0, 0, sizeof(T), "point"});
+  if (fault != Fault::none) throw_fault(fault_word(fault), {"point", sizeof(T)});
 
   Cell3d wide{{}, {}};
   for (int axis = 0; axis < D; ++axis) {

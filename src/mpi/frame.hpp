@@ -135,7 +135,7 @@ struct SurveyPoints {
     }
     if (!is_large && !is_far) return include_in(words, point);
     const Fault cause = is_large ? Fault::too_large : Fault::far_from_cell;
-    report(words + 6, point * 0.0 == Vec3d{} ? cause : Fault::not_finite, i);
+    fetch_max(words[6], fault_word(point * 0.0 == Vec3d{} ? cause : Fault::not_finite, i));
   }
 };
 

@@ -45,7 +45,7 @@ struct AnswerQuestions {
     const Offset row = Offset{i} * k;
     lengths[i] =
         find_nearest_within_square(tree, is_live ? &site : nullptr, k, {ids + row, squares + row},
-                                   no_id, questions[i].square, fault_of(tree));
+                                   no_id, questions[i].square, tree.faults);
   }
 };
 

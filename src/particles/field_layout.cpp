@@ -42,10 +42,9 @@ const FieldEntry* find(const FieldLayout& layout, std::string_view name) {
   return nullptr;
 }
 
-/// Why `name` is not of that kind and type.
-std::string mismatch(const FieldLayout& layout, std::string_view name, FieldKind kind,
+/// Why `name`, which has that entry or none, is not of that kind and type.
+std::string mismatch(const FieldEntry* entry, std::string_view name, FieldKind kind,
                      const TypeTag& type) {
-  const FieldEntry* entry = find(layout, name);
   if (entry == nullptr) return "the name " + quoted(name) + " is not declared";
   if (entry->kind != kind) {
     return quoted(name) + " is " + describe(entry->kind) + ", not " + describe(kind);
@@ -60,8 +59,12 @@ std::string mismatch(const FieldLayout& layout, std::string_view name, FieldKind
 
 }  // namespace
 
-FieldLayout::FieldLayout(std::vector<Declaration> names, std::size_t row_count)
-    : declarations(std::move(names)), rows(row_count), bytes(sizeof(FieldTable)) {
+FieldLayout::FieldLayout(std::vector<Declaration> names, std::size_t row_count,
+                         std::size_t shown_rows)
+    : declarations(std::move(names)),
+      rows(row_count),
+      capacity(shown_rows),
+      bytes(sizeof(FieldTable)) {
   checked_count(rows + 1, "rows of attributes");
   const auto is_attribute = [](const Declaration& d) { return d.kind == FieldKind::attribute; };
   attribute_count = static_cast<std::size_t>(
@@ -81,7 +84,7 @@ FieldLayout::FieldLayout(std::vector<Declaration> names, std::size_t row_count)
     const std::size_t size = declaration.initial.size();
     const std::size_t length = is_attribute(declaration) ? rows + 1 : declaration.length;
     entries.push_back({declaration.name.hash(), declaration.kind, declaration.type,
-                       static_cast<std::uint32_t>(size), 0, take(size),
+                       static_cast<std::uint32_t>(size), 0, take(size), 0,
                        static_cast<Offset>(length)});
   }
   head_bytes = bytes;
@@ -94,30 +97,33 @@ FieldLayout::FieldLayout(std::vector<Declaration> names, std::size_t row_count)
     place(entries[k]);
     if (entries[k].kind == FieldKind::state) entries[k].place = states++;
   }
-  const std::size_t before_attributes = bytes;
-  for (std::size_t k = 0; k < attribute_count; ++k) place(entries[k]);
-  attribute_bytes = bytes - before_attributes;
+  for (std::size_t k = 0; k < attribute_count; ++k) {
+    place(entries[k]);
+    entries[k].stage_place = static_cast<std::uint32_t>(stage_bytes / field_unit);
+    stage_bytes += (capacity * entries[k].value_bytes / field_unit + 1) * field_unit;
+  }
 }
 
 const FieldEntry& FieldLayout::values(std::string_view name, const TypeTag* type) const {
   const FieldEntry* found = find(*this, name);
   const bool has_values = found != nullptr && found->kind != FieldKind::state;
-  if (!has_values) throw InputError(mismatch(*this, name, FieldKind::attribute, {}));
+  if (!has_values) throw InputError(mismatch(found, name, FieldKind::attribute, {}));
   return type != nullptr ? entry(name, found->kind, *type) : *found;
 }
 
 const FieldEntry& FieldLayout::entry(std::string_view name, FieldKind kind, TypeTag type) const {
   const FieldEntry* found = find(*this, name);
   if (found != nullptr && found->kind == kind && found->type == type) return *found;
-  throw InputError(mismatch(*this, name, kind, type));
+  throw InputError(mismatch(found, name, kind, type));
 }
 
-void FieldLayout::throw_failure(const Failure& failure) const {
-  const auto check = static_cast<FailedCheck>(failure.check);
+void throw_failure(const Failure& failure) {
+  const FailedCheck check = failure.check;
   const std::string_view name = failure.name.text();
   std::string cause;
   if (check == FailedCheck::lookup) {
-    cause = mismatch(*this, name, failure.kind, failure.type);
+    const bool is_declared = failure.nearest.hash == failure.name.hash();
+    cause = mismatch(is_declared ? &failure.nearest : nullptr, name, failure.kind, failure.type);
   } else {
     cause = (check == FailedCheck::index ? "index " : "array element ") +
             std::to_string(failure.index) + " is out of range for " + quoted(name) +

@@ -19,16 +19,27 @@ struct ResetValues {
   MORTREE_HOST_DEVICE void operator()(Index row) const { table->reset(entry, row); }
 };
 
+[[noreturn]] inline void throw_field_record(const FaultRecord& record,
+                                            const FaultSubject& subject) {
+  if (fault_in(record.word) != Fault::failed_check) throw_record(record, subject);
+  Failure failure{};
+  std::memcpy(static_cast<void*>(&failure), record.details, sizeof(failure));
+  throw_failure(failure);
+}
+
 /// The table, and the initial values after it.
-inline std::vector<unsigned char> make_head(const FieldLayout& layout, std::size_t size) {
+inline std::vector<unsigned char> make_head(const FieldLayout& layout, std::size_t size,
+                                            FaultRecord* faults) {
   const auto table = std::make_unique<FieldTable>();
   table->status.size = static_cast<Index>(size);
   table->status.end = table->status.size;
+  table->faults = faults;
   table->attribute_count = static_cast<Index>(layout.attribute_count);
   std::vector<unsigned char> head(layout.head_bytes);
   for (std::size_t k = 0; k < layout.entries.size(); ++k) {
     const FieldEntry& entry = table->entries[k] = layout.entries[k];
-    table->places[layout.hash.slot(entry.hash)] = entry.place;
+    table->slots[layout.hash.slot(entry.hash)] = {lookup_key(entry.hash, entry.kind, entry.type),
+                                                  entry.place};
     table->entry_in_slot[layout.hash.slot(entry.hash)] = static_cast<std::uint8_t>(k);
     std::memcpy(&head[entry.initial_place * field_unit], layout.declarations[k].initial.data(),
                 entry.value_bytes);
@@ -38,10 +49,15 @@ inline std::vector<unsigned char> make_head(const FieldLayout& layout, std::size
 }
 
 template <class Backend>
-FieldStorage<Backend>::FieldStorage(const Backend& backend, FieldLayout layout,
-                                    std::size_t capacity, std::size_t size)
-    : layout_(std::move(layout)), block_(backend, layout_.bytes), capacity_(capacity) {
-  const std::vector<unsigned char> head = make_head(layout_, size);
+FieldStorage<Backend>::FieldStorage(const Backend& backend, FieldLayout layout, std::size_t size)
+    : FieldStorage(backend, std::move(layout), size,
+                   std::make_shared<FaultSlot>(backend, FaultSubject{"", 0}, throw_field_record)) {}
+
+template <class Backend>
+FieldStorage<Backend>::FieldStorage(const Backend& backend, FieldLayout layout, std::size_t size,
+                                    std::shared_ptr<FaultSlot> faults)
+    : layout_(std::move(layout)), block_(backend, layout_.bytes), faults_(std::move(faults)) {
+  const std::vector<unsigned char> head = make_head(layout_, size, faults_->record());
   upload_bytes(backend, block_.data(), head.data(), head.size());
   for (const FieldEntry& entry : layout_.entries) reset(backend, entry);
 }
@@ -49,7 +65,7 @@ FieldStorage<Backend>::FieldStorage(const Backend& backend, FieldLayout layout,
 template <class Backend>
 FieldStorage<Backend> FieldStorage<Backend>::grown(const Backend& backend, std::size_t rows,
                                                    std::size_t capacity) const {
-  FieldStorage larger(backend, FieldLayout(layout_.declarations, rows), capacity, 0);
+  FieldStorage larger(backend, FieldLayout(layout_.declarations, rows, capacity), 0, faults_);
   copy_bytes(backend, &larger.table()->status, &table()->status, sizeof(FieldStatus));
   for (std::size_t k = 0; k < layout_.entries.size(); ++k) {
     const FieldEntry& entry = layout_.entries[k];
@@ -58,23 +74,21 @@ FieldStorage<Backend> FieldStorage<Backend>::grown(const Backend& backend, std::
     copy_bytes(backend, larger.data(larger.layout_.entries[k]), data(entry),
                kept * entry.value_bytes);
   }
-  backend.synchronize();
+  wait(backend);
   return larger;
 }
 
 template <class Backend>
 FieldStatus FieldStorage<Backend>::read_status(const Backend& backend) const {
   const FieldStatus status = download(backend, &table()->status);
-  if (status.failure.check == 0) return status;
-  zero_bytes(backend, &table()->status.failure, sizeof(Failure));
-  zero_bytes(backend, table()->nowhere, most_value_bytes);
-  layout_.throw_failure(status.failure);
+  faults_->throw_any(backend);
+  return status;
 }
 
 template <class Backend>
 void FieldStorage<Backend>::set_size(const Backend& backend, std::size_t size) {
-  const FieldStatus status{static_cast<Offset>(size), static_cast<Index>(size), {}};
-  upload_bytes(backend, &table()->status, &status, offsetof(FieldStatus, failure));
+  const FieldStatus status{static_cast<Offset>(size), static_cast<Index>(size)};
+  upload_bytes(backend, &table()->status, &status, sizeof(status));
 }
 
 template <class Backend>

@@ -122,22 +122,25 @@ template <class Backend>
 GraphStorage<Backend>::GraphStorage(const Backend& backend, const GraphVertices<Backend>& vertices,
                                     const GraphEdges<Backend>& edges, const Schema& vertex_schema,
                                     const Schema& edge_schema, Fields& vertex_fields,
-                                    Fields& edge_fields) {
+                                    Fields& edge_fields)
+    : faults_(backend, {"vertex", 0}) {
   const auto lock = lock_scratch(backend);
   const std::size_t count = count_edges(backend, edges);
   checked_count(count, "edges");
   const Index vertex_count = checked_count(vertices.count, "vertices");
-  vertex_fields = {backend, FieldLayout(with_built_in({}, vertex_schema), vertices.count),
-                   vertices.count, vertices.count};
+  // A newborn that has to wait has a vertex too.
+  const std::size_t rows = vertices.set ? vertices.set->rows : vertices.count;
+  vertex_fields = {backend, FieldLayout(with_built_in({}, vertex_schema), rows, vertices.count),
+                   vertices.count};
   const Schema built_in = Schema{}.attribute<Edge>("ends");
-  edge_fields = {backend, FieldLayout(with_built_in(built_in, edge_schema), count), count, count};
+  edge_fields = {backend, FieldLayout(with_built_in(built_in, edge_schema), count, count), count};
   starts_ = {backend, 2 * (vertices.count + 1)};
   links_ = {backend, 2 * count};
 
-  GraphStatus status{0, max_count, 0, 0, 0};
+  GraphStatus status{0, max_count, 0, 0};
   if (vertices.set) {
-    updates_ = vertices.set->updates;
-    status.followed = download(backend, updates_);
+    set_ = vertices.set->status;
+    status.followed = download(backend, &set_->generation);
   }
   status_ = to_backend(backend, host_span(&status, 1));
   Edge* ends = ends_of(edge_fields);
@@ -156,18 +159,21 @@ GraphStorage<Backend>::GraphStorage(const Backend& backend, const GraphVertices<
 }
 
 struct FollowJob {
-  Renumbering set;
+  const Index* origins;
+  const LifeStatus* set;
   GraphStatus* status;
   Index* new_index;
 };
 
 struct PlanFollow : FollowJob {
+  FaultRecord* faults;
+
   MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
-    const Offset behind = *set.updates - status->followed;
-    if (behind > 1) status->has_missed_update = 1;
+    const Generation behind = set->generation - status->followed;
+    if (behind > 1) report(faults, Fault::missed_update);
     status->is_due = behind == 1 ? 1 : 0;
-    status->moved = behind == 1 ? *set.size : 0;
-    status->followed += status->is_due;
+    status->moved = behind == 1 ? set->updated_size : 0;
+    status->followed += behind == 1 ? 1 : 0;
   }
 };
 
@@ -175,15 +181,14 @@ struct ForgetVertex : FollowJob {
   FieldTable* vertices;
 
   MORTREE_HOST_DEVICE void operator()(Index vertex) const {
-    new_index[vertex] = no_id;
-    if (status->is_due != 0 && vertex >= status->moved) vertices->reset_row(vertex);
+    const bool waits = set->is_waiting(vertex);
+    new_index[vertex] = waits ? vertex : no_id;
+    if (status->is_due != 0 && vertex >= status->moved && !waits) vertices->reset_row(vertex);
   }
 };
 
 struct InvertOrigin : FollowJob {
-  MORTREE_HOST_DEVICE void operator()(Index vertex) const {
-    new_index[set.origins[vertex]] = vertex;
-  }
+  MORTREE_HOST_DEVICE void operator()(Index vertex) const { new_index[origins[vertex]] = vertex; }
 };
 
 struct RenumberEdge : FollowJob {
@@ -202,7 +207,7 @@ LifeScratch GraphStorage<Backend>::take_follow_scratch(const Backend& backend,
                                                        const Fields& edges) {
   sort_scratch(backend, edges.capacity());
   return {scratch_array<Index>(backend, Scratch::input, vertices.capacity()),
-          scratch_array<unsigned char>(backend, Scratch::stage, vertices.layout().attribute_bytes)};
+          scratch_array<unsigned char>(backend, Scratch::stage, vertices.layout().stage_bytes)};
 }
 
 template <class Backend>
@@ -211,33 +216,28 @@ void GraphStorage<Backend>::follow(const Backend& backend, const Renumbering& se
   const auto lock = lock_scratch(backend);
   const std::size_t count = set.capacity;
   Edge* ends = ends_of(edges);
-  if (set.updates != updates_ || count < vertices.capacity()) {
+  if (set.status != set_ || count < vertices.capacity()) {
     throw InputError("a graph can follow only the particle set that it was made on");
   }
   if (count > vertices.capacity()) {
-    Fields larger = vertices.grown(backend, count, count);
+    Fields larger = vertices.grown(backend, set.rows, count);
     larger.set_size(backend, count);
     take_follow_scratch(backend, larger, edges);
     starts_ = {backend, 2 * (count + 1)};
     vertices = std::move(larger);
   }
   const LifeScratch scratch = take_follow_scratch(backend, vertices, edges);
-  const FollowJob job{set, status_.data(), scratch.living};
+  const FollowJob job{set.origins, set.status.get(), status_.data(), scratch.living};
   const auto attributes = static_cast<Index>(vertices.layout().attribute_count);
 
-  for_each(backend, 1, PlanFollow{job});
+  faults_.route_to(backend);
+  for_each(backend, 1, PlanFollow{job, faults_.record()});
   move_rows(backend, {vertices.table(), 0, attributes, &job.status->moved, count, scratch.stage},
             {set.origins});
   for_each(backend, count, ForgetVertex{job, vertices.table()});
   for_each_below(backend, &job.status->moved, InvertOrigin{job});
   for_each(backend, edges.capacity(), RenumberEdge{job, ends});
   sort_edges(backend, *this, edges, count);
-}
-
-template <class Backend>
-void GraphStorage<Backend>::check(const Backend& backend) const {
-  if (download(backend, status_.data()).has_missed_update == 0) return;
-  throw InputError("the graph has missed an update of its particle set: follow each one");
 }
 
 }  // namespace mortree::detail

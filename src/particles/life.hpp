@@ -7,7 +7,7 @@
 #include <mortree/compact.hpp>
 #include <mortree/scan.hpp>
 
-#include "backend/launch_cache.hpp"
+#include "backend/launch_if.hpp"
 #include "particles/life_steps.hpp"
 #include "particles/rows.hpp"
 #include "primitives/sort.hpp"
@@ -15,10 +15,13 @@
 // The order of an update's steps. No launch depends on a count, so that all can be captured.
 namespace mortree::detail {
 
-/// Messages are read while the next ones are written behind them.
+/// Messages are read while the next ones are written behind them. Behind particles, one newborn
+/// for each source can wait for room.
 inline std::size_t rows_for(const LifeRules& rules, std::size_t capacity) {
   checked_count(capacity, "particles or messages");
-  return rules.are_messages ? 2 * capacity : capacity;
+  if (rules.are_messages) return 2 * capacity;
+  return greater(capacity,
+                 lesser<std::size_t>(capacity + greater(capacity, rules.sources), max_count - 1));
 }
 
 /// `size` elements: those of `old`, and then zeros.
@@ -45,14 +48,19 @@ FieldStorage<Backend> LifeStorage<Backend>::make_fields(const Backend& backend, 
   const auto& names = Access::storage(schema);
   const auto is_state = [](const Declaration& name) { return name.kind == FieldKind::state; };
   if (std::any_of(names.begin(), names.end(), is_state)) position.attribute<std::uint8_t>("state");
-  FieldLayout layout(with_built_in(std::move(position), schema), rows_for(rules, capacity));
-  return {backend, std::move(layout), capacity, 0};
+  FieldLayout layout(with_built_in(std::move(position), schema), rows_for(rules, capacity),
+                     capacity);
+  return {backend, std::move(layout), 0};
 }
 
 template <class Backend>
 LifeStorage<Backend>::LifeStorage(const Backend& backend, const Fields& fields,
                                   const LifeRules& rules)
-    : rules_(rules), status_(zero_padded<LifeStatus>(backend, {}, 1)), plan_(backend, 1) {
+    : rules_(rules),
+      faults_(backend, {"particle", 0}),
+      status_(
+          std::make_shared<Buffer<LifeStatus, Backend>>(zero_padded<LifeStatus>(backend, {}, 1))),
+      plan_(backend, 1) {
   grow_arrays(backend, fields);
 }
 
@@ -61,11 +69,10 @@ void LifeStorage<Backend>::grow_arrays(const Backend& backend, const Fields& fie
   auto stays = zero_padded(backend, stays_, fields.layout().rows);
   auto births_of = zero_padded(backend, births_of_, greater(fields.capacity(), rules_.sources));
   auto origins = zero_padded(backend, origins_, fields.capacity());
-  backend.synchronize();
+  wait(backend);
   stays_ = std::move(stays);
   births_of_ = std::move(births_of);
   origins_ = std::move(origins);
-  launches_.reset();
 }
 
 template <class Backend>
@@ -83,14 +90,14 @@ LifeScratch LifeStorage<Backend>::take_scratch(const Backend& backend, const Fie
   if (births_of_.size() > fields.capacity()) {
     reserve_primitives(backend, static_cast<Index>(births_of_.size()));
   }
-  scratch(backend, Scratch::result, sizeof(std::uint64_t));
+  scratch(backend, Scratch::result, sizeof(FaultRecord));
   return {scratch_array<Index>(backend, Scratch::input, fields.capacity()),
-          scratch_array<unsigned char>(backend, Scratch::stage, fields.layout().attribute_bytes)};
+          scratch_array<unsigned char>(backend, Scratch::stage, fields.layout().stage_bytes)};
 }
 
 template <class Backend>
 LifeArrays LifeStorage<Backend>::arrays(const Fields& fields) const {
-  return {const_cast<LifeStatus*>(status_.data()), const_cast<std::uint8_t*>(stays_.data()),
+  return {status_->data(), const_cast<std::uint8_t*>(stays_.data()),
           const_cast<Index*>(births_of_.data()), static_cast<Index>(births_of_.size()),
           static_cast<Index>(fields.layout().rows)};
 }
@@ -98,18 +105,15 @@ LifeArrays LifeStorage<Backend>::arrays(const Fields& fields) const {
 template <class Backend>
 LifeJob make_job(const LifeStorage<Backend>& life, const FieldStorage<Backend>& fields,
                  LifePlan* plan = nullptr, Index* living = nullptr) {
-  return {fields.table(),
-          life.arrays(fields),
-          plan,
-          life.rules(),
-          static_cast<Index>(fields.capacity()),
+  return {fields.table(), life.arrays(fields), life.faults().record(),
+          plan,           life.rules(),        static_cast<Index>(fields.capacity()),
           living};
 }
 
 template <class Backend>
 void LifeStorage<Backend>::resize(const Backend& backend, Fields& fields, std::size_t size) {
   const FieldStatus before = fields.read_status(backend);
-  if (before.end != before.size || download(backend, status_.data()).has_deaths != 0) {
+  if (before.end != before.size || download(backend, status_->data()).has_deaths != 0) {
     throw InputError("the set has births or deaths pending: update it first");
   }
   if (size > fields.capacity()) {
@@ -129,7 +133,8 @@ Index LifeStorage<Backend>::append(const Backend& backend, Fields& fields,
   const Index count = checked_count(positions.count, "particles");
   const Index first = fields.read_status(backend).size;
   resize(backend, fields, static_cast<std::size_t>(first) + positions.count);
-  Offset* serial = &status_.data()->serial;
+  for_each(backend, static_cast<std::size_t>(first), PassId{make_job(*this, fields)});
+  Offset* serial = &status_->data()->serial;
   const Offset first_serial = download(backend, serial), next_serial = first_serial + count;
   for_each(backend, positions.count,
            AppendRow{make_job(*this, fields), positions, first, first_serial});
@@ -138,9 +143,9 @@ Index LifeStorage<Backend>::append(const Backend& backend, Fields& fields,
 }
 
 /// Lists the rows that will live, and packs their positions for the builder. The other attributes
-/// move only once, after the build. With no changes, it changes nothing.
+/// move only once, after the build. With no changes, it changes nothing and moves nothing.
 template <class Backend>
-void apply_changes(const Backend& backend, const LifeJob& job, const RowMove& positions) {
+void apply_changes(const Backend& backend, const LifeJob& job, RowMove positions) {
   const auto capacity = static_cast<std::size_t>(job.capacity);
   const SpanOn<Index, Backend> births_of(job.life.births_of,
                                          static_cast<std::size_t>(job.life.sources));
@@ -149,9 +154,11 @@ void apply_changes(const Backend& backend, const LifeJob& job, const RowMove& po
                     SpanOn<Index, Backend>(job.living, capacity), {&job.plan->survivors, 1});
   }
   exclusive_scan(backend, births_of, births_of);
+  for_each_below(backend, &job.plan->read_ids, PassId{job});
+  for_each(backend, 1, CountLiving{job});
   for_each_below(backend, &job.plan->births, PlaceNewborn{job});
   zero_bytes(backend, births_of.data(), births_of.size() * sizeof(Index));
-  for_each(backend, 1, CountLiving{job});
+  positions.count = &job.plan->packed;
   move_rows(backend, positions, {job.living});
   for_each_below(backend, &job.plan->touched, MarkRow{job, 0});
 }
@@ -175,48 +182,31 @@ void LifeStorage<Backend>::update(const Backend& backend, Fields& fields, const 
                           id_attribute,      &job.table->status.size,
                           fields.capacity(), scratch.stage};
 
-  const auto signature = signature_of(tree.header, is_periodic);
-  launch_or_replay(backend, launches_, signature, [&](const Backend& target) {
-    for_each(target, 1, PlanUpdate{job});
-    launch_if(target, &job.plan->has_changes,
-              [&](const Backend& branch) { apply_changes(branch, job, positions); });
+  faults_.route_to(backend);
+  fields.faults().route_to(backend);
+  for_each(backend, 1, PlanUpdate{job});
+  launch_if(backend, &job.plan->has_changes,
+            [&](const Backend& branch) { apply_changes(branch, job, positions); });
 
-    RowMove all = positions;
-    all.last = static_cast<Index>(fields.layout().attribute_count);
-    RowOrigins origins{job.living, &job.plan->has_changes};
-    origins.kept = origins_.data();
+  RowMove all = positions;
+  all.last = static_cast<Index>(fields.layout().attribute_count);
+  RowOrigins origins{job.living, &job.plan->has_changes};
+  origins.kept = origins_.data();
 
-    // The other attributes have to follow the packed positions, whatever becomes of the build.
-    all.first = id_attribute;
-    std::exception_ptr failure;
-    try {
-      rebuild(target);
-      all.first = position_attribute;
-      origins.permutation = tree.permutation;
-      origins.permuted = all.first_count = &tree.header->count;
-      all.first_staged = sorted_positions(target, positions, tree, is_periodic);
-    } catch (...) {
-      failure = std::current_exception();
-    }
-    move_rows(target, all, origins);
-    if (failure) std::rethrow_exception(failure);
-  });
-}
-
-template <class Backend>
-void LifeStorage<Backend>::check(const Backend& backend, const Fields& fields) const {
-  LifeStatus* status = arrays(fields).status;
-  const LifeStatus seen = download(backend, status);
-  if (seen.has_bad_source != 0) {
-    zero_bytes(backend, &status->has_bad_source, sizeof(Index));
-    throw InputError("emit was given the source " + std::to_string(seen.bad_source) +
-                     ", but there are " + std::to_string(births_of_.size()) +
-                     ", so that step's births are dropped: see ParticleOptions::sources");
+  // The other attributes have to follow the packed positions, whatever becomes of the build.
+  all.first = id_attribute;
+  std::exception_ptr failure;
+  try {
+    rebuild(backend);
+    all.first = position_attribute;
+    origins.permutation = tree.permutation;
+    origins.permuted = all.first_count = &tree.header->count;
+    all.first_staged = sorted_positions(backend, positions, tree, is_periodic);
+  } catch (...) {
+    failure = std::current_exception();
   }
-  if (seen.needed == 0) return;
-  zero_bytes(backend, &status->needed, sizeof(Offset));
-  throw BufferTooSmall(seen.needed, static_cast<Offset>(fields.capacity()),
-                       rules_.are_messages ? "message list" : "particle set");
+  move_rows(backend, all, origins);
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace mortree::detail

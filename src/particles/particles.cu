@@ -116,12 +116,12 @@ unsigned tiles_of(const RowMove& move) { return static_cast<unsigned>(move.most 
 }  // namespace
 
 void gather_rows(const Cuda& backend, const RowMove& move, const RowOrigins& origins) {
-  gather_tiles<<<tiles_of(move), row_threads, 0, backend.stream()>>>(move, origins);
+  gather_tiles<<<tiles_of(move), row_threads, 0, stream_of(backend)>>>(move, origins);
   check_launch("gather_tiles");
 }
 
 void restore_rows(const Cuda& backend, const RowMove& move) {
-  restore_tiles<<<tiles_of(move), row_threads, 0, backend.stream()>>>(move);
+  restore_tiles<<<tiles_of(move), row_threads, 0, stream_of(backend)>>>(move);
   check_launch("restore_tiles");
 }
 

@@ -13,7 +13,7 @@ void select(const Cuda& backend, const Compaction& job, Values values, Output* o
   const auto flagged = [&](auto* flags) {
     run_cub(backend, "compacting", [&](void* temporary, std::size_t& bytes) {
       return cub::DeviceSelect::Flagged(temporary, bytes, values, flags, output, job.kept,
-                                        static_cast<std::int64_t>(job.size), backend.stream());
+                                        static_cast<std::int64_t>(job.size), stream_of(backend));
     });
   };
   if (job.flag_bytes == 1) return flagged(static_cast<const std::uint8_t*>(job.flags));
@@ -62,7 +62,7 @@ void run_compaction(const Cuda& backend, const Compaction& job) {
   select(backend, job, long_positions, positions);
   const auto gather = words ? gather_values<std::uint32_t> : gather_values<std::uint8_t>;
   const auto blocks = static_cast<unsigned>(8 * Access::multiprocessors(backend));
-  gather<<<blocks, 256, 0, backend.stream()>>>(job, positions);
+  gather<<<blocks, 256, 0, stream_of(backend)>>>(job, positions);
   check_launch("gather_values");
 }
 

@@ -9,7 +9,7 @@ namespace mortree::detail {
 template <class T>
 void scan_array(const Cuda& backend, ScanKind kind, const T* input, T* output, std::size_t count) {
   if (count == 0) return;
-  cudaStream_t stream = backend.stream();
+  cudaStream_t stream = stream_of(backend);
   run_cub(backend, "scanning", [&](void* temporary, std::size_t& bytes) {
     return kind == ScanKind::inclusive
                ? cub::DeviceScan::InclusiveSum(temporary, bytes, input, output, count, stream)

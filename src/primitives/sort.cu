@@ -53,7 +53,7 @@ std::size_t sort_bytes(const Cuda& backend, Index count) {
   Keys keys;
   Ids ids;
   std::size_t bytes = 0;
-  check_cuda(cub_sort(nullptr, bytes, keys, ids, count, 32, backend.stream()), "sizing the sort");
+  check_cuda(cub_sort(nullptr, bytes, keys, ids, count, 32, stream_of(backend)), "sizing the sort");
   return bytes;
 }
 
@@ -65,7 +65,7 @@ Pairs<std::uint32_t> sort_pairs(const Cuda& backend, Pairs<std::uint32_t> pairs,
   Keys keys(pairs.keys, pairs.spare_keys);
   Ids ids(pairs.ids, pairs.spare_ids);
   run_cub(backend, "sorting", [&](void* temporary, std::size_t& bytes) {
-    return cub_sort(temporary, bytes, keys, ids, count, bits, backend.stream());
+    return cub_sort(temporary, bytes, keys, ids, count, bits, stream_of(backend));
   });
   return {keys.Current(), ids.Current(), keys.Alternate(), ids.Alternate()};
 }

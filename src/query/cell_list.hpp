@@ -2,7 +2,6 @@
 
 #include <mortree/lists.hpp>
 
-#include "backend/launch_cache.hpp"
 #include "build/systems.hpp"
 #include "instantiate.hpp"
 #include "primitives/sort.hpp"
@@ -15,7 +14,7 @@ namespace mortree::detail {
 
 /// Starts as zero.
 struct CellStatus {
-  std::uint64_t fault;
+  FaultRecord fault;
   /// No query's margin is above 2 to the power of this less `margin_bias`.
   Index margin_exponent;
 
@@ -42,23 +41,24 @@ struct CellScratch {
 
 inline std::size_t table_size(int bits) { return (std::size_t{1} << bits) + 1; }
 
+/// What a search reads goes into `arena`, and the rest into `passing`, which may be the same.
 template <class T, int D, class Memory>
-CellScratch<T, D> lay_out_cells(Arena& arena, const Systems<T, D, Memory>& input) {
+CellScratch<T, D> lay_out_cells(Arena& arena, Arena& passing, const Systems<T, D, Memory>& input) {
   const std::size_t size = input.size();
   CellScratch<T, D> scratch{};
   scratch.bits = clamped(highest_bit(size | 1) + 1, int{CellGrid::least_bits}, 30);
   scratch.status = arena.take<CellStatus>(1);
-  scratch.pairs = take_pairs(arena, size);
+  scratch.pairs = take_pairs(passing, size);
   if (input.is_batch() || input.is_periodic()) {
     scratch.systems = arena.take<System<T, D>>(input.system_count());
   }
   if (input.is_batch()) scratch.system_of = arena.take<Index>(size);
   if (input.is_periodic()) {
-    scratch.wrapped = arena.take<Vec<T, D>>(size);
+    scratch.wrapped = passing.take<Vec<T, D>>(size);
     scratch.unwrapped = arena.take<Unwrapped<T, D>>(size);
   }
   scratch.list = {arena.take<CellGrid>(1),
-                  reinterpret_cast<std::uint64_t*>(scratch.status),
+                  reinterpret_cast<FaultRecord*>(scratch.status),
                   arena.take<Index>(table_size(scratch.bits)),
                   arena.take<Candidate<T, D>>(size),
                   static_cast<Index>(size),
@@ -160,7 +160,7 @@ struct FillCell {
     keep_given(slot, id);
     const StepRange<D> images = Site<T, D>::of_slot(list.domain, slot, id, point).images(radius);
     // A bad point has images without end, and its own fault says more.
-    if (!images.is_searchable() && load_relaxed(list.fault) == 0)
+    if (!images.is_searchable() && load_relaxed(&list.fault->word) == 0)
       report(list.fault, Fault::too_many_images);
     sorted.spare_ids[slot] = images.first != images.last ? 1 : 0;
   }
@@ -219,13 +219,22 @@ void fill_cells(const Backend& backend, const Systems<T, D, Memory>& input, T ra
   for_each(backend, size, PutOuterFirst{are_outer.data(), list.size, list.order, list.outer_count});
 }
 
-template <class T, int D, class Memory>
-std::string signature_of_systems(const Systems<T, D, Memory>& input) {
-  std::string bytes = signature_of(input.points, input.starts, input.cells, input.cell.periodic);
-  for (const Vec<T, D>& vector : input.cell.vectors) {
-    for (int axis = 0; axis < D; ++axis) bytes += signature_of(vector[axis]);
+template <class T, int D, class Backend, class Input>
+CellScratch<T, D> take_cells(const Backend& backend, const Input& input, KeptCells<T, D>* kept) {
+  if (kept == nullptr) {
+    return stage_scratch(backend, [&](Arena& arena) { return lay_out_cells(arena, arena, input); });
   }
-  return bytes;
+  if (kept->block.bytes() == 0) {
+    Arena measured, passing;
+    lay_out_cells(measured, passing, input);
+    kept->block = Allocation(Access::workspace(backend).memory(), measured.bytes());
+  }
+  const auto scratch = stage_scratch(backend, [&](Arena& passing) {
+    Arena arena(kept->block.data());
+    return lay_out_cells(arena, passing, input);
+  });
+  kept->list = scratch.list;
+  return scratch;
 }
 
 template <class T, int D, class Backend>
@@ -234,7 +243,7 @@ CsrStatus<Backend> run_cell_list(const Backend& backend,
                                  const NeighborOptions& options,
                                  const ListTarget<T, D, Backend>& target,
                                  const FilteredPass<CellSearch<T, D>, Backend>& filtered,
-                                 bool only_nearest) {
+                                 KeptCells<T, D>* kept) {
   const T square = checked_square("the radius", radius);
   checked_count(input.size(), "points");
   check_systems(input);
@@ -242,31 +251,23 @@ CsrStatus<Backend> run_cell_list(const Backend& backend,
   const std::size_t rows = input.size();
 
   const auto lock = lock_scratch(backend);
-  const auto scratch =
-      stage_scratch(backend, [&](Arena& arena) { return lay_out_cells(arena, input); });
-  const CellSearch<T, D> search{scratch.list, radius, square, {true, options.half}, only_nearest};
-  const ListRequest<Backend> request{
-      {nullptr, sizeof(T)}, rows, options.max_neighbors, rows > 0 ? scratch.list.fault : nullptr};
-  const auto launch = [&](const Backend& on) {
-    if (rows > 0) fill_cells(on, input, radius, scratch);
-    return write_list(on, request, target, [&](const auto& pass) {
-      if (filtered) return filtered(on, search, pass);
-      run_pass(on, search, KeepAll{}, pass);
-    });
-  };
-  // A filter's state is no part of a signature.
-  if (target.growing != nullptr || filtered || options.max_neighbors) return launch(backend);
-
-  launch_or_replay(
-      backend, Access::workspace(backend).launches(),
-      signature_of_systems(input) + signature_of(radius, options.half, only_nearest, target.spans),
-      [&](const Backend& on) { static_cast<void>(launch(on)); });
-  return {request.source, target.spans.offsets.data() + rows, target.spans.ids.size()};
+  const auto scratch = take_cells(backend, input, kept);
+  const CellSearch<T, D> search{
+      scratch.list, radius, square, {true, options.half}, kept != nullptr};
+  const ListRequest request{rows, options.max_neighbors, nullptr,
+                            rows > 0 ? scratch.list.fault : nullptr,
+                            kept != nullptr ? kept->faults : query_faults(backend).record()};
+  if (rows > 0) fill_cells(backend, input, radius, scratch);
+  return write_list(backend, request, target, [&](const auto& pass) {
+    if (filtered) return filtered(backend, search, pass);
+    run_pass(backend, search, KeepAll{}, pass);
+  });
 }
 
 #define MORTREE_INSTANTIATE_CELL_LIST(Backend, Shape, T, D)                             \
   template CsrStatus<Backend> run_cell_list(                                            \
       const Backend&, const Systems<T, D, Backend::Memory>&, T, const NeighborOptions&, \
-      const ListTarget<T, D, Backend>&, const FilteredPass<CellSearch<T, D>, Backend>&, bool);
+      const ListTarget<T, D, Backend>&, const FilteredPass<CellSearch<T, D>, Backend>&, \
+      KeptCells<T, D>*);
 
 }  // namespace mortree::detail

@@ -183,7 +183,7 @@ void launch_nearest(const Cuda& backend, const FindRow<Vec<T, D>, Cuda>& job) {
     }
   }
   const auto groups = static_cast<unsigned>((job.queries.size() + 31) / 32);
-  kernel<<<groups, 32, bytes, backend.stream()>>>(job);
+  kernel<<<groups, 32, bytes, stream_of(backend)>>>(job);
   check_launch("find_group_rows");
 }
 

@@ -84,7 +84,7 @@ class PacketNearest {
 
     const bool is_part = slots.begin > 0 || end < tree.size();
     T widest = infinity<T>();
-    traverse_nearest_first(
+    walk_nearest_first(
         tree, widest,
         [&](Index node, const Box<T, D>& box) {
           if (is_part && lies_outside(tree, node, slots)) return infinity<T>();

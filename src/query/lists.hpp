@@ -46,12 +46,17 @@ TreeSearch<Primitive, Backend> prepare_search(const Backend& backend,
     require_size("the array of radii (one for each query)", radius.count, queries.size());
     search.radii = *radius.each;
   }
-  if (radius.combine != Combine::gather) {
-    if (!queries.are_own) throw InputError("radii combine by max or sum only in a self query");
+  if (radius.combine != Combine::gather && !queries.are_own) {
+    throw InputError("radii combine by max or sum only in a self query");
+  }
+  // A half list has each pair of the full one once, whichever of its two rows found it.
+  const bool is_folded =
+      options.half && radius.each && is_point<Primitive> && queries.size() == tree.size();
+  if (radius.combine != Combine::gather || is_folded) {
     // With one bound for all, a single large particle would make every search as wide.
     const std::size_t nodes = tree.max_nodes();
     T* node_radii = scratch_array<T>(backend, Scratch::input, nodes);
-    reduce_nodes(backend, view.nodes, nodes, SpanOn<T, Backend>(node_radii, nodes),
+    reduce_nodes(backend, tree, SpanOn<T, Backend>(node_radii, nodes),
                  RadiusOfSlot<T>{search.radii, search.names}, Greater{});
     search.node_radii = node_radii;
     search.sums_radii = radius.combine == Combine::sum;
@@ -67,12 +72,9 @@ CsrStatus<Backend> run_neighbors(
     const QueryPoints<Primitive, Backend>& queries, const RadiusFor<Primitive, Backend>& radius,
     const NeighborOptions& options, const TargetFor<Primitive, Backend>& target,
     const FilteredPass<TreeSearch<Primitive, Backend>, Backend>& filtered) {
-  if (!is_point<Primitive>) refuse_displacements(target);
   const auto lock = lock_scratch(backend);
   const auto search = prepare_search(backend, tree, queries, radius, options);
-  const ListRequest<Backend> request{{&Access::storage(tree), 0, search.queries.fault != nullptr},
-                                     queries.size(),
-                                     options.max_neighbors};
+  const ListRequest request{queries.size(), options.max_neighbors, &Access::storage(tree).faults()};
   return write_list(backend, request, target, [&](const auto& pass) {
     if (filtered) return filtered(backend, search, pass);
     run_pass(backend, search, KeepAll{}, pass);

@@ -39,7 +39,7 @@ struct CheckQueryStarts {
   const Index* starts;
   std::size_t system_count;
   Index query_count;
-  std::uint64_t* fault;
+  FaultRecord* fault;
 
   MORTREE_HOST_DEVICE void operator()(Index system) const {
     if (!has_good_range(starts, system_count, system, query_count)) {
@@ -66,7 +66,8 @@ QueryPoints<Primitive, Backend> in_tree_order(const Backend& backend,
   const auto pairs = stage_scratch(backend, lay_out);
   for_each(backend, size,
            FindQueryKey<ScalarOf<Primitive>, Primitive::dimensions, Backend>{
-               {view.nodes, nullptr, nullptr, nullptr, view.header, view.domain},
+               {view.nodes, nullptr, nullptr, nullptr, view.header, view.domain, view.domain_serial,
+                view.faults},
                {queries.points, queries.starts, nullptr, false, false},
                pairs});
   const int bits = highest_bit(tree.capacity() | 1) + 1;

@@ -1,125 +1,13 @@
 #pragma once
 
-#include <mortree/verlet.hpp>
-
-#include "backend/launch_cache.hpp"
-#include "build/systems.hpp"
+#include "backend/launch_if.hpp"
 #include "instantiate.hpp"
 #include "query/radius.hpp"
+#include "query/verlet_steps.hpp"
 
 // An update copies the input and asks whether the list is stale. A rebuild reads only those copies,
 // so it is the same launches every time, behind one condition.
 namespace mortree::detail {
-
-template <class T, int D, class Memory>
-struct FollowCell {
-  PrepareSystem<T, D, Memory> prepare;
-  Cell<T, D>* cells;
-  const Cell<T, D>* built_cells;
-  VerletState* state;
-  T cutoff;
-
-  MORTREE_HOST_DEVICE void operator()(Index system) const {
-    prepare(system);
-    const Cell<T, D> cell = cells[system] = prepare.input.cell_of(system);
-    const Lattice<T, D>& lattice = prepare.systems[system].lattice;
-    const bool is_good = (lattice.half_height < infinity<T>()) == (cell.periodic != Vec<bool, D>{});
-    const bool is_in_reach = lattice.shifts_near({}, lattice.steps_for(cutoff)).is_searchable();
-    if (!is_good || !is_in_reach || cell.periodic != built_cells[system].periodic)
-      state->is_stale = 1;
-  }
-};
-
-/// A change of cell is a linear map. Undoing it stretches a pair by a bounded factor, and what is
-/// left of each point's motion is compared with the skin.
-template <class T, int D, class Memory>
-struct FollowPoint {
-  Points<T, D, Memory> input;
-  Vec<T, D>* positions;
-  const Vec<T, D>* built_positions;
-  System<T, D>* systems;  ///< Null for one system in open space.
-  const Index* system_of;
-  const Cell<T, D>* built_cells;
-  VerletState* state;
-  T cutoff, skin;
-
-  MORTREE_HOST_DEVICE void operator()(Index id) const {
-    const Vec<T, D> point = positions[id] = input[id];
-    Vec<T, D> motion = point - built_positions[id];
-    T allowed = skin - 2 * rounding_bound<T>() * lesser(cutoff + skin, 4 * coordinate_limit<T>());
-    bool is_placed = within_limit(point);
-    if (systems != nullptr && is_placed) {
-      const Index system = system_of != nullptr ? system_of[id] : 0;
-      auto site = Site<T, D>::in_open_space(point);
-      is_placed = site.enter(systems + system);
-      if (site.wraps != 0) atomic_max(&systems[system].wraps, site.wraps);
-      allowed -= unstrain(site, built_cells[system], built_positions[id], motion);
-    }
-    const bool is_near = is_placed && 2 * root(length_squared(motion)) < allowed;
-    if (!is_near) store_relaxed(&state->is_stale, 1);
-  }
-
-  /// Takes `motion` into the cell as it was built, less whole cells. Returns what that costs of
-  /// the skin.
-  MORTREE_HOST_DEVICE T unstrain(const Site<T, D>& site, const Cell<T, D>& built,
-                                 const Vec<T, D>& built_position, Vec<T, D>& motion) const {
-    const Lattice<T, D>& lattice = site.system->lattice;
-    const Vec<T, D> now = lattice.fractions(site.origin.given);
-    const Vec<T, D> then = lattice.fractions(built_position);
-    T strain = 0;
-    Vec<T, D> cells{};
-    for (int axis = 0; axis < D; ++axis) {
-      if (lattice.lengths[axis] == 0) continue;
-      const Vec<T, D> change = built.vectors[axis] - lattice.vectors[axis];
-      strain += root(length_squared(change)) * lattice.steps_per_length[axis];
-      motion = motion + change * now[axis];
-      cells[axis] = std::fabs(now[axis]) + std::fabs(then[axis]) + 2;
-    }
-    const Vec<T, D> jumps = lattice.fractions(motion);
-    for (int axis = 0; axis < D; ++axis) {
-      if (lattice.lengths[axis] != 0)
-        motion = motion - built.vectors[axis] * std::rint(jumps[axis]);
-    }
-    return (strain > 0 ? strain * cutoff : 0) + 4 * lattice.margin(site.origin.given, cells);
-  }
-};
-
-template <class T, int D>
-struct KeepBuilt {
-  const Vec<T, D>* positions;
-  Vec<T, D>* built_positions;
-  const Cell<T, D>* cells;
-  Cell<T, D>* built_cells;
-  std::size_t size, cell_count;
-
-  MORTREE_HOST_DEVICE void operator()(Index i) const {
-    if (static_cast<std::size_t>(i) < size) built_positions[i] = positions[i];
-    if (static_cast<std::size_t>(i) < cell_count) built_cells[i] = cells[i];
-  }
-};
-
-struct CloseRebuild {
-  VerletState* state;
-  const Offset* total;
-  Offset capacity;
-
-  MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
-    if (*total < 0) state->fault = greater(state->fault, static_cast<std::uint64_t>(-*total));
-    state->most_needed = greater(state->most_needed, *total);
-    state->is_stale = *total < 0 || *total > capacity ? 1 : 0;
-    ++state->rebuilds;
-  }
-};
-
-struct FindSystemOf {
-  const Index* starts;
-  Index system_count;
-  Index* system_of;
-
-  MORTREE_HOST_DEVICE void operator()(Index id) const {
-    system_of[id] = system_at(starts, system_count, id);
-  }
-};
 
 inline std::size_t with_headroom(Offset pairs) {
   return static_cast<std::size_t>(pairs + pairs / 4) + 1024;
@@ -127,14 +15,18 @@ inline std::size_t with_headroom(Offset pairs) {
 
 template <class T, int D, class Backend>
 VerletCore<T, D, Backend>::VerletCore(const Backend& backend, const Input& input, T cutoff, T skin,
-                                      const VerletOptions& options, Filtered filtered)
+                                      const VerletOptions& options,
+                                      VerletFilter<T, D, Backend> filter)
     : cutoff_(cutoff),
       skin_(skin),
       half_(options.half),
       is_periodic_(input.is_periodic()),
-      filtered_(std::move(filtered)) {
+      filter_(std::move(filter)),
+      faults_(backend, {"point", sizeof(T)}),
+      cell_list_{faults_.record()} {
   checked_square("the cutoff", cutoff);
   checked_square("the skin", skin);
+  check_systems(input);
   const auto size = static_cast<std::size_t>(checked_count(input.size(), "points"));
   const auto cleared = [&](auto& buffer, std::size_t count) {
     buffer = {backend, count};
@@ -149,11 +41,6 @@ VerletCore<T, D, Backend>::VerletCore(const Backend& backend, const Input& input
   cleared(built_cells_, systems);
   cleared(systems_, systems);
   cleared(offsets_, size + 1);
-
-  // Counting also checks the input.
-  const Offset pairs = run_cell_list(backend, input, cutoff_ + skin_, {half_},
-                                     ListTarget<T, D, Backend>({offsets_}), filtered_, true)
-                           .needed(backend);
   if (input.is_batch()) {
     cleared(starts_, input.starts.size());
     cleared(system_of_, size);
@@ -162,7 +49,10 @@ VerletCore<T, D, Backend>::VerletCore(const Backend& backend, const Input& input
              FindSystemOf{starts_.data(), static_cast<Index>(systems), system_of_.data()});
   }
   follow(backend, input, false);
-  reserve(backend, with_headroom(pairs));
+  rebuild_with_room(backend, /*counts=*/false);
+  check(backend);
+  if (ids_.size() == 0) reserve(backend, with_headroom(0));
+  judge_with_room(backend);
 }
 
 template <class T, int D, class Backend>
@@ -179,7 +69,7 @@ void VerletCore<T, D, Backend>::follow(const Backend& backend, const Input& inpu
   using Memory = typename Backend::Memory;
   VerletState* state = state_.data();
   const PrepareSystem<T, D, Memory> prepare{
-      input, {nullptr, nullptr, input.size()}, systems_.data(), &state->fault, keeps_starts};
+      input, {nullptr, nullptr, input.size()}, systems_.data(), faults_.record(), keeps_starts};
   for_each(backend, systems_.size(),
            FollowCell<T, D, Memory>{prepare, cells_.data(), built_cells_.data(), state, cutoff_});
   for_each(backend, input.size(),
@@ -189,22 +79,83 @@ void VerletCore<T, D, Backend>::follow(const Backend& backend, const Input& inpu
 }
 
 template <class T, int D, class Backend>
-void VerletCore<T, D, Backend>::rebuild(const Backend& backend) {
+void VerletCore<T, D, Backend>::rebuild(const Backend& backend, bool counts) {
   const std::size_t size = positions_.size();
+  const bool has_filter = filter_.judge != nullptr;
   for_each(backend, greater(size, cells_.size()),
            KeepBuilt<T, D>{positions_.data(), built_positions_.data(), cells_.data(),
                            built_cells_.data(), size, cells_.size()});
-  static_cast<void>(run_cell_list(backend, own_input(), cutoff_ + skin_, {half_},
-                                  ListTarget<T, D, Backend>({offsets_, ids_}), filtered_, true));
-  for_each(backend, 1,
-           CloseRebuild{state_.data(), offsets_.data() + size, static_cast<Offset>(ids_.size())});
+  const CloseRebuild close{state_.data(),
+                           offsets_.data(),
+                           static_cast<Index>(size),
+                           ids_.data(),
+                           static_cast<Offset>(ids_.size()),
+                           has_filter,
+                           counts};
+  try {
+    static_cast<void>(run_cell_list(
+        backend, own_input(), cutoff_ + skin_, {half_}, ListTarget<T, D, Backend>({offsets_, ids_}),
+        has_filter ? filter_.for_rebuilds(state_.data(), cutoff_) : nullptr, &cell_list_));
+  } catch (...) {
+    // On the CPU, bad input or the filter has thrown, and the list is half written.
+    if constexpr (std::is_same_v<Backend, Cpu>) {
+      offsets_.data()[size] = -1;
+      close(0);
+    }
+    throw;
+  }
+  for_each(backend, 1, close);
 }
 
 template <class T, int D, class Backend>
-void VerletCore<T, D, Backend>::rebuild_if_stale(const Backend& backend) {
-  launch_or_replay(backend, launches_, {}, [&](const Backend& on) {
-    launch_if(on, &state_.data()->is_stale, [&](const Backend& inner) { rebuild(inner); });
-  });
+void VerletCore<T, D, Backend>::rebuild_with_room(const Backend& backend, bool counts) {
+  rebuild(backend, counts);
+  const VerletState state = download(backend, state_.data());
+  if (state.fits()) return;
+  grow_ids(backend, with_headroom(state.total));
+  rebuild(backend, /*counts=*/false);
+}
+
+template <class T, int D, class Backend>
+void VerletCore<T, D, Backend>::judge(const Backend& backend) {
+  if (filter_.judge) filter_.judge(backend, view().rows);
+}
+
+template <class T, int D, class Backend>
+void VerletCore<T, D, Backend>::judge_with_room(const Backend& backend) {
+  if (!filter_.judge || download(backend, state_.data()).searched_rows == 0) return;
+  judge(backend);
+  const VerletState state = download(backend, state_.data());
+  if (state.most_verdicts <= Offset{32} * state.verdict_words) return;
+  grow_verdicts(backend, static_cast<std::size_t>(state.most_verdicts / 24) + 1);
+  judge(backend);
+}
+
+/// Leaves the list to be rebuilt and judged.
+template <class T, int D, class Backend>
+void VerletCore<T, D, Backend>::grow_ids(const Backend& backend, std::size_t capacity) {
+  // Growing by half bounds the outgrown arrays by twice the newest.
+  Buffer<Index, Backend> larger(backend, greater(capacity, is_in_graph_ ? ids_.size() * 3 / 2 : 0));
+  // A graph cannot grow the verdicts, so it has room for 512 pairs a row, or 16 times the mean.
+  if (filter_.judge && !std::is_same_v<Backend, Cpu>) {
+    grow_verdicts(backend, greater<std::size_t>(
+                               16, capacity / 2 / greater<std::size_t>(1, positions_.size())));
+  }
+  if (is_in_graph_) outgrown_ids_.push_back(std::move(ids_));
+  is_in_graph_ = false;
+  ids_ = std::move(larger);
+}
+
+template <class T, int D, class Backend>
+void VerletCore<T, D, Backend>::grow_verdicts(const Backend& backend, std::size_t words) {
+  VerletState state = download(backend, state_.data());
+  words = lesser<std::size_t>(words, max_count / 32);
+  if (words <= static_cast<std::size_t>(state.verdict_words)) return;
+  Buffer<std::uint32_t, Backend> larger(backend, words * positions_.size());
+  state.verdicts = larger.data();
+  state.verdict_words = static_cast<Index>(words);
+  upload_bytes(backend, state_.data(), &state, sizeof(state));
+  verdicts_ = std::move(larger);
 }
 
 template <class T, int D, class Backend>
@@ -218,15 +169,19 @@ void VerletCore<T, D, Backend>::update(const Backend& backend, const Input& inpu
         "with as many systems");
   }
   const auto lock = lock_scratch(backend);
-  // The CPU has thrown the last update's fault already.
-  if constexpr (std::is_same_v<Backend, Cpu>) state_.data()->fault = 0;
+  faults_.route_to(backend);
   follow(backend, input, true);
-  rebuild_if_stale(backend);
-  if constexpr (std::is_same_v<Backend, Cpu>) {
-    const Offset needed = offsets_.data()[positions_.size()];
-    if (needed > static_cast<Offset>(ids_.size())) reserve(backend, with_headroom(needed));
-    check(backend);
+  if (is_capturing(backend)) {
+    is_in_graph_ = true;
+    launch_if(backend, &state_.data()->is_stale,
+              [&](const Backend& branch) { rebuild(branch, /*counts=*/true); });
+    return judge(backend);
   }
+  // A stream has no conditions, and a wait costs far less than a rebuild's launches.
+  const VerletState state = download(backend, state_.data());
+  if (state.is_stale != 0 || !state.fits()) rebuild_with_room(backend, state.is_stale != 0);
+  judge_with_room(backend);
+  if constexpr (std::is_same_v<Backend, Cpu>) faults_.throw_own();
 }
 
 template <class T, int D, class Backend>
@@ -234,25 +189,19 @@ void VerletCore<T, D, Backend>::reserve(const Backend& backend, std::size_t capa
   static_cast<void>(view());
   if (capacity <= ids_.size()) return;
   const auto lock = lock_scratch(backend);
-  VerletState state = download(backend, state_.data());
-  ids_ = {backend, capacity};
-  launches_ = {};
-  // This rebuild is not an update's, so it does not count.
-  state = {1, state.rebuilds - 1, 0, state.fault};
-  upload_bytes(backend, state_.data(), &state, sizeof(state));
-  rebuild_if_stale(backend);
-  backend.synchronize();
+  faults_.route_to(backend);
+  wait(backend);
+  grow_ids(backend, capacity);
+  rebuild(backend, /*counts=*/false);
+  judge_with_room(backend);
+  wait(backend);
 }
 
 template <class T, int D, class Backend>
 VerletState VerletCore<T, D, Backend>::check(const Backend& backend) const {
-  const Offset capacity = view().capacity;
-  const VerletState state = download(backend, state_.data());
-  if (state.fault == 0 && state.most_needed <= capacity) return state;
-  const VerletState reported{state.is_stale, state.rebuilds, 0, 0};
-  upload_bytes(backend, state_.data(), &reported, sizeof(reported));
-  if (state.fault != 0) throw_fault(state.fault, {0, 0, sizeof(T), "point"});
-  throw BufferTooSmall(state.most_needed, capacity);
+  const VerletState state = download(backend, view().rows.state);
+  faults_.throw_any(backend);
+  return state;
 }
 
 template <class T, int D, class Backend>
@@ -262,15 +211,18 @@ VerletView<T, D> VerletCore<T, D, Backend>::view() const {
   if (is_periodic_) {
     domain = {systems_.data(), system_of_.data(), nullptr, static_cast<Index>(systems_.size())};
   }
-  return {offsets_.data(),
-          ids_.data(),
-          static_cast<Offset>(ids_.size()),
-          static_cast<Index>(positions_.size()),
-          positions_.data(),
-          domain,
-          cutoff_,
-          largest_square(cutoff_),
-          half_};
+  const T reach = cutoff_ + skin_;
+  const CellSearch<T, D> cells{cell_list_.list, reach, largest_square(reach), {true, half_}, true};
+  return {
+      offsets_.data(),
+      {ids_.data(), state_.data(), faults_.record()},
+      static_cast<Offset>(ids_.size()),
+      static_cast<Index>(positions_.size()),
+      positions_.data(),
+      cutoff_,
+      half_,
+      {state_.data(), faults_.record(), offsets_.data(), positions_.data(), built_positions_.data(),
+       domain, cutoff_, largest_square(cutoff_), cells, filter_.judge != nullptr}};
 }
 
 #define MORTREE_INSTANTIATE_VERLET(Backend, Shape, T, D) template class VerletCore<T, D, Backend>;

@@ -43,30 +43,37 @@ void refuse_displacements(const ListTarget<T, D, Backend>& target) {
   const auto* growing = target.growing;
   if (growing != nullptr ? growing->keeps(Store::displacements) || growing->keeps(Store::shifts)
                          : !target.spans.displacements.empty() || !target.spans.shifts.empty()) {
-    throw InputError("only neighbour lists between points have displacements and shifts");
+    throw InputError("only neighbour lists have displacements and shifts");
   }
 }
 
-template <class Backend>
 struct ListRequest {
-  ListSource<Backend> source;
   std::size_t rows;
   std::optional<Index> most = {};
-  const std::uint64_t* fault = nullptr;  ///< Of a source with no tree.
+  const FaultSlot* tree_faults = nullptr;
+  /// For a list with no tree: what its own stages found, and where that has to go.
+  const FaultRecord* found = nullptr;
+  FaultRecord* faults = nullptr;
 };
 
-struct FaultIntoTotal {
-  const std::uint64_t* fault;
+/// The negative total tells a kernel that reads the list.
+template <class T>
+struct ForwardFault {
+  const FaultRecord* found;
+  FaultRecord* faults;
   Offset* total;
 
   MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
-    if (*fault != 0) *total = -static_cast<Offset>(*fault);
+    if (found->word == 0) return;
+    *total = -1;
+    report_first<unsigned char>(faults, found->word,
+                                [](unsigned char& bytes) { bytes = sizeof(T); });
   }
 };
 
 /// Calls `run(ListPass)` to count, and again to fill.
 template <class T, int D, class Backend, class Run>
-CsrStatus<Backend> write_list(const Backend& backend, const ListRequest<Backend>& request,
+CsrStatus<Backend> write_list(const Backend& backend, const ListRequest& request,
                               const ListTarget<T, D, Backend>& target, const Run& run) {
   using Pass = ListPass<T, D, typename Backend::Memory>;
   const Offset most = request.most ? *request.most : std::numeric_limits<Offset>::max();
@@ -86,8 +93,10 @@ CsrStatus<Backend> write_list(const Backend& backend, const ListRequest<Backend>
   if (rows == 0) zero_bytes(backend, total, sizeof(Offset));
   if (rows > 0) run(Pass{{list.offsets, {}, {}, {}, {}, list.counts}, most, nullptr});
   inclusive_scan(backend, list.offsets, list.offsets);
-  if (request.fault != nullptr) for_each(backend, 1, FaultIntoTotal{request.fault, total});
-  const CsrStatus<Backend> status(request.source, total, list.ids.size());
+  if (request.found != nullptr) {
+    for_each(backend, 1, ForwardFault<T>{request.found, request.faults, total});
+  }
+  const CsrStatus<Backend> status(total, list.ids.size(), request.tree_faults);
 
   // The CPU has finished, so it need not leave a fault for later.
   if (growing != nullptr || std::is_same_v<Backend, Cpu>) {
@@ -162,7 +171,7 @@ CsrStatus<Backend> write_rows(const Backend& backend, const TreeStorage<Backend>
                               const ListTarget<T, D, Backend>& target) {
   using Pass = ListPass<T, D, typename Backend::Memory>;
   refuse_displacements(target);
-  return write_list(backend, {{&tree, 0}, rows}, target,
+  return write_list(backend, {rows, {}, &tree.faults()}, target,
                     [&](const Pass& pass) { walk_rows(backend, search, rows, pass); });
 }
 

@@ -122,7 +122,8 @@ void launch(const Cuda& backend, const MeshJob& job, std::size_t count) {
       blocks_per_multiprocessor * static_cast<std::size_t>(Access::multiprocessors(backend));
   const auto blocks =
       static_cast<unsigned>(std::min(count / (threads / 32 * claim_size) + 1, resident));
-  trace_mesh<<<blocks, threads, 0, backend.stream()>>>(job, static_cast<unsigned>(count), claimed);
+  trace_mesh<<<blocks, threads, 0, stream_of(backend)>>>(job, static_cast<unsigned>(count),
+                                                         claimed);
   check_launch("trace_mesh");
 }
 

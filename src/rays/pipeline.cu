@@ -20,6 +20,8 @@ constexpr unsigned survey_threads = 256;
 constexpr unsigned cluster_threads = 64;
 constexpr unsigned draft_threads = 128;
 
+__device__ Generation device_changes;
+
 template <class T, class Item>
 __global__ void __launch_bounds__(survey_threads)
     survey_items(unsigned count, Item item, Survey<T>* surveys) {
@@ -171,10 +173,10 @@ template <class T, class Item>
 void survey_all(const Cuda& backend, std::size_t count, const Item& item,
                 const CloseSurvey<T>& close) {
   const auto blocks = static_cast<unsigned>(std::min(count / survey_threads + 1, most_surveys));
-  survey_items<<<blocks, survey_threads, 0, backend.stream()>>>(static_cast<unsigned>(count), item,
-                                                                close.references.surveys);
+  survey_items<<<blocks, survey_threads, 0, stream_of(backend)>>>(static_cast<unsigned>(count),
+                                                                  item, close.references.surveys);
   check_launch("survey_items");
-  close_survey<<<1, survey_threads, 0, backend.stream()>>>(blocks, close);
+  close_survey<<<1, survey_threads, 0, stream_of(backend)>>>(blocks, close);
   check_launch("close_survey");
 }
 
@@ -184,7 +186,7 @@ void merge_clusters(const Cuda& backend, const ClusterJob<T>& job, std::size_t m
   const int nodes_each = max_leaves > 262144 ? 32 : 16;
   const std::size_t warps = 2 * max_leaves / static_cast<std::size_t>(nodes_each) + 1;
   const auto blocks = static_cast<unsigned>(warps / (cluster_threads / 32) + 1);
-  climb_clusters<<<blocks, cluster_threads, 0, backend.stream()>>>(job, nodes_each);
+  climb_clusters<<<blocks, cluster_threads, 0, stream_of(backend)>>>(job, nodes_each);
   check_launch("climb_clusters");
 }
 
@@ -199,9 +201,15 @@ void open_drafts(const Cuda& backend, const Source& source, const Drafts& drafts
   const auto blocks =
       std::min(max_drafts / (8 * draft_threads) + 1,
                static_cast<std::size_t>(resident * Access::multiprocessors(backend)));
-  open_sprouts<<<static_cast<unsigned>(blocks), draft_threads, 0, backend.stream()>>>(
+  open_sprouts<<<static_cast<unsigned>(blocks), draft_threads, 0, stream_of(backend)>>>(
       source, drafts, static_cast<unsigned>(max_drafts));
   check_launch("open_sprouts");
+}
+
+Generation* ray_tree_changes(const Cuda& /*backend*/) {
+  void* address = nullptr;
+  check_cuda(cudaGetSymbolAddress(&address, device_changes), "finding the count of changes");
+  return static_cast<Generation*>(address);
 }
 
 MORTREE_EACH_RAY_PRIMITIVE(MORTREE_INSTANTIATE_RAY_BUILD, Cuda)

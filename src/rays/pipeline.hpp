@@ -1,6 +1,5 @@
 #pragma once
 
-#include "backend/launch_cache.hpp"
 #include "rays/refit.hpp"
 #include "rays/scratch.hpp"
 
@@ -93,15 +92,15 @@ void RayStorage<Primitive, Backend>::rebuild(const Backend& backend, const Input
   const auto scratch =
       build_scratch<T>(backend, size, max_references<Primitive>(size, quality_), quality_);
   size_ = size;
-  launch_or_replay(backend, launches_, signature_of(input, true), [&](const Backend& target) {
-    make_references(target, input, scratch.references, scratch.capacity, arrays_.header);
-    if (size == 0) return;
-    build_nodes(target, radix_, quality_, scratch, arrays_);
-    run_stage(target, scratch.capacity,
+  faults_.route_to(backend);
+  make_references(backend, input, scratch.references, scratch.capacity, arrays_);
+  if (size > 0) {
+    build_nodes(backend, radix_, quality_, scratch, arrays_);
+    run_stage(backend, scratch.capacity,
               FillSlots<Input>{input, arrays_, scratch.drafts.slot_references,
                                radix_.view().permutation, scratch.references.owners});
-  });
-  if constexpr (std::is_same_v<Backend, Cpu>) read_header(backend);
+  }
+  if constexpr (std::is_same_v<Backend, Cpu>) faults_.throw_own();
 }
 
 template <class Primitive, class Backend>
@@ -115,13 +114,12 @@ void RayStorage<Primitive, Backend>::refit(const Backend& backend, const Input& 
     return RefitJob<Input>{input, tree, arena.take<Box<T, 3>>(slots), arena.take<Box<T, 3>>(nodes),
                            arena.take<Index>(nodes)};
   });
-  launch_or_replay(backend, launches_, signature_of(input), [&](const Backend& target) {
-    zero_bytes(target, job.arrivals, nodes * sizeof(Index));
-    run_stage(target, slots, RefitSlots<Input>{job});
-    run_stage(target, nodes,
-              RefitNodes<T>{tree, size_, job.slot_boxes, job.node_boxes, job.arrivals});
-  });
-  if constexpr (std::is_same_v<Backend, Cpu>) read_header(backend);
+  faults_.route_to(backend);
+  zero_bytes(backend, job.arrivals, nodes * sizeof(Index));
+  run_stage(backend, slots, RefitSlots<Input>{job});
+  run_stage(backend, nodes,
+            RefitNodes<T>{tree, size_, job.slot_boxes, job.node_boxes, job.arrivals});
+  if constexpr (std::is_same_v<Backend, Cpu>) faults_.throw_own();
 }
 
 #define MORTREE_INSTANTIATE_RAY_BUILD(Backend, Shape, T)                                 \

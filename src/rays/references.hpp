@@ -48,17 +48,16 @@ struct BoundPrimitive {
 template <class T>
 struct CloseSurvey {
   References<T> references;
-  WideHeader<T>* header;
+  WideArrays<T> tree;
   Index size;
 
   MORTREE_HOST_DEVICE void operator()(const Survey<T>& whole) const {
     references.surveys[0] = whole;
     *references.count = whole.fault == 0 ? size : 0;
-    *header = {{},
-               0,
-               0,
-               static_cast<std::uint64_t>(*references.count),
-               greater(header->fault, whole.fault)};
+    *tree.header = {
+        {}, 0, 0, static_cast<std::uint64_t>(*references.count), tree.header->generation};
+    tree.count_change();
+    report(tree.faults, whole.fault);
   }
 };
 
@@ -144,10 +143,10 @@ void survey_all(const Cuda& backend, std::size_t count, const Item& item,
 
 template <class Backend, class Input, class T>
 void make_references(const Backend& backend, const Input& input, const References<T>& references,
-                     std::size_t capacity, WideHeader<T>* header) {
+                     std::size_t capacity, const WideArrays<T>& tree) {
   const auto size = static_cast<Index>(input.size());
   survey_all(backend, input.size(), BoundPrimitive<Input>{input, references},
-             CloseSurvey<T>{references, header, size});
+             CloseSurvey<T>{references, tree, size});
   if constexpr (is_triangle<typename Input::Primitive>) {
     if (references.owners == nullptr || size == 0) return;
     run_stage(backend, input.size(), WishForCuts<T>{references, size});

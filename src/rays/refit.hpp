@@ -28,17 +28,16 @@ struct RefitSlots {
 
   MORTREE_HOST_DEVICE void operator()(Index index) const {
     using Slot = WideSlot<typename Input::Primitive>;
-    std::uint64_t& fault = job.tree.header->fault;
     if (!job.has_work()) {
-      // The failed rebuild's own fault, if it is still pending, says more.
-      if (index == 0 && fault == 0) fault = fault_word(Fault::nothing_to_refit);
+      if (index == 0) report_first(job.tree.faults, Fault::nothing_to_refit);
       return;
     }
+    if (index == 0) job.tree.count_change();
     if (index >= job.tree.header->slot_count) return;
     Slot& stored = static_cast<Slot*>(job.tree.slots)[index];
     const Index id = stored.id();
     const auto loaded = load(job.input, id);
-    if (loaded.fault() != Fault::none) atomic_max(&fault, fault_word(loaded.fault(), id));
+    report(job.tree.faults, loaded.fault(), id);
     // A bad primitive leaves the old one, so that no box stops being finite.
     const Slot slot =
         loaded.fault() == Fault::none ? Slot::of(loaded.primitive, id, stored.part()) : stored;

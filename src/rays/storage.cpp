@@ -3,7 +3,6 @@
 
 #include <mortree/buffer.hpp>
 
-#include "rays/fault.hpp"
 #include "rays/scratch.hpp"
 
 namespace mortree::detail {
@@ -56,43 +55,40 @@ double sah_cost_of(const std::vector<WideNode<T>>& nodes, const Box<T, 3>& bound
 
 }  // namespace
 
-void throw_ray_fault(std::uint64_t word, const char* noun, std::size_t scalar_bytes) {
-  const std::string instance =
-      "instance " + std::to_string(max_count - static_cast<Index>(word >> 8));
-  switch (static_cast<InstanceFault>(word & 0xFF)) {
-    case InstanceFault::not_finite:
-      throw InputError(instance + " has a transform that is not finite");
-    case InstanceFault::singular:
-      throw InputError(instance + " has a transform that is singular, or too nearly so to invert");
-    case InstanceFault::too_large:
-      throw InputError(instance + " reaches past the limit of " +
-                       (scalar_bytes == 4 ? "1e18 for float; use double" : "1e150 for double"));
-    case InstanceFault::no_geometry:
-      throw InputError(instance + " has a geometry index out of range");
-  }
-  TreeKind kind{};
-  kind.scalar_bytes = scalar_bytes;
-  kind.noun = noun;
-  throw_fault(word, kind);
+Generation* ray_tree_changes(const Cpu& /*backend*/) {
+  static Generation changes = 0;
+  return &changes;
 }
 
 template <class Primitive, class Backend>
 RayStorage<Primitive, Backend>::RayStorage(const Backend& backend, Quality quality,
-                                           std::size_t capacity)
+                                           std::size_t capacity, bool is_of_scene)
     : quality_(quality),
       capacity_(capacity),
-      radix_(backend, BuildOptions{radix_leaf_size(quality)}) {
+      radix_(backend, BuildOptions{radix_leaf_size(quality)}),
+      faults_(backend, {noun(static_cast<const Primitive*>(nullptr)), sizeof(T)}),
+      anchor_(std::make_shared<RayAnchor<T>>()) {
   require_within_limit(capacity);
   const std::size_t slots = max_references<Primitive>(capacity, quality);
   const auto lay_out = [&](Arena& arena) {
-    return WideArrays<T>{
-        arena.take<WideHeader<T>>(1), arena.take<WideNode<T>>(max_wide_nodes(slots)),
-        arena.take<Index>(max_wide_nodes(slots)), arena.take<WideSlot<Primitive>>(slots)};
+    return WideArrays<T>{arena.take<WideHeader<T>>(1),
+                         arena.take<WideNode<T>>(max_wide_nodes(slots)),
+                         arena.take<Index>(max_wide_nodes(slots)),
+                         arena.take<WideSlot<Primitive>>(slots),
+                         faults_.record(),
+                         is_of_scene ? nullptr : ray_tree_changes(backend)};
   };
   block_ = Allocation(Access::workspace(backend).memory(), measured_bytes(lay_out));
   Arena arena(block_.data());
   arrays_ = lay_out(arena);
   zero_bytes(backend, arrays_.header, sizeof(WideHeader<T>));
+  anchor_here();
+}
+
+template <class Primitive, class Backend>
+void RayStorage<Primitive, Backend>::anchor_here() {
+  anchor_->borrowers = std::make_unique<Borrowers>();
+  anchor_->geometry = view();
 }
 
 template <class Primitive, class Backend>
@@ -130,7 +126,7 @@ void RayStorage<Primitive, Backend>::reserve(const Backend& backend, std::size_t
     return radix_.reserve(backend, references);
   }
 
-  RayStorage larger(backend, quality_, capacity);
+  RayStorage larger(backend, quality_, capacity, from.changes == nullptr);
   larger.radix_.reserve(backend, references);
   const WideArrays<T>& to = larger.arrays_;
   const WideHeader<T> header = download(backend, from.header);
@@ -138,9 +134,13 @@ void RayStorage<Primitive, Backend>::reserve(const Backend& backend, std::size_t
   copy_bytes(backend, to.nodes, from.nodes, bytes_of(from.nodes, header.node_count));
   copy_bytes(backend, to.parents, from.parents, bytes_of(from.parents, header.node_count));
   copy_bytes(backend, to.slots, from.slots, bytes_of(view().slots, header.slot_count));
-  backend.synchronize();
+  wait(backend);
   larger.size_ = size_;
+  larger.arrays_.faults = from.faults;
+  larger.faults_ = std::move(faults_);
+  larger.anchor_ = anchor_;
   *this = std::move(larger);
+  anchor_here();
 }
 
 template <class Primitive, class Backend>
@@ -153,10 +153,7 @@ void RayStorage<Primitive, Backend>::make_room(const Backend& backend, std::size
 template <class Primitive, class Backend>
 auto RayStorage<Primitive, Backend>::read_header(const Backend& backend) const -> WideHeader<T> {
   const WideHeader<T> header = download(backend, arrays().header);
-  if (header.fault != 0) {
-    zero_bytes(backend, &arrays_.header->fault, sizeof(header.fault));
-    throw_ray_fault(header.fault, noun(static_cast<const Primitive*>(nullptr)), sizeof(T));
-  }
+  faults_.throw_any(backend);
   return header;
 }
 
@@ -176,7 +173,8 @@ template <class Primitive, class Backend>
 RayBvhView<Primitive> RayStorage<Primitive, Backend>::view() const {
   const WideArrays<T>& tree = arrays();
   return {{tree.header, tree.nodes, tree.parents},
-          static_cast<const WideSlot<Primitive>*>(tree.slots)};
+          static_cast<const WideSlot<Primitive>*>(tree.slots),
+          anchor_.get()};
 }
 
 #define MORTREE_INSTANTIATE_RAY_STORAGE(Backend, Shape, T) \

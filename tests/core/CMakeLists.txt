@@ -37,6 +37,7 @@ add_executable(mortree-tests
   ray_tree_test.cpp
   rebuild_test.cpp
   refit_test.cpp
+  repair_test.cpp
   robustness_test.cpp
   scan_test.cpp
   scene_test.cpp
@@ -45,7 +46,7 @@ add_executable(mortree-tests
 # These bring kernels of their own, so nvcc compiles them where there is one. The files above show
 # that batch calls need only a C++ compiler.
 set(kernel_tests
-  mesh_kernel_test.cpp named_values_test.cpp pair_functions_test.cpp particle_set_test.cpp
+  fault_test.cpp mesh_kernel_test.cpp named_values_test.cpp pair_functions_test.cpp particle_set_test.cpp
   ray_kernel_test.cpp search_test.cpp traverse_test.cpp user_code_test.cpp)
 target_sources(mortree-tests PRIVATE ${kernel_tests})
 if(MORTREE_CUDA)

@@ -10,7 +10,6 @@ namespace {
 using Four = Array<float, 4>;
 using CheckedView = ParticleView<Vec3f, Checks::on>;
 
-static_assert(sizeof(Field<float, Checks::off>) == sizeof(float*));
 static_assert(std::is_trivially_copyable_v<CheckedView>);
 static_assert(Name("a").hash() == 0xE40C292C, "FNV-1a, at compile time");
 
@@ -113,23 +112,25 @@ BACKEND_TEST("the most names that a set can have are all told apart") {
   CHECK_REFUSED("limit of 128 names", row_of(backend, schema.constant<int>("more", 1), 0));
 }
 
+template <class View>
 struct Blunder {
-  CheckedView p;
+  View p;
   int which;
 
   MORTREE_HOST_DEVICE void operator()(Index i) const {
     if (i != 133) return;
-    if (which == 0) p.attribute<float>("masss")[i] = 9;
-    if (which == 1) p.attribute<double>("mass")[i] = 9;
-    if (which == 2) p.attribute<Array<float, 5>>("history")(i, 4) = 9;
-    if (which == 3) p.attribute<float>("mass")[p.size()] = 9;
-    if (which == 4) p.attribute<float>("mass")[-(Offset{1} << 40)] = 9;
-    if (which == 5) p.attribute<Four>("history")(i, 4) = 9;
-    if (which == 6) fetch_add(p.array<Index>("histogram")[4], 1);
-    if (which == 7) p.attribute<float>("dt")[i] = 9;
+    if (which == 0) p.template attribute<float>("masss")[i] = 9;
+    if (which == 1) p.template attribute<double>("mass")[i] = 9;
+    if (which == 2) p.template attribute<Array<float, 5>>("history")(i, 4) = 9;
+    if (which == 3) p.template attribute<float>("mass")[p.size()] = 9;
+    if (which == 4) p.template attribute<float>("mass")[-(Offset{1} << 40)] = 9;
+    if (which == 5) p.template attribute<Four>("history")(i, 4) = 9;
+    if (which == 6) fetch_add(p.template array<Index>("histogram")[4], 1);
+    if (which == 7) p.template attribute<float>("dt")[i] = 9;
     if (which == 8) p.set_state(i, "wild");
     if (which == 9) p.kill(p.size());
-    if (which == 10) p.attribute<float>("mass")[i] += p.constant<Four>("weights", -1);
+    if (which == 10)
+      p.template attribute<float>("mass")[i] += p.template constant<Four>("weights", -1);
   }
 };
 
@@ -148,7 +149,7 @@ SMALL_BACKEND_TEST("checked mode names the blunder and the thread, and the set s
                                 "index 200 is out of range for \"kill\"",
                                 "array element -1 is out of range for \"weights\""};
   const auto blunder = [&](int which) {
-    for_each(backend, set, Blunder{set.template view<Checks::on>(), which});
+    for_each(backend, set, Blunder<CheckedView>{set.template view<Checks::on>(), which});
     set.check(backend);
   };
   for (int which = 0; which < 11; ++which) CHECK_REFUSED(causes[which], blunder(which));
@@ -159,6 +160,24 @@ SMALL_BACKEND_TEST("checked mode names the blunder and the thread, and the set s
   CHECK_SAME(set.template read<float>(backend, "mass"), std::vector<float>(200, 2));
   CHECK(same_bytes(set.template read<Four>(backend, "history"), std::vector<Four>(200)));
   CHECK_SAME(set.template read<float>(backend, "dt"), {0.5F});
+}
+
+SMALL_BACKEND_TEST("a wrong name or type is thrown with checks off too, and touches nothing") {
+  const Backend backend;
+  auto set = row_of(backend, usual_schema(), 200);
+  using View = ParticleView<Vec3f, Checks::off>;
+  const auto blunder = [&](int which) {
+    for_each(backend, 200, Blunder<View>{set.template view<Checks::off>(), which});
+    backend.synchronize();
+  };
+  CHECK_REFUSED("the name \"masss\" is not declared", blunder(0));
+  CHECK_REFUSED("\"mass\" has the type float, not double", blunder(1));
+  CHECK_REFUSED("\"history\" has the length 4, not 5", blunder(2));
+  CHECK_REFUSED("\"dt\" is a constant, not an attribute", blunder(7));
+  CHECK_REFUSED("the name \"wild\" is not declared", blunder(8));
+  CHECK_SAME(set.template read<float>(backend, "mass"), std::vector<float>(200, 2));
+  CHECK_SAME(set.template read<std::uint8_t>(backend, "state"), std::vector<std::uint8_t>(200));
+  CHECK(same_bytes(set.template read<Four>(backend, "history"), std::vector<Four>(200)));
 }
 
 template <class T>

@@ -236,19 +236,6 @@ std::string fault_in(const Backend& backend, const VerletList<T, Backend, D>& li
   return recording.fault();
 }
 
-/// Only the GPU has to be told to grow.
-template <class T, int D, class Backend>
-void update_and_grow(const Backend& backend, VerletList<T, Backend, D>& list,
-                     const Stored<Vec<T, D>, Backend>& stored) {
-  list.update(backend, stored.input());
-  try {
-    list.check(backend);
-  } catch (const BufferTooSmall& error) {
-    CHECK_FALSE(std::is_same_v<Backend, Cpu>);
-    list.reserve(backend, static_cast<std::size_t>(error.needed()));
-  }
-}
-
 template <class Point, class Backend>
 void check_random_walk(const Backend& backend, std::uint64_t seed) {
   using T = ScalarOf<Point>;
@@ -267,7 +254,7 @@ void check_random_walk(const Backend& backend, std::uint64_t seed) {
   };
   auto list = make();
   if constexpr (std::is_same_v<Point, Vec3f>) {
-    if (one_in(random, 3)) list = make(question.sieve = {3, false});
+    if (one_in(random, 2)) list = make(question.sieve = {3, one_in(random, 2)});
   }
   for (int turn = 0; turn < 12; ++turn) {
     INFO("seed ", seed, ", turn ", turn, "; ", world.name, "; ", describe(question));
@@ -275,7 +262,7 @@ void check_random_walk(const Backend& backend, std::uint64_t seed) {
     world = jiggled(random, strained(random, world, strain), step);
     if (jumps) world = scattered(random, world, 1);
     stored.replace(backend, world);
-    update_and_grow(backend, list, stored);
+    list.update(backend, stored.input());
   }
 }
 
@@ -298,8 +285,6 @@ std::vector<World> periodic_open_and_batch(Random& random) {
   return {in_cell, World{in_cell.points}, World{in_cell.points, {cube(2), cube(6)}, {0, 10, 216}}};
 }
 
-// Construction launches an update's kernels directly. An update puts them behind a conditional
-// node, which the sanitizers cannot follow.
 SMALL_BACKEND_TEST("a new Verlet list has the pairs within its cutoff") {
   const Backend backend;
   Random random(2);
@@ -310,6 +295,10 @@ SMALL_BACKEND_TEST("a new Verlet list has the pairs within its cutoff") {
     auto sums = filled<Offset>(backend, world.points.size(), unwritten);
     for_each_neighbor(backend, list, sum_into(sums, Weight{}));
     CHECK_SAME(to_host(backend, sums), weights_of(brute_force_pairs(world, {1.5})));
+    Question sieved{1.5};
+    sieved.sieve = {3, true};
+    CHECK(fault_in(backend, VerletList(backend, stored.input(), 1.5, 0.4, {}, sieved.sieve), world,
+                   sieved) == "");
   }
 }
 
@@ -335,7 +324,7 @@ BACKEND_TEST("a Verlet list rebuilds only once a point has moved half the skin")
   }
 }
 
-BACKEND_TEST("a Verlet list grows, or says what it needs, and recovers from bad input") {
+BACKEND_TEST("a Verlet list grows, and recovers from bad input") {
   const Backend backend;
   Random random(3);
   World world = fluid(random);
@@ -354,13 +343,8 @@ BACKEND_TEST("a Verlet list grows, or says what it needs, and recovers from bad 
   };
 
   const World pile = jiggled(random, {std::vector<Vec3d>(216), world.cells, {}, {}, true}, 0.3);
-  if constexpr (std::is_same_v<Backend, Cpu>) {
-    update(pile);
-  } else {
-    CHECK_FAILS(BufferTooSmall, "room for 46440", update(pile));
-    CHECK(is_empty());
-    list.reserve(backend, 46'440);
-  }
+  update(pile);
+  CHECK(list.candidates(backend) == 46'440);
   CHECK(fault_in(backend, list, pile, {1}) == "");
   CHECK(list.rebuilds(backend) == 1);
 
@@ -384,7 +368,105 @@ BACKEND_TEST("a Verlet list grows, or says what it needs, and recovers from bad 
   CHECK(fault_in(backend, list, world, {1}) == "");
 }
 
+struct IsOther {
+  template <class PairType>
+  MORTREE_HOST_DEVICE bool operator()(const PairType& pair) const {
+    return pair.i != pair.j;
+  }
+};
+
+struct One {
+  template <class PairType>
+  MORTREE_HOST_DEVICE Index operator()(const PairType& /*pair*/) const {
+    return 1;
+  }
+};
+
+BACKEND_TEST("a Verlet list's filter is asked about a point's own images, in 3D and 2D") {
+  const Backend backend;
+  auto counts = filled<Index>(backend, 2);
+  const auto solid = to_backend(backend, std::vector<Vec3f>{{0, 0, 0}, {0.5F, 0.5F, 0.5F}});
+  const VerletList list(backend, periodic(points(solid), orthogonal_cell(Vec3f{1, 1, 1})), 1.1, 0.2,
+                        {}, IsOther{});
+  for_each_neighbor(backend, list, sum_into(counts, One{}));
+  CHECK_SAME(to_host(backend, counts), {8, 8});
+
+  const auto flat = to_backend(backend, std::vector<Vec2f>{{0, 0}, {0.5F, 0.5F}});
+  const VerletList square(backend, periodic(points(flat), orthogonal_cell(Vec2f{1, 1})), 1.1F,
+                          0.2F);
+  for_each_neighbor(backend, square, sum_into(counts, One{}));
+  CHECK_SAME(to_host(backend, counts), {8, 8});
+}
+
 #ifdef __CUDACC__
+struct VisitVerletRow {
+  VerletView<float, 3> list;
+  Record<float, 3> record;
+
+  __device__ void operator()(Index i) const { list.for_each_neighbor(i, record); }
+};
+
+struct Push {
+  __device__ Vec3f operator()(const Pair<float, 3>& pair) const {
+    return pair.displacement / (0.1F + pair.distance_squared);
+  }
+};
+
+GPU_TEST("a captured Verlet list that runs out of room gives the same pairs, in the same order") {
+  const Stream stream(cudaStreamDefault);
+  const Cuda gpu(stream.get());
+  Random random(6);
+  const auto cloud = [&](const World& like, double reach) {
+    return jiggled(random, {std::vector<Vec3d>(600), like.cells, like.starts}, reach);
+  };
+  const World kinds[] = {{}, {{}, {cube(30)}}, {{}, {cube(2), cube(30)}, {0, 4, 600}}};
+  for (const World& kind : kinds) {
+    for (const Index period : {0, 3}) {
+      INFO("cells ", kind.cells.size(), ", sieve ", period);
+      Question question{1.25, {/*half=*/kind.cells.size() == 1}};
+      question.sieve = {period, false};
+      Stored<Vec3f, Cuda> stored(gpu, cloud(kind, 15));
+      const auto make = [&] {
+        const VerletOptions options{question.options.half};
+        return period == 0 ? VerletList(gpu, stored.input(), 1.25F, 0.4F, options)
+                           : VerletList(gpu, stored.input(), 1.25F, 0.4F, options, question.sieve);
+      };
+      auto list = make();
+      const auto view = list.view();
+      Recording<Vec3f, Cuda> recording(gpu, 600, 100'000);
+      auto pushes = filled<Vec3f>(gpu, 600), roomy_pushes = filled<Vec3f>(gpu, 600);
+      const Graph step(gpu, [&] {
+        list.update(gpu, stored.input());
+        for_each(gpu, 600, VisitVerletRow{view, recording.function()});
+        for_each_neighbor(gpu, list, sum_into(pushes, Push{}));
+      });
+      const auto check_step = [&](const World& world) {
+        stored.replace(gpu, world);
+        recording.expect(brute_force_pairs(world, question));
+        step.replay();
+        CHECK(recording.fault() == "");
+      };
+
+      const World dense = cloud(kind, 2.5);
+      check_step(dense);
+      CHECK(list.candidates(gpu) > static_cast<Offset>(list.capacity()));
+      for_each_neighbor(gpu, make(), sum_into(roomy_pushes, Push{}));
+      CHECK_SAME(to_host(gpu, pushes), to_host(gpu, roomy_pushes));
+      check_step(jiggled(random, dense, 0.05));
+      CHECK(list.rebuilds(gpu) == 1);
+      const auto read_bare = [=] __device__(Index i) {
+        static_cast<void>(view.ids[view.offsets[i]]);
+      };
+      CHECK_FAILS(BufferTooSmall, "bare ids", for_each(gpu, 1, read_bare); gpu.synchronize());
+
+      // An update on the stream grows the list, and the old graph and view stay right.
+      list.update(gpu, stored.input());
+      CHECK(list.candidates(gpu) <= static_cast<Offset>(list.capacity()));
+      for (const double reach : {3.0, 15.0}) check_step(cloud(kind, reach));
+    }
+  }
+}
+
 GPU_TEST("G3: a captured Verlet update decides on the device whether to rebuild") {
   const Stream stream(cudaStreamDefault);
   const Cuda gpu(stream.get());

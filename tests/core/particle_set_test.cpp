@@ -1,6 +1,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <utility>
 
 #include "support/check.hpp"
 #include "support/clouds.hpp"
@@ -110,10 +111,13 @@ void live_one_step(const Backend& backend, Set<Backend>& set) {
 struct World {
   std::vector<Creature> ever;
   std::vector<ParticleId> living;
+  std::vector<Creature> waiting;
+  std::size_t rows = 0;  ///< Up to the last that waits.
 
   /// Takes the parents in the order of `living`. Returns the capacity that the step needs.
   std::size_t step(Index step, std::size_t capacity) {
-    std::vector<Creature> newborn;
+    std::vector<Creature> newborn = std::exchange(waiting, {});
+    const std::size_t rows_before = newborn.empty() ? living.size() : rows - newborn.size();
     std::vector<ParticleId> survivors;
     for (const ParticleId id : living) {
       Creature& creature = Span(ever)[id];
@@ -128,9 +132,9 @@ struct World {
         newborn.back().tag[k] = static_cast<std::uint8_t>(step);
       }
     }
-    const std::size_t needed = living.size() + newborn.size();
+    const std::size_t needed = rows = rows_before + newborn.size();
     living = survivors;
-    if (needed > capacity) return needed;
+    if (needed > capacity) waiting = std::exchange(newborn, {});
     for (const Creature& creature : newborn) {
       living.push_back(static_cast<ParticleId>(ever.size()));
       ever.push_back(creature);
@@ -212,7 +216,8 @@ void compare_with_model(std::size_t count, Index steps, bool is_periodic) {
     }
     if (step % 50 == 0) validate(backend, set.tree());
     if (reported > 0) {
-      ++overflows;
+      // Every other time, a second step's births wait too.
+      if (++overflows % 2 == 1) continue;
       set.reserve(backend, needed + needed / 4);
       take_step = recorder.record([&] { live_one_step(backend, set); });
     }
@@ -243,22 +248,75 @@ void kill_first(const Backend& backend, Set<Backend>& set, std::size_t count) {
   for_each(backend, 2 * count, [=] MORTREE_HOST_DEVICE(Index k) { p.kill(k / 2); });
 }
 
-/// With new scratch, the update is launched and not replayed. compute-sanitizer's race and barrier
-/// checkers fail inside a graph's conditional node.
 template <class Backend>
 void update_and_check(const Backend& backend, Set<Backend>& set) {
-  backend.release_scratch();
   set.update(backend);
   set.check(backend);
 }
 
-SMALL_BACKEND_TEST("births past the capacity are dropped and counted, and the living stay") {
+template <class Backend>
+void split_all(const Backend& backend, Set<Backend>& set) {
+  const auto p = set.view();
+  for_each(backend, set, [=] MORTREE_HOST_DEVICE(Index i) {
+    const auto mass = p.template attribute<float>("mass");
+    mass[p.emit(i, p.positions()[i])] = mass[i] /= 2;
+  });
+}
+
+SMALL_BACKEND_TEST("births that do not fit wait, one for each particle, and join after a reserve") {
+  const Backend backend;
+  for (const std::size_t capacity : {3U, 5U}) {
+    auto set = set_of(backend, Schema{}.attribute<float>("mass", 1.0F), capacity, unit_steps(3));
+    split_all(backend, set);
+    CHECK_FAILS(BufferTooSmall, "room for 6 entries", set.update(backend); backend.synchronize());
+    CHECK(set.size(backend) == 3);
+    CHECK_FAILS(BufferTooSmall, "the newborn wait", update_and_check(backend, set));
+    set.reserve(backend, 6);
+    set.update(backend);
+    CHECK_SAME(set.template read<float>(backend, "mass"), std::vector<float>(6, 0.5F));
+    CHECK_SAME(ids_of(backend, set), {0, 3, 1, 4, 2, 5});
+  }
+}
+
+SMALL_BACKEND_TEST("new ids come after those that were written back") {
+  const Backend backend;
+  const auto restored = [&] {
+    auto set = set_of(backend, {}, 8, unit_steps(3));
+    set.write(backend, "id", std::vector<ParticleId>{3, 0, 2});
+    return set;
+  };
+  auto set = restored();
+  emit_from(backend, set, 1);
+  update_and_check(backend, set);
+  CHECK_SAME(ids_of(backend, set), {3, 0, 2, 4});
+
+  set = restored();
+  set.append(backend, points(to_backend(backend, unit_steps(1))));
+  CHECK_SAME(ids_of(backend, set), {3, 0, 2, 4});
+
+  set = restored();
+  kill_first(backend, set, 1);
+  update_and_check(backend, set);
+  emit_from(backend, set, 1);
+  update_and_check(backend, set);
+  CHECK_SAME(ids_of(backend, set), {0, 2, 4});
+
+  auto odd = set_of(backend, {}, 8, unit_steps(2), {0, 1, 2});
+  odd.write(backend, "id", std::vector<ParticleId>{100, 7});
+  emit_from(backend, odd, 1);
+  update_and_check(backend, odd);
+  CHECK_SAME(ids_of(backend, odd), {100, 7, 9});
+}
+
+SMALL_BACKEND_TEST("births that cannot even wait are dropped and counted, and the living stay") {
   const Backend backend;
   auto set = set_of(backend, {}, 6, unit_steps(4), {/*sources=*/50, 1LL << 40, 3});
   constexpr ParticleId id = 1LL << 40;
   kill_first(backend, set, 1);
   emit_from(backend, set, 40);
-  CHECK_FAILS(BufferTooSmall, "particle set needs room for 44", update_and_check(backend, set));
+  emit_from(backend, set, 40);
+  CHECK_FAILS(BufferTooSmall, "room for 84 entries, but has 6: more were born than can wait",
+              update_and_check(backend, set));
   CHECK_SAME(ids_of(backend, set), {id + 3, id + 6, id + 9});
 
   emit_from(backend, set, 1, 49);
@@ -273,9 +331,10 @@ SMALL_BACKEND_TEST("births past the capacity are dropped and counted, and the li
   CHECK(set.size(backend) == 6);
 
   // Growing cannot bring back what found no row.
-  emit_from(backend, set, 5);
-  set.reserve(backend, 20);
-  CHECK_FAILS(BufferTooSmall, "room for 11", update_and_check(backend, set));
+  emit_from(backend, set, 50);
+  emit_from(backend, set, 10);
+  set.reserve(backend, 100);
+  CHECK_FAILS(BufferTooSmall, "room for 66", update_and_check(backend, set));
 
   kill_first(backend, set, 6);
   update_and_check(backend, set);
@@ -451,6 +510,13 @@ void follow_a_chain(Index count) {
     CHECK(Span(ends)[e].target == (is_whole ? index_of[e + 1] : no_id));
     CHECK(Span(looked_up)[e] == (is_whole ? e : no_id));
   }
+
+  const auto ask_for_edges = [=] MORTREE_HOST_DEVICE(Index v) { out[v] = g.out_edges(v).size(); };
+  set.update(backend);
+  CHECK_REFUSED("follow it before", for_each(backend, 2, ask_for_edges); backend.synchronize());
+  graph.follow(backend, set);
+  for_each(backend, 2, ask_for_edges);
+  backend.synchronize();
 
   CHECK_REFUSED("made on", graph.follow(backend, set_of(backend, {}, 2 * size, {})));
   set.update(backend);

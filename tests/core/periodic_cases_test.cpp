@@ -228,8 +228,8 @@ BACKEND_TEST("input of another kind or size than the tree's or the list's is ref
   Csr<float, Backend> list(Store::shifts);
   const auto query_boxes = filled<Box3f>(backend, 1);
   CHECK_REFUSED("neither periodic", overlaps(backend, tree, boxes(query_boxes), list));
-  CHECK_REFUSED("between points", neighbors(backend, tree_of<Triangle3f>(backend, {unit_triangle}),
-                                            points(positions), 1, list));
+  CHECK_REFUSED("only neighbour lists",
+                overlaps(backend, tree_of(backend, unit_steps(2)), boxes(query_boxes), list));
   ListBuffers<Vec3f, Backend> own(backend, 4, 8, store_all);
   const auto check_short = [&](const char* text, auto member) {
     auto spans = own.spans();

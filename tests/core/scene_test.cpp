@@ -121,6 +121,27 @@ BACKEND_TEST("a ray that is reflected inside a mesh stays inside, near the origi
   }
 }
 
+SMALL_BACKEND_TEST(
+    "an instance of zero scale is never hit, and one flattened along an axis is flat") {
+  const Backend backend;
+  const auto cube = ray_tree_of(backend, unit_cube());
+  const std::vector<Ray3f> rays{{{0.3F, 0.4F, -5}, {0, 0, 1}}, {{0, 0, -5}, {0, 0, 1}}};
+  const auto hits_with = [&](const Vec3f& scale) {
+    const Transform<float> scaled{{{scale.x}, {0, scale.y}, {0, 0, scale.z, -2}}};
+    const auto instances = to_backend(backend, std::vector<Instance<float>>{{0, scaled}, {}});
+    return first_hits(backend, mortree::Scene(backend, {cube.view()}, instances), rays);
+  };
+  for (const Vec3f& scale :
+       {Vec3f{}, Vec3f{0, 0, 1}, Vec3f{1, 0, 0}, Vec3f{1e-30F, 1e-30F, 1e-30F}}) {
+    CHECK_SAME(each(hits_with(scale), &SurfaceHit<float>::instance), {1, 1});
+  }
+  const SurfaceHit<float> flat = hits_with({1, 1, 0})[0];
+  CHECK(flat.instance == 0);
+  CHECK(flat.t == doctest::Approx(3));
+  CHECK(std::fabs(flat.normal.z) == doctest::Approx(1));
+  CHECK(hits_with({0, 1, 1})[0].instance == 1);
+}
+
 BACKEND_TEST("a scene names its first bad instance, is then empty, and recovers") {
   const Backend backend;
   const auto cube = ray_tree_of(backend, unit_cube());
@@ -137,7 +158,7 @@ BACKEND_TEST("a scene names its first bad instance, is then empty, and recovers"
   CHECK_REFUSED("instance 2 has a transform that is not finite",
                 place({0, Rows{{{1, 0, 0, inf}, {0, 1}, {0, 0, 1}}}}));
   CHECK_REFUSED("instance 2 has a transform that is singular",
-                place({0, Rows{{{1}, {0, 1}, {0}}}}));
+                place({0, Rows{{{1, 0, 1}, {0, 1, 1}, {0}}}}));
   CHECK_REFUSED("instance 2 has a transform that is singular",
                 place({0, Rows{{{0.1F, 0.2F, 0.3F}, {0.4F, 0.5F, 0.6F}, {0.7F, 0.8F, 0.9F}}}}));
   CHECK_REFUSED("instance 2 reaches past", place({0, Rows{{{3e18F}, {0, 1}, {0, 0, 1}}}}));

@@ -160,7 +160,7 @@ GPU_TEST("the builders' queues drain while another kernel holds all but one mult
     fast.rebuild(gpu, mesh_scene.input());
     gpu.synchronize();
   };
-  // The driver may wait for the device when it first loads a kernel or a graph.
+  // The driver may wait for the device when it first loads a kernel.
   build();
   const auto before = detail::host_copy(gpu, high);
 

@@ -10,7 +10,7 @@
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(__CUDA_ARCH__) && \
     (!defined(__NVCC__) || __CUDACC_VER_MAJOR__ >= 13)
 #define MORTREE_HAS_AVX2
-#define MORTREE_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
+#define MORTREE_AVX2 MORTREE_OWN_COPY __attribute__((target("avx2,bmi,bmi2,popcnt")))
 
 namespace mortree::detail::avx2 {
 

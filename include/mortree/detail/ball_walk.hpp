@@ -16,14 +16,14 @@ struct Ball {
   T square;  ///< The largest whose root is within the radius.
   StepRange<D> images;
 
-  /// Finds the images out to `reach`. If they are too many, the ball dies.
-  MORTREE_HOST_DEVICE void find_images(T reach, std::uint64_t* fault) {
-    if (!is_live) return;
+  /// Finds the images out to `reach`. If they are too many, the ball dies, and this is false.
+  [[nodiscard]] MORTREE_HOST_DEVICE bool find_images(T reach) {
+    if (!is_live) return true;
     images = site.images(reach);
-    if (site.system == nullptr || images.is_searchable()) return;
-    report(fault, Fault::too_many_images);
+    if (site.system == nullptr || images.is_searchable()) return true;
     images = {};
     is_live = false;
+    return false;
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <mortree/detail/ball_walk.hpp>
 #include <mortree/detail/cell_grid.hpp>
+#include <mortree/detail/workspace.hpp>
 #include <mortree/pairs.hpp>
 
 // Neighbours with no tree. At one known radius, a query finds its cells by arithmetic.
@@ -10,8 +11,8 @@ namespace mortree::detail {
 template <class T, int D>
 struct CellList {
   CellGrid* grid;
-  std::uint64_t* fault;
-  Index* starts;  ///< Where each cell starts among the candidates, then their number.
+  FaultRecord* fault;  ///< What the list's own stages have found.
+  Index* starts;       ///< Where each cell starts among the candidates, then their number.
   Candidate<T, D>* candidates;
   Index size;
   Domain<T, D> domain;
@@ -19,6 +20,14 @@ struct CellList {
   /// images to search: they take longer, and would leave the other lanes of their warps waiting.
   Index* order;
   Index* outer_count;
+};
+
+/// A cell list that outlasts the call which fills it, always from input of one size and kind.
+template <class T, int D>
+struct KeptCells {
+  FaultRecord* faults;  ///< Its owner's.
+  Allocation block = {};
+  CellList<T, D> list = {};
 };
 
 /// A system so small is quicker to read whole than cell by cell, and takes one cell.
@@ -77,10 +86,11 @@ struct CellSearch {
     if (item >= size()) return {{}, no_id, false, radius, square, {}};
     const Index slot = list.order != nullptr ? list.order[item] : static_cast<Index>(item);
     const Candidate<T, D> self = list.candidates[slot];
-    if (*list.fault != 0) return {{}, self.id, false, radius, square, {}};
+    if (list.fault->word != 0) return {{}, self.id, false, radius, square, {}};
     const auto site = Site<T, D>::of_slot(list.domain, slot, self.id, self.point);
     Ball<T, D> found{site, self.id, true, radius, square, {}};
-    if (is_outer(item)) found.find_images(radius, list.fault);
+    // Too many images were a fault when the list was filled.
+    if (is_outer(item)) static_cast<void>(found.find_images(radius));
     return found;
   }
 

@@ -85,7 +85,7 @@ template <class T>
 MORTREE_HOST_DEVICE void find_nearest_triangle(const BvhView<Triangle<T, 3>>& tree,
                                                const Vec<T, 3>& point,
                                                NearestTriangle<T>& nearest) {
-  traverse_nearest_first(
+  walk_nearest_first(
       tree, nearest.square,
       [&](Index, const Box<T, 3>& box) { return distance_squared(point, box); },
       [&](const Index&, const Triangle<T, 3>& in_tree) {

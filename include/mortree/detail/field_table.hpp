@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include <mortree/atomic.hpp>
+#include <mortree/detail/fault_slot.hpp>
 #include <mortree/schema.hpp>
 
 // How named values lie in a back end's memory: one block, which starts with a FieldTable.
@@ -14,7 +14,7 @@ inline constexpr std::size_t most_table_slots = 1024;
 /// Places in a block are counted in units, so that 32 bits reach a terabyte.
 inline constexpr std::size_t field_unit = 256;
 
-/// A perfect hash of the declared names, so that a lookup is one read with no comparison.
+/// A perfect hash of the declared names, so that a lookup is one read and one comparison.
 struct SlotHash {
   std::uint32_t multiplier;
   std::uint32_t shift;
@@ -25,6 +25,25 @@ struct SlotHash {
   MORTREE_HOST_DEVICE std::uint32_t slots() const { return 1U << (32 - shift); }
 };
 
+/// What a lookup compares: the name's hash, mixed with what the name is taken for. For a literal,
+/// it is a constant.
+MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE constexpr std::uint32_t lookup_key(std::uint32_t hash,
+                                                                            FieldKind kind,
+                                                                            TypeTag type) {
+  // Each part has bits of its own, and an odd factor keeps all such words apart.
+  const auto word = static_cast<std::uint32_t>(kind) |
+                    static_cast<std::uint32_t>(type.scalar) << 2 |
+                    static_cast<std::uint32_t>(type.dimensions % 2 + type.dimensions / 2) << 5 |
+                    static_cast<std::uint32_t>(type.scalar_bytes - 1) << 7 |
+                    static_cast<std::uint32_t>(type.length) << 19;
+  return hash + word * 2654435769U;
+}
+
+struct alignas(8) TableSlot {
+  std::uint32_t key;
+  std::uint32_t place;
+};
+
 struct FieldEntry {
   std::uint32_t hash;
   FieldKind kind;
@@ -32,38 +51,54 @@ struct FieldEntry {
   std::uint32_t value_bytes;
   std::uint32_t place;  ///< Of the values. For a state, its number.
   std::uint32_t initial_place;
-  Offset length;  ///< The values that there is memory for.
+  std::uint32_t
+      stage_place;  ///< Of an attribute, in the scratch through which its rows are sorted.
+  Offset length;    ///< The values that there is memory for.
 };
 
-enum class FailedCheck : Index { none, lookup, index, component };
+enum class FailedCheck : Index { lookup, index, component };
 
-/// The first check that failed in a kernel.
+/// The first check that failed in a kernel: the details of its fault.
 struct Failure {
-  Index check;  ///< A FailedCheck.
+  FailedCheck check;
   Name name;
   FieldKind kind;
   TypeTag type;
+  FieldEntry nearest;  ///< What the table has in the name's slot.
   Offset index, limit;
   Offset thread, block;  ///< The block is -1 on the CPU.
 };
 
+[[noreturn]] void throw_failure(const Failure& failure);
+
 struct FieldStatus {
   Offset end;  ///< `size`, and the rows that kernels have asked for since.
   Index size;
-  Failure failure;
 };
 
 struct FieldTable {
   FieldStatus status;
+  FaultRecord* faults;
   Index attribute_count;  ///< Attributes come first among the entries.
   FieldEntry entries[most_names];
-  std::uint32_t places[most_table_slots];
+  TableSlot slots[most_table_slots];
   std::uint8_t entry_in_slot[most_table_slots];
   /// What a kernel reads and writes after a failed check, so that it can run to its end.
   alignas(field_unit) unsigned char nowhere[most_value_bytes];
 
   MORTREE_HOST_DEVICE unsigned char* at(std::uint32_t place) {
     return reinterpret_cast<unsigned char*>(this) + place * field_unit;
+  }
+
+  template <class T>
+  MORTREE_HOST_DEVICE T* spare() {
+    return reinterpret_cast<T*>(at(offsetof(FieldTable, nowhere) / field_unit));
+  }
+
+  /// So that what an earlier failure wrote there is not read back.
+  MORTREE_HOST_DEVICE void clear_spare() {
+    MORTREE_NO_UNROLL
+    for (unsigned char& byte : nowhere) byte = 0;
   }
 
   MORTREE_HOST_DEVICE void reset(const FieldEntry& entry, Offset row) {
@@ -92,10 +127,11 @@ struct FieldTable {
 
 Offset host_thread_number();
 
-MORTREE_HOST_DEVICE inline void record(FieldTable* table, Failure failure) {
-  Failure& first = table->status.failure;
-  if (load_relaxed(&first.check) != 0 || compare_exchange(first.check, 0, failure.check) != 0)
-    return;
+/// Member by member, so that the rare path takes no stack in the caller's kernel.
+MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE void begin_failure(Failure& failure, FailedCheck check,
+                                                            const Name& name) {
+  failure.check = check;
+  failure.name = name;
 #ifdef __CUDA_ARCH__
   failure.block = blockIdx.x + gridDim.x * (blockIdx.y + Offset{gridDim.y} * blockIdx.z);
   failure.thread = failure.block * (blockDim.x * blockDim.y * blockDim.z) + threadIdx.x +
@@ -104,25 +140,51 @@ MORTREE_HOST_DEVICE inline void record(FieldTable* table, Failure failure) {
   failure.block = -1;
   failure.thread = host_thread_number();
 #endif
-  first = failure;
 }
 
-/// Whether `index` is in [0, limit). If not, that is recorded.
+/// Whether `index` is in [0, limit). If not, that is reported.
 MORTREE_HOST_DEVICE inline bool check_index(FieldTable* table, const Name& name, Offset index,
                                             Offset limit, FailedCheck check = FailedCheck::index) {
   if (0 <= index && index < limit) return true;
-  record(table, {static_cast<Index>(check), name, {}, {}, index, limit, 0, 0});
+  report_first<Failure>(table->faults, fault_word(Fault::failed_check), [&](Failure& failure) {
+    begin_failure(failure, check, name);
+    table->clear_spare();
+    failure.index = index;
+    failure.limit = limit;
+  });
   return false;
 }
 
-/// The entry of that name, kind and type. If there is none, null, and that is recorded.
-MORTREE_HOST_DEVICE inline const FieldEntry* check_lookup(FieldTable* table, SlotHash hash,
+MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE void describe_lookup(Failure& failure,
+                                                              const FieldTable* table,
+                                                              std::uint32_t slot, const Name& name,
+                                                              FieldKind kind, TypeTag type) {
+  begin_failure(failure, FailedCheck::lookup, name);
+  failure.kind = kind;
+  failure.type = type;
+  const FieldEntry& nearest = table->entries[table->entry_in_slot[slot]];
+  failure.nearest.hash = nearest.hash;
+  failure.nearest.kind = nearest.kind;
+  failure.nearest.type = nearest.type;
+}
+
+/// Nothing is declared with that name, kind and type. With `throws_on_host`, the host does not run
+/// on, since a loop there may never be followed by a call on a back end.
+MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE void fail_lookup(FieldTable* table, std::uint32_t slot,
                                                           const Name& name, FieldKind kind,
-                                                          TypeTag type) {
-  const FieldEntry& entry = table->entries[table->entry_in_slot[hash.slot(name.hash())]];
-  if (entry.hash == name.hash() && entry.kind == kind && entry.type == type) return &entry;
-  record(table, {static_cast<Index>(FailedCheck::lookup), name, kind, type, 0, 0, 0, 0});
-  return nullptr;
+                                                          TypeTag type,
+                                                          [[maybe_unused]] bool throws_on_host) {
+#ifndef __CUDA_ARCH__
+  if (throws_on_host) {
+    Failure failure{};
+    describe_lookup(failure, table, slot, name, kind, type);
+    throw_failure(failure);
+  }
+#endif
+  report_first<Failure>(table->faults, fault_word(Fault::failed_check), [&](Failure& failure) {
+    describe_lookup(failure, table, slot, name, kind, type);
+    table->clear_spare();
+  });
 }
 
 }  // namespace mortree::detail

@@ -33,7 +33,7 @@ void launch_groups(const Cuda& backend, void (*kernel)(Arguments...), std::size_
                    const Arguments&... arguments) {
   constexpr unsigned threads = 32 * group_warps;
   if (rows == 0) return;
-  kernel<<<static_cast<unsigned>((rows + threads - 1) / threads), threads, 0, backend.stream()>>>(
+  kernel<<<static_cast<unsigned>((rows + threads - 1) / threads), threads, 0, stream_of(backend)>>>(
       arguments...);
   check_launch("a neighbour query", cudaGetLastError());
 }

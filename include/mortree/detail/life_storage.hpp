@@ -18,9 +18,13 @@ struct LifeRules {
 /// What an update decides on the device.
 struct LifePlan {
   Index has_changes;
-  Index old_size;
-  Index births;   ///< Zero if they are dropped.
-  Index touched;  ///< The rows in use, or written by a birth.
+  Index read_ids;  ///< The old size, or zero if there are no changes.
+  Index first_birth;
+  Index births;   ///< Those that wait included, and those that are dropped not.
+  Index waited;   ///< Those that wait from earlier steps, and come first.
+  Index joining;  ///< All of them, or none.
+  Index packed;   ///< The new size, or zero if there are no changes.
+  Index touched;  ///< The rows in use or written by a birth, or zero if there are no changes.
   Offset survivors;
   Offset first_serial;
 };
@@ -40,11 +44,9 @@ struct RawPoints {
 /// How a graph learns where the last update has put each particle.
 struct Renumbering {
   const Index* origins;
-  const Index* size;
-  const Offset* updates;
+  std::shared_ptr<const LifeStatus> status;  ///< In the back end's memory, which it keeps.
   const Offset* rows_in_use;
-
-  std::size_t capacity;
+  std::size_t capacity, rows;
 };
 
 /// Births, deaths and the order of a set's rows, whatever its point type.
@@ -73,14 +75,16 @@ class LifeStorage {
   void update(const Backend& backend, Fields& fields, const TreeArrays& tree, bool is_periodic,
               const Rebuild& rebuild);
 
-  /// Blocks. Throws what the births met, once.
-  void check(const Backend& backend, const Fields& fields) const;
+  const FaultSlot& faults() const { return faults_; }
 
   LifeArrays arrays(const Fields& fields) const;
   Renumbering renumbering(const Fields& fields) const {
     const Offset* rows_in_use = &fields.table()->status.end;
-    return {origins_.data(), &status_.data()->updated_size, &status_.data()->updates, rows_in_use,
-            fields.capacity()};
+    return {origins_.data(),
+            {status_, status_->data()},
+            rows_in_use,
+            fields.capacity(),
+            fields.layout().rows};
   }
   const LifeRules& rules() const { return rules_; }
   std::size_t bytes() const {
@@ -92,12 +96,12 @@ class LifeStorage {
   LifeScratch take_scratch(const Backend& backend, const Fields& fields) const;
 
   LifeRules rules_;
-  Buffer<LifeStatus, Backend> status_;
+  FaultSlot faults_;
+  std::shared_ptr<Buffer<LifeStatus, Backend>> status_;
   Buffer<LifePlan, Backend> plan_;
   Buffer<std::uint8_t, Backend> stays_;
   Buffer<Index, Backend> births_of_;
   Buffer<Index, Backend> origins_;
-  std::shared_ptr<LaunchCache> launches_;
 };
 
 }  // namespace mortree::detail

@@ -156,4 +156,17 @@ void run_pass(const Cpu& backend, const Search& search, const Filter& filter,
   }
 }
 
+#if defined(MORTREE_HAS_CUDA) && !defined(__CUDACC__)
+template <class Search, class Filter>
+void run_pass(const Cuda& /*backend*/, const Search& /*search*/, const Filter& /*filter*/,
+              const PassFor<Search, Cuda>& /*pass*/) {
+  require_cuda_compiler<Filter>();
+}
+
+template <class Search, class Sink>
+void run_sink(const Cuda& /*backend*/, const Search& /*search*/, const Sink& /*sink*/) {
+  require_cuda_compiler<Sink>();
+}
+#endif
+
 }  // namespace mortree::detail

@@ -34,7 +34,7 @@ using NearestHeap = LeastHeap<typename NearestArrays<T>::Entry, NearestArrays<T>
 /// The images that may hold a nearer point than `square` at its nearest.
 template <class T, int D>
 MORTREE_HOST_DEVICE StepRange<D> nearest_images(const Site<T, D>& site, T square,
-                                                std::uint64_t* fault) {
+                                                FaultRecord* fault) {
   if (site.system == nullptr || square < 0) return {};
   const StepRange<D> range = site.images(root(square), true);
   if (range.is_searchable()) return range;
@@ -68,7 +68,7 @@ MORTREE_HOST_DEVICE void offer_image(const BvhView<Primitive>& tree, const Site<
                            tree.permutation[tree.nodes[index].first] > heap.worst().id;
     return loses_tie ? infinity<T>() : square;
   };
-  traverse_nearest_first(tree, limit, node_distance, [&](const Index& id, const Primitive& shape) {
+  walk_nearest_first(tree, limit, node_distance, [&](const Index& id, const Primitive& shape) {
     T square = distance_squared(image.point, shape);
     if (square > limit || id == excluded || id < slots.begin || id >= slots.end) return;
     if constexpr (is_point<Primitive>) {
@@ -87,7 +87,7 @@ template <class Primitive, class T, int D>
 MORTREE_HOST_DEVICE int find_nearest_within_square(const BvhView<Primitive>& tree,
                                                    const Site<T, D>* site, int k,
                                                    const NearestArrays<T>& row, Index excluded,
-                                                   T largest, std::uint64_t* fault) {
+                                                   T largest, FaultRecord* fault) {
   NearestHeap<T> heap(row, k, {max_count, largest});
   if (k > 0 && site != nullptr) {
     Steps<D> steps{};

@@ -28,8 +28,8 @@ struct QueryPoints {
   const Index* starts;  ///< Of the caller's batch, or null.
   const Index* order;   ///< The row of each item, or null if that is its position.
   bool are_own;
-  bool are_close;                  ///< Whether consecutive items lie close enough to share a walk.
-  std::uint64_t* fault = nullptr;  ///< From `query_fault`, unless nothing can go wrong.
+  bool are_close;                ///< Whether consecutive items lie close enough to share a walk.
+  FaultRecord* fault = nullptr;  ///< The back end's, unless the queries cannot be at fault.
 
   MORTREE_HOST_DEVICE std::size_t size() const { return points.size(); }
 
@@ -37,10 +37,13 @@ struct QueryPoints {
   MORTREE_HOST_DEVICE Query at(const BvhView<Primitive>& tree, std::size_t item) const {
     if (item >= size()) return {{}, no_id, false};
     const auto i = static_cast<Index>(item);
+    // A graph may be replayed after the tree has changed in a way that its launches do not fit.
+    if (!is_current(tree) || (are_own && static_cast<std::size_t>(tree.size()) > size())) {
+      if (i == 0) report(tree.faults, Fault::stale_view);
+      return {{}, i, false};
+    }
     if (are_own) {
-      // A row past the live count finds nothing. Nor does any row once a replayed graph has made
-      // the tree larger than the output was sized for.
-      if (i >= tree.size() || static_cast<std::size_t>(tree.size()) > size()) return {{}, i, false};
+      if (i >= tree.size()) return {{}, i, false};
       const SiteType site = SiteType::of_slot(tree.domain, i, i, points[i]);
       return {site, order != nullptr ? order[i] : i, within_limit(site.point)};
     }
@@ -50,7 +53,11 @@ struct QueryPoints {
     if (system != nullptr && starts != nullptr) {
       system += system_at(starts, tree.domain.system_count, row);
     }
-    return site.locate(system) ? Query{site, row, true} : Query{{}, row, false};
+    if (site.locate(system)) return {site, row, true};
+    if (system != nullptr && fault != nullptr && within_limit(site.origin.given)) {
+      report(fault, Fault::far_query);
+    }
+    return {{}, row, false};
   }
 };
 
@@ -93,7 +100,7 @@ QueryPoints<Primitive, Backend> with_fault(const Backend& backend, const BvhView
                                            QueryPoints<Primitive, Backend> queries,
                                            bool has_radii = false) {
   if (tree.domain.systems != nullptr || queries.starts != nullptr || has_radii) {
-    queries.fault = query_fault(backend);
+    queries.fault = query_faults(backend).record();
   }
   return queries;
 }
@@ -101,7 +108,7 @@ QueryPoints<Primitive, Backend> with_fault(const Backend& backend, const BvhView
 /// The CPU has finished, so it need not leave a query's fault for later.
 template <class Primitive, class Backend>
 void report_query_fault(const Backend& backend, const QueryPoints<Primitive, Backend>& queries) {
-  if (std::is_same_v<Backend, Cpu> && queries.fault != nullptr) check_queries(backend);
+  if (std::is_same_v<Backend, Cpu> && queries.fault != nullptr) query_faults(backend).throw_own();
 }
 
 }  // namespace mortree::detail

@@ -50,7 +50,7 @@ class HitSearch {
   }
 
   MORTREE_HOST_DEVICE void run(const SceneView<T>& scene, const Ray<T, 3>& ray) {
-    if (!PreparedRay<T, 3>(ray).is_valid()) return;
+    if (!scene.ties.hold(scene.geometries) || !PreparedRay<T, 3>(ray).is_valid()) return;
     search_instances(scene, ray);
     if (!hit_) return;
     const Placement<T>& placement = scene.placements[hit_.instance];

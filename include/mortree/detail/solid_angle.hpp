@@ -62,13 +62,13 @@ struct alignas(16) Expansion {
     return ((box.min - point) + (box.max - point)) * T(0.5);
   }
 
-  MORTREE_HOST_DEVICE static Expansion of(const Triangle<T, 3>& triangle) {
+  MORTREE_HOST_DEVICE static Expansion of(const Triangle<T, 3>& triangle, T weight) {
     Expansion result{{}, {}, {}, bounds(triangle)};
     const T per_unit = 1 / unit_of(result.box);
     if (per_unit == infinity<T>()) return result;
     const Vec<T, 3> ab = (triangle.b - triangle.a) * per_unit;
     const Vec<T, 3> ac = (triangle.c - triangle.a) * per_unit;
-    result.add(cross(ab, ac) * T(0.5),
+    result.add(cross(ab, ac) * (weight / 2),
                (ab + ac) * (T(1) / 3) - to_center(triangle.a, result.box) * per_unit);
     return result;
   }
@@ -80,6 +80,12 @@ struct alignas(16) Expansion {
     result.add(left, per_unit);
     result.add(right, per_unit);
     return result;
+  }
+
+  /// Of a closed surface: by the divergence theorem, a third of the integral of y . n.
+  double volume() const {
+    const double unit = unit_of(box);
+    return (double{squares.x} + squares.y + squares.z) / 3 * unit * unit * unit;
   }
 
   /// `offset` leads from the query to the centre, and is longer than the box's half diagonal.

@@ -47,7 +47,9 @@ struct TreeSearch {
       if (!found.is_live) report(queries.fault, Fault::bad_radius, found.row);
     }
     const bool widens = node_radii != nullptr && found.is_live;
-    found.find_images(widens ? combined(found.radius, node_radii[0]) : found.radius, queries.fault);
+    if (!found.find_images(widens ? combined(found.radius, node_radii[0]) : found.radius)) {
+      report(queries.fault, Fault::too_many_images);
+    }
     return found;
   }
 
@@ -64,7 +66,7 @@ struct TreeSearch {
       const auto way = site.separation(site.unwrap(tree.domain, slot, other), steps);
       return {row, j, length_squared(way.displacement), way.displacement, way.shift};
     } else {
-      return {row, j, distance_squared(site.point, other), {}, {}};
+      return {row, j, distance_squared(site.point, other), way_to(site.point, other), {}};
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include <mortree/backend.hpp>
 #include <mortree/view.hpp>
@@ -35,6 +36,7 @@ struct TreeArrays {
   Index* crown;  ///< In preorder: nodes too large for one block to fit, and their children.
   std::uint8_t* in_crown;
   void* crown_tiles;  ///< One node for each `crown_tile_size` entries: the GPU's partial unions.
+  FaultRecord* faults;
 };
 
 /// What the elements are, for sizes and for messages.
@@ -44,19 +46,6 @@ struct TreeKind {
   std::size_t scalar_bytes;
   const char* noun;
 };
-
-/// Throws the InputError for a fault that a kernel recorded.
-[[noreturn]] void throw_fault(std::uint64_t word, const TreeKind& kind);
-
-/// Where a batch query reports bad arguments that only its kernels see. The word is the back end's,
-/// not the tree's, so that the threads and streams that share a tree each get their own faults.
-/// The caller holds the scratch's lock until the query has been queued or, on the CPU, checked.
-template <class Backend>
-std::uint64_t* query_fault(const Backend& backend);
-
-/// Blocks, and throws what queries on this back end have reported, once.
-template <class Backend>
-void check_queries(const Backend& backend);
 
 /// The memory of one tree, whatever its primitive.
 template <class Backend>
@@ -73,8 +62,21 @@ class TreeStorage {
   /// Makes room for a rebuild, which will overwrite the tree.
   void make_room(const Backend& backend, std::size_t count);
 
-  /// Blocks. Throws a pending fault, once.
+  /// Blocks, and throws a fault of the tree or the back end.
   TreeHeader read_header(const Backend& backend) const;
+
+  /// Comes before the work of a rebuild or a refit is queued.
+  void begin_change(const Backend& backend, bool is_rebuild);
+  /// Comes after it. The CPU has finished, so it need not leave a fault for later.
+  void end_change() const {
+    if constexpr (std::is_same_v<Backend, Cpu>) faults_.throw_own();
+  }
+
+  /// How many rebuilds have been queued. None if a graph has captured one, and may replay it.
+  std::optional<std::uint64_t> rebuilds() const { return rebuilds_; }
+
+  const FaultSlot& faults() const { return faults_; }
+  Borrowers& borrowers() const { return *borrowers_; }
 
   /// Throws on a tree that was moved from.
   const TreeArrays& arrays() const;
@@ -87,10 +89,12 @@ class TreeStorage {
   std::size_t size() const { return block_.bytes() > 0 ? size_ : 0; }
   void set_size(std::size_t size) { size_ = size; }
 
-  std::shared_ptr<LaunchCache>& launches() { return launches_; }
-
  private:
+  /// With no slot for faults, to take over from a smaller tree.
+  TreeStorage(const Backend& backend, const TreeKind& kind, LeafRule rule, std::size_t capacity);
+
   std::size_t max_capacity() const;
+  void replace_with(TreeStorage larger);
 
   TreeKind kind_;
   LeafRule rule_;
@@ -98,7 +102,9 @@ class TreeStorage {
   std::size_t size_ = 0;
   Allocation block_;
   TreeArrays arrays_{};
-  std::shared_ptr<LaunchCache> launches_;
+  FaultSlot faults_;
+  std::optional<std::uint64_t> rebuilds_ = 0;
+  std::unique_ptr<Borrowers> borrowers_ = std::make_unique<Borrowers>();
 };
 
 inline std::size_t node_count(const TreeHeader& header) {
@@ -118,12 +124,9 @@ class Tree {
   /// The most nodes that an input of this size can give. Known without waiting.
   std::size_t max_nodes() const { return storage_.rule().max_nodes(size()); }
 
-  /// Blocks, and throws InputError if a rebuild or refit since the last check met bad input, as
-  /// every blocking call on the tree does; or if a query on this back end did.
-  void check(const Backend& backend) const {
-    storage_.read_header(backend);
-    check_queries(backend);
-  }
+  /// Blocks, and throws what this tree has met, or else what any blocking call on the back end
+  /// would.
+  void check(const Backend& backend) const { storage_.read_header(backend); }
 
   /// The nodes, then the closing one. Blocks.
   SpanOn<const NodeType, Backend> nodes(const Backend& backend) const {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include <mortree/detail/generation.hpp>
 #include <mortree/shapes.hpp>
 
 // What a RayBvh stores. No type here has padding, and both back ends use the same bytes.
@@ -104,7 +105,7 @@ struct alignas(16) WideHeader {
   Index node_count;
   Index slot_count;
   std::uint64_t input_size;  ///< What a refit must bring; zero after a failed build.
-  std::uint64_t fault;
+  Generation generation;
 };
 
 /// The part of a tree that does not depend on its kind of primitive. Node 0 is the root.

@@ -1,16 +1,18 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <memory>
 #include <memory_resource>
 #include <mutex>
 #include <vector>
 
+#include <mortree/detail/fault_slot.hpp>
+
 namespace mortree::detail {
 
 struct Access;
-class LaunchCache;
 
 /// Owns one block from a memory resource.
 class Allocation {
@@ -34,40 +36,53 @@ class Allocation {
 };
 
 /// One block of scratch per layer, so that a stage can call a primitive while it holds its own.
-enum class Scratch { primitive, result, stage, input, output, fault, slots };
+enum class Scratch { primitive, result, stage, input, output, slots };
 
-/// The scratch memory of one back end and its copies.
+/// Orders the work of threads that share scratch but not a stream.
+class Handover {
+ public:
+  virtual ~Handover() = default;
+  virtual void enter() = 0;
+  virtual void leave() noexcept = 0;
+};
+
+/// What one back end and its copies share: scratch memory, and the lock on it.
 class Workspace {
  public:
   /// With `keep_outgrown`, a block that has become too small stays allocated: queued kernels and
   /// captured graphs may still use it, and freeing it would wait for the whole device.
-  Workspace(std::pmr::memory_resource* memory, bool keep_outgrown)
-      : memory_(memory), keep_outgrown_(keep_outgrown) {}
+  Workspace(std::pmr::memory_resource* memory, bool keep_outgrown,
+            std::unique_ptr<Handover> handover = nullptr)
+      : memory_(memory), keep_outgrown_(keep_outgrown), handover_(std::move(handover)) {}
 
   std::pmr::memory_resource* memory() const { return memory_; }
-  std::unique_lock<std::recursive_mutex> lock() { return std::unique_lock(mutex_); }
+
+  /// A thread may lock it more than once.
+  void lock();
+  void unlock();
 
   bool holds(Scratch slot, std::size_t bytes) { return block(slot).bytes() >= bytes; }
   void* get(Scratch slot, std::size_t bytes);
   std::size_t bytes();
   void release();
 
-  /// Expires when pointers that were handed out so far stop being valid.
-  std::weak_ptr<void> lifetime() const { return lifetime_; }
+  FaultSlot& query_faults() { return query_faults_; }
 
-  /// Recorded launches of calls that have no tree to keep them.
-  std::shared_ptr<LaunchCache>& launches() { return launches_; }
+  /// The GPU that was current at the first use, or -1.
+  std::atomic<int>& device() { return device_; }
 
  private:
   Allocation& block(Scratch slot) { return blocks_[static_cast<std::size_t>(slot)]; }
 
   std::pmr::memory_resource* memory_;
   bool keep_outgrown_;
+  std::unique_ptr<Handover> handover_;
   std::recursive_mutex mutex_;
+  int lock_depth_ = 0;
   std::array<Allocation, static_cast<std::size_t>(Scratch::slots)> blocks_;
   std::vector<Allocation> outgrown_;
-  std::shared_ptr<LaunchCache> launches_;
-  std::shared_ptr<void> lifetime_ = std::make_shared<char>();
+  FaultSlot query_faults_;
+  std::atomic<int> device_{-1};
 };
 
 /// Lays arrays out in one block. With no block, it only measures.

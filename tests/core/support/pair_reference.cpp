@@ -142,12 +142,13 @@ void for_each_query(const World& world, const World& queries, const Visit& visit
   }
 }
 
-double reach_of(const Question& question, const Space& space, std::size_t i, std::size_t j) {
+double reach_of(const Question& question, const World& world, std::size_t i, std::size_t j) {
   const std::vector<double>& radii = question.radii;
   if (radii.empty()) return question.radius;
-  if (question.combine == Combine::gather) return radii[i];
-  return question.combine == Combine::max ? std::max(radii[i], radii[j])
-                                          : space.rounded(radii[i] + radii[j]);
+  const bool is_folded = question.options.half && radii.size() == world.points.size();
+  if (question.combine == Combine::gather && !is_folded) return radii[i];
+  return question.combine != Combine::sum ? std::max(radii[i], radii[j])
+                                          : world.space.rounded(radii[i] + radii[j]);
 }
 
 bool belongs(const Question& question, Index i, const Entry& entry) {
@@ -195,7 +196,7 @@ EntryRows brute_force_pairs(const World& world, const Question& question) {
                  [&](std::size_t i, const auto& images, std::size_t begin, std::size_t end) {
                    found.clear();
                    for (std::size_t j = begin; j < end; ++j) {
-                     images.add_within(j, reach_of(question, world.space, i, j), found);
+                     images.add_within(j, reach_of(question, world, i, j), found);
                    }
                    if (question.options.max_neighbors) std::sort(found.begin(), found.end());
                    for (const Found& image : found) {
