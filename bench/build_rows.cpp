@@ -3,6 +3,7 @@
 
 #include <mortree/mortree.hpp>
 
+#include "recorder.hpp"
 #include "suite.hpp"
 #include "workloads.hpp"
 
@@ -58,12 +59,13 @@ double verify(const std::string& row, const Backend& backend, const Bvh<Primitiv
   return stats(backend, tree).sah_cost;
 }
 
-enum class Operation { build, build_without_graph, refit };
+enum class Operation { build, build_in_graph, refit };
 
 template <class Primitive, class Backend>
 void add_row(Suite& suite, const std::string& name, Operation operation, const Model& model) {
   // A back end of its own, so that its scratch is this row's.
-  const Backend backend{};
+  const Recorder<Backend> recorder(operation == Operation::build_in_graph);
+  const Backend& backend = recorder.backend();
   const auto corners = to_backend(backend, model.triangles);
   const auto input_from = [&](const Buffer<Vec3f, Backend>& positions) {
     if constexpr (std::is_same_v<Primitive, Vec3f>) {
@@ -81,17 +83,11 @@ void add_row(Suite& suite, const std::string& name, Operation operation, const M
   const Memory memory{static_cast<double>(tree.memory_bytes()) / count,
                       static_cast<double>(backend.scratch_bytes()) / count};
 
-  // A tree records a graph for arguments that come again soon. Taking turns among many copies of
-  // the input shows the time without one.
-  std::vector<Buffer<Vec3f, Backend>> copies(operation == Operation::build_without_graph ? 8 : 1);
-  for (auto& copy : copies) copy = to_backend(backend, model.vertices);
-
-  std::size_t turn = 0;
-  const double ms = suite.time(backend, [&] {
-    const auto input = input_from(copies[turn++ % copies.size()]);
-    if (operation == Operation::refit) return tree.refit(backend, input);
-    tree.rebuild(backend, input);
-  });
+  const auto positions = to_backend(backend, model.vertices);
+  const double ms = suite.time(backend, recorder.record([&] {
+    if (operation == Operation::refit) return tree.refit(backend, input_from(positions));
+    tree.rebuild(backend, input_from(positions));
+  }));
   suite.rows.push_back({name, ms, verify(name, backend, tree, model), memory});
 }
 
@@ -132,8 +128,8 @@ void add_build_rows(Suite& suite) {
   cloud("build/coincident/10M", Operation::build, [] {
     return std::vector<Vec3f>(10'000'000, {1, 2, 3});
   });
-  cloud("build-no-graph/uniform/100k", Operation::build_without_graph, uniform(100'000));
-  cloud("build-no-graph/uniform/1M", Operation::build_without_graph, uniform(1'000'000));
+  cloud("build-graph/uniform/100k", Operation::build_in_graph, uniform(100'000));
+  cloud("build-graph/uniform/1M", Operation::build_in_graph, uniform(1'000'000));
   cloud("refit/uniform/10M", Operation::refit, uniform(10'000'000));
   file("refit/igea16", Operation::refit, "igea.ply", 2);
 }

@@ -50,9 +50,9 @@ struct Mesh {
   }
 };
 
-enum class Query { closest, signed_distance, box_pairs, mesh_pairs, self_pairs };
-constexpr const char* row_prefixes[] = {"closest/", "signed/", "collide-boxes/", "collide/",
-                                        "collide-self/"};
+enum class Query { closest, signed_distance, box_pairs, mesh_pairs, self_pairs, solid };
+constexpr const char* row_prefixes[] = {"closest/", "signed/",       "collide-boxes/",
+                                        "collide/", "collide-self/", "solid/"};
 
 /// The check is the mean distance. A signed row includes updating the solid.
 template <class Backend>
@@ -84,6 +84,30 @@ Row distance_row(const Suite& suite, const std::string& name, const Model& model
   double sum = 0;
   for (const auto& answer : found) sum += answer.distance;
   return {name, ms, sum / static_cast<double>(found.size())};
+}
+
+/// A rebuild of the tree, and the update that repairs the winding of a mesh whose every third
+/// triangle is turned round. The check is the volume, or zero if the mesh is open.
+template <class Backend>
+Row solid_row(const Suite& suite, const std::string& name, Model model) {
+  const Backend backend{};
+  const Mesh clean(backend, model);
+  const SolidStats expected = stats(backend, Solid(backend, clean.tree));
+  for (std::size_t i = 0; i < model.triangles.size(); i += 3) {
+    std::swap(model.triangles[i].x, model.triangles[i].y);
+  }
+  Mesh mesh(backend, model);
+  const auto faces = to_backend(backend, mesh.faces);
+  Solid solid(backend, mesh.tree);
+  const double ms = suite.time(backend, [&] {
+    mesh.tree.rebuild(backend, triangles(faces));
+    solid.update(backend, mesh.tree);
+  });
+  const SolidStats found = stats(backend, solid);
+  expect(found.is_closed == expected.is_closed &&
+             !(std::fabs(found.volume - expected.volume) > 1e-4 * expected.volume),
+         name, "the volume is not that of the clean mesh");
+  return {name, ms, found.is_closed ? found.volume : 0};
 }
 
 /// The check is the number of pairs: with i < j in one mesh, or with a copy that is moved by a
@@ -139,17 +163,21 @@ void add_geometry_rows(Suite& suite) {
         model = mesh == "igea16" ? subdivided(subdivided(io::load(suite.data / "igea.ply")))
                                  : io::load(suite.data / (mesh + ".ply"));
       }
+      if (query == Query::solid) {
+        suite.rows.push_back(solid_row<Backend>(suite, name, model));
+        continue;
+      }
       const bool is_signed = query == Query::signed_distance;
       suite.rows.push_back(query == Query::closest || is_signed
                                ? distance_row<Backend>(suite, name, model, is_signed)
                                : pairs_row<Backend>(suite, name, model, query));
     }
   };
-  add("sponza", {Query::closest, Query::mesh_pairs, Query::self_pairs});
+  add("sponza", {Query::closest, Query::mesh_pairs, Query::self_pairs, Query::solid});
   add("staircase", {Query::closest});
   for (const char* mesh : {"igea", "igea16"}) {
     add(mesh, {Query::closest, Query::signed_distance, Query::box_pairs, Query::mesh_pairs,
-               Query::self_pairs});
+               Query::self_pairs, Query::solid});
   }
 }
 

@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "particles.hpp"
+#include "recorder.hpp"
 
 // Rows with kernels of their own, so nvcc compiles this file where there is one.
 namespace mortree::bench {
@@ -58,6 +59,28 @@ Row verlet_row(const Suite& suite, const std::string& name, bool times_pairs) {
   return checked_row(name, ms, backend, particles, counts);
 }
 
+/// In a graph, with a list that was made for a gas and has no room for the same points.
+template <class Backend>
+Row outgrown_verlet_row(const Suite& suite, const std::string& name) {
+  const Cpu cpu;
+  const Bvh tree(cpu, points(uniform_points(size)));
+  const Particles<float> particles(to_host(cpu, tree.primitives(cpu)));
+  std::vector<Vec3f> gas = particles.positions;
+  for (Vec3f& point : gas) point *= 4;
+
+  const Recorder<Backend> recorder(/*uses_graph=*/true);
+  const Backend& backend = recorder.backend();
+  VerletList list(backend, points(to_backend(backend, gas)), list_radius(size),
+                  list_radius(size) / 10);
+  const auto positions = to_backend(backend, particles.positions);
+  Buffer<Index, Backend> counts(backend, size);
+  const double ms = suite.time(backend, recorder.record([&] {
+    list.update(backend, points(positions));
+    for_each_neighbor(backend, list, sum_into(counts, CountPair{}));
+  }));
+  return checked_row(name, ms, backend, particles, counts);
+}
+
 }  // namespace
 
 template <class Backend>
@@ -72,6 +95,8 @@ void add_pair_rows(Suite& suite) {
             [&](const auto& name) { return verlet_row<Backend>(suite, name, false); });
   suite.add("verlet-step/periodic/1M",
             [&](const auto& name) { return verlet_row<Backend>(suite, name, true); });
+  suite.add("verlet-outgrown/uniform/1M",
+            [&](const auto& name) { return outgrown_verlet_row<Backend>(suite, name); });
 }
 
 template void add_pair_rows<Cpu>(Suite&);
