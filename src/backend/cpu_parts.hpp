@@ -22,6 +22,8 @@ class FirstFailure {
     }
   }
 
+  bool has_failed() const { return failed_; }
+
   void rethrow() const {
     if (exception_) std::rethrow_exception(exception_);
   }
@@ -37,9 +39,12 @@ class Parts {
   /// Shorter parts would not repay waking a thread.
   static constexpr std::size_t least_length = 16384;
 
-  /// One part a thread.
+  /// A part cannot be cancelled, and longer ones would keep the caller waiting for that.
+  static constexpr std::size_t most_length = std::size_t{1} << 23;
+
+  /// Equally many parts for each thread: one, unless the range is very long.
   Parts(const Cpu& backend, std::size_t count)
-      : Parts(backend, count, count / static_cast<std::size_t>(backend.threads()) + 1) {}
+      : Parts(backend, count, even_length(count / static_cast<std::size_t>(backend.threads()))) {}
 
   Parts(const Cpu& backend, std::size_t count, std::size_t length)
       : backend_(backend), count_(count), length_(std::max(length, least_length)) {}
@@ -57,6 +62,10 @@ class Parts {
   }
 
  private:
+  static std::size_t even_length(std::size_t share) {
+    return share / (share / most_length + 1) + 1;
+  }
+
   const Cpu& backend_;
   std::size_t count_;
   std::size_t length_;

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "backend/cancel.hpp"
 #include "backend/cpu_parts.hpp"
 
 namespace mortree::detail {
@@ -37,7 +38,10 @@ class Splitter {
  private:
   void queue(SplitTask task) {
 #pragma omp task firstprivate(task)
-    failure_.guard([&] { finish(task); });
+    failure_.guard([&] {
+      CancelScope::check();
+      finish(task);
+    });
   }
 
   void finish(const SplitTask& root) {
