@@ -16,8 +16,14 @@ using detail::check_cuda;
 template <class Function>
 Function* driver_function(const char* name) {
   void* function = nullptr;
-  check_cuda(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault),
-             "looking for a GPU");
+  // CUDA 12.5 added the first of these, and 13 removed the second.
+#if CUDART_VERSION >= 12050
+  const cudaError_t status =
+      cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault);
+#else
+  const cudaError_t status = cudaGetDriverEntryPoint(name, &function, cudaEnableDefault);
+#endif
+  check_cuda(status, "looking for a GPU");
   return reinterpret_cast<Function*>(function);
 }
 
