@@ -15,16 +15,17 @@ set_target_properties(mortree_python_layout PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 
 nanobind_add_module(mortree_python NB_SUPPRESS_WARNINGS NB_DOMAIN mortree
-  src/context.cpp src/files.cpp src/mesh_tree.cpp src/module.cpp src/point_tree.cpp)
+  src/context.cpp src/files.cpp src/mesh_tree.cpp src/module.cpp src/openmp.cpp
+  src/point_tree.cpp src/process.cpp)
 if(MORTREE_CUDA)
   target_sources(mortree_python PRIVATE src/context_cuda.cpp)
 endif()
 target_include_directories(mortree_python PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(mortree_python PRIVATE
-  mortree_python_layout mortree::io OpenMP::OpenMP_CXX mortree_warnings)
+  mortree_python_layout mortree::io OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS} mortree_warnings)
 # Other modules in the process bring their own CUDA runtime, CUB and file readers.
 target_link_options(mortree_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
-mortree_compile_in_batches(mortree_python src/module.cpp)
+mortree_compile_in_batches(mortree_python src/module.cpp src/process.cpp)
 set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 # With this folder of the build on PYTHONPATH, the package imports without being installed.

@@ -1,7 +1,5 @@
 """Exact spatial searches on the CPU and on NVIDIA GPUs, for NumPy, PyTorch, CuPy and JAX."""
 
-import os as _os
-
 from . import _core
 from ._files import load
 from ._mesh import MeshTree
@@ -20,6 +18,3 @@ def cuda_available() -> bool:
 # Pickles name a class by its module, and the private ones may move.
 for _public in (Closest, Hits, MeshTree, Neighbors, PointTree):
     _public.__module__ = __name__
-
-# GCC's OpenMP would wait for ever, in a forked child, for threads that only the parent has.
-_os.register_at_fork(before=_core.stop_threads)

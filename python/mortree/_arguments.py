@@ -3,22 +3,29 @@
 import math
 import operator
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from ._frameworks import space_of
-from ._spaces import HOST, Array, Shape, Space, dtype_name
+from ._spaces import HOST, NUMPY, Array, Shape, Space, dtype_name
 
 MAX_COUNT = 2**31 - 1
+_NUMBERS = (float, int)
 _INTEGERS = ("int", "uint")
 _REALS = ("float", "bfloat", "bool", "longdouble", *_INTEGERS)
 
 
+@cache
+def _is_real(dtype: object) -> bool:
+    return dtype_name(dtype).startswith(_REALS)
+
+
 def _numbers(array: Array, name: str) -> Array:
-    dtype = dtype_name(array.dtype)
-    if dtype.startswith(_REALS):
+    if _is_real(array.dtype):
         return array
+    dtype = dtype_name(array.dtype)
     if dtype == "object":
         with suppress(TypeError, ValueError, OverflowError):
             return array.astype(np.float64)
@@ -29,6 +36,7 @@ def host_array(value: Any, name: str) -> Array:
     """As a NumPy array, from any device."""
     space = space_of(value, name)
     if space is not None:
+        space.refuse_tracing()
         return _numbers(space.download(space.unwrap(value)), name)
     if value is None:  # NumPy would make it NaN.
         raise ValueError(f"{name} must not be None")
@@ -51,11 +59,17 @@ def array_in(space: Space, value: Any, name: str, dtype: str | None = None) -> A
     """As an array to work on, which is the caller's own memory unless it has to be cast."""
     if dtype is not None and space.is_ready(value, dtype):
         return value
-    given = space_of(value, name)
+    return _converted(space, space_of(value, name), value, name, dtype)
+
+
+def _converted(
+    space: Space, given: Space | None, value: Any, name: str, dtype: str | None
+) -> Array:
     if given is None:
         array = host_array(value, name)
         return space.upload(array if dtype is None else array.astype(dtype))
     if given is not space:
+        given.refuse_tracing()
         space_for(space, value, name)
         if space.device != HOST:
             raise ValueError(f"{name} is from {given.framework}, and the rest {space.framework}")
@@ -63,12 +77,19 @@ def array_in(space: Space, value: Any, name: str, dtype: str | None = None) -> A
     return array if dtype is None else space.cast(array, dtype)
 
 
-def taken(home: Space, value: Any, name: str, dtype: str) -> tuple[Space, Array]:
+def first(value: Any, name: str) -> tuple[Space, Array]:
+    """The argument that decides where a new tree lives."""
+    given = space_of(value, name)
+    return given or NUMPY, _converted(given or NUMPY, given, value, name, None)
+
+
+def taken(home: Space, value: Any, name: str, dtype: str | None = None) -> tuple[Space, Array]:
     """The argument that decides where a call runs, on a tree at `home`."""
-    if home.is_ready(value, dtype):
+    if dtype is not None and home.is_ready(value, dtype):
         return home, value
-    space = space_for(home, value, name)
-    return space, array_in(space, value, name, dtype)
+    given = space_of(value, name)
+    space = home if given is None or given is home else space_for(home, value, name)
+    return space, _converted(space, given, value, name, dtype)
 
 
 def precision_for(space: Space, array: Array) -> str:
@@ -120,7 +141,10 @@ def vectors(home: Space, x: Any, dtype: str, width: int) -> tuple[Space, object,
 
 def per_row(space: Space, value: Any, name: str, dtype: str, leading: Shape) -> float | Array:
     """One number for all queries, or a 1D array with one for each."""
-    if isinstance(value, float | int) or getattr(value, "ndim", None) == 0:
+    if isinstance(value, _NUMBERS):
+        return float(value)
+    refuse_traced(value, name)
+    if getattr(value, "ndim", None) == 0:
         return float(value)
     array = array_in(space, value, name, dtype)
     shape = tuple(array.shape)
@@ -130,7 +154,15 @@ def per_row(space: Space, value: Any, name: str, dtype: str, leading: Shape) -> 
     return as_rows(space, array, leading)
 
 
+def refuse_traced(number: Any, name: str) -> None:
+    """For a number that may be a framework's, and would be frozen by its conversion."""
+    if (space := space_of(number, name)) is not None:
+        space.refuse_tracing()
+
+
 def length(value: Any, name: str) -> float:
+    if not isinstance(value, _NUMBERS):
+        refuse_traced(value, name)
     try:
         number = float(value)
     except (TypeError, ValueError):
@@ -141,7 +173,9 @@ def length(value: Any, name: str) -> float:
 
 
 def integer(value: Any, name: str, least: int, most: int = MAX_COUNT) -> int:
-    if isinstance(value, float) and value.is_integer():
+    if not isinstance(value, _NUMBERS):
+        refuse_traced(value, name)
+    elif isinstance(value, float) and value.is_integer():
         value = int(value)
     try:
         number = operator.index(value)

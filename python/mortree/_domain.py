@@ -35,7 +35,9 @@ def _per_axis(value: Any, name: str, m: int) -> Array:
             f"{name} must be one value, or have the shape ({m},) or (systems, {m}), "
             f"not {array.shape}"
         )
-    return np.broadcast_to(array, (*array.shape[:-1], m))
+    each = np.empty((*array.shape[:-1], m), array.dtype)
+    each[...] = array
+    return each
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,10 @@ class Domain:
     """(m,) or (systems, m)."""
     starts: Array = None
     given_pbc: Array = None
-    """The caller's own, which a new cell keeps. `pbc` also has the open sides of a boxsize."""
+    """The caller's own, which a new cell keeps. `pbc` also has the open sides of a boxsize.
+
+    One that has no periodic axis removes the cell, and is not kept.
+    """
 
     def changed(self, n: int, m: int, boxsize: Any, cell: Any, pbc: Any, starts: Any) -> "Domain":
         """For n points in m dimensions. What is None stays as it is."""
@@ -58,6 +63,7 @@ class Domain:
         starts = None if starts is None else checked_starts(starts, n)
         given_pbc = self.given_pbc if pbc is None else _per_axis(pbc, "pbc", m).astype(bool)
         pbc = self.pbc if boxsize is cell is pbc is None else given_pbc
+        kept_pbc = given_pbc if given_pbc is not None and given_pbc.any() else None
 
         name = "cell" if boxsize is None else "boxsize"
         if boxsize is not None and cell is not None:
@@ -79,7 +85,7 @@ class Domain:
         if cell is None:
             if pbc is not None and pbc.any():
                 raise ValueError("pbc needs a cell or a boxsize")
-            return Domain(starts=starts, given_pbc=given_pbc)
+            return Domain(starts=starts, given_pbc=kept_pbc)
 
         pbc = np.ones(m, bool) if pbc is None else pbc
         systems = 1 if starts is None else len(starts) - 1
@@ -89,8 +95,12 @@ class Domain:
         if boxsize is not None:
             pbc = pbc & (sides > 0)
         if not pbc.any():
-            return Domain(starts=starts, given_pbc=given_pbc)
-        return Domain(_frozen(cell, np.float64), _frozen(pbc, np.bool_), starts, given_pbc)
+            return Domain(starts=starts, given_pbc=kept_pbc)
+        return Domain(_frozen(cell, np.float64), _frozen(pbc, np.bool_), starts, kept_pbc)
+
+    def pbc_for(self, cell: Any) -> bool | None:
+        """What stands for no `pbc` beside a new cell: one of zeros leaves an open tree open."""
+        return False if self.cell is None and not host_array(cell, "cell").any() else None
 
     @cached_property
     def packed(self) -> Array:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
+from . import _core, _tracing
 from ._spaces import HOST, NUMPY, Array, Caller, Result, Shape, Space, dtype_name
 
 _DLPACK_HOST = (1, 3)
@@ -24,9 +24,14 @@ class _TorchCpu(Space):
     def __init__(self) -> None:
         super().__init__()
         self.torch = importlib.import_module("torch")
+        self.refuse_tracing = _tracing.torch_check(self.torch)
+
+    def caller(self, threads: int = 0) -> Caller:
+        self.refuse_tracing()
+        return 0, None, True, threads
 
     def unwrap(self, value: Any) -> Array:
-        is_narrow = value.is_floating_point() and value.element_size() < 4
+        is_narrow = value.element_size() < 4 and value.is_floating_point()
         return (value.float() if is_narrow else value).numpy(force=True)
 
     def wrap(self, array: Array) -> Array:
@@ -39,6 +44,8 @@ class _TorchGpu(Space):
     def __init__(self, device: int) -> None:
         super().__init__(device)
         self.xp = torch = importlib.import_module("torch")
+        self.refuse_tracing = _tracing.torch_check(torch)
+        self.is_transformed = torch._C._functorch.is_functorch_wrapped_tensor
         self.place = torch.device("cuda", device)
         self.no_bytes = torch.empty(0, dtype=torch.uint8, device=self.place)
         self.to_dlpack = importlib.import_module("torch.utils.dlpack").to_dlpack
@@ -52,6 +59,7 @@ class _TorchGpu(Space):
         return block, block.data_ptr()
 
     def caller(self, threads: int = 0) -> Caller:
+        self.refuse_tracing()
         return self.stream_of(self.device), self.lend, True, 0
 
     def is_ready(self, value: Any, dtype: str) -> bool:
@@ -60,7 +68,7 @@ class _TorchGpu(Space):
             and value.dtype is getattr(self.xp, dtype)
             and value.device == self.place
             and value.layout is self.xp.strided
-            and not (value.requires_grad or value.is_neg())
+            and not (value.requires_grad or value.is_neg() or self.is_transformed(value))
         )
 
     def unwrap(self, value: Any) -> Array:
@@ -143,6 +151,11 @@ class _JaxCpu(Space):
         if not places:
             raise RuntimeError(f"JAX has no GPU {device}")
         self.place = places[0]
+        self.refuse_tracing = _tracing.jax_check(self.jax)
+
+    def caller(self, threads: int = 0) -> Caller:
+        self.refuse_tracing()
+        return 0, None, self.has_64_bits(), threads
 
     def has_64_bits(self) -> bool:
         return bool(self.jax.config.jax_enable_x64)
@@ -225,16 +238,21 @@ def space_named(framework: str, device: int) -> Space:
 
 
 def _of_torch(tensor: Any, name: str) -> Space:
-    if tensor.layout is not sys.modules["torch"].strided:
+    torch = sys.modules["torch"]
+    if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        _tracing.refuse(name, _tracing.TORCH_TRACERS)
+    if tensor.layout is not torch.strided:
         raise ValueError(f"{name} must be a dense tensor")
-    if not (tensor.is_cuda or tensor.is_cpu):
+    if tensor.is_cpu:
+        return space_named("torch", HOST)
+    if not tensor.is_cuda:
         raise ValueError(f"{name} is on {tensor.device}, which is not the CPU or an NVIDIA GPU")
     return space_named("torch", tensor.get_device())
 
 
 def _of_jax(array: Any, name: str) -> Space:
     if isinstance(array, sys.modules["jax"].core.Tracer):
-        raise ValueError(f"{name} is being traced: call mortree outside jit, grad and vmap")
+        _tracing.refuse(name, _tracing.JAX_TRACERS)
     place, *others = array.devices()
     if others or place.platform not in ("cpu", "gpu", "cuda"):
         raise ValueError(f"{name} must be on the CPU or on one NVIDIA GPU")
@@ -256,6 +274,8 @@ def _finder_for(value: Any) -> Callable[[Any, str], Space | None]:
     def is_a(module: str, kind: str) -> bool:
         return isinstance(value, getattr(sys.modules.get(module), kind, ()))
 
+    if is_a("torch.fx", "Proxy") or is_a("torch._subclasses", "FakeTensor"):
+        return lambda _, name: _tracing.refuse(name, _tracing.TORCH_TRACERS)
     if is_a("torch", "Tensor"):
         return _of_torch
     if is_a("cupy", "ndarray"):

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from . import _arguments as arguments
-from . import _core
+from . import _core, _precision
 from ._frameworks import space_of
 from ._results import Closest, Hits
 from ._spaces import NUMPY, Array, Space, dtype_name
-from ._tree import Tree
+from ._tracing import uncompiled
+from ._tree import State, Tree
 
 
 class _Answer(IntEnum):
@@ -22,12 +23,28 @@ class _Answer(IntEnum):
     FIRST_HIT_WITH_NORMAL = 2
 
 
-def _as_int32(space: Space, faces: Array) -> Array:
-    if dtype_name(faces.dtype) == "int32":
-        return faces
-    # An index that does not fit must stay out of range, and not wrap into it.
-    wide = space.cast(faces, "int64")
-    return space.cast(space.compute(lambda _: wide.clip(-1, arguments.MAX_COUNT)), "int32")
+def _faces_in(space: Space, value: Any) -> Array:
+    """In int32. An index that does not fit must stay out of range, and not wrap into it."""
+    # A list is narrowed on the host, since JAX may wrap it on the way to a GPU.
+    at = space if space_of(value, "faces") else NUMPY
+    faces = arguments.array_in(at, value, "faces")
+    arguments.require_table(faces, "faces", 3)
+    arguments.require_integers(faces, "faces")
+    if dtype_name(faces.dtype) != "int32":
+        wide = at.cast(faces, "int64")
+        faces = at.cast(at.compute(lambda _: wide.clip(-1, arguments.MAX_COUNT)), "int32")
+    return faces if at is space else space.upload(faces)
+
+
+def _update(core: _core.MeshTree, state: State, vertices: Array, faces: Array | None) -> None:
+    space = state.space
+    corners = None if faces is None else space.export(faces)
+    try:
+        core.update(space.caller(), space.export(vertices), corners, state)
+    except ValueError as error:
+        if not str(error).startswith("triangle"):
+            raise
+        raise ValueError(f"{'faces' if 'index' in str(error) else 'vertices'}: {error}") from None
 
 
 class MeshTree(Tree):
@@ -41,76 +58,76 @@ class MeshTree(Tree):
         faces: (triangles, 3) indices into `vertices`.
     """
 
-    __slots__ = ("_vertex_count",)
+    __slots__ = ()
     _core: _core.MeshTree
-    _vertex_count: int
 
+    @uncompiled
     def __init__(self, vertices: Array, faces: Array) -> None:
-        space = space_of(vertices, "vertices") or NUMPY
-        points = arguments.array_in(space, vertices, "vertices")
-        corners = arguments.array_in(space, faces, "faces")
-        self._build(space, space.cast(points, arguments.precision_for(space, points)), corners)
+        space, given = arguments.first(vertices, "vertices")
+        points = _precision.coordinates(space, given, "vertices", 3)
+        self._build(space, points, _faces_in(space, faces))
 
     def _build(self, space: Space, vertices: Array, faces: Array) -> None:
-        self._dtype = arguments.precision_for(space, vertices)
-        self._core = _core.mesh_tree(self._dtype == "float64", space.device)
-        self._rebuild(space, vertices, faces)
+        self._m = 3
+        dtype = arguments.precision_for(space, vertices)
+        state = State(space, dtype, faces.shape[0], vertices.shape[0], {})
+        self._core = self._built(state, vertices, faces)
 
-    def _rebuild(self, space: Space, vertices: Array, faces: Array) -> None:
-        arguments.require_table(vertices, "vertices", 3)
-        arguments.require_table(faces, "faces", 3)
-        arguments.require_integers(faces, "faces")
-        self._update(space, vertices, space.export(_as_int32(space, faces)))
-        self._count, self._vertex_count = faces.shape[0], vertices.shape[0]
+    def _built(self, state: State, *arrays: Array) -> Any:
+        core = _core.mesh_tree(state.dtype == "float64", state.space.device)
+        _update(core, state, *arrays)
+        return core
 
-    def _update(self, space: Space, vertices: Array, faces: object) -> None:
-        try:
-            self._core.update(space.caller(), space.export(vertices), faces)
-            self._space = space
-        except ValueError as error:
-            if not str(error).startswith("triangle"):
-                raise
-            raise ValueError(
-                f"{'faces' if 'index' in str(error) else 'vertices'}: {error}"
-            ) from None
-        finally:
-            self._shown = {}
-
+    @uncompiled
     def rebuild(self, vertices: Array, faces: Array) -> None:
-        """Indexes any new mesh, in the tree's precision."""
-        space, points = arguments.taken(self._space, vertices, "vertices", self._dtype)
-        self._rebuild(space, points, arguments.array_in(space, faces, "faces"))
+        """Indexes any new mesh. A failure changes nothing."""
+        old: State = self._core.state
+        space, points, dtype = _precision.replacement(old.space, old.dtype, vertices, "vertices", 3)
+        corners = _faces_in(space, faces)
+        if dtype != old.dtype:
+            return self._build(space, points, corners)
+        new = State(space, dtype, corners.shape[0], points.shape[0], {})
+        return _update(self._core, new, points, corners)
 
+    @uncompiled
     def refit(self, vertices: Array) -> None:
         """Moves the vertices, and keeps the tree's shape. Queries slow down as the mesh deforms."""
-        space, points = arguments.taken(self._space, vertices, "vertices", self._dtype)
-        given, wanted = tuple(points.shape), (self._vertex_count, 3)
+        old: State = self._core.state
+        space, points, dtype = _precision.replacement(old.space, old.dtype, vertices, "vertices", 3)
+        given, wanted = tuple(points.shape), (old.layout, 3)
         if given != wanted:
             raise ValueError(f"vertices must have the shape {wanted}, not {given}")
-        self._update(space, points, None)
+        if dtype != old.dtype:
+            return self._build(space, points, *space.run(self._core.faces, (), [(-1, 3)]))
+        return _update(self._core, State(space, dtype, old.count, old.layout, {}), points, None)
 
     @property
+    @uncompiled
     def vertices(self) -> Array:
         """The tree's own: read-only in NumPy, and otherwise a new copy each time."""
-        return self._attribute("vertices", self._core.coordinates, 3)
+        return self._attribute("vertices", self._core.coordinates)
 
     @property
+    @uncompiled
     def faces(self) -> Array:
         """The same, in int32."""
-        return self._attribute("faces", self._core.faces, 3)
+        return self._attribute("faces", self._core.faces)
 
     def __repr__(self) -> str:
-        return f"<MeshTree of {len(self)} triangles, {self._dtype}, on {self._space}>"
+        state: State = self._core.state
+        return f"<MeshTree of {state.count} triangles, {state.dtype}, on {state.space}>"
 
     def _trace(
         self, origins: Array, directions: Array, tmin: Any, tmax: Any, answer: _Answer
     ) -> list[Array]:
-        if isinstance(origins, list | tuple):
-            space, directions = arguments.taken(self._space, directions, "directions", self._dtype)
-            origins = arguments.array_in(space, origins, "origins", self._dtype)
+        core, state = self._answering(origins)
+        home, dtype = state.space, state.dtype
+        if isinstance(origins, (list, tuple)):
+            space, directions = arguments.taken(home, directions, "directions", dtype)
+            origins = arguments.array_in(space, origins, "origins", dtype)
         else:
-            space, origins = arguments.taken(self._space, origins, "origins", self._dtype)
-            directions = arguments.array_in(space, directions, "directions", self._dtype)
+            space, origins = arguments.taken(home, origins, "origins", dtype)
+            directions = arguments.array_in(space, directions, "directions", dtype)
         shape = arguments.leading_shape(origins, "origins", 3)
         other = arguments.leading_shape(directions, "directions", 3)
         if other != shape or len(shape) != 1:
@@ -126,14 +143,15 @@ class MeshTree(Tree):
         def limit(value: Any, name: str) -> tuple[float, object]:
             if type(value) is float:
                 return value, None
-            each = arguments.per_row(space, value, name, self._dtype, shape)
+            each = arguments.per_row(space, value, name, dtype, shape)
             return (each, None) if isinstance(each, float) else (0.0, space.export(each))
 
         rays = space.export(origins), space.export(directions)
         request = (*rays, *limit(tmin, "tmin"), *limit(tmax, "tmax"), answer)
-        results = space.run(self._core.raycast, request, (shape, shape, (*shape, 2), (*shape, 3)))
+        results = space.run(core.raycast, request, (shape, shape, (*shape, 2), (*shape, 3)))
         return list(map(space.wrap, results))
 
+    @uncompiled
     def raycast(
         self,
         origins: Array,
@@ -156,6 +174,7 @@ class MeshTree(Tree):
             hits.normal = results[3]
         return hits
 
+    @uncompiled
     def occluded(
         self,
         origins: Array,
@@ -166,27 +185,34 @@ class MeshTree(Tree):
         """Whether each ray hits anything. It takes rays as `raycast` does, and is faster."""
         return self._trace(origins, directions, tmin, tmax, _Answer.ANY_HIT)[0]
 
+    @uncompiled
     def closest_point(self, x: Array, max_distance: float = math.inf) -> Closest:
         """The closest point on the mesh to each of `x`, (..., 3), within `max_distance`."""
-        space, points, shape = arguments.vectors(self._space, x, self._dtype, 3)
+        core, state = self._answering(x)
+        space, points, shape = arguments.vectors(state.space, x, state.dtype, 3)
         limit = arguments.length(max_distance, "max_distance")
         shapes = (*shape, 3), shape, shape, (*shape, 2)
-        return Closest(*map(space.wrap, space.run(self._core.closest, (points, limit), shapes)))
+        return Closest(*map(space.wrap, space.run(core.closest, (points, limit), shapes)))
 
+    @uncompiled
     def signed_distance(self, x: Array, max_distance: float = math.inf) -> Array:
         """The distance to the mesh, negative inside. Past `max_distance`, a signed infinity."""
-        space, points, shape = arguments.vectors(self._space, x, self._dtype, 3)
+        core, state = self._answering(x)
+        space, points, shape = arguments.vectors(state.space, x, state.dtype, 3)
         limit = arguments.length(max_distance, "max_distance")
-        return space.wrap(*space.run(self._core.signed_distance, (points, limit), [shape]))
+        return space.wrap(*space.run(core.signed_distance, (points, limit), [shape]))
 
+    @uncompiled
     def contains(self, x: Array) -> Array:
         """Whether each point is inside, by its winding number. Triangles must face outward."""
-        space, points, shape = arguments.vectors(self._space, x, self._dtype, 3)
-        return space.wrap(*space.run(self._core.contains, (points,), [shape]))
+        core, state = self._answering(x)
+        space, points, shape = arguments.vectors(state.space, x, state.dtype, 3)
+        return space.wrap(*space.run(core.contains, (points,), [shape]))
 
-    def _inputs(self) -> dict[str, Any]:
-        vertices = self._on_host(self._core.coordinates, 3)
-        return {"vertices": vertices, "faces": self._on_host(self._core.faces, 3)}
+    def _inputs(self, state: State, *arrays: Array) -> dict[str, Any]:
+        return dict(zip(("vertices", "faces"), arrays, strict=True))
 
+    @uncompiled
     def _build_in(self, space: Space, inputs: dict[str, Any]) -> None:
-        self._build(space, space.upload(inputs["vertices"]), space.upload(inputs["faces"]))
+        vertices, faces = space.upload(inputs["vertices"]), space.upload(inputs["faces"])
+        self._build(space, vertices, faces)

@@ -2,18 +2,30 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal, NoReturn
 
 from . import _arguments as arguments
-from . import _core
+from . import _core, _precision
 from ._domain import OPEN_SPACE, Domain, checked_starts
-from ._frameworks import space_of
 from ._results import Neighbors
 from ._search import Search
-from ._spaces import NUMPY, Array, Space
-from ._tree import Tree
+from ._spaces import Array, Space
+from ._tracing import uncompiled
+from ._tree import State, Tree
 
 _LARGEST_LEAF = 256
+
+
+def _update(core: _core.PointTree, state: State, data: Array, *, is_refit: bool) -> None:
+    space, domain = state.space, state.layout
+    try:
+        core.update(
+            space.caller(), space.export(data), domain.starts, domain.packed, is_refit, state
+        )
+    except ValueError as error:
+        is_about_data = str(error).startswith("point")
+        raise ValueError(f"data: {error}" if is_about_data else str(error)) from None
 
 
 class PointTree(Tree):
@@ -33,10 +45,10 @@ class PointTree(Tree):
             `boxsize`, `cell` and `pbc` may then have a first axis with one entry for each system.
     """
 
-    __slots__ = ("_domain", "_leafsize", "_m")
+    __slots__ = ("_leafsize",)
     _core: _core.PointTree
-    _domain: Domain
 
+    @uncompiled
     def __init__(
         self,
         data: Array,
@@ -55,38 +67,24 @@ class PointTree(Tree):
         arguments.require_flag(compact_nodes, "compact_nodes", hint)
         arguments.require_flag(copy_data, "copy_data", hint)
         arguments.require_flag(balanced_tree, "balanced_tree", hint)
-        space = space_of(data, "data") or NUMPY
-        points = arguments.array_in(space, data, "data")
-        points = space.cast(points, arguments.precision_for(space, points))
+        space, given = arguments.first(data, "data")
+        points = _precision.coordinates(space, given, "data", 2, 3)
         self._build(space, points, leafsize, boxsize, cell, pbc, starts)
 
     def _build(self, space: Space, data: Array, leafsize: int, *domain: Any) -> None:
-        arguments.require_table(data, "data", 2, 3)
-        self._m: int = data.shape[1]
-        self._dtype = arguments.precision_for(space, data)
+        count, self._m = data.shape
         self._leafsize = min(arguments.integer(leafsize, "leafsize", 1), _LARGEST_LEAF)
-        changed = OPEN_SPACE.changed(data.shape[0], self._m, *domain)
-        is_double = self._dtype == "float64"
-        self._core = _core.point_tree(is_double, space.device, self._m, self._leafsize)
-        self._update(space, data, changed, is_refit=False)
+        dtype = arguments.precision_for(space, data)
+        layout = OPEN_SPACE.changed(count, self._m, *domain)
+        self._core = self._built(State(space, dtype, count, layout, {}), data)
 
-    def _update(self, space: Space, data: Array, domain: Domain, *, is_refit: bool) -> None:
-        try:
-            self._core.update(
-                space.caller(), space.export(data), domain.starts, domain.packed, is_refit
-            )
-            self._space, self._count, self._domain = space, data.shape[0], domain
-        except ValueError as error:
-            is_about_data = str(error).startswith("point")
-            raise ValueError(f"data: {error}" if is_about_data else str(error)) from None
-        finally:
-            self._shown = {}
+    def _built(self, state: State, *arrays: Array) -> Any:
+        is_double = state.dtype == "float64"
+        core = _core.point_tree(is_double, state.space.device, self._m, self._leafsize)
+        _update(core, state, arrays[0], is_refit=False)
+        return core
 
-    def _new_data(self, data: Array) -> tuple[Space, Array]:
-        space, points = arguments.taken(self._space, data, "data", self._dtype)
-        arguments.require_table(points, "data", self._m)
-        return space, points
-
+    @uncompiled
     def rebuild(
         self,
         data: Array,
@@ -96,35 +94,53 @@ class PointTree(Tree):
         pbc: Array | None = None,
         starts: Array | None = None,
     ) -> None:
-        """Indexes any number of new points in the same memory. What is not given stays."""
-        space, points = self._new_data(data)
-        domain = self._domain.changed(points.shape[0], self._m, boxsize, cell, pbc, starts)
-        self._update(space, points, domain, is_refit=False)
+        """Indexes any number of new points. What is not given stays. A failure changes nothing."""
+        old: State = self._core.state
+        space, points, dtype = _precision.replacement(old.space, old.dtype, data, "data", self._m)
+        count = points.shape[0]
+        if cell is not None and pbc is None:
+            pbc = old.layout.pbc_for(cell)
+        domain = old.layout.changed(count, self._m, boxsize, cell, pbc, starts)
+        new = State(space, dtype, count, domain, {})
+        if dtype == old.dtype:
+            _update(self._core, new, points, is_refit=False)
+        else:
+            self._core = self._built(new, points)
 
+    @uncompiled
     def refit(
         self, data: Array, *, boxsize: Array | None = None, cell: Array | None = None
     ) -> None:
         """Moves the points, and keeps the tree's shape.
 
-        It is faster than a rebuild and as exact, but queries slow down as the points mix.
+        It is faster than a rebuild and as exact, but queries slow down as the points mix. After a
+        bad point or cell, the tree raises until the next refit or rebuild succeeds.
         """
-        space, points = self._new_data(data)
-        if points.shape[0] != self.n:
-            raise ValueError(f"data has {points.shape[0]} points, but the tree has {self.n}")
-        domain = self._domain.changed(self.n, self._m, boxsize, cell, None, None)
-        if (domain.cell is None) != (self._domain.cell is None):
+        old: State = self._core.state
+        space, points, dtype = _precision.replacement(old.space, old.dtype, data, "data", self._m)
+        if points.shape[0] != old.count:
+            raise ValueError(f"data has {points.shape[0]} points, but the tree has {old.count}")
+        pbc = None if cell is None else old.layout.pbc_for(cell)
+        domain = old.layout.changed(old.count, self._m, boxsize, cell, pbc, None)
+        if (domain.cell is None) != (old.layout.cell is None):
             raise ValueError("a refit cannot add or remove the cell or boxsize: rebuild")
-        self._update(space, points, domain, is_refit=True)
+        new = State(space, dtype, old.count, domain, {})
+        if dtype == old.dtype:
+            old.kept.clear()  # A refit that fails has overwritten the points too.
+            _update(self._core, new, points, is_refit=True)
+        else:
+            self._core = self._built(new, points)
 
     @property
+    @uncompiled
     def data(self) -> Array:
         """The tree's own points: read-only in NumPy, and otherwise a new copy each time."""
-        return self._attribute("data", self._core.coordinates, self._m)
+        return self._attribute("data", self._core.coordinates)
 
     @property
     def n(self) -> int:
         """The number of points."""
-        return self._count
+        return len(self)
 
     @property
     def m(self) -> int:
@@ -136,6 +152,7 @@ class PointTree(Tree):
         return self._leafsize
 
     @property
+    @uncompiled
     def boxsize(self) -> Array | None:
         """The sides of the cell, with 0 for an open axis. None unless it lies along the axes."""
         return self._domain.boxsize()
@@ -152,23 +169,33 @@ class PointTree(Tree):
     def starts(self) -> Array | None:
         return self._domain.starts
 
+    @property
+    def _domain(self) -> Domain:
+        domain: Domain = self._core.state.layout
+        return domain
+
     def __repr__(self) -> str:
-        return f"<PointTree of {self.n} points in {self._m}D, {self._dtype}, on {self._space}>"
+        state: State = self._core.state
+        return f"<PointTree of {state.count} points in {self._m}D, {state.dtype}, on {state.space}>"
 
     def _search(self, x: Array | None = None, starts: Array | None = None) -> Search:
-        tree = self._core, self._domain, self._count, self._m, self._dtype
         if x is None:
             if starts is not None:
                 raise ValueError("starts divides x, which is not given")
-            return Search(*tree, self._space)
-        space, points, shape = arguments.vectors(self._space, x, self._dtype, self._m)
-        systems = 1 if self._domain.starts is None else len(self._domain.starts) - 1
+            core = self._core
+            state = core.state
+            return Search(core, state.layout, state.count, self._m, state.dtype, state.space)
+        core, state = self._answering(x)
+        tree = core, state.layout, state.count, self._m, state.dtype
+        space, points, shape = arguments.vectors(state.space, x, state.dtype, self._m)
+        systems = 1 if state.layout.starts is None else len(state.layout.starts) - 1
         if starts is not None:
             starts = checked_starts(starts, math.prod(shape))
         if systems != (1 if starts is None else len(starts) - 1):
             raise ValueError(f"starts must divide x into as many systems as the tree's {systems}")
         return Search(*tree, space, points, starts if systems > 1 else None, shape)
 
+    @uncompiled
     def query(
         self,
         x: Array | None = None,
@@ -201,6 +228,7 @@ class PointTree(Tree):
             search.require_rows_as_ids("exclude_self")
         return search.nearest(k, bound, bool(exclude_self), arguments.threads_for(workers))
 
+    @uncompiled
     def neighbors(
         self,
         r: float | Array,
@@ -237,6 +265,7 @@ class PointTree(Tree):
         wanted = {"distances": distances, "displacements": displacements, "shifts": shifts}
         return search.neighbors(r, bool(half), max_neighbors, wanted)
 
+    @uncompiled
     def query_ball_point(
         self,
         x: Array,
@@ -263,6 +292,7 @@ class PointTree(Tree):
             return search.ball_lengths(r, threads)
         return search.ball_lists(r, threads, is_sorted=return_sorted is None or bool(return_sorted))
 
+    @uncompiled
     def query_pairs(
         self,
         r: float,
@@ -277,28 +307,34 @@ class PointTree(Tree):
         arguments.require_euclidean(p, eps)
         if output_type not in ("set", "ndarray"):
             raise ValueError(f"output_type must be 'set' or 'ndarray', not {output_type!r}")
-        search = self._search()
-        space, pairs = search.space, search.pairs(arguments.length(r, "r"))
+        search, radius = self._search(), arguments.length(r, "r")
         if output_type == "ndarray":
-            return space.wrap(pairs)
-        return set(zip(*space.download(pairs).T.tolist(), strict=True))
+            return search.space.wrap(search.pairs(radius))
+        return search.pair_set(radius)
 
+    @uncompiled
     def cluster(self, eps: float, min_points: int = 1) -> Array:
         """A label for each point: friends-of-friends, or with more `min_points`, DBSCAN.
 
         A core point has `min_points` within `eps`, counting itself. Labels run from 0 in the order
         of each group's lowest id, and noise has -1.
         """
-        space = self._space
+        state: State = self._core.state
+        space = state.space
         request = arguments.length(eps, "eps"), arguments.integer(min_points, "min_points", 1)
-        self._domain.require_within_reach(request[0], "eps")
+        state.layout.require_within_reach(request[0], "eps")
         return space.wrap(*space.run(self._core.cluster, request, [(-1,)]))
 
-    def _inputs(self) -> dict[str, Any]:
-        data = self._on_host(self._core.coordinates, self._m)
-        domain = {"cell": self.cell, "pbc": self.pbc, "starts": self.starts}
-        return {"data": data, "leafsize": self._leafsize, **domain}
+    def _inputs(self, state: State, *arrays: Array) -> dict[str, Any]:
+        domain = {
+            name: getattr(state.layout, name) for name in ("cell", "pbc", "starts", "given_pbc")
+        }
+        return {"data": arrays[0], "leafsize": self._leafsize, **domain}
 
+    @uncompiled
     def _build_in(self, space: Space, inputs: dict[str, Any]) -> None:
+        arguments.require_table(inputs["data"], "data", 2, 3)
         domain = (None, inputs["cell"], inputs["pbc"], inputs["starts"])
         self._build(space, space.upload(inputs["data"]), inputs["leafsize"], *domain)
+        if "given_pbc" in inputs:
+            self._core.state.layout = replace(self._domain, given_pbc=inputs["given_pbc"])

@@ -1,7 +1,7 @@
 """One search in a tree of points: who asks, and the forms that its answer can take."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -26,12 +26,17 @@ class _Form(IntEnum):
 _EXTRAS = ("distances", "shifts", "displacements")
 """In the order of ListRequest in trees.hpp."""
 
+_BLOCK = 2**20
+"""Python looks for Ctrl-C only between its calls, so each gets about this many entries."""
+
 
 def _sorted_sets(offsets: Array, ids: Array) -> tuple[Array, Array]:
     """A list in NumPy, with each row sorted and without repeats."""
     row_keys = np.arange(len(offsets), dtype=np.int64) << 31
     keys = np.sort(np.repeat(row_keys[:-1], np.diff(offsets)) | ids)
-    keys = keys[np.diff(keys, prepend=-1) != 0]
+    is_new = np.ones(len(keys), bool)
+    is_new[1:] = keys[1:] != keys[:-1]
+    keys = keys[is_new]
     return np.searchsorted(keys, row_keys), keys & arguments.MAX_COUNT
 
 
@@ -91,29 +96,45 @@ class Search(NamedTuple):
 
     def ball_lists(self, r: Any, threads: int, *, is_sorted: bool) -> Any:
         radius, repeats = self._for_each_id_once(self._radius(r))
-        offsets, ids = self._rows_on_host(radius, threads, as_sets=repeats or is_sorted)
-        flat = ids.tolist()
-        lists = (flat[begin:end] for begin, end in pairwise(offsets.tolist()))
-        return np.fromiter(lists, object, len(offsets) - 1).reshape(self.shape)[()]
+
+        def lists() -> Iterator[list[int]]:
+            for _, offsets, ids in self._blocks(radius, threads, as_sets=repeats or is_sorted):
+                flat = ids.tolist()
+                for begin, end in pairwise(offsets.tolist()):
+                    yield flat[begin:end]
+
+        return np.fromiter(lists(), object, math.prod(self.shape)).reshape(self.shape)[()]
 
     def ball_lengths(self, r: Any, threads: int) -> Array:
         space = self.space
         radius, repeats = self._for_each_id_once(self._radius(r))
         if repeats:
-            offsets = space.upload(self._rows_on_host(radius, threads, as_sets=True)[0])
+            blocks = self._blocks(radius, threads, as_sets=True)
+            counts = np.concatenate([np.diff(offsets) for _, offsets, _ in blocks])
+            lengths = space.upload(counts.reshape(self.shape))
         else:
             (offsets,) = self._within(radius, _Form.OFFSETS, threads=threads)
-        lengths = space.compute(lambda _: (offsets[1:] - offsets[:-1]).reshape(self.shape))
+            lengths = space.compute(lambda _: (offsets[1:] - offsets[:-1]).reshape(self.shape))
         return lengths[()] if space is NUMPY else space.wrap(lengths)
 
     def pairs(self, r: float) -> Array:
         """Each i < j once, as an array to work on."""
         radius, repeats = self._for_each_id_once(r)
-        (pairs,) = self._within(radius, _Form.PAIRS, half=True)
         if not repeats:
-            return pairs
-        images = self.space.download(pairs)
-        return self.space.upload(np.unique(images[images[:, 0] != images[:, 1]], axis=0))
+            return self._within(radius, _Form.PAIRS, half=True)[0]
+        parts = []
+        for first, offsets, j in self._blocks(radius, 0, as_sets=True, half=True):
+            i = first + np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+            parts.append(np.column_stack([i, j])[i != j])
+        return self.space.upload(np.concatenate(parts))
+
+    def pair_set(self, r: float) -> set[tuple[int, int]]:
+        pairs = self.space.download(self.pairs(r))
+        found: set[tuple[int, int]] = set()
+        step = _BLOCK // 8  # A tuple in a set costs far more than an entry of a list.
+        for begin in range(0, len(pairs), step):
+            found.update(zip(*pairs[begin : begin + step].T.tolist(), strict=True))
+        return found
 
     def _radius(self, r: Any) -> float | Array:
         shape = (self.n,) if self.points is None else self.shape
@@ -134,11 +155,17 @@ class Search(NamedTuple):
         repeats = space.compute(lambda _: bool((radius >= domain.one_image_radius).any()))
         return space.compute(lambda _: radius.clip(None, domain.covering_radius)), repeats
 
-    def _rows_on_host(
-        self, radius: float | Array, threads: int, *, as_sets: bool
-    ) -> tuple[Array, Array]:
-        offsets, ids = map(self.space.download, self._within(radius, _Form.ROWS, threads=threads))
-        return _sorted_sets(offsets, ids) if as_sets else (offsets, ids)
+    def _blocks(
+        self, radius: float | Array, threads: int, *, as_sets: bool, half: bool = False
+    ) -> Iterator[tuple[int, Array, Array]]:
+        """A list in NumPy, in blocks of rows: the first row of each, its offsets and its ids."""
+        found = self._within(radius, _Form.ROWS, threads=threads, half=half)
+        offsets, ids = map(self.space.download, found)
+        cuts = offsets.searchsorted(range(_BLOCK, len(ids), _BLOCK)) if len(ids) > _BLOCK else ()
+        for first, last in pairwise((0, *cuts, len(offsets) - 1)):
+            rows = offsets[first : last + 1]
+            block = (rows - rows[0], ids[rows[0] : rows[-1]]) if len(cuts) > 0 else (offsets, ids)
+            yield first, *(_sorted_sets(*block) if as_sets else block)
 
     def _within(
         self,

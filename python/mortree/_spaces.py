@@ -20,6 +20,9 @@ Caller: TypeAlias = tuple[int, Callable[[int], tuple[object, int]] | None, bool,
 
 HOST = -1
 
+_DTYPES = {name: np.dtype(name) for name in ("float32", "float64")}
+"""NumPy would parse the name at every call."""
+
 
 @cache
 def dtype_name(dtype: object) -> str:
@@ -35,6 +38,7 @@ class Space:
 
     def __init__(self, device: int = HOST) -> None:
         self.device = device
+        self.refuse_tracing: Callable[[], None] = lambda: None
 
     def __str__(self) -> str:
         return "the CPU" if self.device == HOST else f"GPU {self.device}"
@@ -43,7 +47,7 @@ class Space:
         return True
 
     def caller(self, threads: int = 0) -> Caller:
-        return 0, None, self.has_64_bits(), threads
+        return 0, None, True, threads
 
     def run(
         self,
@@ -57,7 +61,7 @@ class Space:
 
     def is_ready(self, value: Any, dtype: str) -> bool:
         """A quick test for the usual argument, which is here and needs no conversion."""
-        return type(value) is np.ndarray and value.dtype == dtype and self is NUMPY
+        return type(value) is np.ndarray and value.dtype is _DTYPES[dtype] and self is NUMPY
 
     def unwrap(self, value: Any) -> Array:
         """The caller's array as one to work on, with no copy."""
@@ -87,7 +91,8 @@ class Space:
 
     def export(self, array: Array) -> object:
         """For the compiled module, which reads any aligned array whose strides go forward."""
-        is_readable = array.flags.aligned and min(array.strides) >= 0
+        flags = array.flags
+        is_readable = flags.carray or (flags.aligned and min(array.strides) >= 0)
         return array if is_readable else array.copy()
 
     def shaped(self, result: Result, shape: Shape) -> Array:
@@ -100,8 +105,8 @@ class Space:
         return self.view(memory, dtype, shape)
 
     def view(self, memory: Any, dtype: str, shape: Shape) -> Array:
-        # It comes as long long, which equals int64 but is another type.
-        return memory.view(dtype).reshape(shape)
+        # int64 comes as long long, which equals it but is another type.
+        return (memory.view(np.int64) if dtype == "int64" else memory).reshape(shape)
 
 
 NUMPY = Space()

@@ -26,12 +26,18 @@ void SharedMemory::do_deallocate(void* data, std::size_t /*bytes*/, std::size_t 
 }
 
 void Context<Cpu>::run(const Caller& caller, Use use, const std::function<void(const Cpu&)>& work) {
-  std::unique_lock waiting(turnstile_);
+  auto waiting = cancellable_lock<std::unique_lock>(turnstile_);
   if (use == Use::write) {
-    const std::lock_guard alone(tree_mutex_);
-    return work(writer_);
+    const auto alone = cancellable_lock<std::unique_lock>(tree_mutex_);
+    try {
+      return work(writer_);
+    } catch (...) {
+      // The scratch of a build that was too large would leave no memory for the tree that stays.
+      writer_.release_scratch();
+      throw;
+    }
   }
-  const std::shared_lock reading(tree_mutex_);
+  const auto reading = cancellable_lock<std::shared_lock>(tree_mutex_);
   waiting.unlock();
   work(Cpu(caller.threads, this));
 }

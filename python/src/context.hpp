@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <mutex>
 #include <optional>
@@ -9,12 +10,14 @@
 #include <mortree/buffer.hpp>
 
 #include "arrays.hpp"
+#include "backend/cancel.hpp"
 
 struct CUevent_st;  // NOLINT(readability-identifier-naming): cudaEvent_t points to one.
 struct CUctx_st;    // NOLINT(readability-identifier-naming): CUcontext points to one.
 
 // What lets calls from any thread, stream and framework share a tree. They come without the GIL,
-// and take it only to borrow and return memory, so nobody waits for a lock here while holding it.
+// and take it only to borrow and return memory and to look for Ctrl-C, so nobody waits for a lock
+// here while holding it.
 namespace mortree::python {
 
 /// Where a call comes from.
@@ -28,6 +31,16 @@ struct Caller {
 };
 
 enum class Use { read, write };
+
+/// Takes a lock that another thread's long call may hold. Ctrl-C ends the wait.
+template <template <class> class Lock, class Mutex>
+Lock<Mutex> cancellable_lock(Mutex& mutex) {
+  Lock<Mutex> lock(mutex, std::try_to_lock);
+  while (!lock.owns_lock() && !lock.try_lock_for(std::chrono::milliseconds(50))) {
+    detail::CancelScope::check();
+  }
+  return lock;
+}
 
 /// Hands out blocks that can live on as results.
 class SharedMemory : public std::pmr::memory_resource {
@@ -76,8 +89,8 @@ class Context<Cpu> final : public SharedMemory {
  private:
   Block make_block(std::size_t bytes) override;
 
-  std::mutex turnstile_;  ///< Keeps a flow of readers from starving a writer.
-  std::shared_mutex tree_mutex_;
+  std::timed_mutex turnstile_;  ///< Keeps a flow of readers from starving a writer.
+  std::shared_timed_mutex tree_mutex_;
   Cpu writer_{0, this};
 };
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include <mortree/buffer.hpp>
 #include <mortree/closest.hpp>
 #include <mortree/for_each.hpp>
 #include <mortree/intersect.hpp>
@@ -31,6 +32,19 @@ struct Gather {
     for (int axis = 0; axis < 3; ++axis) to[i][axis] = axes[axis][static_cast<Index>(i)];
   }
 };
+
+/// Up to 16 of the points, at even steps. A 2D point has its last coordinate twice.
+template <class T, int D, class Backend>
+Buffer<Vec<T, 3>, Backend> sample_of(const Backend& backend, const Vec<T, D>* points,
+                                     std::size_t count) {
+  Buffer<Vec<T, 3>, Backend> sample(backend, detail::lesser<std::size_t>(count, 16));
+  if (count == 0) return sample;
+  const auto axis = [&](std::size_t index) {
+    return detail::column<T>(points, index * sizeof(T), count / sample.size() * sizeof(*points));
+  };
+  run_pass(backend, sample.size(), Gather<T>{{axis(0), axis(1), axis(D - 1)}, sample.data()});
+  return sample;
+}
 
 /// Puts the point of each slot back at its id, as it was before it was wrapped.
 template <class T, int D>

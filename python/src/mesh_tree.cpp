@@ -1,3 +1,5 @@
+#include <atomic>
+
 #include <mortree/ray_batch.hpp>
 #include <mortree/solid.hpp>
 #include <mortree/tree_file.hpp>
@@ -9,7 +11,8 @@ namespace mortree::python {
 namespace {
 
 /// The tree for rays and the solid are made at their first use, from a copy of the mesh, since the
-/// caller's arrays may have changed by then.
+/// caller's arrays may have changed by then. A change goes into a second copy, which takes the
+/// place of the first once nothing can fail.
 template <class T, class Backend>
 class MeshTreeOf final : public MeshTree {
   using Tree = Bvh<Triangle<T, 3>, Backend>;
@@ -18,17 +21,25 @@ class MeshTreeOf final : public MeshTree {
   template <class Element>
   using Array = Buffer<Element, Backend>;
 
+  struct Mesh {
+    Array<Vec<T, 3>> vertices;
+    Array<Vec3i> faces;
+    std::unique_ptr<Tree> tree;
+
+    auto input() const { return triangles(vertices, faces); }
+  };
+
  public:
   explicit MeshTreeOf(const Kind& of) : MeshTree(of), context_(of.device) {}
 
-  void update(const Caller& caller, const Matrix& vertices,
-              const std::optional<Matrix>& faces) override {
+  void update(const Caller& caller, const Matrix& vertices, const std::optional<Matrix>& faces,
+              State& state) override {
     detail::checked_count(vertices.rows, "vertices");
     if (faces) detail::checked_count(faces->rows, "faces");
     context_.run(caller, Use::write, [&](const Backend& backend) {
-      if (!faces) detail::require_size("vertices", vertices.rows, vertices_.size());
-      health_.attempt(
-          [&] { faces ? rebuild(backend, vertices, *faces) : refit(backend, vertices); });
+      if (!faces) detail::require_size("vertices", vertices.rows, mesh_.vertices.size());
+      faces ? rebuild(backend, vertices, *faces) : refit(backend, vertices);
+      swap_state(state);
     });
   }
 
@@ -65,7 +76,8 @@ class MeshTreeOf final : public MeshTree {
   Results closest(const Caller& caller, const Matrix& queries, double max_distance) override {
     return read(caller, queries, [&](const Backend& backend, std::size_t count) -> Results {
       Array<ClosestPoint<T>> found(backend, count);
-      closest_points(backend, *tree_, queries.as_points<T, 3, Memory>(), found, {max_distance});
+      closest_points(backend, tree(backend), queries.as_points<T, 3, Memory>(), found,
+                     {max_distance});
       Array<Vec<T, 3>> feet(backend, count);
       Array<T> distances(backend, count);
       Array<Index> ids(backend, count);
@@ -94,13 +106,37 @@ class MeshTreeOf final : public MeshTree {
     });
   }
 
-  Results coordinates(const Caller& caller) override { return copy_of(caller, vertices_); }
-  Results faces(const Caller& caller) override { return copy_of(caller, faces_); }
+  Results coordinates(const Caller& caller) override {
+    return read(caller, {}, [&](const Backend& backend, std::size_t /*count*/) -> Results {
+      return {copy_of(backend, mesh_.vertices)};
+    });
+  }
+
+  Results faces(const Caller& caller) override {
+    return read(caller, {}, [&](const Backend& backend, std::size_t /*count*/) -> Results {
+      return {copy_of(backend, mesh_.faces)};
+    });
+  }
+
+  Results sample(const Caller& caller) override {
+    return read(caller, {}, [&](const Backend& backend, std::size_t /*count*/) -> Results {
+      return {reals(sample_of(backend, mesh_.vertices.data(), mesh_.vertices.size()))};
+    });
+  }
+
+  Snapshot snapshot(const Caller& caller) override {
+    Snapshot taken;
+    taken.arrays = read(caller, {}, [&](const Backend& backend, std::size_t /*count*/) -> Results {
+      taken.state = state();
+      return {copy_of(backend, mesh_.vertices), copy_of(backend, mesh_.faces)};
+    });
+    return taken;
+  }
 
   void save(const Caller& caller, const std::filesystem::path& path) override {
     read(caller, {}, [&](const Backend& backend, std::size_t /*count*/) -> Results {
-      io::save(backend, path, *tree_,
-               io::Model<T>{to_host(backend, vertices_), to_host(backend, faces_)});
+      io::save(backend, path, tree(backend),
+               io::Model<T>{to_host(backend, mesh_.vertices), to_host(backend, mesh_.faces)});
       return {};
     });
   }
@@ -110,32 +146,45 @@ class MeshTreeOf final : public MeshTree {
   Results read(const Caller& caller, const Matrix& queries, const Query& query) {
     detail::checked_count(queries.rows, "queries");
     Results results;
-    context_.run(caller, Use::read, [&](const Backend& backend) {
-      health_.require();
-      results = query(backend, queries.rows);
-    });
+    context_.run(caller, Use::read,
+                 [&](const Backend& backend) { results = query(backend, queries.rows); });
     return results;
   }
 
   void rebuild(const Backend& backend, const Matrix& vertices, const Matrix& faces) {
+    Mesh next = std::move(spare_);
+    gather(backend, vertices, next.vertices);
+    gather(backend, faces, next.faces);
+    if (!next.tree) next.tree = std::make_unique<Tree>(backend);
+    next.tree->rebuild(backend, next.input());
+    next.tree->check(backend);
+    // Most trees are built only once.
+    if (!mesh_.tree) backend.release_scratch();
     ray_tree_.reset();
     solid_.reset();
-    gather(backend, vertices, vertices_);
-    gather(backend, faces, faces_);
-    const bool is_first = !tree_;
-    if (is_first) tree_ = std::make_unique<Tree>(backend);
-    tree_->rebuild(backend, mesh());
-    tree_->check(backend);
-    // Most trees are built only once.
-    if (is_first) backend.release_scratch();
+    spare_ = std::exchange(mesh_, std::move(next));
+    is_fitted_ = true;
   }
 
+  /// After a failure, whatever has seen the new vertices is fitted or made again at its next use.
   void refit(const Backend& backend, const Matrix& vertices) {
-    gather(backend, vertices, vertices_);
-    tree_->refit(backend, mesh());
-    tree_->check(backend);
-    if (ray_tree_) ray_tree_->refit(backend, mesh());
-    if (solid_) solid_->update(backend, *tree_);
+    gather(backend, vertices, spare_.vertices);
+    const auto moved = triangles(spare_.vertices, mesh_.faces);
+    auto solid = std::move(solid_);
+    is_fitted_ = false;
+    mesh_.tree->refit(backend, moved);
+    mesh_.tree->check(backend);
+    if (solid) solid->update(backend, *mesh_.tree);
+    try {
+      // This comes last, and runs out of memory only before it has changed anything.
+      if (ray_tree_) ray_tree_->refit(backend, moved);
+    } catch (const detail::Cancelled&) {
+      ray_tree_.reset();
+      throw;
+    }
+    std::swap(mesh_.vertices, spare_.vertices);
+    solid_ = std::move(solid);
+    is_fitted_ = true;
   }
 
   template <class Scalar>
@@ -148,12 +197,10 @@ class MeshTreeOf final : public MeshTree {
   }
 
   template <class Scalar>
-  Results copy_of(const Caller& caller, const Array<Vec<Scalar, 3>>& own) {
-    return read(caller, {}, [&](const Backend& backend, std::size_t /*count*/) -> Results {
-      Array<Vec<Scalar, 3>> copy(backend, own.size());
-      detail::copy_bytes(backend, copy.data(), own.data(), own.size() * sizeof(Vec<Scalar, 3>));
-      return {memory().template result<Scalar>(copy)};
-    });
+  Result copy_of(const Backend& backend, const Array<Vec<Scalar, 3>>& own) {
+    Array<Vec<Scalar, 3>> copy(backend, own.size());
+    detail::copy_bytes(backend, copy.data(), own.data(), own.size() * sizeof(Vec<Scalar, 3>));
+    return memory().template result<Scalar>(copy);
   }
 
   Results with_normals(const Backend& backend, const RayTree& tree,
@@ -180,31 +227,38 @@ class MeshTreeOf final : public MeshTree {
     return memory().template result<T>(array);
   }
 
-  auto mesh() const { return triangles(vertices_, faces_); }
+  const Tree& tree(const Backend& backend) {
+    if (!is_fitted_) {
+      const auto lock = cancellable_lock<std::unique_lock>(first_use_);
+      if (!is_fitted_) mesh_.tree->refit(backend, mesh_.input());
+      is_fitted_ = true;
+    }
+    return *mesh_.tree;
+  }
 
   const RayTree& ray_tree(const Backend& backend) {
-    const std::lock_guard lock(first_use_);
+    const auto lock = cancellable_lock<std::unique_lock>(first_use_);
     if (!ray_tree_) {
-      ray_tree_ = std::make_unique<RayTree>(backend, mesh());
+      ray_tree_ = std::make_unique<RayTree>(backend, mesh_.input());
       backend.release_scratch();
     }
     return *ray_tree_;
   }
 
   const Solid<T, Backend>& solid(const Backend& backend) {
-    const std::lock_guard lock(first_use_);
-    if (!solid_) solid_ = std::make_unique<Solid<T, Backend>>(backend, *tree_);
+    const Tree& fitted = tree(backend);
+    const auto lock = cancellable_lock<std::unique_lock>(first_use_);
+    if (!solid_) solid_ = std::make_unique<Solid<T, Backend>>(backend, fitted);
     return *solid_;
   }
 
   Context<Backend> context_;
-  Array<Vec<T, 3>> vertices_;
-  Array<Vec3i> faces_;
-  std::unique_ptr<Tree> tree_;
-  std::mutex first_use_;
+  Mesh mesh_;
+  Mesh spare_;  ///< What the last change replaced, kept for its memory.
+  std::timed_mutex first_use_;
+  std::atomic<bool> is_fitted_{false};  ///< Whether the tree of `mesh_` has its vertices.
   std::unique_ptr<RayTree> ray_tree_;
   std::unique_ptr<Solid<T, Backend>> solid_;
-  Health health_;
 };
 
 }  // namespace

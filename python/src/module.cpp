@@ -3,12 +3,13 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/unique_ptr.h>
-#include <omp.h>
 
 #include <cstring>
 
 #include <mortree/version.hpp>
 
+#include "gil.hpp"
+#include "process.hpp"
 #include "trees.hpp"
 
 // mortree._core, whose types are in _core.pyi. The package checks and converts the arguments, and
@@ -64,16 +65,26 @@ PointTree::Queries queries_for(const AnyTree& tree, const MaybeTensor& x, const 
   return x ? PointTree::Queries(input_for(tree, *x, starts)) : std::nullopt;
 }
 
+/// An owner of the object that needs no GIL to be copied or let go.
+std::shared_ptr<void> owner_of(nb::object object) {
+  return {object.release().ptr(), [](void* owned) {
+            const WithGil gil;
+            or_sleep_at_exit([&] { Py_DecRef(static_cast<PyObject*>(owned)); });
+          }};
+}
+
+nb::object owned_by(const std::shared_ptr<void>& owner) {
+  return owner ? nb::borrow(static_cast<PyObject*>(owner.get())) : nb::none();
+}
+
 /// `lend(bytes)` returns an object that owns so much device memory, and its address.
 Block borrow(nb::handle lend, std::size_t bytes) {
-  const nb::gil_scoped_acquire gil;
-  if (!gil) throw Error("Python is shutting down");
-  const nb::object loan = lend(bytes);
-  const auto give_back = [](void* owner) {
-    if (const nb::gil_scoped_acquire held{}) nb::handle(static_cast<PyObject*>(owner)).dec_ref();
-  };
-  void* data = PyLong_AsVoidPtr(nb::object(loan[1]).ptr());
-  return {data, {nb::object(loan[0]).release().ptr(), give_back}, true};
+  const WithGil gil;
+  const nb::int_ size(bytes);
+  const nb::object loan =
+      nb::steal(or_sleep_at_exit([&] { return PyObject_CallOneArg(lend.ptr(), size.ptr()); }));
+  if (!loan.is_valid()) throw nb::python_error();
+  return {PyLong_AsVoidPtr(nb::object(loan[1]).ptr()), owner_of(loan[0]), true};
 }
 
 /// From (stream, lend, has_int64, threads).
@@ -106,7 +117,7 @@ nb::dlpack::dtype dtype_named(std::string_view name) {
 nb::object memory_of(const Result& result) {
   const Block& block = result.block;
   if (result.size == 0) return nb::none();
-  if (block.is_lent) return nb::borrow(static_cast<PyObject*>(block.owner.get()));
+  if (block.is_lent) return owned_by(block.owner);
   if (block.device != host) return nb::cast(block, nb::rv_policy::copy);
   return nb::ndarray<nb::numpy>(block.data, {result.size}, keeper_of(block), {},
                                 dtype_named(result.dtype))
@@ -132,16 +143,19 @@ nb::list list_of(const Results& results) {
 /// Calls a tree's method without the GIL.
 template <class Tree, class Returned, class... Parameters, class... Arguments>
 auto call(Tree& tree, Returned (Tree::*method)(const Caller&, Parameters...),
-          const nb::tuple& fields, const Arguments&... arguments) {
+          const nb::tuple& fields, Arguments&&... arguments) {
   const Caller caller = caller_of(fields);
-  const auto run = [&] {
-    const nb::gil_scoped_release released;
-    return (tree.*method)(caller, arguments...);
-  };
+  const auto run = [&] { return (tree.*method)(caller, arguments...); };
   if constexpr (std::is_void_v<Returned>) {
-    run();
+    run_call(std::cref(run));
   } else {
-    return list_of(run());
+    Returned returned;
+    run_call([&] { returned = run(); });
+    if constexpr (std::is_same_v<Returned, Snapshot>) {
+      return nb::make_tuple(list_of(returned.arrays), owned_by(returned.state));
+    } else {
+      return list_of(returned);
+    }
   }
 }
 
@@ -165,11 +179,11 @@ void bind_point_tree(nb::module_& module) {
   nb::class_<PointTree, AnyTree>(module, "PointTree")
       .def("update",
            [](PointTree& tree, const nb::tuple& caller, const Tensor& points, const Starts& starts,
-              const MaybeTensor& cells, bool is_refit) {
+              const MaybeTensor& cells, bool is_refit, nb::object state) {
              PointInput input = input_for(tree, points, starts);
              const std::size_t d = tree.kind.dimensions;
              if (cells) input.cells = matrix_of(*cells, nb::dtype<double>(), host, d * d + d);
-             call(tree, &PointTree::update, caller, input, is_refit);
+             call(tree, &PointTree::update, caller, input, is_refit, owner_of(std::move(state)));
            })
       .def("nearest",
            [](PointTree& tree, const nb::tuple& caller, const MaybeTensor& x, const Starts& starts,
@@ -201,10 +215,11 @@ void bind_mesh_tree(nb::module_& module) {
   nb::class_<MeshTree, AnyTree>(module, "MeshTree")
       .def("update",
            [](MeshTree& tree, const nb::tuple& caller, const Tensor& vertices,
-              const MaybeTensor& faces) {
+              const MaybeTensor& faces, nb::object state) {
              std::optional<Matrix> corners;
              if (faces) corners = matrix_of(*faces, nb::dtype<Index>(), tree.kind.device, 3);
-             call(tree, &MeshTree::update, caller, points_for(tree, vertices), corners);
+             call(tree, &MeshTree::update, caller, points_for(tree, vertices), corners,
+                  owner_of(std::move(state)));
            })
       .def("faces", [](MeshTree& tree,
                        const nb::tuple& caller) { return call(tree, &MeshTree::faces, caller); })
@@ -237,6 +252,7 @@ void bind_all(nb::module_& module) {
   // Debuggers and profilers keep frames, and so trees, past the end of the interpreter.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
+  join_process();
   module.attr("version") = MORTREE_VERSION_STRING;
 #ifdef MORTREE_HAS_CUDA
   module.def("cuda_available", &Cuda::available);
@@ -247,13 +263,16 @@ void bind_all(nb::module_& module) {
     std::optional<CUstream_st*> follower;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): DLPack passes a stream as a number.
     if (stream) follower = reinterpret_cast<CUstream_st*>(*stream);
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     follow_default_stream(device, follower);
   });
-  module.def("stop_threads", [] { omp_pause_resource_all(omp_pause_soft); });
+  module.def("has_frame_hook", [] {
+    return _PyInterpreterState_GetEvalFrameFunc(PyInterpreterState_Get()) !=
+           _PyEval_EvalFrameDefault;
+  });
   module.def("read", [](const std::filesystem::path& path, std::int64_t frame) {
     const FileInput input = [&] {
-      const nb::gil_scoped_release released;
+      const WithoutGil released;
       return read_input(path, frame);
     }();
     return nb::make_tuple(list_of(input.arrays), input.dimensions, input.is_mesh, input.leaf_size);
@@ -265,6 +284,13 @@ void bind_all(nb::module_& module) {
            [](AnyTree& tree, const nb::tuple& caller) {
              return call(tree, &AnyTree::coordinates, caller);
            })
+      .def("sample", [](AnyTree& tree,
+                        const nb::tuple& caller) { return call(tree, &AnyTree::sample, caller); })
+      .def("snapshot",
+           [](AnyTree& tree, const nb::tuple& caller) {
+             return call(tree, &AnyTree::snapshot, caller);
+           })
+      .def_prop_ro("state", [](const AnyTree& tree) { return owned_by(tree.state()); })
       .def("save", [](AnyTree& tree, const nb::tuple& caller, const std::filesystem::path& path) {
         call(tree, &AnyTree::save, caller, path);
       });

@@ -107,17 +107,11 @@ class PointTreeOf final : public PointTree {
   PointTreeOf(const Kind& of, int leaf_size)
       : PointTree(of), context_(of.device), leaf_size_(leaf_size) {}
 
-  void update(const Caller& caller, const PointInput& input, bool is_refit) override {
+  void update(const Caller& caller, const PointInput& input, bool is_refit, State& state) override {
     context_.run(caller, Use::write, [&](const Backend& backend) {
-      const bool is_first = !tree_;
-      if (is_first) tree_ = std::make_unique<Tree>(backend, BuildOptions{leaf_size_});
       const Staged staged(backend, input);
-      health_.attempt([&] {
-        is_refit ? tree_->refit(backend, staged.systems) : tree_->rebuild(backend, staged.systems);
-        tree_->check(backend);
-      });
-      // Most trees are built only once.
-      if (is_first) backend.release_scratch();
+      is_refit ? refit(backend, staged) : rebuild(backend, staged);
+      swap_state(state);
     });
   }
 
@@ -180,12 +174,24 @@ class PointTreeOf final : public PointTree {
     });
   }
 
-  Results coordinates(const Caller& caller) override {
+  Results coordinates(const Caller& caller) override { return snapshot(caller).arrays; }
+
+  Results sample(const Caller& caller) override {
     return read(caller, [&](const Backend& backend) -> Results {
+      const auto few = sample_of(backend, tree_->view().primitives, tree_->size());
+      return {context_.template result<T>(few)};
+    });
+  }
+
+  Snapshot snapshot(const Caller& caller) override {
+    Snapshot taken;
+    taken.arrays = read(caller, [&](const Backend& backend) -> Results {
       Buffer<Vec<T, D>, Backend> by_id(backend, tree_->size());
       run_pass(backend, by_id.size(), RestorePoints<T, D>{tree_->view(), by_id.data()});
+      taken.state = state();
       return {context_.template result<T>(by_id)};
     });
+    return taken;
   }
 
   void save(const Caller& caller, const std::filesystem::path& path) override {
@@ -198,11 +204,35 @@ class PointTreeOf final : public PointTree {
   }
 
  private:
+  /// Builds beside the tree, which has the only copy of its points, and then swaps the two.
+  void rebuild(const Backend& backend, const Staged& staged) {
+    std::unique_ptr<Tree> next = std::move(spare_);
+    if (!next) next = std::make_unique<Tree>(backend, BuildOptions{leaf_size_});
+    next->rebuild(backend, staged.systems);
+    next->check(backend);
+    // Most trees are built only once.
+    if (!tree_) backend.release_scratch();
+    spare_ = std::exchange(tree_, std::move(next));
+    has_bad_points_ = false;
+  }
+
+  /// Overwrites the points, since a pass to check or to save them first would add a twentieth or
+  /// more to every refit. It needs no memory, and is short enough to finish after a Ctrl-C.
+  void refit(const Backend& backend, const Staged& staged) {
+    const detail::CancelScope to_the_end(nullptr);
+    has_bad_points_ = true;
+    tree_->refit(backend, staged.systems);
+    tree_->check(backend);
+    has_bad_points_ = false;
+  }
+
   template <class Query>
   Results read(const Caller& caller, const Query& query) {
     Results results;
     context_.run(caller, Use::read, [&](const Backend& backend) {
-      health_.require();
+      if (has_bad_points_) {
+        throw Error("the tree cannot be used: its last refit or rebuild failed");
+      }
       results = query(backend);
     });
     return results;
@@ -215,7 +245,8 @@ class PointTreeOf final : public PointTree {
   Context<Backend> context_;
   int leaf_size_;
   std::unique_ptr<Tree> tree_;
-  Health health_;
+  std::unique_ptr<Tree> spare_;  ///< The tree before the last rebuild, kept for its memory.
+  bool has_bad_points_ = false;
 };
 
 }  // namespace

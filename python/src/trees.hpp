@@ -9,6 +9,7 @@
 
 // The trees behind the Python classes, for any precision, dimension and back end. Arrays are in the
 // tree's precision and memory unless stated. What changes a tree blocks, and throws on bad input.
+// A change that throws leaves the tree as it was, except for a refit of points that has begun.
 namespace mortree::python {
 
 /// The points of a build or of a query.
@@ -28,28 +29,21 @@ struct ListRequest {
   bool distances, shifts, displacements;
 };
 
-/// Refuses to answer from a tree that a failed change has left in doubt.
-class Health {
- public:
-  template <class Change>
-  void attempt(const Change& change) {
-    is_sound_ = false;
-    change();
-    is_sound_ = true;
-  }
-  void require() const {
-    if (!is_sound_) throw Error("the tree cannot be used: its last refit or rebuild failed");
-  }
-
- private:
-  bool is_sound_ = false;
-};
-
 /// What a tree's arrays have to be.
 struct Kind {
   bool is_double;
   int device;
   std::size_t dimensions;
+};
+
+/// Owns the Python object in which the package describes a tree. It is swapped under the tree's
+/// lock, so that no Ctrl-C, fork or other thread can come between a change and its description.
+using State = std::shared_ptr<void>;
+
+/// Copies of all the arrays of a tree, and its state, from one moment.
+struct Snapshot {
+  Results arrays;
+  State state;
 };
 
 class AnyTree {
@@ -59,9 +53,28 @@ class AnyTree {
 
   /// A copy of the points or vertices that the tree now holds, as they were given.
   virtual Results coordinates(const Caller& caller) = 0;
+  /// A few of the points or vertices, evenly spread, each with three coordinates.
+  virtual Results sample(const Caller& caller) = 0;
+  virtual Snapshot snapshot(const Caller& caller) = 0;
   virtual void save(const Caller& caller, const std::filesystem::path& path) = 0;
 
+  State state() const {
+    const std::lock_guard lock(state_mutex_);
+    return state_;
+  }
+
   const Kind kind;
+
+ protected:
+  /// The caller gets the old state, since letting go of it takes the GIL.
+  void swap_state(State& state) {
+    const std::lock_guard lock(state_mutex_);
+    state_.swap(state);
+  }
+
+ private:
+  mutable std::mutex state_mutex_;
+  State state_;
 };
 
 /// With no `queries`, the tree's own points ask.
@@ -70,7 +83,8 @@ class PointTree : public AnyTree {
   using AnyTree::AnyTree;
   using Queries = std::optional<PointInput>;
 
-  virtual void update(const Caller& caller, const PointInput& input, bool is_refit) = 0;
+  virtual void update(const Caller& caller, const PointInput& input, bool is_refit,
+                      State& state) = 0;
   virtual Results nearest(const Caller& caller, const Queries& queries, int k, double bound,
                           bool exclude_self) = 0;
   virtual Results list(const Caller& caller, const Queries& queries,
@@ -91,7 +105,7 @@ class MeshTree : public AnyTree {
 
   /// A build if there are `faces`, and else a refit.
   virtual void update(const Caller& caller, const Matrix& vertices,
-                      const std::optional<Matrix>& faces) = 0;
+                      const std::optional<Matrix>& faces, State& state) = 0;
   virtual Results faces(const Caller& caller) = 0;
   virtual Results raycast(const Caller& caller, const RayInput& input, RayAnswer answer) = 0;
   virtual Results closest(const Caller& caller, const Matrix& queries, double max_distance) = 0;

@@ -1,7 +1,10 @@
 import importlib.util
 import os
 import shutil
+import subprocess
+import sys
 import sysconfig
+import textwrap
 from dataclasses import dataclass
 from functools import cache
 
@@ -105,6 +108,25 @@ def root(request):
 def command():
     installed = shutil.which("mortree", path=sysconfig.get_path("scripts"))
     return os.environ.get("MORTREE_COMMAND") or installed or pytest.skip("no command")
+
+
+@pytest.fixture
+def run_python():
+    """Runs a program in a process of its own, which must end cleanly, and gives what it printed."""
+
+    def run(*parts, **environment):
+        source = "\n".join(map(textwrap.dedent, parts))
+        ended = subprocess.run(
+            [sys.executable, "-c", source],
+            env=os.environ | {"OMP_NUM_THREADS": "2"} | environment,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+        assert ended.returncode == 0, ended.stderr
+        return ended.stdout.strip()
+
+    return run
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """What goes in, what is refused, and threads."""
 
-import multiprocessing
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -255,15 +254,3 @@ def test_the_gil_is_released(rng):
     thread.join()
     margin = (end - start) / 4
     assert any(start + margin < each < end - margin for each in ticks)
-
-
-def count_pairs(tree):
-    return len(tree.neighbors(0.02)[1])
-
-
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_forked_child_can_use_threads(rng):
-    tree = PointTree(rng.random((50_000, 3)))
-    expected = count_pairs(tree)
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert pool.apply_async(count_pairs, (tree,)).get(timeout=60) == expected

@@ -111,19 +111,6 @@ def test_rebuild_takes_any_new_mesh(fw, rng, cube, torus):
             assert_array_equal(fw.numpy(found), fw.numpy(expected), strict=True)
 
 
-def test_a_failed_rebuild_is_not_answered_from(fw, cube):
-    vertices, faces = map(fw.array, cube)
-    mesh = MeshTree(vertices, faces)
-    with pytest.raises(ValueError, match="faces: triangle 0 has a vertex index out of range"):
-        mesh.rebuild(vertices, [[0, 1, 8]])
-    with pytest.raises(ValueError, match="refit"):
-        mesh.refit(vertices)
-    with pytest.raises(RuntimeError, match="refit or rebuild failed"):
-        mesh.contains([0.5, 0.5, 0.5])
-    mesh.rebuild(vertices, faces)
-    assert fw.numpy(mesh.contains([0.5, 0.5, 0.5]))
-
-
 def test_the_first_ray_sees_the_mesh_as_it_was_built(cube):
     vertices, faces = cube[0], cube[1].astype(np.int32)
     mesh = MeshTree(vertices, faces)

@@ -138,18 +138,3 @@ def test_refit_and_rebuild_follow_the_points_and_the_box(fw, rng):
         points = rng.random((count, 3))
         update(fw.array(points), **changes)
         check(points, boxsize)
-
-
-def test_a_failed_update_is_not_answered_from(fw, rng):
-    points = rng.random((50, 3))
-    bad = np.where(np.arange(50)[:, None] == 7, np.nan, points)
-    tree = PointTree(fw.array(points))
-    for update in (tree.refit, tree.rebuild):
-        with pytest.raises(ValueError, match=r"data: point 7 .* not finite"):
-            update(fw.array(bad))
-        with pytest.raises(RuntimeError, match="refit or rebuild failed"):
-            tree.query()
-        with pytest.raises(RuntimeError, match="refit or rebuild failed"):
-            _ = tree.data
-        update(fw.array(points))
-        assert_array_equal(fw.numpy(tree.query()[1]), np.arange(50))

@@ -119,3 +119,14 @@ def test_the_constructor_and_attributes(rng):
     assert PointTree(points, 16, np.True_, True).n == 30
     assert PointTree(points).boxsize is None
     assert PointTree(points, leafsize=1000).leafsize == 256
+
+
+@pytest.mark.parametrize("r", [0.3, 0.6])
+def test_long_lists_are_converted_in_blocks(rng, monkeypatch, r):
+    monkeypatch.setattr("mortree._search._BLOCK", 40)
+    points = rng.random((100, 3))
+    ours, theirs = PointTree(points, boxsize=1), cKDTree(points, boxsize=1)
+    expected = list(theirs.query_ball_point(points, r))
+    assert list(ours.query_ball_point(points, r)) == expected
+    assert ours.query_ball_point(points, r, return_length=True).tolist() == [*map(len, expected)]
+    assert ours.query_pairs(r) == theirs.query_pairs(r)

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <chrono>
+#include <thread>
+#include <utility>
+
+// Letting go of the GIL and taking it back, in a way that survives the end of the interpreter.
+namespace mortree::python {
+
+/// Runs a call into Python's C API that may wait for the GIL. Before 3.14, Python ends a daemon
+/// thread there at exit by unwinding its stack, which C++ answers with an abort. So the thread
+/// sleeps until the process is gone, as it does from 3.14 on.
+template <class Call>
+auto or_sleep_at_exit(const Call& call) noexcept {
+  try {
+    return call();
+  } catch (...) {
+    while (true) std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+}
+
+/// Lets other Python threads run for as long as it lives.
+class WithoutGil {
+ public:
+  WithoutGil() { release(); }
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+  ~WithoutGil() { acquire(); }
+
+ private:
+  friend class WithGil;
+
+  static void release() { released = PyEval_SaveThread(); }
+  static void acquire() {
+    or_sleep_at_exit([] { PyEval_RestoreThread(std::exchange(released, nullptr)); });
+  }
+
+  static inline thread_local PyThreadState* released = nullptr;
+};
+
+/// Takes the GIL back within a WithoutGil. Anywhere else, the thread must hold it already.
+class WithGil {
+ public:
+  WithGil() {
+    if (was_released_) WithoutGil::acquire();
+  }
+  WithGil(const WithGil&) = delete;
+  WithGil& operator=(const WithGil&) = delete;
+  ~WithGil() {
+    if (was_released_) WithoutGil::release();
+  }
+
+ private:
+  bool was_released_ = WithoutGil::released != nullptr;
+};
+
+}  // namespace mortree::python

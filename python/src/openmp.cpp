@@ -1,0 +1,92 @@
+#include "openmp.hpp"
+
+#include <dlfcn.h>
+#include <omp.h>
+#ifdef __linux__
+#include <link.h>
+#endif
+
+#include <fstream>
+#include <sstream>
+#include <string>
+
+#include "backend/cpu_parts.hpp"
+
+namespace mortree::python {
+namespace {
+
+thread_local bool pool_may_be_dead = false;
+thread_local bool pool_was_ended = false;
+
+/// The loaded library that holds a function. It is never closed, as this module never is.
+template <class Function>
+void* library_of(Function* function) {
+  Dl_info info{};
+  if (dladdr(reinterpret_cast<void*>(function), &info) == 0) return nullptr;
+  return dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+}
+
+/// The OpenMP that runs this module's loops. A process can hold several.
+void* openmp_library() {
+  static void* const library = library_of(&omp_get_max_threads);
+  return library;
+}
+
+#ifdef __linux__
+bool was_forked_without_exec() {
+  constexpr unsigned forked_without_exec = 0x40;  // PF_FORKNOEXEC
+  std::string status;
+  std::getline(std::ifstream("/proc/self/stat"), status, '\0');
+  // The flags are the seventh field after the program's name, which may hold any character.
+  std::istringstream fields(status.substr(status.rfind(')') + 1));
+  std::string skipped;
+  for (int field = 0; field < 6; ++field) fields >> skipped;
+  unsigned flags = 0;
+  fields >> flags;
+  return (flags & forked_without_exec) != 0;
+}
+
+bool was_openmp_loaded_first() {
+  const auto place_of = [](void* library) {
+    const link_map* place = nullptr;
+    if (library != nullptr) dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&place));
+    return place;
+  };
+  const link_map* own = place_of(library_of(&was_openmp_loaded_first));
+  for (const link_map* each = place_of(openmp_library()); each != nullptr; each = each->l_next) {
+    if (each == own) return true;
+  }
+  return false;
+}
+#endif
+
+}  // namespace
+
+void distrust_inherited_pool() {
+#ifdef __linux__
+  pool_may_be_dead = was_forked_without_exec() && was_openmp_loaded_first();
+#endif
+}
+
+// The function is from OpenMP 5, and is looked up by name: PyTorch 2.6 and earlier bring an older
+// libgomp, with which a module that links to it cannot be loaded.
+void end_pool_before_fork() {
+  constexpr int softly = 1;  // omp_pause_soft
+  void* library = openmp_library();
+  void* pause = library != nullptr ? dlsym(library, "omp_pause_resource_all") : nullptr;
+  pool_was_ended =
+      pause != nullptr && !pool_may_be_dead && reinterpret_cast<int (*)(int)>(pause)(softly) == 0;
+}
+
+void distrust_pool_after_fork() { pool_may_be_dead = !pool_was_ended; }
+
+void run_with_live_threads(const std::function<void()>& work) {
+  if (!pool_may_be_dead) return work();
+  // A loop within another parallel region starts threads of its own, and leaves the pool alone.
+  detail::FirstFailure failure;
+#pragma omp parallel num_threads(1)
+  failure.guard(work);
+  failure.rethrow();
+}
+
+}  // namespace mortree::python
