@@ -19,11 +19,6 @@
 namespace mortree::io::detail {
 namespace {
 
-bool is_keyword(std::string_view word) {
-  const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || c == '_'; };
-  return word == "curv2" || std::all_of(word.begin(), word.end(), is_letter);
-}
-
 /// Whether this is v, v/vt, v//vn or v/vt/vn, with a v that fits an int.
 bool is_corner(std::string_view word) {
   const std::size_t slash = std::min(word.find('/'), word.size());
@@ -31,6 +26,17 @@ bool is_corner(std::string_view word) {
   const auto is_allowed = [](char c) { return is_digit(c) || c == '/' || c == '-' || c == '+'; };
   return vertex && *vertex >= -max_count && *vertex <= max_count &&
          std::all_of(word.begin() + slash, word.end(), is_allowed);
+}
+
+/// Whether the first word of a line is what is left of a vertex or a face: a number from a broken
+/// line, or a v or an f that is a capital or is joined to something else.
+bool is_damaged_geometry(std::string_view word) {
+  if (word == "v" || word == "f") return false;
+  const auto is_letter = [](char c) { return to_lower(c) >= 'a' && to_lower(c) <= 'z'; };
+  if (is_corner(word) || (is_number(word) && !is_letter(word[0]))) return true;
+  const auto letter = std::find_if(word.begin(), word.end(), is_letter);
+  if (letter == word.end()) return false;
+  return contains("vf", to_lower(*letter)) && (letter + 1 == word.end() || !is_letter(letter[1]));
 }
 
 /// The names after usemtl, in order of first use.
@@ -97,7 +103,9 @@ class StatementFeed : public std::streambuf {
   }
 
   void check(std::string_view keyword) const {
-    if (!is_keyword(keyword)) fail_at_line(line_, quote(keyword), " is not an OBJ statement");
+    if (is_damaged_geometry(keyword)) {
+      fail_at_line(line_, quote(keyword), " is not an OBJ statement");
+    }
     if (keyword == "surf") fail_at_line(line_, "free-form surfaces are not read; export polygons");
     if (keyword != "f") return;
     std::string_view rest = arguments_;

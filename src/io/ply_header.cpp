@@ -50,6 +50,17 @@ PlyProperty parse_property(std::string_view words, std::size_t line) {
   return property;
 }
 
+/// Tells a misplaced or misspelt element or property from the free text that some exporters write
+/// with no `comment` before it.
+bool is_declaration(std::string_view keyword, std::string_view words) {
+  const std::string_view second = take_word(words);
+  if (is_one_of(to_lower(keyword), {"element", "property"})) return true;
+  if (is_one_of(second, {"vertex", "face", "tristrips"})) {
+    return parse_integer(trim(words)).has_value();
+  }
+  return is_one_of(trim(words), {"x", "y", "z"}) || is_number(keyword);
+}
+
 void mark_coordinates(PlyElement& element) {
   constexpr std::array<std::string_view, 3> names{"x", "y", "z"};
   for (std::size_t axis = 0; axis < names.size(); ++axis) {
@@ -138,7 +149,7 @@ PlyHeader read_ply_header(std::string_view bytes) {
       header.elements.push_back(parse_element(words, lines.number()));
     } else if (keyword == "property" && !header.elements.empty()) {
       header.elements.back().properties.push_back(parse_property(words, lines.number()));
-    } else if (keyword != "comment" && keyword != "obj_info") {
+    } else if (keyword != "comment" && keyword != "obj_info" && is_declaration(keyword, words)) {
       fail_at_line(lines.number(), "unexpected ", quote(keyword), " in the header");
     }
   }

@@ -28,8 +28,8 @@ bool is_binary(std::string_view bytes) {
   return contains(skip_byte_order_mark(bytes), '\0');
 }
 
-template <class T>
-std::vector<Vec<T, 3>> read_binary_corners(std::string_view bytes) {
+/// Writers that stream their facets leave the count at 0, and others pad the file or sign it.
+std::size_t count_facets(std::string_view bytes) {
   if (bytes.size() < header_size)
     fail("byte ", bytes.size(), ": the file is cut off in its header");
   const std::size_t facets = declared_facets(bytes);
@@ -38,10 +38,19 @@ std::vector<Vec<T, 3>> read_binary_corners(std::string_view bytes) {
     fail("facet ", (bytes.size() - header_size) / facet_size, ", byte ", bytes.size(),
          ": the file is cut off; its header declares ", facets, " facets");
   }
-  if (bytes.size() > size) {
+  const std::string_view rest = bytes.substr(size);
+  if (rest.empty() || rest.find_first_not_of(rest[0]) == rest.npos) return facets;
+  const bool holds_whole_facets = rest.size() % facet_size == 0;
+  if (facets == 0 && holds_whole_facets) return rest.size() / facet_size;
+  if (facets == 0 || holds_whole_facets) {
     fail("byte ", size, ": more data than the ", facets, " facets that the header declares");
   }
+  return facets;
+}
 
+template <class T>
+std::vector<Vec<T, 3>> read_binary_corners(std::string_view bytes) {
+  const std::size_t facets = count_facets(bytes);
   constexpr ScalarType type{ScalarKind::real, 4};
   std::vector<Vec<T, 3>> corners(3 * facets);
   for (std::size_t facet = 0; facet < facets; ++facet) {
@@ -72,17 +81,21 @@ class Words {
     return take_word(words_);
   }
 
-  /// Moves past the next word if it is `keyword`.
+  /// Moves past `keyword` if it is next. It may be split, as in "end loop".
   bool accept(std::string_view keyword) {
     Words ahead = *this;
-    if (!equals_any_case(ahead.next(), keyword)) return false;
+    while (!keyword.empty()) {
+      const std::string_view word = ahead.next();
+      if (!equals_any_case(word, keyword.substr(0, word.size()))) return false;
+      keyword.remove_prefix(word.size());
+    }
     *this = ahead;
     return true;
   }
 
   void expect(std::string_view keyword) {
+    if (accept(keyword)) return;
     const std::string_view word = next();
-    if (equals_any_case(word, keyword)) return;
     fail_at_line(line(), "expected '", keyword, "' but found ", quote(word));
   }
 
@@ -98,8 +111,10 @@ void read_ascii_facet(Words& words, std::vector<Vec<T, 3>>& corners) {
   if (words.accept("normal")) {
     for (int axis = 0; axis < 3; ++axis) words.next();
   }
-  words.expect("outer");
-  words.expect("loop");
+  if (!words.accept("outerloop")) {
+    words.expect("outer");
+    words.expect("loop");
+  }
   for (int corner = 0; corner < 3; ++corner) {
     words.expect("vertex");
     Vec<T, 3>& vertex = corners.emplace_back();

@@ -82,6 +82,19 @@ TEST_CASE("a bad OBJ vertex or statement is an error naming its line") {
                               {"# nothing\n", "no vertices"}});
 }
 
+TEST_CASE("a stray line of an OBJ is skipped, unless it may be damaged geometry") {
+  for (const std::string line :
+       {"$ a comment", "// 3 vertices", "Exported by X", "3ds Max", "\x1A"}) {
+    const auto model = load_bytes("a.obj", line + "\n" + after_vertices("f 1 2 3\n") + line);
+    CHECK(model.vertices == unit_triangle());
+    CHECK(model.triangles == Triangles{{0, 1, 2}});
+  }
+  for (const char* line :
+       {"V 1 2 3", "F 1 2 3", "0.5 1", "4/4/4", "\xEF\xBB\xBFv 1 2 3", "v,1,2,3"}) {
+    check_all_refused("a.obj", {{after_vertices(line), "is not an OBJ statement"}});
+  }
+}
+
 TEST_CASE("an OBJ face may come before its vertices") {
   CHECK(load_bytes("a.obj", "f 1 2 3\n" + after_vertices("")).triangles == Triangles{{0, 1, 2}});
 }

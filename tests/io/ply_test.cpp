@@ -123,6 +123,17 @@ TEST_CASE("a PLY cut off at any byte is refused") {
   check_every_truncation_refused("a.ply", ascii_triangle("3 0 1 2"));
 }
 
+TEST_CASE("free text in a PLY header is skipped, but a misspelt declaration is not") {
+  const std::string file = ascii_triangle("3 0 1 2");
+  for (const std::string line : {"Made by some exporter", "# a vertex list", "Comment: 3 points"}) {
+    const auto model = load_bytes("a.ply", replaced(file, "element ", line + "\nelement "));
+    CHECK(model.vertices == unit_triangle());
+    CHECK(model.triangles == Triangles{{0, 1, 2}});
+  }
+  check_all_refused("a.ply", {{replaced(file, "element face", "elemnt face"), "'elemnt'"},
+                              {replaced(file, "property list", "Property list"), "'Property'"}});
+}
+
 TEST_CASE("a bad PLY header is an error naming its line") {
   check_all_refused(
       "a.ply",

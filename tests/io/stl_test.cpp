@@ -27,7 +27,24 @@ TEST_CASE("F6: a binary STL may start with solid") {
 TEST_CASE("F6: a binary STL whose count is wrong is refused") {
   check_all_refused("a.stl", {{binary_stl(2), "facet 1, byte 134: the file is cut off"},
                               {binary_stl(0xFFFFFFFF), "the file is cut off"},
-                              {binary_stl(0), "byte 84: more data"}});
+                              {binary_stl(0) + "?", "byte 84: more data"},
+                              {binary_stl(1) + binary_stl(1).substr(84), "byte 134: more data"}});
+}
+
+TEST_CASE("a binary STL may be padded or signed, or leave its count at 0") {
+  for (const std::string& bytes :
+       {binary_stl(0), binary_stl(1) + std::string(92, '\0'), binary_stl(1) + std::string(100, ' '),
+        binary_stl(1) + "endsolid triangle\n"}) {
+    CHECK(load_bytes("a.stl", bytes).vertices == unit_triangle());
+  }
+  CHECK(load_bytes("a.stl", binary_stl(0) + binary_stl(0).substr(84)).triangles.size() == 2);
+}
+
+TEST_CASE("an ASCII STL's keywords may be split or joined") {
+  for (const std::string& text : {replaced(ascii_facet(), "end", "end "),
+                                  replaced(ascii_facet(), "outer loop", "outerloop")}) {
+    CHECK(load_bytes("a.stl", text).vertices == unit_triangle());
+  }
 }
 
 TEST_CASE("F6: an ASCII STL may hold several solids") {
