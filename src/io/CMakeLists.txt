@@ -1,3 +1,4 @@
+mortree_require(nlohmann_json)
 mortree_require(tinygltf)
 mortree_require(tinyobjloader)
 
@@ -8,6 +9,9 @@ add_library(mortree_io
   gltf.cpp
   gltf_accessor.cpp
   gltf_file.cpp
+  gltf_json.cpp
+  gltf_mesh.cpp
+  gltf_nodes.cpp
   lammps_data.cpp
   lammps_dump.cpp
   load.cpp
@@ -41,10 +45,11 @@ target_include_directories(mortree_io PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(mortree_io PUBLIC mortree::mortree PRIVATE
   $<BUILD_INTERFACE:mortree_rounding>
   $<BUILD_INTERFACE:mortree_warnings>
+  $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
   $<BUILD_INTERFACE:mortree::tinygltf>
   $<BUILD_INTERFACE:mortree::tinyobjloader_header>)
 file(GLOB tree_files mtree_*.cpp)
-mortree_compile_in_batches(mortree_io gltf_file.cpp obj.cpp ${tree_files})
+mortree_compile_in_batches(mortree_io gltf_file.cpp gltf_json.cpp obj.cpp ${tree_files})
 
 # A static library leaves the prebuilt tinygltf for its user to link.
 set(packages "")

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <utility>
 
 #include "binary.hpp"
 #include "gltf.hpp"
@@ -100,9 +101,11 @@ std::vector<double> read_accessor(const tinygltf::Model& file, int index, std::s
   const tinygltf::Accessor& accessor = item_at(file.accessors, index, "accessor");
   return within("accessor", index, [&] {
     // The code of a vector type is its size.
-    if (accessor.type != (width == 1 ? TINYGLTF_TYPE_SCALAR : static_cast<int>(width))) {
-      fail("its type must be ", width == 1 ? "SCALAR" : join("VEC", width));
-    }
+    const auto [code, name] = width == 1 ? std::pair(TINYGLTF_TYPE_SCALAR, join("SCALAR"))
+                              : width == 16
+                                  ? std::pair(TINYGLTF_TYPE_MAT4, join("MAT4"))
+                                  : std::pair(static_cast<int>(width), join("VEC", width));
+    if (accessor.type != code) fail("its type must be ", name);
     const ScalarType type = scalar_type(accessor.componentType);
     std::vector<double> values = accessor.bufferView == -1
                                      ? zeros(file, accessor, width)
@@ -120,6 +123,22 @@ std::vector<double> read_accessor(const tinygltf::Model& file, int index, std::s
     }
     return values;
   });
+}
+
+ReuseBudget::ReuseBudget(const tinygltf::Model& file) : file_(file), bytes_(buffer_bytes(file)) {}
+
+std::size_t ReuseBudget::count_of(int accessor) const {
+  const auto position = static_cast<std::size_t>(accessor);
+  if (position >= file_.accessors.size()) return 0;
+  return file_.accessors[position].count <= bytes_ ? file_.accessors[position].count : 0;
+}
+
+void ReuseBudget::spend(std::size_t elements) {
+  spent_ += elements;
+  const std::size_t most = (std::size_t{1} << 26) + 4 * bytes_;
+  if (spent_ <= most) return;
+  fail("the file reuses its accessors for ", spent_, " elements, and the limit for its size is ",
+       most, "; let nodes share a mesh, or give each mesh only its own vertices");
 }
 
 }  // namespace mortree::io::detail

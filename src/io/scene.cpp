@@ -12,10 +12,6 @@ Vec3d row(const Transform& transform, std::size_t i) {
   return {transform.rows[i][0], transform.rows[i][1], transform.rows[i][2]};
 }
 
-bool mirrors(const Transform& transform) {
-  return dot(row(transform, 0), cross(row(transform, 1), row(transform, 2))) < 0;
-}
-
 /// `owner` and `number` say whose value it is.
 template <class T>
 T narrowed(double wide, const char* owner, std::size_t number) {
@@ -44,6 +40,10 @@ Transform compose(const Transform& outer, const Transform& inner) {
     result.rows[i][3] += outer.rows[i][3];
   }
   return result;
+}
+
+bool mirrors(const Transform& transform) {
+  return dot(row(transform, 0), cross(row(transform, 1), row(transform, 2))) < 0;
 }
 
 template <class T>

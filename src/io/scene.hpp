@@ -10,6 +10,8 @@ using Transform = mortree::Transform<double>;
 /// Applies `inner` first.
 Transform compose(const Transform& outer, const Transform& inner);
 
+bool mirrors(const Transform& transform);
+
 template <class T>
 SceneModel<T> scene_of(Model<T> model);
 

@@ -197,7 +197,7 @@ TEST_CASE_FIXTURE(Folder, "a header that claims more than its file holds is refu
   check_claim("a.gltf", gltf_json(large + R"(,"uri":"a.bin")", "12", one), "size mismatch");
   check_claim("a.gltf",
               gltf_json(large + R"(,"uri":"data:application/octet-stream;base64,AAAA")", "3", one),
-              "Failed to decode");
+              "size mismatch");
 
   std::map<std::string, std::string> tree{{"INFO", words({0, 3, 4, many})},
                                           {"MODL", words({3, many, 0})},

@@ -4,6 +4,7 @@ add_executable(mortree-io-tests
   ../core/main.cpp
   ../core/support/check.cpp
   corpus_test.cpp
+  gltf_pose_test.cpp
   gltf_test.cpp
   load_test.cpp
   npy_test.cpp

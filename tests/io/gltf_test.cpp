@@ -1,58 +1,10 @@
 #include <cmath>
 #include <random>
 
-#include "support.hpp"
+#include "gltf_support.hpp"
 
 namespace mortree::io::test {
 namespace {
-
-Points square() { return {{0, 0, 0}, {1, 0, 0}, {0, 1, 0}, {1, 1, 0}}; }
-
-/// A file's parts as JSON. As it stands, it is a square of two triangles.
-struct Gltf {
-  std::string buffer =
-      pack<float>({0, 0, 0, 1, 0, 0, 0, 1, 0, 1, 1, 0}) + pack<std::uint16_t>({0, 1, 2, 2, 1, 3});
-  std::string views =
-      R"({"buffer":0,"byteLength":48},{"buffer":0,"byteOffset":48,"byteLength":12})";
-  std::string accessors = R"({"bufferView":0,"componentType":5126,"count":4,"type":"VEC3"},)"
-                          R"({"bufferView":1,"componentType":5123,"count":6,"type":"SCALAR"})";
-  std::string primitives = R"({"attributes":{"POSITION":0},"indices":1})";
-  std::string nodes = R"({"mesh":0})";
-  std::string rest = R"(,"scenes":[{"nodes":[0]}])";
-
-  /// Adds a view, whose number is 2 the first time.
-  void add_view(const std::string& bytes, const std::string& more = "") {
-    views += R"(,{"buffer":0,"byteOffset":)" + std::to_string(buffer.size()) + R"(,"byteLength":)" +
-             std::to_string(bytes.size()) + more + "}";
-    buffer += bytes + std::string((4 - bytes.size() % 4) % 4, '\0');
-  }
-
-  /// Adds a view and an accessor of it, both numbered 2 the first time.
-  void add(const std::string& bytes, const std::string& fields, const std::string& more = "") {
-    const auto view = std::count(views.begin(), views.end(), '{');
-    add_view(bytes, more);
-    accessors += R"(,{"bufferView":)" + std::to_string(view) + "," + fields + "}";
-  }
-
-  std::string json(const std::string& uri = "") const {
-    return R"({"asset":{"version":"2.0"},"buffers":[{)" +
-           (uri.empty() ? "" : R"("uri":")" + uri + "\",") + R"("byteLength":)" +
-           std::to_string(buffer.size()) + R"(}],"bufferViews":[)" + views + R"(],"accessors":[)" +
-           accessors + R"(],"meshes":[{"primitives":[)" + primitives + R"(]}],"nodes":[)" + nodes +
-           "]" + rest + "}";
-  }
-
-  std::string glb(const std::string& from = "?", const std::string& to = "") const {
-    std::string text = replaced(json(), from, to);
-    text.resize((text.size() + 3) / 4 * 4, ' ');
-    const auto size = [](std::size_t value) { return pack({static_cast<std::uint32_t>(value)}); };
-    return "glTF" + size(2) + size(28 + text.size() + buffer.size()) + size(text.size()) + "JSON" +
-           text + size(buffer.size()) + std::string("BIN\0", 4) + buffer;
-  }
-
-  Model<double> model() const { return load_bytes("a.glb", glb()); }
-  SceneModel<double> scene() const { return load_scene<double>(write_file("a.glb", glb())); }
-};
 
 TEST_CASE("glTF's buffer may be in the GLB, in a file beside it or in a data URI") {
   Gltf file;
@@ -76,6 +28,36 @@ TEST_CASE("glTF's buffer may be in the GLB, in a file beside it or in a data URI
                                {file.json("short.bin"), "size mismatch"},
                                {file.json("scheme:square.bin"), "only a relative path"},
                                {file.json(write_file("b.bin", file.buffer).string()), "relative"}});
+}
+
+TEST_CASE("a glTF buffer may be longer than it declares, and have a plus in its name") {
+  const Gltf file;
+  write_file("a+b.bin", file.buffer + "more");
+  for (const char* uri : {"a+b.bin", "a%2Bb.bin", "./a%2bb.bin"}) {
+    CHECK(load_bytes("a.gltf", file.json(uri)).vertices == square());
+  }
+}
+
+TEST_CASE("glTF's integers may be written as decimals, but as nothing else") {
+  Gltf file;
+  file.nodes = R"({"mesh":0.0,"children":[1e0]},{"mesh":0,"extras":{"mesh":"any"}})";
+  file.primitives = R"({"attributes":{"POSITION":0.0},"indices":1.0,"mode":4.0})";
+  file.views = replaced(file.views, "48", "4.8e1");
+  CHECK(file.model().triangles == Triangles{{0, 1, 2}, {2, 1, 3}, {4, 5, 6}, {6, 5, 7}});
+  check_all_refused("a.glb", {{file.glb("1e0", "1.5"), "'1.5' in 'children' is not an index"},
+                              {file.glb("1e0", "4294967297"), "is not an index"},
+                              {file.glb(R"("mesh":0.0)", R"("mesh":"0")"), "is not an index"},
+                              {file.glb("4.8e1", "-48"), "is not a number of bytes"}});
+}
+
+TEST_CASE("glTF indices may be sparse, with no buffer view") {
+  Gltf file;
+  file.add_view(pack<std::uint16_t>({1, 2}));
+  file.accessors +=
+      R"(,{"componentType":5123,"count":3,"type":"SCALAR","sparse":{"count":2,)"
+      R"("indices":{"bufferView":2,"componentType":5123},"values":{"bufferView":2}}})";
+  file.primitives = R"({"attributes":{"POSITION":0},"indices":2})";
+  CHECK(file.model().triangles == Triangles{{0, 1, 2}});
 }
 
 TEST_CASE("glTF primitives of every mode and index width join into one mesh") {
