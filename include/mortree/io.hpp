@@ -31,7 +31,22 @@ struct Model {
   std::vector<std::string> material_names{};
 
   std::optional<Cell<T, 3>> cell{};  ///< The box of a particle file that has one.
-  std::int64_t frames = 1;           ///< How many the file holds. This model is one of them.
+  std::int64_t frames = 1;           ///< The whole ones in the file. This model is one of them.
+
+  /// The points of the file that `skip_non_finite` left out, by their numbers there, in rising
+  /// order.
+  std::vector<Index> skipped{};
+
+  /// Each vertex's number in the file, which is its own index unless points were skipped.
+  std::vector<Index> file_ids() const {
+    std::vector<Index> ids(vertices.size());
+    std::size_t passed = 0;
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+      while (passed < skipped.size() && skipped[passed] == static_cast<Index>(i + passed)) ++passed;
+      ids[i] = static_cast<Index>(i + passed);
+    }
+    return ids;
+  }
 };
 
 /// Meshes and where they stand. A mesh may have any number of instances, and may have no triangles.
@@ -43,8 +58,22 @@ struct SceneModel {
   std::vector<std::string> material_names;  ///< For all the meshes, whose own lists are empty.
 };
 
+/// What a file leaves open. A file that is ambiguous without one of these is refused with its name.
 struct LoadOptions {
   std::int64_t frame = 0;  ///< Counts from 0, or if negative from the end: -1 is the last.
+
+  /// Of a table, the columns of x, y and perhaps z, or those that `load_table` is to give. Each is
+  /// a name in the header, or a number that counts all columns from 1: {"Easting", "3"}.
+  std::vector<std::string> columns{};
+
+  /// Of LAMMPS data, such as "full". It replaces the style that the file names.
+  std::string atom_style{};
+
+  std::optional<Cell3d> cell{};       ///< Replaces the file's box. For 2D points, z is open.
+  std::optional<Vec<bool, 3>> pbc{};  ///< Replaces the periodic axes of the box.
+
+  /// Leaves out the points that are infinite, NaN or missing, and lists them in `Model::skipped`.
+  bool skip_non_finite = false;
 };
 
 /// The numeric columns of a file. Values may be infinite or NaN.
@@ -57,8 +86,8 @@ struct Table {
 };
 
 /// Reads a mesh (.obj, .ply, .stl, .gltf, .glb), particles (.xyz, .extxyz, LAMMPS data and dumps),
-/// a table (.csv, .tsv, .txt, .npy) or the model in a .mtree, chosen by the file's name in any
-/// case. The instances of a glTF scene are joined into one mesh, in world space.
+/// a table (.csv, .tsv, .txt, .pts, .npy) or the model in a .mtree, chosen by the file's name in
+/// any case. The instances of a glTF scene are joined into one mesh, in world space.
 template <class T = float>
 Model<T> load(const std::filesystem::path& path, const LoadOptions& options = {});
 
@@ -66,14 +95,15 @@ Model<T> load(const std::filesystem::path& path, const LoadOptions& options = {}
 template <class T = float>
 SceneModel<T> load_scene(const std::filesystem::path& path, const LoadOptions& options = {});
 
-/// As `load`, for query points: there are no triangles, and a table or a PLY may hold infinities
-/// and NaNs, as scanners write for a missing return. Such a query finds nothing.
+/// As `load`, for query points: there are no triangles, and points that are infinite or NaN, as
+/// scanners write for a missing return, stay in their places. Such a query finds nothing.
 template <class T = float>
 Model<T> load_queries(const std::filesystem::path& path, const LoadOptions& options = {});
 
-/// Reads .xyz, .csv, .tsv, .txt or .npy, leaving out text columns and an index column.
+/// Reads .xyz, .csv, .tsv, .txt, .pts or .npy, leaving out text columns and an index column. Of the
+/// options it takes `columns`.
 template <class T = float>
-Table<T> load_table(const std::filesystem::path& path);
+Table<T> load_table(const std::filesystem::path& path, const LoadOptions& options = {});
 
 namespace detail {
 

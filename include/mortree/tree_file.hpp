@@ -69,8 +69,9 @@ void save_parts(const std::filesystem::path& path, std::vector<EncodedPart> part
 }  // namespace detail
 
 /// Writes a Bvh, a RayBvh or both, and perhaps the Model whose vertices or triangles they hold, in
-/// any order: `save(gpu, "a.mtree", tree, ray_tree, model)`. The path must end in .mtree. The file
-/// appears whole or not at all.
+/// any order: `save(gpu, "a.mtree", tree, ray_tree, model)`. The path must end in .mtree, and a
+/// tree of points must be in the model's cell, if that has one. The file appears whole or not at
+/// all.
 template <class Backend, class... Parts>
 void save(const Backend& backend, const std::filesystem::path& path, const Parts&... parts) {
   std::vector<detail::EncodedPart> encoded;

@@ -12,8 +12,10 @@ add_library(mortree_io
   gltf_json.cpp
   gltf_mesh.cpp
   gltf_nodes.cpp
+  lammps_atom_style.cpp
   lammps_data.cpp
   lammps_dump.cpp
+  lammps_dump_frames.cpp
   load.cpp
   mtree_bvh.cpp
   mtree_contents.cpp
@@ -30,15 +32,18 @@ add_library(mortree_io
   ply.cpp
   ply_header.cpp
   ply_writer.cpp
+  request.cpp
   scene.cpp
   stl.cpp
   table.cpp
   table_columns.cpp
+  table_labels.cpp
   table_layout.cpp
   table_preamble.cpp
   table_rows.cpp
   text.cpp
-  triangulate.cpp)
+  triangulate.cpp
+  xyz_comment.cpp)
 add_library(mortree::io ALIAS mortree_io)
 target_compile_features(mortree_io PUBLIC cxx_std_17)
 target_include_directories(mortree_io PRIVATE ${PROJECT_SOURCE_DIR}/src)

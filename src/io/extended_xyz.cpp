@@ -1,123 +1,14 @@
 #include <optional>
 
 #include "number.hpp"
-#include "particles.hpp"
 #include "readers.hpp"
 #include "table_layout.hpp"
 #include "text.hpp"
+#include "xyz_comment.hpp"
 
-// Frames of XYZ, each a count, a comment and the atoms. The comment may hold key=value pairs, as
-// the extended XYZ specification of libAtoms describes.
+// Frames of XYZ, each a count, a comment and the atoms.
 namespace mortree::io::detail {
 namespace {
-
-/// Removes a key or a value from the start of a comment, and returns it with its quotes or
-/// brackets.
-std::string_view take_token(std::string_view& rest, bool is_key) {
-  rest = trim(rest);
-  std::size_t end = 0;
-  if (!rest.empty() && contains("\"'", rest[0])) {
-    for (end = 1; end < rest.size() && rest[end] != rest[0]; ++end) {
-      if (rest[end] == '\\') ++end;
-    }
-    end = std::min(end + 1, rest.size());
-  } else {
-    for (int depth = 0; end < rest.size(); ++end) {
-      const char c = rest[end];
-      if (depth <= 0 && (is_blank(c) || (is_key && c == '='))) break;
-      if (!is_key) depth += int{contains("[{", c)} - int{contains("]}", c)};
-    }
-  }
-  const std::string_view token = rest.substr(0, end);
-  rest = trim(rest.substr(end));
-  return token;
-}
-
-/// The entries of an array, however it is quoted, nested or separated.
-WordList entries(std::string_view value, std::string_view separators = " \t\"'[]{},;") {
-  WordList words;
-  for (std::size_t begin = value.find_first_not_of(separators); begin != value.npos;) {
-    const std::size_t end = std::min(value.find_first_of(separators, begin), value.size());
-    words.push_back(value.substr(begin, end - begin));
-    begin = value.find_first_not_of(separators, end);
-  }
-  return words;
-}
-
-/// The entries of the keys that matter here; none if a key is absent.
-struct Keys {
-  WordList lattice;
-  WordList pbc;
-  WordList properties;
-};
-
-Keys parse_keys(std::string_view comment) {
-  Keys keys;
-  while (!comment.empty()) {
-    const WordList key = entries(take_token(comment, /*is_key=*/true));
-    if (!starts_with(comment, "=")) continue;
-    comment.remove_prefix(1);
-    const std::string_view value = take_token(comment, /*is_key=*/false);
-    if (key.size() != 1) continue;
-    if (equals_any_case(key[0], "lattice")) keys.lattice = entries(value);
-    if (equals_any_case(key[0], "pbc")) keys.pbc = entries(value);
-    if (equals_any_case(key[0], "properties") && contains(value, ':')) {
-      keys.properties = entries(value, " \t\"':");
-    }
-  }
-  // A plain comment may say "lattice = fcc" or "lattice=5.43".
-  if (keys.properties.empty() && count_cells({keys.lattice}, is_number) < 2) keys.lattice.clear();
-  return keys;
-}
-
-bool parse_flag(std::string_view word, std::size_t line) {
-  const std::string flag = to_lower(word);
-  if (is_one_of(flag, {"t", "true", "1"})) return true;
-  if (is_one_of(flag, {"f", "false", "0"})) return false;
-  fail_at_line(line, quote(word), " in pbc is neither T nor F");
-}
-
-Cell3d parse_cell(const Keys& keys, std::size_t line) {
-  const std::size_t count = keys.lattice.size();
-  if (count != 9 && count != 3) {
-    fail_at_line(line, "Lattice needs 9 numbers, or 3 lengths, in quotes, but has ", count);
-  }
-  Cell3d cell{};
-  for (int i = 0; i < static_cast<int>(count); ++i) {
-    cell.vectors[count == 9 ? i / 3 : i][i % 3] =
-        parse_scientific<double>(keys.lattice[static_cast<std::size_t>(i)], line);
-  }
-  open_empty_axes(cell);
-  if (keys.pbc.empty()) return cell;
-  if (keys.pbc.size() != 3 && keys.pbc.size() != 1) {
-    fail_at_line(line, "pbc needs 3 flags, but has ", keys.pbc.size());
-  }
-  for (std::size_t axis = 0; axis < 3; ++axis) {
-    cell.periodic[static_cast<int>(axis)] = parse_flag(keys.pbc[axis % keys.pbc.size()], line);
-  }
-  return cell;
-}
-
-struct Columns {
-  std::size_t x = 0;
-  std::size_t width = 0;
-};
-
-Columns parse_properties(const WordList& fields, std::size_t line) {
-  std::optional<std::size_t> x;
-  std::size_t width = 0;
-  for (std::size_t i = 0; i < fields.size(); i += 3) {
-    const auto count = i + 2 < fields.size() ? parse_integer(fields[i + 2]) : std::nullopt;
-    if (!count || *count < 1 || *count > max_count) {
-      fail_at_line(line, "Properties must be triples such as pos:R:3, but ", quote(fields[i]),
-                   " has no count");
-    }
-    if (*count == 3 && is_one_of(to_lower(fields[i]), {"pos", "positions"})) x = width;
-    width += static_cast<std::size_t>(*count);
-  }
-  if (!x) fail_at_line(line, "Properties has no pos:R:3");
-  return {*x, width};
-}
 
 bool next_atom(LineReader& lines, std::string_view& line) {
   while (lines.next_filled(line)) {
@@ -129,7 +20,8 @@ bool next_atom(LineReader& lines, std::string_view& line) {
 struct Frame {
   std::size_t count = 0;
   std::string_view comment;
-  LineReader atoms{{}};  ///< Stands after the comment.
+  LineReader atoms{{}};        ///< Stands after the comment.
+  Cell3d listed_cell{{}, {}};  ///< From the lines VEC1 to VEC3 after the atoms.
 };
 
 std::optional<Frame> take_heading(LineReader& lines) {
@@ -147,32 +39,95 @@ std::size_t skip_atoms(LineReader& lines, std::size_t count) {
   return skipped;
 }
 
-std::vector<Frame> find_frames(LineReader lines) {
-  std::vector<Frame> frames;
-  while (const auto frame = take_heading(lines)) {
-    if (const std::size_t found = skip_atoms(lines, frame->count); found < frame->count) {
-      fail_at_line(lines.number(), "the file is cut off after ", found, " of the ", frame->count,
-                   " atoms of frame ", frames.size());
-    }
-    frames.push_back(*frame);
+std::string_view first_atom(const Frame& frame) {
+  std::string_view row;
+  LineReader lines = frame.atoms;
+  return frame.count > 0 && next_atom(lines, row) ? row : std::string_view();
+}
+
+/// With vec_cell, ASE lists the vector of each periodic axis after the atoms.
+bool take_cell_vector(const Row& row, std::size_t line, Cell3d& cell) {
+  const std::string name = to_lower(row.cell(0));
+  if (!is_one_of(name, {"vec1", "vec2", "vec3"})) return false;
+  const int axis = name.back() - '1';
+  for (int i = 0; i < 3; ++i) {
+    cell.vectors[axis][i] = parse_scientific(row.cell(static_cast<std::size_t>(i) + 1), line);
   }
-  if (std::string_view line; next_atom(lines, line)) {
-    fail_at_line(lines.number(), "more rows than the ", frames.back().count, " that frame ",
-                 frames.size() - 1, " declares");
+  cell.periodic[axis] = true;
+  return true;
+}
+
+/// Reads up to the next count. Data sets such as QM9 put notes after a molecule, which are told
+/// from an atom too many only where atoms start with a symbol.
+void read_trailer(LineReader& lines, Frame& frame, std::size_t index) {
+  std::string_view atom = first_atom(frame);
+  const bool has_symbols = !atom.empty() && !is_meant_as_number(take_word(atom));
+  std::string_view line;
+  while (LineReader(lines).next_filled(line) && parse_integer(line).value_or(-1) < 0) {
+    lines.next_filled(line);
+    if (is_comment(line)) continue;
+    const Row row = split_line(line, blanks);
+    if (take_cell_vector(row, lines.number(), frame.listed_cell)) continue;
+    const bool is_labelled = !is_number(row.cell(0)) && count_cells(row, is_scientific) >= 3;
+    if (has_symbols && !is_atom(row) && !is_labelled) continue;
+    fail_at_line(lines.number(), "more rows than the ", frame.count, " that frame ", index,
+                 " declares");
+  }
+}
+
+/// Whether the text ends in a line that is shorter than an atom of an earlier frame.
+bool ends_within_atom(std::string_view text, const Frame& earlier) {
+  const std::size_t words = count_words(unfinished_line(text));
+  return words > 0 && words < count_words(without_comment(first_atom(earlier)));
+}
+
+Trajectory<Frame> find_frames(std::string_view text) {
+  Trajectory<Frame> frames;
+  LineReader lines(text);
+  while (auto frame = take_heading(lines)) {
+    const std::size_t index = frames.whole.size();
+    std::size_t found = skip_atoms(lines, frame->count);
+    if (index > 0 && found > 0 && lines.rest().empty() &&
+        ends_within_atom(text, frames.whole.back()))
+      --found;
+    if (found < frame->count) {
+      frames.cut = join("line ", lines.number(), ": the file is cut off after ", found, " of the ",
+                        frame->count, " atoms of frame ", index);
+      break;
+    }
+    read_trailer(lines, *frame, index);
+    frames.whole.push_back(*frame);
   }
   return frames;
 }
 
 template <class T>
-Model<T> read_frame(const Frame& frame, bool must_be_finite) {
+std::optional<Cell<T, 3>> cell_of(const Frame& frame, const Keys& keys) {
+  const std::size_t line = frame.atoms.number();
+  if (!keys.lattice.empty()) return narrow_cell<T>(parse_cell(keys, line), line);
+  if (frame.listed_cell.periodic == Vec<bool, 3>{}) return std::nullopt;
+  return narrow_cell<T>(frame.listed_cell, line);
+}
+
+template <class T>
+Model<T> read_frame(const Frame& frame, const Request& request) {
   LineReader lines = frame.atoms;
   const Keys keys = parse_keys(frame.comment);
   Model<T> model;
-  if (!keys.lattice.empty()) {
-    model.cell = narrow_cell<T>(parse_cell(keys, lines.number()), lines.number());
-  }
-  std::optional<Columns> columns;
+  model.cell = cell_of<T>(frame, keys);
+
+  // With no Properties the element comes first, unless there is room for x, y and z alone.
+  const std::size_t first_width = count_words(without_comment(first_atom(frame)));
+  Columns columns = first_width == 3 ? Columns{0, 3} : Columns{1, 4};
   if (!keys.properties.empty()) columns = parse_properties(keys.properties, lines.number());
+  const bool may_be_longer = keys.properties.empty() && columns.x == 1;
+  ColumnIndices axes{columns.x, columns.x + 1, columns.x + 2};
+  if (!request.columns.empty()) {
+    if (may_be_longer) columns.width = std::max(columns.width, first_width);
+    axes = find_chosen_columns(request.columns, {}, columns.width);
+  }
+  model.dimensions = static_cast<int>(axes.size());
+  if (model.cell && model.dimensions == 2) model.cell->periodic.z = false;
 
   model.vertices.resize(frame.count);
   WordList words;
@@ -181,20 +136,22 @@ Model<T> read_frame(const Frame& frame, bool must_be_finite) {
     next_atom(lines, row);
     split_words(row, words);
     // A label may hold a #, so it starts a comment only in a row that is too long.
-    if (!columns || words.size() > columns->width) split_words(without_comment(row), words);
-    // With no Properties the element comes first, unless there is room for x, y and z alone.
-    if (!columns) columns = words.size() == 3 ? Columns{0, 3} : Columns{1, 4};
-    const bool may_be_longer = keys.properties.empty() && columns->x == 1;
-    if (words.size() < columns->width || (words.size() > columns->width && !may_be_longer)) {
+    if (words.size() > columns.width) split_words(without_comment(row), words);
+    if (words.size() < columns.width || (words.size() > columns.width && !may_be_longer)) {
       fail_at_line(lines.number(), "the atom has ", words.size(), " columns, but needs ",
-                   columns->width);
+                   columns.width);
     }
-    for (std::size_t axis = 0; axis < 3; ++axis) {
+    for (std::size_t axis = 0; axis < axes.size(); ++axis) {
       vertex[static_cast<int>(axis)] =
-          parse_scientific<T>(words[columns->x + axis], lines.number(), must_be_finite);
+          parse_position<T>(words[axes[axis]], lines.number(), request);
     }
   }
   return model;
+}
+
+bool has_keys(std::string_view comment) {
+  const Keys keys = parse_keys(comment);
+  return !keys.lattice.empty() || !keys.properties.empty();
 }
 
 }  // namespace
@@ -203,21 +160,27 @@ bool is_extended_xyz(std::string_view text) {
   LineReader lines(text);
   const std::optional<Frame> first = take_heading(lines);
   if (!first) return false;
-  const Keys keys = parse_keys(first->comment);
-  if (!keys.lattice.empty() || !keys.properties.empty()) return true;
+  if (has_keys(first->comment)) return true;
   skip_atoms(lines, first->count);
-  return take_count(lines) && (first->count == 0 || find_layout(text).is_molecule);
+  if (first->count == 0) return take_count(lines).has_value();
+  std::string_view line;
+  return next_atom(lines, line) && find_layout(text).is_molecule;
 }
 
 template <class T>
-Model<T> read_extended_xyz(std::string_view text, std::int64_t frame, bool must_be_finite) {
-  const std::vector<Frame> frames = find_frames(LineReader(text));
-  Model<T> model = read_frame<T>(frames[frame_index(frame, frames.size())], must_be_finite);
-  model.frames = static_cast<std::int64_t>(frames.size());
+Model<T> read_extended_xyz(std::string_view text, const Request& request) {
+  const Trajectory<Frame> frames = find_frames(text);
+  const Frame& frame = frames.at(request.frame);
+  const Frame& first = frames.whole[0];
+  if (request.columns.empty() && first.count > 0 && !has_keys(first.comment)) {
+    if (const Layout layout = find_layout(text); !layout.doubt.empty()) fail(layout.doubt);
+  }
+  Model<T> model = read_frame<T>(frame, request);
+  model.frames = static_cast<std::int64_t>(frames.whole.size());
   return model;
 }
 
-template Model<float> read_extended_xyz(std::string_view, std::int64_t, bool);
-template Model<double> read_extended_xyz(std::string_view, std::int64_t, bool);
+template Model<float> read_extended_xyz(std::string_view, const Request&);
+template Model<double> read_extended_xyz(std::string_view, const Request&);
 
 }  // namespace mortree::io::detail

@@ -1,86 +1,16 @@
 #include <array>
+#include <limits>
 #include <optional>
 #include <utility>
 
+#include "lammps_dump_frames.hpp"
 #include "number.hpp"
-#include "particles.hpp"
 #include "readers.hpp"
-#include "table_layout.hpp"
 #include "text.hpp"
 
-// The text files of LAMMPS's dump atom and dump custom: frames, each a run of items.
+// The text files of LAMMPS's dump atom and dump custom: the box and the atoms of a frame.
 namespace mortree::io::detail {
 namespace {
-
-bool is_item(std::string_view line) { return equals_any_case(line.substr(0, 5), "item:"); }
-
-/// Removes these words from the start of a line if it has them all.
-bool take_phrase(std::string_view& line, std::string_view phrase) {
-  std::string_view rest = line;
-  while (!phrase.empty()) {
-    if (!equals_any_case(take_word(rest), take_word(phrase))) return false;
-  }
-  line = rest;
-  return true;
-}
-
-/// An item's line from after its name, and the lines below it.
-struct Item {
-  std::string_view arguments;
-  LineReader body{{}};
-
-  std::size_t line() const { return body.number(); }
-};
-
-struct DumpFrame {
-  std::optional<Item> box;
-  Item atoms;
-  std::size_t count = 0;
-};
-
-/// Moves to the next item, and returns how many lines lie before it.
-std::size_t skip_to_item(LineReader& lines) {
-  std::size_t skipped = 0;
-  std::string_view line;
-  for (LineReader ahead = lines; ahead.next_filled(line) && !is_item(line); lines = ahead) {
-    ++skipped;
-  }
-  return skipped;
-}
-
-/// Finds a frame's parts and counts its atoms, but reads no coordinate.
-std::optional<DumpFrame> next_frame(LineReader& lines, std::size_t index) {
-  DumpFrame frame;
-  std::optional<std::size_t> declared;
-  std::string_view line;
-  if (!lines.next_filled(line)) return std::nullopt;
-  do {
-    if (!is_item(line)) {
-      fail_at_line(lines.number(), "not a LAMMPS dump: expected 'ITEM:' but found ", quote(line));
-    }
-    line.remove_prefix(5);
-    if (take_phrase(line, "number of atoms")) {
-      if (declared) fail_at_line(lines.number(), "frame ", index, " has no ITEM: ATOMS");
-      declared = take_count(lines);
-      if (!declared) fail_at_line(lines.number() + 1, "expected the number of atoms");
-    } else if (take_phrase(line, "number of")) {
-      fail_at_line(lines.number(), "this is a dump of ", quote(trim(line)), ", not of atoms");
-    } else if (take_phrase(line, "box bounds")) {
-      frame.box = Item{line, lines};
-    } else if (take_phrase(line, "atoms")) {
-      frame.atoms = {line, lines};
-      if (!declared) fail_at_line(lines.number(), "ITEM: NUMBER OF ATOMS must come first");
-      frame.count = skip_to_item(lines);
-      if (frame.count == *declared) return frame;
-      fail_at_line(frame.atoms.line(), "frame ", index, " declares ", *declared, " atoms, but has ",
-                   frame.count);
-    } else if (to_lower(line).find("box") != std::string::npos) {
-      fail_at_line(lines.number(), "cannot read the box from ", quote(trim(line)));
-    }
-    skip_to_item(lines);
-  } while (lines.next_filled(line));
-  fail_at_line(lines.number(), "the file is cut off before the atoms of frame ", index);
-}
 
 struct SimulationBox {
   Cell3d cell{};
@@ -118,8 +48,7 @@ SimulationBox parse_box(Item item) {
     if (is_item(line) || words.size() != width) {
       fail_at_line(item.line(), "expected ", width, " numbers of the box");
     }
-    for (std::size_t i = 0; i < width; ++i)
-      row[i] = parse_scientific<double>(words[i], item.line());
+    for (std::size_t i = 0; i < width; ++i) row[i] = parse_scientific(words[i], item.line());
   }
 
   if (is_general) {
@@ -187,28 +116,38 @@ DumpColumns find_columns(const Item& atoms) {
 }
 
 template <class T>
-Vec<T, 3> parse_position(const WordList& words, const DumpColumns& columns,
-                         const SimulationBox& box, std::size_t line) {
+Vec<T, 3> parse_atom(const WordList& words, const DumpColumns& columns, const SimulationBox& box,
+                     std::size_t line, const Request& request) {
   const auto dimensions = static_cast<int>(columns.axes.size());
   const auto word = [&](int axis) { return words[columns.axes[static_cast<std::size_t>(axis)]]; };
   if (!columns.is_scaled) {
     Vec<T, 3> position{};
     for (int axis = 0; axis < dimensions; ++axis) {
-      position[axis] = parse_scientific<T>(word(axis), line);
+      position[axis] = parse_position<T>(word(axis), line, request);
     }
     return position;
   }
   Vec3d position = box.origin;
   for (int axis = 0; axis < dimensions; ++axis) {
-    position = position + box.cell.vectors[axis] * parse_scientific<double>(word(axis), line);
+    position =
+        position + box.cell.vectors[axis] * parse_position<double>(word(axis), line, request);
   }
   if (dimensions == 2) position.z = 0;
-  return narrow_vector<T>(position, line);
+  if (is_finite_point(position) || request.must_be_finite())
+    return narrow_vector<T>(position, line);
+  return {std::numeric_limits<T>::quiet_NaN(), 0, 0};
 }
 
 template <class T>
-Model<T> read_frame(const DumpFrame& frame) {
+Model<T> read_frame(const DumpFrame& frame, const Request& request) {
   const DumpColumns columns = find_columns(frame.atoms);
+  const std::size_t last = columns.width - 1;
+  const bool reads_last =
+      columns.id == last || std::count(columns.axes.begin(), columns.axes.end(), last) > 0;
+  if (frame.may_end_within_number && reads_last) {
+    fail_at_line(frame.atoms.line() + frame.count, "the file may be cut off within this line's ",
+                 "last number; if it is whole, end it with a line break");
+  }
   Model<T> model;
   model.dimensions = static_cast<int>(columns.axes.size());
   SimulationBox box;
@@ -233,9 +172,11 @@ Model<T> read_frame(const DumpFrame& frame) {
                    columns.width);
     }
     if (columns.id) atom.id = parse_atom_id(words[*columns.id], atom.line);
-    atom.position = parse_position<T>(words, columns, box, atom.line);
+    atom.position = parse_atom<T>(words, columns, box, atom.line, request);
   }
   model.vertices = positions_by_id(std::move(atoms));
+  // By default, a dump has six digits of a scaled position.
+  open_z_if_flat(model, box.origin.z, columns.is_scaled ? 1e-6 : 0);
   return model;
 }
 
@@ -247,17 +188,14 @@ bool is_lammps_dump(std::string_view text) {
 }
 
 template <class T>
-Model<T> read_lammps_dump(std::string_view text, std::int64_t frame) {
-  LineReader lines(text);
-  std::vector<DumpFrame> frames;
-  while (const auto next = next_frame(lines, frames.size())) frames.push_back(*next);
-  if (frames.empty()) fail("the file is blank");
-  Model<T> model = read_frame<T>(frames[frame_index(frame, frames.size())]);
-  model.frames = static_cast<std::int64_t>(frames.size());
+Model<T> read_lammps_dump(std::string_view text, const Request& request) {
+  const Trajectory<DumpFrame> frames = find_dump_frames(text);
+  Model<T> model = read_frame<T>(frames.at(request.frame), request);
+  model.frames = static_cast<std::int64_t>(frames.whole.size());
   return model;
 }
 
-template Model<float> read_lammps_dump(std::string_view, std::int64_t);
-template Model<double> read_lammps_dump(std::string_view, std::int64_t);
+template Model<float> read_lammps_dump(std::string_view, const Request&);
+template Model<double> read_lammps_dump(std::string_view, const Request&);
 
 }  // namespace mortree::io::detail

@@ -1,10 +1,10 @@
+#include <limits>
 #include <utility>
 
 #include <mortree/io.hpp>
 
 #include "file.hpp"
 #include "mtree_sections.hpp"
-#include "particles.hpp"
 #include "readers.hpp"
 #include "scene.hpp"
 #include "text.hpp"
@@ -27,7 +27,7 @@ struct Name {
 bool is_gltf(const Name& name) { return is_one_of(name.extension, {".gltf", ".glb"}); }
 
 bool is_text_table(const std::string& extension) {
-  return is_one_of(extension, {".xyz", ".extxyz", ".csv", ".tsv", ".txt"});
+  return is_one_of(extension, {".xyz", ".extxyz", ".csv", ".tsv", ".txt", ".pts"});
 }
 
 bool has_lammps_name(const Name& name) {
@@ -35,28 +35,33 @@ bool has_lammps_name(const Name& name) {
          starts_with(name.whole, "data.") || starts_with(name.whole, "dump.");
 }
 
+void refuse_columns(const LoadOptions& options) {
+  if (!options.columns.empty()) fail("is not a table, so it cannot take ", option_named("columns"));
+}
+
 /// LAMMPS has no extension of its own, and its files are often saved as .txt.
 template <class T>
-Model<T> read_text(std::string_view text, const Name& name, const LoadOptions& options,
-                   bool must_be_finite) {
-  if (is_lammps_dump(text)) return read_lammps_dump<T>(text, options.frame);
-  if (is_lammps_data(text)) return read_lammps_data<T>(text);
-  if (is_text_table(name.extension)) {
-    return is_extended_xyz(text) ? read_extended_xyz<T>(text, options.frame, must_be_finite)
-                                 : read_text_points<T>(text, must_be_finite);
+Model<T> read_text(std::string_view text, const Name& name, const Request& request) {
+  const bool is_dump = is_lammps_dump(text);
+  const bool is_data = !is_dump && is_lammps_data(text);
+  if (!is_dump && !is_data && is_text_table(name.extension)) {
+    if (name.extension == ".pts") return read_scans<T>(text, request);
+    return is_extended_xyz(text) ? read_extended_xyz<T>(text, request)
+                                 : read_text_points<T>(text, request);
   }
-  if (is_one_of(name.extension, {".dump", ".lammpstrj"}) || starts_with(name.whole, "dump.")) {
-    return read_lammps_dump<T>(text, options.frame);
-  }
-  return read_lammps_data<T>(text);
+  refuse_columns(request);
+  const bool has_dump_name =
+      is_one_of(name.extension, {".dump", ".lammpstrj"}) || starts_with(name.whole, "dump.");
+  return is_dump || (has_dump_name && !is_data) ? read_lammps_dump<T>(text, request)
+                                                : read_lammps_data<T>(text, request);
 }
 
 template <class T>
-Reader<Model<T>> model_reader(const Name& name, const LoadOptions& options, bool must_be_finite) {
+Reader<Model<T>> model_reader(const Name& name, const Request& request) {
   const auto bound = [=](auto read) {
-    return [=](std::string_view bytes) { return read(bytes, must_be_finite); };
+    return [=](std::string_view bytes) { return read(bytes, request); };
   };
-  if (name.extension == ".obj") return read_obj<T>;
+  if (name.extension == ".obj") return bound(read_obj<T>);
   if (name.extension == ".ply") return bound(read_ply<T>);
   if (name.extension == ".stl") return read_stl<T>;
   if (is_gltf(name)) {
@@ -64,21 +69,22 @@ Reader<Model<T>> model_reader(const Name& name, const LoadOptions& options, bool
   }
   if (name.extension == ".npy") return bound(read_npy_points<T>);
   if (is_text_table(name.extension) || has_lammps_name(name)) {
-    return [=](std::string_view bytes) {
-      return read_text<T>(as_text(bytes), name, options, must_be_finite);
-    };
+    return [=](std::string_view bytes) { return read_text<T>(as_text(bytes), name, request); };
   }
   fail("unknown extension ", quote(name.extension),
        "; expected .obj, .ply, .stl, .gltf, .glb, .xyz, .extxyz, .data, .lmp, .dump, ",
-       ".lammpstrj, .csv, .tsv, .txt, .npy or .mtree");
+       ".lammpstrj, .csv, .tsv, .txt, .pts, .npy or .mtree");
 }
 
 template <class T>
-Reader<Table<T>> table_reader(const Name& name) {
-  if (name.extension == ".npy") return read_npy_table<T>;
-  if (is_text_table(name.extension)) return read_text_table<T>;
+Reader<Table<T>> table_reader(const Name& name, const LoadOptions& options) {
+  const auto bound = [=](auto read) {
+    return [=](std::string_view bytes) { return read(bytes, options); };
+  };
+  if (name.extension == ".npy") return bound(read_npy_table<T>);
+  if (is_text_table(name.extension)) return bound(read_text_table<T>);
   fail("the extension ", quote(name.extension),
-       " is not that of a table; expected .xyz, .csv, .tsv, .txt or .npy");
+       " is not that of a table; expected .xyz, .csv, .tsv, .txt, .pts or .npy");
 }
 
 void refuse_compressed(const Name& name, std::string_view bytes = {}) {
@@ -104,23 +110,26 @@ auto read_file(const std::filesystem::path& path, ChooseReader choose_reader) {
 }
 
 template <class T>
-Model<T> read_model(const std::filesystem::path& path, const LoadOptions& options,
-                    bool must_be_finite) {
+Model<T> read_model(const std::filesystem::path& path, const Request& request) {
   if (is_mtree_name(path)) {
     return naming_file(path, [&] {
-      frame_index(options.frame, 1);
-      return read_mtree_model<T>(path);
+      frame_index(request.frame, 1);
+      refuse_columns(request);
+      Model<T> model = read_mtree_model<T>(path);
+      apply_options(request, model);
+      return model;
     });
   }
-  return read_file(path, [&](const Name&) { return reader_for<T>(path, options, must_be_finite); });
+  return read_file(path, [&](const Name&) { return reader_for<T>(path, request); });
 }
 
 template <class T>
 SceneModel<T> read_scene(const std::filesystem::path& path, const LoadOptions& options) {
-  if (!is_gltf(Name(path))) return scene_of(read_model<T>(path, options, /*must_be_finite=*/true));
+  if (!is_gltf(Name(path))) return scene_of(read_model<T>(path, {options}));
   return read_file(path, [&](const Name& name) {
     return [&](std::string_view bytes) {
       frame_index(options.frame, 1);
+      refuse_columns(options);
       return narrow_scene<T>(read_gltf(bytes, name.folder));
     };
   });
@@ -129,24 +138,26 @@ SceneModel<T> read_scene(const std::filesystem::path& path, const LoadOptions& o
 }  // namespace
 
 template <class T>
-Reader<Model<T>> reader_for(const std::filesystem::path& path, const LoadOptions& options,
-                            bool must_be_finite) {
-  return [=, read = model_reader<T>(Name(path), options, must_be_finite)](std::string_view bytes) {
+Reader<Model<T>> reader_for(const std::filesystem::path& path, const Request& request) {
+  if (!is_table_name(path)) refuse_columns(request);
+  check_axis_count(request);
+  return [=, read = model_reader<T>(Name(path), request)](std::string_view bytes) {
     Model<T> model = read(bytes);
     // The formats of one frame don't look at the option.
-    frame_index(options.frame, static_cast<std::size_t>(model.frames));
+    frame_index(request.frame, static_cast<std::size_t>(model.frames));
+    apply_options(request, model);
     return model;
   };
 }
 
-template Reader<Model<float>> reader_for(const std::filesystem::path&, const LoadOptions&, bool);
-template Reader<Model<double>> reader_for(const std::filesystem::path&, const LoadOptions&, bool);
+template Reader<Model<float>> reader_for(const std::filesystem::path&, const Request&);
+template Reader<Model<double>> reader_for(const std::filesystem::path&, const Request&);
 
 }  // namespace detail
 
 template <class T>
 Model<T> load(const std::filesystem::path& path, const LoadOptions& options) {
-  return detail::read_model<T>(path, options, /*must_be_finite=*/true);
+  return detail::read_model<T>(path, {options});
 }
 
 template <class T>
@@ -156,17 +167,29 @@ SceneModel<T> load_scene(const std::filesystem::path& path, const LoadOptions& o
 
 template <class T>
 Model<T> load_queries(const std::filesystem::path& path, const LoadOptions& options) {
-  Model<T> model = detail::read_model<T>(path, options, /*must_be_finite=*/false);
+  Model<T> model = detail::read_model<T>(path, {options, /*is_for_queries=*/true});
   model.triangles = {};
   model.faces = {};
   model.materials = {};
   model.material_names = {};
+  if (model.skipped.empty()) return model;
+
+  // A .mtree holds only the numbers of the points that were skipped when it was made.
+  constexpr T nan = std::numeric_limits<T>::quiet_NaN();
+  std::vector<Vec<T, 3>> all(model.vertices.size() + model.skipped.size(), {nan, nan, nan});
+  const std::vector<Index> ids = model.file_ids();
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    all[static_cast<std::size_t>(ids[i])] = model.vertices[i];
+  }
+  model.vertices = std::move(all);
+  model.skipped = {};
   return model;
 }
 
 template <class T>
-Table<T> load_table(const std::filesystem::path& path) {
-  return detail::read_file(path, detail::table_reader<T>);
+Table<T> load_table(const std::filesystem::path& path, const LoadOptions& options) {
+  return detail::read_file(
+      path, [&](const detail::Name& name) { return detail::table_reader<T>(name, options); });
 }
 
 template Model<float> load(const std::filesystem::path&, const LoadOptions&);
@@ -175,7 +198,7 @@ template SceneModel<float> load_scene(const std::filesystem::path&, const LoadOp
 template SceneModel<double> load_scene(const std::filesystem::path&, const LoadOptions&);
 template Model<float> load_queries(const std::filesystem::path&, const LoadOptions&);
 template Model<double> load_queries(const std::filesystem::path&, const LoadOptions&);
-template Table<float> load_table(const std::filesystem::path&);
-template Table<double> load_table(const std::filesystem::path&);
+template Table<float> load_table(const std::filesystem::path&, const LoadOptions&);
+template Table<double> load_table(const std::filesystem::path&, const LoadOptions&);
 
 }  // namespace mortree::io

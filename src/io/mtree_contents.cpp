@@ -110,6 +110,29 @@ void read_model_summary(Contents& file) {
   }
 }
 
+template <class T, int D>
+bool has_cell_of_model(const Sections& sections) {
+  Fields model(sections.at("MBOX"));
+  const Cell<T, 3> cell = take_cell<T, 3>(model);
+  if (sections.count("CELL") == 0) return repeat_alike(cell, Cell<T, D>{{}, {}});
+  for (Fields systems(sections.at("CELL")); !systems.is_at_end();) {
+    if (!repeat_alike(cell, take_cell<T, D>(systems))) return false;
+  }
+  return true;
+}
+
+/// Otherwise a search of the file would depend on which of the two a reader takes. Only a tree of
+/// points can have a cell, and an empty one keeps none.
+void compare_cells(const Sections& sections, const PrimitiveType& type) {
+  if (type.kind != PrimitiveKind::point || sections.count("MBOX") == 0) return;
+  if (sections.at("VERT").empty()) return;
+  const bool is_flat = type.dimensions == 2;
+  const auto in_float = is_flat ? has_cell_of_model<float, 2> : has_cell_of_model<float, 3>;
+  const auto in_double = is_flat ? has_cell_of_model<double, 2> : has_cell_of_model<double, 3>;
+  if ((type.scalar_bytes == 4 ? in_float : in_double)(sections)) return;
+  fail("the tree is not in the model's cell; build it in that cell, or reset the model's");
+}
+
 /// Joins the parts, and leaves one copy of the primitives.
 Sections join_parts(std::vector<EncodedPart> parts) {
   const auto tree = std::find_if(parts.begin(), parts.end(),
@@ -133,6 +156,8 @@ Sections join_parts(std::vector<EncodedPart> parts) {
       fail("the two trees do not hold the same primitives");
     }
   }
+
+  compare_cells(sections, type);
 
   const std::size_t count = primitives.size() / primitive_bytes(type);
   if (count > static_cast<std::size_t>(most_primitives(type.kind))) {

@@ -65,6 +65,19 @@ struct Contents {
   std::size_t triangle_count = 0;
 };
 
+/// Whether a model's cell and a tree's have the same periodic axes, and the same vectors for them.
+/// A 2D tree knows nothing of z.
+template <class T, int D>
+bool repeat_alike(const Cell<T, 3>& of_model, const Cell<T, D>& of_tree) {
+  for (int axis = 0; axis < D; ++axis) {
+    if (of_model.periodic[axis] != of_tree.periodic[axis]) return false;
+    for (int i = 0; i < D && of_tree.periodic[axis]; ++i) {
+      if (of_model.vectors[axis][i] != of_tree.vectors[axis][i]) return false;
+    }
+  }
+  return true;
+}
+
 /// Throws the error that a build would, after `preface`.
 [[noreturn]] void fail_with_fault(const char* preface, core::Fault fault, std::size_t id,
                                   const PrimitiveType& type);

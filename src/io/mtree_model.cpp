@@ -14,7 +14,6 @@ void check_model(const char* preface, const Model<T>& model) {
   const auto require = [&](bool holds, const char* noun, std::size_t index, const char* problem) {
     if (!holds) fail(preface, noun, " ", index, " of the model ", problem);
   };
-  const auto is_finite = [](const Vec<T, 3>& v) { return v * T(0) == Vec<T, 3>{}; };
   const std::size_t triangles = model.triangles.size();
   if (model.dimensions != 2 && model.dimensions != 3) {
     fail(preface, "the model has ", model.dimensions, " dimensions");
@@ -29,7 +28,7 @@ void check_model(const char* preface, const Model<T>& model) {
   }
 
   for (std::size_t i = 0; i < model.vertices.size(); ++i) {
-    require(is_finite(model.vertices[i]), "vertex", i, "is not finite");
+    require(is_finite_point(model.vertices[i]), "vertex", i, "is not finite");
   }
   for (std::size_t i = 0; i < triangles; ++i) {
     for (int corner = 0; corner < 3; ++corner) {
@@ -41,9 +40,15 @@ void check_model(const char* preface, const Model<T>& model) {
     require(material == -1 || is_index(material, model.material_names.size()), "triangle", i,
             "has a material out of range");
   }
+  const std::size_t points = model.vertices.size() + model.skipped.size();
+  for (std::size_t i = 0; i < model.skipped.size(); ++i) {
+    const bool rises = i == 0 || model.skipped[i] > model.skipped[i - 1];
+    require(rises && points <= max_count && is_index(model.skipped[i], points), "skipped point", i,
+            "is out of order or out of range");
+  }
   for (int axis = 0; model.cell && axis < 3; ++axis) {
-    require(!model.cell->periodic[axis] || is_finite(model.cell->vectors[axis]), "cell vector",
-            static_cast<std::size_t>(axis), "is not finite");
+    require(!model.cell->periodic[axis] || is_finite_point(model.cell->vectors[axis]),
+            "cell vector", static_cast<std::size_t>(axis), "is not finite");
   }
 }
 
@@ -60,6 +65,20 @@ Vec<T, 3> converted(const Vec<Stored, D>& stored, const char* noun, std::size_t 
   return result;
 }
 
+template <class T, class Stored, int D>
+std::optional<Cell<T, 3>> read_cell(SectionReader& sections, const char* tag) {
+  if (!sections.has(tag)) return std::nullopt;
+  Fields fields(sections.read(tag, 1, cell_bytes<Stored, D>));
+  const Cell<Stored, D> stored = take_cell<Stored, D>(fields);
+  Cell<T, 3> cell{{}, {}};
+  for (int axis = 0; axis < D; ++axis) {
+    const auto index = static_cast<std::size_t>(axis);
+    cell.vectors[axis] = converted<T>(stored.vectors[axis], "cell vector", index);
+    cell.periodic[axis] = stored.periodic[axis];
+  }
+  return cell;
+}
+
 /// From a section of `count` points, and one with a cell if the file has that.
 template <class T, class Stored, int D>
 Model<T> read_coordinates(SectionReader& sections, const char* points_tag, std::size_t count,
@@ -70,17 +89,18 @@ Model<T> read_coordinates(SectionReader& sections, const char* points_tag, std::
   for (std::size_t i = 0; i < count; ++i) {
     model.vertices[i] = converted<T>(points.take<Stored, Vec<Stored, D>>(), "vertex", i);
   }
-  if (!sections.has(cell_tag)) return model;
-  Fields fields(sections.read(cell_tag, 1, cell_bytes<Stored, D>));
-  const Cell<Stored, D> stored = take_cell<Stored, D>(fields);
-  Cell<T, 3> cell{{}, {}};
-  for (int axis = 0; axis < D; ++axis) {
-    const auto index = static_cast<std::size_t>(axis);
-    cell.vectors[axis] = converted<T>(stored.vectors[axis], "cell vector", index);
-    cell.periodic[axis] = stored.periodic[axis];
-  }
-  model.cell = cell;
+  model.cell = read_cell<T, Stored, D>(sections, cell_tag);
   return model;
+}
+
+/// A model that was saved without its tree's cell gets it, so that both are searched alike. The
+/// model's own stays if it repeats space in the same way, since it has the vectors of open axes.
+template <class T, class Stored>
+void take_cell_of_tree(Contents& file, Model<T>& model) {
+  if (!file.info.is_periodic || file.info.systems != 1 || model.vertices.empty()) return;
+  const auto read = file.info.dimensions == 2 ? read_cell<T, Stored, 2> : read_cell<T, Stored, 3>;
+  const Cell<T, 3> cell = read(file.sections, "CELL").value();
+  if (!repeat_alike(model.cell.value_or(Cell<T, 3>{{}, {}}), cell)) model.cell = cell;
 }
 
 template <class T, class Stored>
@@ -100,6 +120,10 @@ Model<T> saved_model(Contents& file) {
   for (Fields names(sections.has("NAME") ? sections.read("NAME") : ""); !names.is_at_end();) {
     model.material_names.emplace_back(names.take_bytes(names.take<U64>()));
   }
+  for (Fields skipped(sections.has("SKIP") ? sections.read("SKIP") : ""); !skipped.is_at_end();) {
+    model.skipped.push_back(skipped.take_within("the number of a skipped point"));
+  }
+  take_cell_of_tree<T, Stored>(file, model);
   return model;
 }
 
@@ -142,6 +166,7 @@ EncodedPart encode_model(const Model<T>& model) {
     sections["NAME"] += name;
   }
   if (model.cell) put_cell(sections["MBOX"], *model.cell);
+  if (!model.skipped.empty()) sections["SKIP"] = encode_array<Index>(model.skipped);
   return {std::move(sections), primitive_type<Vec<T, 3>>, std::nullopt};
 }
 

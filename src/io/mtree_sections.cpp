@@ -23,7 +23,7 @@ constexpr std::size_t most_sections = 4096;
 bool may_be_read(std::string_view tag) {
   return tag[0] < 'A' || tag[0] > 'Z' ||
          is_one_of(tag, {"INFO", "PRIM", "TREE", "NODE", "PERM", "STRT", "CELL", "RAYS", "WIDE",
-                         "SLOT", "MODL", "VERT", "TRIS", "FACE", "MATL", "NAME", "MBOX"});
+                         "SLOT", "MODL", "VERT", "TRIS", "FACE", "MATL", "NAME", "MBOX", "SKIP"});
 }
 
 void require_size(U64 file_size, U64 needed, const std::string& part) {

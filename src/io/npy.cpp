@@ -35,7 +35,7 @@ class Array {
     T value = 0;
     const NumberStatus status = narrow(wide, value);
     if (!is_accepted(status, must_be_finite)) {
-      fail("row ", row, ", byte ", offset, ": ", describe<T>(status, to_text(wide)));
+      fail("row ", row, ", byte ", offset, ": ", describe_skippable<T>(status, to_text(wide)));
     }
     return value;
   }
@@ -125,43 +125,73 @@ class Array {
   std::size_t columns_ = 0;
 };
 
-}  // namespace
+/// As for a text table: the first column counts the rows, or is whole where the next three are not.
+bool starts_with_ids(const Array& array) {
+  const auto at = [&](std::size_t row, std::size_t column) {
+    return array.at<double>(row, column, /*must_be_finite=*/false);
+  };
+  if (array.rows() < 2) return false;
+  bool counts_rows = at(0, 0) == 0 || at(0, 0) == 1;
+  bool is_whole[4] = {true, true, true, true};
+  for (std::size_t row = 0; row < array.rows() && is_whole[0]; ++row) {
+    counts_rows = counts_rows && at(row, 0) == at(0, 0) + static_cast<double>(row);
+    for (std::size_t i = 0; i < 4; ++i) {
+      if (at(row, i) > std::floor(at(row, i))) is_whole[i] = false;
+    }
+  }
+  return counts_rows || (is_whole[0] && !is_whole[1] && !is_whole[2] && !is_whole[3]);
+}
 
-template <class T>
-Model<T> read_npy_points(std::string_view bytes, bool must_be_finite) {
-  const Array array(bytes);
+ColumnIndices axis_columns(const Array& array, const LoadOptions& options) {
+  if (!options.columns.empty()) return find_chosen_columns(options.columns, {}, array.columns());
   if (array.columns() < 2) fail("header: points need 2 or 3 columns; reshape the array to (n, 3)");
   if (array.columns() > 3 && (array.rows() == 2 || array.rows() == 3)) {
     fail("header: shape (", array.rows(), ", ", array.columns(),
-         ") may hold a point in each row or in each column; save it as (n, 3) or (n, 2)");
+         ") may hold a point in each row or in each column; save it as (n, 3) or (n, 2), or give ",
+         option_named("columns"));
   }
+  if (array.columns() > 3 && starts_with_ids(array)) {
+    fail("column 1 may be x or an id; choose the coordinates with ", option_named("columns"));
+  }
+  return array.columns() == 2 ? ColumnIndices{0, 1} : ColumnIndices{0, 1, 2};
+}
+
+}  // namespace
+
+template <class T>
+Model<T> read_npy_points(std::string_view bytes, const Request& request) {
+  const Array array(bytes);
+  const ColumnIndices columns = axis_columns(array, request);
   Model<T> model;
-  model.dimensions = array.columns() == 2 ? 2 : 3;
+  model.dimensions = static_cast<int>(columns.size());
   model.vertices.resize(array.rows());
   for (std::size_t row = 0; row < array.rows(); ++row) {
-    for (int axis = 0; axis < model.dimensions; ++axis) {
-      model.vertices[row][axis] = array.at<T>(row, static_cast<std::size_t>(axis), must_be_finite);
+    for (std::size_t axis = 0; axis < columns.size(); ++axis) {
+      model.vertices[row][static_cast<int>(axis)] =
+          array.at<T>(row, columns[axis], request.must_be_finite());
     }
   }
   return model;
 }
 
 template <class T>
-Table<T> read_npy_table(std::string_view bytes) {
+Table<T> read_npy_table(std::string_view bytes, const LoadOptions& options) {
   const Array array(bytes);
-  Table<T> table{array.rows(), array.columns(), {}, {}};
+  const ColumnIndices chosen = find_chosen_columns(options.columns, {}, array.columns());
+  Table<T> table{array.rows(), chosen.empty() ? array.columns() : chosen.size(), {}, {}};
   table.values.reserve(table.rows * table.columns);
   for (std::size_t row = 0; row < table.rows; ++row) {
-    for (std::size_t column = 0; column < table.columns; ++column) {
-      table.values.push_back(array.at<T>(row, column, /*must_be_finite=*/false));
+    for (std::size_t i = 0; i < table.columns; ++i) {
+      table.values.push_back(
+          array.at<T>(row, chosen.empty() ? i : chosen[i], /*must_be_finite=*/false));
     }
   }
   return table;
 }
 
-template Model<float> read_npy_points(std::string_view, bool);
-template Model<double> read_npy_points(std::string_view, bool);
-template Table<float> read_npy_table(std::string_view);
-template Table<double> read_npy_table(std::string_view);
+template Model<float> read_npy_points(std::string_view, const Request&);
+template Model<double> read_npy_points(std::string_view, const Request&);
+template Table<float> read_npy_table(std::string_view, const LoadOptions&);
+template Table<double> read_npy_table(std::string_view, const LoadOptions&);
 
 }  // namespace mortree::io::detail

@@ -3,6 +3,7 @@
 #include <array>
 #include <charconv>
 
+#include "request.hpp"
 #include "text.hpp"
 
 namespace mortree::io::detail {
@@ -45,6 +46,20 @@ NumberStatus parse_real(std::string_view word, T& value) {
   return std::isfinite(value) ? NumberStatus::ok : NumberStatus::not_finite;
 }
 
+template <class T>
+NumberStatus parse_any_exponent(std::string_view word, T& value) {
+  const NumberStatus status = parse_real(word, value);
+  if (status != NumberStatus::malformed) return status;
+  const std::size_t mark = std::min(word.find_first_of("dD"), word.find("*^"));
+  if (mark == word.npos) return status;
+  return parse_real(std::string(word).replace(mark, word[mark] == '*' ? 2 : 1, "e"), value);
+}
+
+bool is_scientific(std::string_view word) {
+  double value = 0;
+  return parse_any_exponent(word, value) != NumberStatus::malformed;
+}
+
 std::optional<std::int64_t> parse_integer(std::string_view word) {
   word = without_plus(word);
   const char* const end = word.data() + word.size();
@@ -76,6 +91,11 @@ std::string describe(NumberStatus status, std::string_view word) {
 }
 
 template <class T>
+std::string describe_skippable(NumberStatus status, std::string_view word) {
+  return describe<T>(status, word) + (status == NumberStatus::not_finite ? how_to_skip() : "");
+}
+
+template <class T>
 T parse_coordinate(std::string_view word, std::size_t line) {
   T value = 0;
   const NumberStatus status = parse_real(word, value);
@@ -85,8 +105,12 @@ T parse_coordinate(std::string_view word, std::size_t line) {
 
 template NumberStatus parse_real(std::string_view, float&);
 template NumberStatus parse_real(std::string_view, double&);
+template NumberStatus parse_any_exponent(std::string_view, float&);
+template NumberStatus parse_any_exponent(std::string_view, double&);
 template std::string describe<float>(NumberStatus, std::string_view);
 template std::string describe<double>(NumberStatus, std::string_view);
+template std::string describe_skippable<float>(NumberStatus, std::string_view);
+template std::string describe_skippable<double>(NumberStatus, std::string_view);
 template float parse_coordinate(std::string_view, std::size_t);
 template double parse_coordinate(std::string_view, std::size_t);
 

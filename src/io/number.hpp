@@ -9,6 +9,8 @@
 #include <string_view>
 #include <type_traits>
 
+#include <mortree/vec.hpp>
+
 // Numbers from text, and from one type to another, with no silent change of value.
 namespace mortree::io::detail {
 
@@ -22,6 +24,12 @@ inline bool is_accepted(NumberStatus status, bool must_be_finite) {
 /// for a word such as inf or nan, and sets `value` too.
 template <class T>
 NumberStatus parse_real(std::string_view word, T& value);
+
+/// As parse_real, and also the exponents of Fortran, 1.5D-3, and of Mathematica, 1.5*^-3.
+template <class T>
+NumberStatus parse_any_exponent(std::string_view word, T& value);
+
+bool is_scientific(std::string_view word);
 
 std::optional<std::int64_t> parse_integer(std::string_view word);
 
@@ -43,8 +51,17 @@ NumberStatus narrow(double wide, T& value) {
 template <class T>
 std::string describe(NumberStatus status, std::string_view word);
 
+/// The same for a coordinate of a point that the option `skip_non_finite` can leave out.
+template <class T>
+std::string describe_skippable(NumberStatus status, std::string_view word);
+
 /// Reads a finite number, or fails naming the line.
 template <class T>
 T parse_coordinate(std::string_view word, std::size_t line);
+
+template <class T>
+bool is_finite_point(const Vec<T, 3>& point) {
+  return std::isfinite(point.x) && std::isfinite(point.y) && std::isfinite(point.z);
+}
 
 }  // namespace mortree::io::detail

@@ -128,7 +128,7 @@ class StatementFeed : public std::streambuf {
 template <class T>
 class ObjReader {
  public:
-  explicit ObjReader(std::string_view text) : feed_(text) {}
+  ObjReader(std::string_view text, const Request& request) : feed_(text), request_(request) {}
 
   Model<T> read() {
     mortree_tinyobj::callback_t callbacks;
@@ -150,7 +150,7 @@ class ObjReader {
                    " is out of range; the file has ", vertex_count(), " vertices");
     }
     if (model_.vertices.empty()) fail("the file has no vertices");
-    set_triangles(model_, polygons_, /*first_face_number=*/1);
+    if (!request_.is_for_queries) set_triangles(model_, polygons_, /*first_face_number=*/1);
     model_.material_names = feed_.materials().names;
     return std::move(model_);
   }
@@ -166,7 +166,10 @@ class ObjReader {
     std::string_view rest = feed_.arguments();
     Vec<T, 3> vertex{};
     for (int axis = 0; axis < 3; ++axis) {
-      vertex[axis] = parse_coordinate<T>(take_word(rest), feed_.line());
+      const std::string_view word = take_word(rest);
+      const NumberStatus status = parse_real(word, vertex[axis]);
+      if (is_accepted(status, request_.must_be_finite())) continue;
+      fail_at_line(feed_.line(), describe_skippable<T>(status, word));
     }
     // A weight or a colour may follow, but a word means that a line break was lost.
     for (auto word = take_word(rest); !word.empty(); word = take_word(rest)) {
@@ -196,6 +199,7 @@ class ObjReader {
   }
 
   StatementFeed feed_;
+  const Request& request_;
   Model<T> model_;
   Polygons polygons_;
   Index highest_index_ = 0;
@@ -205,11 +209,11 @@ class ObjReader {
 }  // namespace
 
 template <class T>
-Model<T> read_obj(std::string_view bytes) {
-  return ObjReader<T>(as_text(bytes)).read();
+Model<T> read_obj(std::string_view bytes, const Request& request) {
+  return ObjReader<T>(as_text(bytes), request).read();
 }
 
-template Model<float> read_obj(std::string_view);
-template Model<double> read_obj(std::string_view);
+template Model<float> read_obj(std::string_view, const Request&);
+template Model<double> read_obj(std::string_view, const Request&);
 
 }  // namespace mortree::io::detail

@@ -12,26 +12,29 @@ void split_words(std::string_view line, WordList& words) {
   for (auto word = take_word(line); !word.empty(); word = take_word(line)) words.push_back(word);
 }
 
-std::size_t frame_index(std::int64_t frame, std::size_t frames) {
-  const auto count = static_cast<std::int64_t>(frames);
-  if (frame < -count || frame >= count) {
-    fail("there is no frame ", frame, "; the file has ", count, count == 1 ? " frame" : " frames",
-         ", and the first is 0");
-  }
-  return static_cast<std::size_t>(frame < 0 ? frame + count : frame);
+std::size_t count_words(std::string_view line) {
+  std::size_t count = 0;
+  while (!take_word(line).empty()) ++count;
+  return count;
+}
+
+double parse_scientific(std::string_view word, std::size_t line) {
+  double value = 0;
+  const NumberStatus status = parse_any_exponent(word, value);
+  if (status != NumberStatus::ok) fail_at_line(line, describe<double>(status, word));
+  return value;
 }
 
 template <class T>
-T parse_scientific(std::string_view word, std::size_t line, bool must_be_finite) {
+T parse_position(std::string_view word, std::size_t line, const Request& request) {
   T value = 0;
-  NumberStatus status = parse_real(word, value);
-  if (status == NumberStatus::malformed) {
-    std::string with_e = to_lower(word);
-    std::replace(with_e.begin(), with_e.end(), 'd', 'e');
-    status = parse_real(with_e, value);
-  }
-  if (!is_accepted(status, must_be_finite)) fail_at_line(line, describe<T>(status, word));
-  return value;
+  const NumberStatus status = parse_any_exponent(word, value);
+  if (is_accepted(status, request.must_be_finite())) return value;
+  fail_at_line(line, describe_skippable<T>(status, word));
+}
+
+std::string_view unfinished_line(std::string_view text) {
+  return trim(text.substr(text.find_last_of("\r\n") + 1));
 }
 
 template <class T>
@@ -58,6 +61,20 @@ Cell<T, 3> narrow_cell(const Cell3d& wide, std::size_t line) {
 
 void open_empty_axes(Cell3d& cell) {
   for (int axis = 0; axis < 3; ++axis) cell.periodic[axis] = cell.vectors[axis] != Vec3d{};
+}
+
+template <class T>
+void open_z_if_flat(Model<T>& model, double z_low, double tolerance) {
+  if (!model.cell || model.vertices.empty()) return;
+  const auto& [a, b, c] = model.cell->vectors;
+  const bool is_upright = a.z == 0 && b.z == 0 && c.x == 0 && c.y == 0;
+  if (!is_upright || z_low >= 0 || z_low + c.z <= 0) return;
+  const auto is_off_plane = [most = tolerance * c.z](const Vec<T, 3>& position) {
+    return std::abs(position.z) > most;
+  };
+  if (std::none_of(model.vertices.begin(), model.vertices.end(), is_off_plane)) {
+    model.cell->periodic.z = false;
+  }
 }
 
 double box_length(double low, double high, std::size_t line) {
@@ -91,8 +108,10 @@ std::vector<Vec<T, 3>> positions_by_id(std::vector<Atom<T>> atoms) {
   return positions;
 }
 
-template float parse_scientific(std::string_view, std::size_t, bool);
-template double parse_scientific(std::string_view, std::size_t, bool);
+template float parse_position(std::string_view, std::size_t, const Request&);
+template double parse_position(std::string_view, std::size_t, const Request&);
+template void open_z_if_flat(Model<float>&, double, double);
+template void open_z_if_flat(Model<double>&, double, double);
 template Vec3f narrow_vector(const Vec3d&, std::size_t);
 template Vec3d narrow_vector(const Vec3d&, std::size_t);
 template Cell3f narrow_cell(const Cell3d&, std::size_t);

@@ -90,8 +90,8 @@ class BinaryValues {
 template <class T, class Values>
 class PlyReader {
  public:
-  PlyReader(const PlyHeader& header, const Values& values, bool must_be_finite)
-      : header_(header), values_(values), must_be_finite_(must_be_finite) {}
+  PlyReader(const PlyHeader& header, const Values& values, const Request& request)
+      : header_(header), values_(values), request_(request) {}
 
   Model<T> read() {
     model_.vertices.resize(header_.vertex_count);
@@ -99,7 +99,7 @@ class PlyReader {
       if (!element.properties.empty()) read_all(element);
     }
     if (values_.has_more()) fail(values_.place(), ": more data than the header declares");
-    if (must_be_finite_) {
+    if (!request_.is_for_queries) {
       name_materials();
       set_triangles(model_, polygons_, /*first_face_number=*/0);
     }
@@ -126,8 +126,7 @@ class PlyReader {
     const std::size_t length = property.length_type ? read_length(*property.length_type) : 1;
     switch (property.role) {
       case PlyRole::coordinate:
-        model_.vertices[item][property.axis] =
-            values_.template real<T>(property.type, must_be_finite_);
+        model_.vertices[item][property.axis] = read_coordinate(property.type);
         return;
       case PlyRole::polygon:
         return read_polygon(property.type, length);
@@ -138,6 +137,12 @@ class PlyReader {
       case PlyRole::ignored:
         return values_.skip(property.type, length);
     }
+  }
+
+  T read_coordinate(ScalarType type) {
+    const T value = values_.template real<T>(type, /*must_be_finite=*/false);
+    if (std::isfinite(value) || !request_.must_be_finite()) return value;
+    fail(describe_skippable<T>(NumberStatus::not_finite, to_text(value)));
   }
 
   /// Writers mark a face with no material by -1, also as an unsigned number.
@@ -214,7 +219,7 @@ class PlyReader {
 
   const PlyHeader& header_;
   Values values_;
-  bool must_be_finite_;
+  const Request& request_;
   Model<T> model_;
   Polygons polygons_;
   Index material_ = -1;  ///< Of the element being read.
@@ -223,17 +228,16 @@ class PlyReader {
 }  // namespace
 
 template <class T>
-Model<T> read_ply(std::string_view bytes, bool must_be_finite) {
+Model<T> read_ply(std::string_view bytes, const Request& request) {
   const PlyHeader header = read_ply_header(bytes);
   if (!header.byte_order) {
-    return PlyReader<T, AsciiValues>(header, {bytes, header}, must_be_finite).read();
+    return PlyReader<T, AsciiValues>(header, {bytes, header}, request).read();
   }
-  return PlyReader<T, BinaryValues>(header, {bytes, header.size, *header.byte_order},
-                                    must_be_finite)
+  return PlyReader<T, BinaryValues>(header, {bytes, header.size, *header.byte_order}, request)
       .read();
 }
 
-template Model<float> read_ply(std::string_view, bool);
-template Model<double> read_ply(std::string_view, bool);
+template Model<float> read_ply(std::string_view, const Request&);
+template Model<double> read_ply(std::string_view, const Request&);
 
 }  // namespace mortree::io::detail

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string_view>
 
-#include <mortree/io.hpp>
+#include "request.hpp"
 
 // One reader for each format, from the bytes of a whole file. A reader's InputError gives the place
 // and the cause; load() puts the file's name in front.
@@ -14,14 +14,13 @@ using Reader = std::function<Result(std::string_view bytes)>;
 
 /// The one that `load` gives a file of this name to, unless that is a .mtree.
 template <class T>
-Reader<Model<T>> reader_for(const std::filesystem::path& path, const LoadOptions& options,
-                            bool must_be_finite);
+Reader<Model<T>> reader_for(const std::filesystem::path& path, const Request& request);
 
 template <class T>
-Model<T> read_obj(std::string_view bytes);
+Model<T> read_obj(std::string_view bytes, const Request& request);
 
 template <class T>
-Model<T> read_ply(std::string_view bytes, bool must_be_finite);
+Model<T> read_ply(std::string_view bytes, const Request& request);
 
 template <class T>
 Model<T> read_stl(std::string_view bytes);
@@ -30,32 +29,37 @@ Model<T> read_stl(std::string_view bytes);
 SceneModel<double> read_gltf(std::string_view bytes, const std::filesystem::path& folder);
 
 template <class T>
-Model<T> read_npy_points(std::string_view bytes, bool must_be_finite);
+Model<T> read_npy_points(std::string_view bytes, const Request& request);
 
 template <class T>
-Table<T> read_npy_table(std::string_view bytes);
+Table<T> read_npy_table(std::string_view bytes, const LoadOptions& options);
 
 template <class T>
-Model<T> read_text_points(std::string_view text, bool must_be_finite);
+Model<T> read_text_points(std::string_view text, const Request& request);
+
+/// The .pts of laser scanners: any number of scans, each a count and then rows that start x y z.
+template <class T>
+Model<T> read_scans(std::string_view text, const Request& request);
 
 template <class T>
-Table<T> read_text_table(std::string_view bytes);
+Table<T> read_text_table(std::string_view bytes, const LoadOptions& options);
 
 /// Whether a text is a LAMMPS file of that kind, whatever its name.
 bool is_lammps_data(std::string_view text);
 bool is_lammps_dump(std::string_view text);
 
 template <class T>
-Model<T> read_lammps_data(std::string_view text);
+Model<T> read_lammps_data(std::string_view text, const Request& request);
 
 template <class T>
-Model<T> read_lammps_dump(std::string_view text, std::int64_t frame);
+Model<T> read_lammps_dump(std::string_view text, const Request& request);
 
-/// Whether a text is XYZ with more than a table holds: a box, named columns or several frames.
+/// Whether a text is XYZ with more than a table holds: a box, named columns, or lines after
+/// its first atoms.
 bool is_extended_xyz(std::string_view text);
 
 template <class T>
-Model<T> read_extended_xyz(std::string_view text, std::int64_t frame, bool must_be_finite);
+Model<T> read_extended_xyz(std::string_view text, const Request& request);
 
 /// From a path, since the model is the smaller part of the file.
 template <class T>

@@ -1,5 +1,8 @@
+#include <limits>
+
 #include "readers.hpp"
 #include "table_columns.hpp"
+#include "table_labels.hpp"
 
 namespace mortree::io::detail {
 namespace {
@@ -52,8 +55,9 @@ class DecimalMarks {
 template <class T>
 class BodyReader {
  public:
-  BodyReader(const Layout& layout, bool must_be_finite)
-      : layout_(layout), must_be_finite_(must_be_finite) {
+  /// With `has_scans`, a further count may follow the rows that a count declares.
+  BodyReader(const Layout& layout, const Request& request, bool has_scans = false)
+      : layout_(layout), request_(request), has_scans_(has_scans) {
     for (std::size_t i = 0; i < layout.columns.size(); ++i) {
       if (layout.columns[i].is_numeric) numeric_width_ = i + 1;
     }
@@ -62,41 +66,56 @@ class BodyReader {
   /// Calls `use(position in columns, value)` along each row, and returns the number of rows.
   template <class Use>
   std::size_t read(const ColumnIndices& columns, Use use) {
-    RowReader reader(layout_.body, layout_.delimiter);
+    // pandas writes a point that is missing as a row of empty cells.
+    RowReader reader(layout_.body, layout_.delimiter, request_.skip_non_finite);
+    std::optional<std::size_t> declared = layout_.declared_rows;
     std::size_t rows = 0;
-    for (; reader.next(row_); ++rows) {
-      if (rows == layout_.declared_rows) {
-        fail_at_line(row_.line, "more rows than the ", rows, " that the first line declares",
-                     layout_.is_molecule ? "; save one frame to a file" : "");
+    while (reader.next(row_)) {
+      if (rows == declared) {
+        declared = rows + next_count(rows);
+        continue;
       }
       for (std::size_t i = 0; i < columns.size(); ++i) use(i, read_cell(columns[i]));
       check_width();
       check_label(columns.front());
+      ++rows;
     }
-    if (rows < layout_.declared_rows.value_or(0)) {
+    if (rows < declared.value_or(0)) {
       fail_at_line(reader.lines().number(), "the file is cut off after ", rows, " of the ",
-                   *layout_.declared_rows, " rows that the first line declares");
+                   *declared, " rows that it declares");
     }
     marks_.check(layout_.delimiter);
     return rows;
   }
 
  private:
+  std::size_t next_count(std::size_t rows) const {
+    const auto count = has_scans_ && row_.width == 1 ? parse_integer(row_.cell(0)) : std::nullopt;
+    if (count && *count >= 0 && *count <= max_count) return static_cast<std::size_t>(*count);
+    fail_at_line(row_.line, "more rows than the ", rows, " that the file declares",
+                 layout_.is_molecule ? "; save one frame to a file" : "");
+  }
+
   T read_cell(std::size_t column) {
     const std::string_view cell = row_.cell(column);
     T value = 0;
-    NumberStatus status = parse_real(cell, value);
+    NumberStatus status =
+        layout_.is_molecule ? parse_any_exponent(cell, value) : parse_real(cell, value);
     if (status == NumberStatus::malformed) {
       status = parse_decimal_comma(cell, value);
       if (status == NumberStatus::ok) marks_.note_comma(cell, row_.line);
     } else {
       marks_.note_plain(cell, row_.line);
     }
-    if (is_accepted(status, must_be_finite_)) {
-      return value;
+    if (is_accepted(status, request_.must_be_finite())) return value;
+    const bool is_missing = is_missing_value(cell) && column < row_.width;
+    if (is_missing && request_.skip_non_finite) return std::numeric_limits<T>::quiet_NaN();
+    const std::string place = join("line ", row_.line, ", column ", column + 1, ": ");
+    if (is_missing && request_.must_be_finite()) {
+      fail(place, describe<T>(status, cell), how_to_skip());
     }
     const bool is_text = status == NumberStatus::malformed && !cell.empty();
-    fail("line ", row_.line, ", column ", column + 1, ": ", describe<T>(status, cell),
+    fail(place, describe_skippable<T>(status, cell),
          is_text ? "; write numbers as -1234.5, and start other lines with #" : "");
   }
 
@@ -121,46 +140,65 @@ class BodyReader {
   }
 
   const Layout& layout_;
-  bool must_be_finite_;
+  const Request& request_;
+  bool has_scans_;
   std::size_t numeric_width_ = 0;  ///< Up to the last column of numbers.
   Row row_;
   DecimalMarks marks_;
 };
 
-}  // namespace
-
 template <class T>
-Model<T> read_text_points(std::string_view text, bool must_be_finite) {
-  const Layout layout = find_layout(text);
-  const ColumnIndices columns = coordinate_columns(layout);
+Model<T> read_points(BodyReader<T> body, const ColumnIndices& columns) {
   Model<T> model;
   model.dimensions = static_cast<int>(columns.size());
-  BodyReader<T>(layout, must_be_finite).read(columns, [&](std::size_t axis, T value) {
+  body.read(columns, [&](std::size_t axis, T value) {
     if (axis == 0) model.vertices.emplace_back();
     model.vertices.back()[static_cast<int>(axis)] = value;
   });
   return model;
 }
 
+}  // namespace
+
 template <class T>
-Table<T> read_text_table(std::string_view bytes) {
-  const Layout layout = find_layout(as_text(bytes));
-  const ColumnIndices columns = value_columns(layout);
+Model<T> read_text_points(std::string_view text, const Request& request) {
+  const std::optional<std::string> unmarked = with_labels_unmarked(text);
+  const Layout layout = find_layout(unmarked ? std::string_view(*unmarked) : text);
+  return read_points<T>({layout, request}, coordinate_columns(layout, request));
+}
+
+template <class T>
+Model<T> read_scans(std::string_view text, const Request& request) {
+  const Layout layout = find_layout(text);
+  const bool is_plain = request.columns.empty() && !layout.has_header() &&
+                        layout.columns.size() >= 3 && layout.columns[0].is_numeric;
+  return read_points<T>({layout, request, /*has_scans=*/true},
+                        is_plain ? ColumnIndices{0, 1, 2} : coordinate_columns(layout, request));
+}
+
+template <class T>
+Table<T> read_text_table(std::string_view bytes, const LoadOptions& options) {
+  const std::string_view text = as_text(bytes);
+  const std::optional<std::string> unmarked = with_labels_unmarked(text);
+  const Layout layout = find_layout(unmarked ? std::string_view(*unmarked) : text);
+  const ColumnIndices columns = value_columns(layout, options);
+  const Request any_values{{}, /*is_for_queries=*/true};
   Table<T> table;
   table.columns = columns.size();
-  table.rows =
-      BodyReader<T>(layout, /*must_be_finite=*/false).read(columns, [&](std::size_t, T value) {
-        table.values.push_back(value);
-      });
+  table.rows = BodyReader<T>(layout, any_values).read(columns, [&](std::size_t, T value) {
+    table.values.push_back(value);
+  });
   if (layout.has_header()) {
     for (const std::size_t column : columns) table.names.push_back(layout.columns[column].name);
   }
   return table;
 }
 
-template Model<float> read_text_points(std::string_view, bool);
-template Model<double> read_text_points(std::string_view, bool);
-template Table<float> read_text_table(std::string_view);
-template Table<double> read_text_table(std::string_view);
+template Model<float> read_text_points(std::string_view, const Request&);
+template Model<double> read_text_points(std::string_view, const Request&);
+template Model<float> read_scans(std::string_view, const Request&);
+template Model<double> read_scans(std::string_view, const Request&);
+template Table<float> read_text_table(std::string_view, const LoadOptions&);
+template Table<double> read_text_table(std::string_view, const LoadOptions&);
 
 }  // namespace mortree::io::detail

@@ -1,46 +1,12 @@
 #include "table_layout.hpp"
 
-#include <map>
 #include <utility>
 
+#include "request.hpp"
 #include "table_preamble.hpp"
 
 namespace mortree::io::detail {
 namespace {
-
-char choose_delimiter(const LineReader& lines) {
-  char best = blanks;
-  std::size_t best_rows = 0;
-  std::size_t best_numbers = 0;
-  for (const char delimiter : delimiters) {
-    std::size_t rows = 0;
-    std::size_t numbers = 0;
-    for (const Row& row : sample_rows(lines, delimiter)) {
-      const std::size_t in_row = count_cells(row, is_number_cell);
-      if (in_row >= 2) ++rows;
-      numbers += in_row;
-    }
-    // "1,5 2,5" has two numbers either way; what is left between the commas tells them apart.
-    const bool breaks_tie = delimiter == blanks && best == ',' && numbers >= best_numbers;
-    if (rows > best_rows || (rows == best_rows && breaks_tie)) {
-      best = delimiter;
-      best_rows = rows;
-      best_numbers = numbers;
-    }
-  }
-  return best;
-}
-
-/// The commonest width among rows with numbers, and the wider of equals.
-std::size_t usual_width(const Rows& rows) {
-  std::map<std::size_t, std::size_t> rows_of_width;
-  for (const Row& row : rows) {
-    if (count_cells(row, is_number_cell) > 0) ++rows_of_width[row.width];
-  }
-  std::pair<std::size_t, std::size_t> best{0, 0};
-  for (const auto& [width, count] : rows_of_width) best = std::max(best, {count, width});
-  return best.second;
-}
 
 Column profile_column(const Rows& rows, std::size_t index) {
   Column column;
@@ -63,23 +29,27 @@ Column profile_column(const Rows& rows, std::size_t index) {
   return column;
 }
 
-/// A name of two words, or prose about x and y, would put the names after it over the wrong
+/// Whether a name of two words, or prose about x and y, puts the names after it over the wrong
 /// columns.
-void refuse_shifted_names(const Row& header, const Rows& rows, std::size_t width) {
+bool shifts_names(const Row& header, const Rows& rows, std::size_t width) {
   const auto is_filled = [&](const Row& row) { return row.width >= header.cells.size(); };
-  if (header.delimiter != blanks || std::any_of(rows.begin(), rows.end(), is_filled)) return;
+  if (header.delimiter != blanks || std::any_of(rows.begin(), rows.end(), is_filled)) return false;
   for (std::size_t i = 0; i < std::min<std::size_t>(width, 3); ++i) {
-    if (axis_of(header.cell(i))) continue;
-    fail_at_line(header.line, "the line has ", header.cells.size(), " words over ", width,
-                 " columns; write each name as one word, or start a title with #");
+    if (!axis_of(header.cell(i))) return true;
   }
+  return false;
 }
 
 void describe_columns(Layout& layout, std::size_t width, std::optional<Row> header) {
   const Rows rows = sample_rows(layout.body, layout.delimiter);
   layout.sampled_rows = rows.size();
+  if (header && shifts_names(*header, rows, width)) {
+    layout.doubt = join("line ", header->line, ": the line has ", header->cells.size(),
+                        " words over ", width, " columns; write each name as one word, ",
+                        "start a title with #, or give numbers to ", option_named("columns"));
+    header.reset();
+  }
   if (header) {
-    refuse_shifted_names(*header, rows, width);
     // R writes no name over its row names.
     const Column first = profile_column(rows, 0);
     if (header->width + 1 == width &&
@@ -106,12 +76,18 @@ void refuse_numbered_header(const Layout& layout) {
   }
 }
 
-bool is_atom(const Row& row) {
+bool is_atomic_number(std::string_view cell) {
   constexpr int heaviest_element = 118;
-  const auto number = parse_integer(row.cell(0));
-  const bool is_element =
-      number ? *number >= 1 && *number <= heaviest_element : !is_meant_as_number(row.cell(0));
-  return is_element && is_number(row.cell(1)) && is_number(row.cell(2)) && is_number(row.cell(3));
+  const auto number = parse_integer(cell);
+  return number && *number >= 1 && *number <= heaviest_element;
+}
+
+/// Whole numbers before x, y and z may also be the x of a grid. They pass for elements only if the
+/// numbers after them are not whole, as a grid's y and a colour would be.
+bool has_certain_elements(const Layout& layout) {
+  const auto is_whole = [&](std::size_t column) { return layout.columns[column].is_whole; };
+  if (!layout.columns[0].is_numeric) return true;
+  return !is_whole(1) && (layout.columns.size() == 4 || (!is_whole(2) && !is_whole(3)));
 }
 
 /// Chemistry's XYZ: a count, one line of anything, then an atom on each line.
@@ -120,8 +96,15 @@ std::optional<Layout> find_molecule_layout(LineReader lines) {
   layout.declared_rows = take_count(lines);
   std::string_view comment;
   if (!layout.declared_rows || !lines.next(comment)) return std::nullopt;
-  const Rows atoms = sample_rows(lines, blanks, 1);
+  const Rows atoms =
+      sample_rows(lines, blanks, std::clamp<std::size_t>(*layout.declared_rows, 1, 200));
   if (atoms.empty() || !is_atom(atoms[0])) return std::nullopt;
+  const auto starts_with_x = [](const Row& row) {
+    return is_number(row.cell(0)) && !is_atomic_number(row.cell(0)) && row.width > 1;
+  };
+  if (is_number(atoms[0].cell(0)) && std::any_of(atoms.begin(), atoms.end(), starts_with_x)) {
+    return std::nullopt;
+  }
 
   // A count may also stand over a plain table, with or without a header.
   const Row second = split_line(comment, blanks);
@@ -136,11 +119,22 @@ std::optional<Layout> find_molecule_layout(LineReader lines) {
   layout.is_molecule = true;
   layout.body = lines;
   layout.first_row_line = atoms[0].line;
-  describe_columns(layout, atoms[0].width, std::nullopt);
+  for (std::size_t i = 0; i < atoms[0].width; ++i)
+    layout.columns.push_back(profile_column(atoms, i));
+  if (!has_certain_elements(layout)) {
+    layout.doubt = join("line ", layout.first_row_line, ": column 1 may be x or an atomic number; ",
+                        "choose the coordinates with ", option_named("columns"));
+  }
   return layout;
 }
 
 }  // namespace
+
+bool is_atom(const Row& row) {
+  const bool is_element = is_atomic_number(row.cell(0)) || !is_meant_as_number(row.cell(0));
+  return is_element && is_scientific(row.cell(1)) && is_scientific(row.cell(2)) &&
+         is_scientific(row.cell(3));
+}
 
 std::optional<std::size_t> take_count(LineReader& lines) {
   LineReader ahead = lines;

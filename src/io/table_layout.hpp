@@ -31,9 +31,13 @@ struct Layout {
   std::size_t sampled_rows = 0;
   std::optional<std::size_t> declared_rows;  ///< From a count above the rows.
   bool is_molecule = false;                  ///< Chemistry's XYZ: an element, then x, y and z.
+  std::string doubt;  ///< The error, if the columns can be read only by their numbers.
 
   bool has_header() const { return header_line != 0; }
 };
+
+/// Whether a row is an element's symbol or number, and then three numbers.
+bool is_atom(const Row& row);
 
 /// Takes a lone whole number from the next line that is not blank.
 std::optional<std::size_t> take_count(LineReader& lines);

@@ -1,5 +1,8 @@
 #include "table_rows.hpp"
 
+#include <map>
+#include <utility>
+
 namespace mortree::io::detail {
 namespace {
 
@@ -27,9 +30,13 @@ bool is_number_cell(std::string_view cell) {
   return is_number(cell) || parse_decimal_comma(cell, value) != NumberStatus::malformed;
 }
 
+bool is_missing_value(std::string_view cell) {
+  return is_spreadsheet_error(cell) ||
+         is_one_of(cell, {"", "NA", "N/A", "n/a", "null", "NULL", "None", "-", "?"});
+}
+
 bool is_meant_as_number(std::string_view cell) {
-  if (is_number_cell(cell) || is_spreadsheet_error(cell)) return true;
-  if (is_one_of(cell, {"NA", "N/A", "n/a", "null", "NULL", "None", "-", "?"})) return true;
+  if (is_number_cell(cell) || (!cell.empty() && is_missing_value(cell))) return true;
   // Signs, brackets, and the bytes of a typographic minus.
   const std::size_t start = cell.find_first_not_of("+-.,([{'\"\xE2\x88\x92");
   return start != cell.npos && is_digit(cell[start]) && !is_date_or_time(cell);
@@ -48,6 +55,39 @@ Row split_line(std::string_view line, char delimiter) {
   return row;
 }
 
+char choose_delimiter(const LineReader& lines) {
+  char best = blanks;
+  std::size_t best_rows = 0;
+  std::size_t best_numbers = 0;
+  for (const char delimiter : delimiters) {
+    std::size_t rows = 0;
+    std::size_t numbers = 0;
+    for (const Row& row : sample_rows(lines, delimiter)) {
+      const std::size_t in_row = count_cells(row, is_number_cell);
+      if (in_row >= 2) ++rows;
+      numbers += in_row;
+    }
+    // "1,5 2,5" has two numbers either way; what is left between the commas tells them apart.
+    const bool breaks_tie = delimiter == blanks && best == ',' && numbers >= best_numbers;
+    if (rows > best_rows || (rows == best_rows && breaks_tie)) {
+      best = delimiter;
+      best_rows = rows;
+      best_numbers = numbers;
+    }
+  }
+  return best;
+}
+
+std::size_t usual_width(const Rows& rows) {
+  std::map<std::size_t, std::size_t> rows_of_width;
+  for (const Row& row : rows) {
+    if (count_cells(row, is_number_cell) > 0) ++rows_of_width[row.width];
+  }
+  std::pair<std::size_t, std::size_t> best{0, 0};
+  for (const auto& [width, count] : rows_of_width) best = std::max(best, {count, width});
+  return best.second;
+}
+
 bool RowReader::next(Row& row) {
   std::string_view line;
   while (lines_.next(line)) {
@@ -55,7 +95,7 @@ bool RowReader::next(Row& row) {
     row.line = lines_.number();
     row.delimiter = delimiter_;
     split(line, row);
-    if (!row.cells.empty()) return true;
+    if (!row.cells.empty() || (gives_empty_rows_ && row.width > 1)) return true;
   }
   return false;
 }

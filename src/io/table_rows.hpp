@@ -27,7 +27,9 @@ struct Row {
 /// Walks over the rows that hold something, passing blank ones and comments.
 class RowReader {
  public:
-  RowReader(const LineReader& lines, char delimiter) : lines_(lines), delimiter_(delimiter) {}
+  /// With `gives_empty_rows`, a row of nothing but delimiters is given too.
+  RowReader(const LineReader& lines, char delimiter, bool gives_empty_rows = false)
+      : lines_(lines), delimiter_(delimiter), gives_empty_rows_(gives_empty_rows) {}
 
   bool next(Row& row);
 
@@ -43,6 +45,7 @@ class RowReader {
 
   LineReader lines_;
   char delimiter_;
+  bool gives_empty_rows_;
 };
 
 // By precedence: text and decimal marks often hold commas and spaces, but seldom the others.
@@ -54,6 +57,12 @@ using Rows = std::vector<Row>;
 Rows sample_rows(const LineReader& lines, char delimiter, std::size_t limit = 200);
 
 Row split_line(std::string_view line, char delimiter);
+
+/// The one that gives the most of the first rows two numbers or more.
+char choose_delimiter(const LineReader& lines);
+
+/// The commonest width among rows with numbers, and the wider of equals.
+std::size_t usual_width(const Rows& rows);
 
 template <class Predicate>
 std::size_t count_cells(const Row& row, Predicate predicate) {
@@ -75,6 +84,9 @@ NumberStatus parse_decimal_comma(std::string_view cell, T& value) {
 
 /// Whether a cell is a number, with either decimal mark.
 bool is_number_cell(std::string_view cell);
+
+/// Whether a cell stands for a missing value, as an empty one, "NA" and "#N/A" do.
+bool is_missing_value(std::string_view cell);
 
 /// Whether a cell is a number or was meant for one, as "1 200", "3m" and "N/A" were. Such a cell
 /// must be read or refused, never passed over as text.

@@ -5,6 +5,9 @@
 
 #include <mortree/io.hpp>
 
+#include "number.hpp"
+#include "text.hpp"
+
 namespace mortree::io::detail {
 
 /// Clipping ears takes quadratic time, so a larger polygon must be convex.
@@ -26,9 +29,17 @@ template <class T>
 std::vector<Vec3i> triangulate(const std::vector<Vec<T, 3>>& vertices, const Polygons& polygons,
                                std::size_t first_face_number);
 
-/// Gives a model the triangles of the polygons, and the face and material of each.
+/// Gives a model the triangles of the polygons, and the face and material of each. A vertex that
+/// is not finite can be skipped only if no face has it, so that no triangle changes its id.
 template <class T>
 void set_triangles(Model<T>& model, const Polygons& polygons, std::size_t first_face_number) {
+  for (std::size_t face = 0, corner = 0; face < polygons.ends.size(); ++face) {
+    for (; corner < polygons.ends[face]; ++corner) {
+      if (is_finite_point(model.vertices[static_cast<std::size_t>(polygons.corners[corner])]))
+        continue;
+      fail("face ", face + first_face_number, ": it has a vertex that is not finite");
+    }
+  }
   model.triangles = triangulate(model.vertices, polygons, first_face_number);
   model.faces.reserve(model.triangles.size());
   model.materials.reserve(model.triangles.size());

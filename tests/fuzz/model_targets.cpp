@@ -8,10 +8,10 @@ namespace {
 
 template <class T>
 std::optional<Model<T>> read_as(const char* name, std::string_view bytes, bool must_be_finite) {
-  // The input's size stands in for an option, so that a seed is still a plain file.
-  const LoadOptions options{bytes.size() % 2 == 0 ? 0 : -1};
-  auto model =
-      unless_refused([&] { return detail::reader_for<T>(name, options, must_be_finite)(bytes); });
+  // The input's size stands in for the options, so that a seed is still a plain file.
+  detail::Request request{{bytes.size() % 2 == 0 ? 0 : -1}, /*is_for_queries=*/!must_be_finite};
+  request.skip_non_finite = bytes.size() % 3 == 0;
+  auto model = unless_refused([&] { return detail::reader_for<T>(name, request)(bytes); });
   if (!model) return model;
   require_sound(*model, must_be_finite);
   const std::size_t triangles = model->triangles.size();
@@ -26,7 +26,7 @@ bool reads_model(const char* name, std::string_view bytes) {
   const auto wide = read_as<double>(name, bytes, /*must_be_finite=*/false);
   if (!wide) return false;
   const auto narrow = read_as<float>(name, bytes, /*must_be_finite=*/true);
-  require(!narrow || (narrow->vertices.size() == wide->vertices.size() &&
+  require(!narrow || (narrow->vertices.size() + narrow->skipped.size() == wide->vertices.size() &&
                       narrow->dimensions == wide->dimensions),
           "both precisions find the same points");
   return narrow.has_value();
@@ -42,12 +42,12 @@ bool reads_table(const Read& read) {
 }
 
 bool reads_npy(std::string_view bytes) {
-  const bool is_table = reads_table([&] { return detail::read_npy_table<float>(bytes); });
+  const bool is_table = reads_table([&] { return detail::read_npy_table<float>(bytes, {}); });
   return reads_model("a.npy", bytes) || is_table;
 }
 
 bool reads_text_table(std::string_view bytes) {
-  const bool is_table = reads_table([&] { return detail::read_text_table<float>(bytes); });
+  const bool is_table = reads_table([&] { return detail::read_text_table<float>(bytes, {}); });
   return reads_model("a.csv", bytes) || is_table;
 }
 

@@ -9,6 +9,7 @@ add_executable(mortree-io-tests
   load_test.cpp
   npy_test.cpp
   obj_test.cpp
+  options_test.cpp
   particles_test.cpp
   ply_test.cpp
   stl_test.cpp

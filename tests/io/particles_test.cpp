@@ -58,6 +58,8 @@ TEST_CASE("LAMMPS data is read in each atom style, with and without image flags"
                                      {"# dipole", "1 0", "0 0 1"},
                                      {"# hybrid", "1", "7 0.5"},
                                      {"# spin", "1", "0 0 1 2.2"},
+                                     {"# rheo", "1 0 1.0"},
+                                     {"# rheo/thermal", "1 0 1.0 0.5"},
                                      {"", "1"},
                                      {"", "7 2"},
                                      {"", "1 -0.8"},
@@ -114,6 +116,66 @@ TEST_CASE("damaged or ambiguous LAMMPS data is refused") {
        {data_file(hybrid), "name the style"},
        {replaced(data_file(atoms_section("", "1", "7")), "2 atom types", "1 bonds"), "name the"},
        {"units lj\natom_style atomic\n", "not a LAMMPS data file"}});
+}
+
+TEST_CASE("an atom style that the columns leave open is refused, until the option names it") {
+  struct Style {
+    std::string name, hint, before, after{};
+  };
+  const std::vector<Style> styles = {{"hybrid sphere", "", "1", "1.0 1.0"},
+                                     {"hybrid", "", "1", "3 0 0 0"},
+                                     {"rheo/thermal", "", "1 0 1.0 0.5"},
+                                     {"sphere", "# newer/style", "1 0.5 2"},
+                                     {"charge", "# full", "1 0.5"}};
+  for (const auto& [name, hint, before, after] : styles) {
+    const auto path = write_file("a.data", data_file(atoms_section(hint, before, after)));
+    check_refused(path, "the option atom_style (--atom-style)");
+    LoadOptions options;
+    options.atom_style = name;
+    CHECK(load<double>(path, options).vertices == two_atoms());
+    options.atom_style = "ful";
+    CHECK_THROWS_WITH(load(path, options), doctest::Contains("'ful', which is no atom style"));
+  }
+  check_all_refused("a.data",
+                    {{data_file("Atoms\n\n1 1 0 1.0 0.5 1 2 3\n2 1 0 1.0 0.5 4 5 6\n"), "several"},
+                     {data_file("Atoms\n\n1 1 1 2 3 1.0 1.0\n2 1 4 5 6 1.0 1.0\n"), "several"}});
+}
+
+TEST_CASE("a 2D run of LAMMPS is open along z, and a layer in a 3D box is not") {
+  const auto periodic_axes = [](const std::string& name, const std::string& text) {
+    return load_bytes(name, text).cell.value_or(Cell3d{}).periodic;
+  };
+  const auto of_dump = [&](const std::string& z_bounds, const std::string& atoms) {
+    return periodic_axes("a.dump", dump_frame(atoms, "pp pp pp\n0 9\n0 9\n" + z_bounds + "\n"));
+  };
+  const Flags plane{true, true, false};
+  CHECK(of_dump("-0.5 0.5", "x y z\n1 1 0\n2 1 -0\n") == plane);
+  CHECK(of_dump("-0.1 0.2", "xs ys zs\n0 0 0.333333\n0.5 0 0.333333\n") == plane);
+  CHECK(of_dump("0 1", "x y z\n1 1 0\n2 1 0\n") == all_periodic);
+  CHECK(of_dump("-0.5 0.5", "x y z\n1 1 0\n2 1 1e-9\n") == all_periodic);
+  const std::string atoms = "Atoms # atomic\n\n1 1 1 1 0\n2 1 2 1 0.0\n";
+  CHECK(periodic_axes("a.data", data_file(atoms, replaced(bounds, "0 3e1", "-.1 .1"))) == plane);
+  CHECK(periodic_axes("a.data", data_file(atoms,
+                                          "1 0 0 avec\n1 2 0 bvec\n0 0 1 cvec\n"
+                                          "0 0 -0.5 abc origin\n")) == plane);
+  CHECK(periodic_axes("a.data", data_file(atoms)) == all_periodic);
+}
+
+TEST_CASE("a trajectory that is cut at any byte gives its whole frames, and refuses the cut one") {
+  for (const std::string name : {"a.dump", "a.xyz"}) {
+    const std::string frame = name == "a.dump" ? dump_frame() : xyz_frame("Lattice=\"10 20 30\"");
+    // All that is left of XYZ without its last line break is a whole frame.
+    const std::size_t most = frame.size() - (name == "a.dump" ? 1 : 2);
+    for (std::size_t size = 1; size <= most; ++size) {
+      const auto path = write_file(name, frame + frame + frame.substr(0, size));
+      INFO(frame.substr(0, size));
+      CHECK(load<double>(path, {1}).vertices == two_atoms());
+      CHECK_THROWS_WITH(load(path, {2}), doctest::Contains(": line "));
+      if (size + 1 == frame.size()) continue;
+      CHECK(load<double>(path).frames == 2);
+      CHECK(load<double>(path, {-1}).vertices == two_atoms());
+    }
+  }
 }
 
 TEST_CASE("a dump's columns may be in any order, and its atoms are sorted by id") {
@@ -179,8 +241,8 @@ TEST_CASE("a damaged dump is refused") {
       "a.lammpstrj",
       {{replaced(good, "\n2\n", "\n4000000000000\n"), "declares 4000000000000 atoms, but has 2"},
        {replaced(good, "\n2\n", "\n1\n"), "declares 1 atoms, but has 2"},
-       {good + good.substr(0, good.size() - 12), "frame 1 declares 2 atoms, but has 1"},
-       {good + "ITEM: TIMESTEP\n5\n", "cut off before the atoms of frame 1"},
+       {good.substr(0, good.size() - 12) + good, "frame 0 declares 2 atoms, but has 1"},
+       {"ITEM: TIMESTEP\n5\n", "cut off before the atoms of frame 0"},
        {replaced(good, "\n9 1", "\n2 1"), "line 11: atom id 2 is also on line 10"},
        {replaced(good, "x y z", "vx vy vz"), "no positions"},
        {replaced(good, "x y z", "x y zs"), "no positions"},
@@ -217,6 +279,31 @@ TEST_CASE("extended XYZ gives its lattice, however that is quoted") {
   }
 }
 
+TEST_CASE("ASE's cell is read beside a key of its user's, and from VEC lines") {
+  const std::string properties = " Properties=species:S:1:pos:R:3 ";
+  for (const char* own : {"lattice=fcc", R"(lattice="1 2 3")", "PBC=no"}) {
+    check_cell(
+        load_bytes("a.xyz", xyz_frame(R"(Lattice="10 20 30" pbc="T T F")" + properties + own)),
+        upright(), {true, true, false});
+    CHECK(load_bytes("a.xyz", xyz_frame(properties + own)).vertices == two_atoms());
+  }
+  const std::string frame = xyz_frame("") + "VEC1 10 0 0\nVEC2 1 20 0\nVEC3 -2 3 30\n";
+  check_cell(load_bytes("a.xyz", frame), tilted());
+  const Model<double> slab =
+      load<double>(write_file("a.xyz", frame + replaced(frame, "VEC2 1 20 0\n", "")), {1});
+  CHECK(slab.vertices == two_atoms());
+  check_cell(slab, {{10, 0, 0}, {}, {-2, 3, 30}}, {true, false, true});
+}
+
+TEST_CASE("notes may follow a molecule, as in QM9") {
+  const std::string molecule =
+      xyz_frame("gdb 1\t157.7\t157.7", "O\t15.*^-1\t2\t3\t-0.5\nH\t4\t5.25\t6\t0.5\n") +
+      "1341.3\t1341.4\t1562.6\t3038.3\t3151.6\nO\tO\nInChI=1S/H2O/h1H2\n";
+  CHECK(load_bytes("a.xyz", molecule).vertices == two_atoms());
+  CHECK(load_bytes("a.xyz", molecule + molecule).frames == 2);
+  check_all_refused("a.xyz", {{molecule + "H 0 0 0\n", "line 8: more rows than the 2"}});
+}
+
 TEST_CASE("extended XYZ has its positions where Properties says") {
   for (const std::string& text : {xyz_frame("Properties=id:I:1:velo:R:3:pos:R:3:tag:S:1",
                                             "2 0 0 0 1.5 2 3 #a\n1 0 0 0 4 5.25 6 b # last\n"),
@@ -234,8 +321,7 @@ TEST_CASE("extended XYZ has its positions where Properties says") {
                 {xyz_frame("Properties=species:S:1:pos:R"), "'pos' has no count"},
                 {xyz_frame("Properties=a:S:1:b:I:1:pos:R:3"), "line 3: the atom has 4 columns"},
                 {"400000000000" + good, "cut off after 2 of the 4000000000002 atoms"},
-                {good + "H 0 0 0\n", "line 5: more rows than the 2 that frame 0 declares"},
-                {good + "2\n\nH 0 0 0\n", "cut off after 1 of the 2 atoms of frame 1"}});
+                {good + "H 0 0 0\n", "line 5: more rows than the 2 that frame 0 declares"}});
 }
 
 TEST_CASE("any frame can be chosen, and all are counted") {

@@ -132,6 +132,31 @@ TEST_CASE("an index column and text columns are left out") {
   });
 }
 
+TEST_CASE("a label may start with the mark of a comment") {
+  check_all_read({
+      "name,x,y,z\nA,1.5,-2,3\n#2,4,5.25,6\n",
+      "#origin,0,0,0\ncolour,x,y,z\n#ff0000,1.5,-2,3\n# old,7,8,9\n#00ff00,4,5.25,6\n",
+      "%a;1,5;-2;3\nb;4;5,25;6\n",
+      "#1\t1.5\t-2\t3\n#2\t4\t5.25\t6\n",
+      "x,y,z\n1.5,-2,3\n#7,8,9\n4,5.25,6\n",
+      "id,x,y,z\n1,1.5,-2,3\n#2,7,8,9\n3,4,5.25,6\n",
+  });
+  CHECK(load_table<double>(write_file("a.csv", "name,a,b\nA,1,2\n#2,3,4\n")).rows == 2);
+  check_all_refused("a.txt",
+                    {{"A 1 2 3\n#2 4 5 6\n", "line 2: '#2 4 5 6' may be a row or a comment"}});
+}
+
+TEST_CASE("a .pts file may hold several scans, whose rows start with x, y and z") {
+  const Points expected{{1, 0.25, 8.5}, {2, 0.5, 8.5}};
+  const std::string first = "1 0.25 8.5 -12 110 120 130\n";
+  const std::string second = "2 0.5 8.5 40 110 120 130\n";
+  for (const std::string& text :
+       {"2\n" + first + second, "1\n" + first + "1\n" + second, first + second}) {
+    CHECK(load_bytes("a.pts", text).vertices == expected);
+  }
+  check_all_refused("a.pts", {{"1\n" + first + "2\n" + second, "after 2 of the 3 rows"}});
+}
+
 TEST_CASE("decimal commas are read where they can be nothing else") {
   check_all_read({
       "x;y;z\n1,5;-2;3\n4;5,25;6\n",

@@ -267,6 +267,38 @@ TEST_CASE("a file without a model gives the points or triangles of its tree") {
   check_same_model(load<float>(saved("a.mtree", cpu, plane)), sheet);
 }
 
+TEST_CASE("a model and its tree of points are in one cell") {
+  const Cpu cpu(1);
+  Model<float> model{{{1, 2, 3}, {4, 5, 6}}, {}};
+  const Cell3f slab = orthogonal_cell(Vec3f{7, 8, 9}, {true, true, false});
+  const Bvh in_slab(cpu, periodic(points(model.vertices), slab));
+  const Cell3f taken = load(saved("a.mtree", cpu, in_slab, model)).cell.value();
+  CHECK((taken.periodic == slab.periodic && taken.vectors[1] == slab.vectors[1]));
+
+  model.cell = slab;
+  check_same_model(load<float>(saved("a.mtree", cpu, in_slab, model)), model);
+  const Bvh open(cpu, points(model.vertices));
+  CHECK_REFUSED("not in the model's cell", saved("a.mtree", cpu, open, model));
+  for (const Cell3f& other :
+       {orthogonal_cell(Vec3f{7, 8, 9}), orthogonal_cell(Vec3f{7, 9, 9}, {true, true, false})}) {
+    model.cell = other;
+    CHECK_REFUSED("not in the model's cell", saved("a.mtree", cpu, in_slab, model));
+  }
+}
+
+TEST_CASE("a model keeps the numbers of the points that were skipped") {
+  const Cpu cpu(1);
+  Model<float> model{{{1, 2, 3}, {4, 5, 6}}, {}};
+  model.skipped = {0, 3};
+  const Bvh tree(cpu, points(model.vertices));
+  const fs::path path = saved("a.mtree", cpu, tree, model);
+  CHECK(load(path).file_ids() == Indices{1, 2});
+  CHECK(load_queries(path).vertices.size() == 4);
+  CHECK(load_queries(path).vertices.at(2) == Vec3f{4, 5, 6});
+  model.skipped = {0, 4};
+  CHECK_REFUSED("skipped point 1", saved("a.mtree", cpu, tree, model));
+}
+
 TEST_CASE("asking for what a file does not hold says what it holds") {
   const Cpu cpu(1);
   const Shapes<Triangle3f, Cpu> mesh(cpu, 10, 1);
