@@ -88,22 +88,31 @@ struct Table {
 /// Reads a mesh (.obj, .ply, .stl, .gltf, .glb), particles (.xyz, .extxyz, LAMMPS data and dumps),
 /// a table (.csv, .tsv, .txt, .pts, .npy) or the model in a .mtree, chosen by the file's name in
 /// any case. The instances of a glTF scene are joined into one mesh, in world space.
-template <class T = float>
+template <class T>
 Model<T> load(const std::filesystem::path& path, const LoadOptions& options = {});
 
 /// As `load`, but keeps a glTF scene's instances. Any other file gives one mesh and one instance.
-template <class T = float>
+template <class T>
 SceneModel<T> load_scene(const std::filesystem::path& path, const LoadOptions& options = {});
 
 /// As `load`, for query points: there are no triangles, and points that are infinite or NaN, as
 /// scanners write for a missing return, stay in their places. Such a query finds nothing.
-template <class T = float>
+template <class T>
 Model<T> load_queries(const std::filesystem::path& path, const LoadOptions& options = {});
 
 /// Reads .xyz, .csv, .tsv, .txt, .pts or .npy, leaving out text columns and an index column. Of the
 /// options it takes `columns`.
-template <class T = float>
+template <class T>
 Table<T> load_table(const std::filesystem::path& path, const LoadOptions& options = {});
+
+// Without a T, these four read float. But they refuse a file that float would ruin, such as a
+// survey far from the origin: one where it drops a digit, and so moves a point by more than 1e-5 of
+// the model's size. `load<float>` rounds any file, and `load<double>` keeps its digits.
+
+Model<float> load(const std::filesystem::path& path, const LoadOptions& options = {});
+SceneModel<float> load_scene(const std::filesystem::path& path, const LoadOptions& options = {});
+Model<float> load_queries(const std::filesystem::path& path, const LoadOptions& options = {});
+Table<float> load_table(const std::filesystem::path& path, const LoadOptions& options = {});
 
 namespace detail {
 

@@ -8,6 +8,7 @@ add_executable(mortree_cli
   cluster.cpp
   collide.cpp
   info.cpp
+  inputs.cpp
   knn.cpp
   main.cpp
   neighbors.cpp

@@ -20,33 +20,12 @@ void check_box_option(const Cell<T, 3>& cell) {
   }
 }
 
-/// Gives the model the box that --box and --pbc ask for. It keeps its own without them.
-template <class T>
-void apply_box_options(const Options& options, io::Model<T>& model) {
-  const bool is_flat = model.dimensions == 2;
-  if (options.box) {
-    Cell<T, 3>& cell = model.cell.emplace();
-    for (int row = 0; row < 3; ++row) {
-      const Vec3d& given = options.box->vectors[row];
-      for (int axis = 0; axis < 3; ++axis) cell.vectors[row][axis] = static_cast<T>(given[axis]);
-    }
-    // Otherwise each point would find its own images above and below the plane.
-    cell.periodic.z = !is_flat;
-  }
-  if (options.pbc) {
-    if (is_flat && options.pbc->z) fail(options.file, ": is 2D, so --pbc cannot include z");
-    if (model.cell) {
-      model.cell->periodic = *options.pbc;
-    } else if (*options.pbc != Vec<bool, 3>{}) {
-      fail(options.file, ": has no box, so --pbc needs --box");
-    }
-  }
-  if (options.box && model.cell) check_box_option(*model.cell);
-}
-
-/// Adds the frame that was read and its box.
+/// Adds the points that were skipped, the frame that was read and its box.
 template <class T>
 void describe_frame(const Options& options, const io::Model<T>& model, Summary& summary) {
+  if (options.skip_non_finite || !model.skipped.empty()) {
+    summary.add("skipped", model.skipped.size());
+  }
   summary.add("frame", options.frame < 0 ? model.frames + options.frame : options.frame);
   summary.add("frames", model.frames);
   if (!model.cell) {

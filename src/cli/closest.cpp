@@ -41,10 +41,8 @@ template <class T, class Backend>
 Summary find_closest(Job<T, Backend>& job, Output& output) {
   const Options& options = job.options;
   const Backend& backend = job.backend;
-  const io::Model<T> mesh = job.load_mesh(options.file);
-  const std::string& query_file = options.queries.value();
-  const io::Model<T> queries = job.load.time([&] { return io::load_queries<T>(query_file); });
-  if (queries.dimensions != 3) fail(query_file, ": the queries are 2D, but a mesh is 3D");
+  const io::Model<T>& mesh = job.inputs.model;
+  const io::Model<T>& queries = job.inputs.other.value();
   if (output) output->require_room(static_cast<Offset>(queries.vertices.size()));
 
   const auto tree = job.triangle_tree(options.file, mesh);
@@ -73,7 +71,8 @@ Summary find_closest(Job<T, Backend>& job, Output& output) {
 
 Summary run_closest(const Options& options) {
   Output output = open_output(options, {"query", "triangle", "distance", "x", "y", "z"});
-  return dispatch(options, [&](auto& job) { return find_closest(job, output); });
+  return dispatch(options, read_mesh_and_points,
+                  [&](auto& job) { return find_closest(job, output); });
 }
 
 }  // namespace mortree::cli

@@ -9,9 +9,13 @@
 namespace mortree::cli {
 namespace {
 
-void write_labels(const std::vector<Index>& labels, TableWriter& output) {
-  Index id = 0;
-  for (const Index label : labels) output.write_row(id++, label);
+/// A point that was skipped is in no group.
+void write_labels(const std::vector<Index>& labels, const FileIds& ids, TableWriter& output) {
+  std::size_t next = 0;
+  for (Index id = 0; id < ids.count(); ++id) {
+    const bool is_in_tree = next < labels.size() && ids(static_cast<Index>(next)) == id;
+    output.write_row(id, is_in_tree ? labels[next++] : no_id);
+  }
   output.commit();
 }
 
@@ -27,7 +31,7 @@ Index largest_group(const std::vector<Index>& labels, Index groups) {
 template <class T, class Backend>
 Summary find_groups(Job<T, Backend>& job, Output& output) {
   const Options& options = job.options;
-  const io::Model<T> cloud = job.load_model();
+  const io::Model<T>& cloud = job.inputs.model;
   if (output) output->require_room(static_cast<Offset>(cloud.vertices.size()));
 
   const auto tree = job.cloud_tree(cloud);
@@ -38,7 +42,7 @@ Summary find_groups(Job<T, Backend>& job, Output& output) {
                      ClusterOptions{options.min_points});
     return to_host(job.backend, found);
   });
-  if (output) job.write.time([&] { write_labels(labels, *output); });
+  if (output) job.write.time([&] { write_labels(labels, FileIds(cloud), *output); });
 
   Summary summary = describe_cloud(options, cloud);
   summary.add("eps", options.eps);
@@ -53,7 +57,8 @@ Summary find_groups(Job<T, Backend>& job, Output& output) {
 
 Summary run_cluster(const Options& options) {
   Output output = open_output(options, {"id", "label"});
-  return dispatch(options, [&](auto& job) { return find_groups(job, output); });
+  return dispatch(options, read_model_and_queries,
+                  [&](auto& job) { return find_groups(job, output); });
 }
 
 }  // namespace mortree::cli

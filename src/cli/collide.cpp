@@ -26,11 +26,10 @@ template <class T, class Backend>
 Summary find_pairs(Job<T, Backend>& job, Output& output) {
   const Options& options = job.options;
   const Backend& backend = job.backend;
-  const auto tree_of = [&](const std::string& file) {
-    return job.triangle_tree(file, job.load_mesh(file));
-  };
-  const auto mesh = tree_of(options.file);
-  const auto other = options.queries ? std::optional(tree_of(*options.queries)) : std::nullopt;
+  const auto mesh = job.triangle_tree(options.file, job.inputs.model);
+  const auto other = job.inputs.other
+                         ? std::optional(job.triangle_tree(*options.queries, *job.inputs.other))
+                         : std::nullopt;
 
   Buffer<Offset, Backend> offsets(backend, mesh.size() + 1);
   Buffer<Index, Backend> ids;
@@ -73,7 +72,7 @@ Summary find_pairs(Job<T, Backend>& job, Output& output) {
 
 Summary run_collide(const Options& options) {
   Output output = open_output(options, {"a", "b"});
-  return dispatch(options, [&](auto& job) { return find_pairs(job, output); });
+  return dispatch(options, read_meshes, [&](auto& job) { return find_pairs(job, output); });
 }
 
 }  // namespace mortree::cli

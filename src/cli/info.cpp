@@ -50,14 +50,14 @@ Summary describe(Job<T, Backend>& job, const io::Model<T>& model, const Tree& bu
 
 template <class T, class Backend>
 Summary describe_file(Job<T, Backend>& job) {
-  const io::Model<T> model = job.load_model();
+  const io::Model<T>& model = job.inputs.model;
   if (model.triangles.empty()) return describe(job, model, job.point_tree(model.vertices));
   return describe(job, model, job.triangle_tree(job.options.file, model));
 }
 
 template <class T, class Backend>
 Summary save_file(Job<T, Backend>& job) {
-  const io::Model<T> model = job.load_model();
+  const io::Model<T>& model = job.inputs.model;
   const auto save = [&](const auto&... trees) {
     const HeldInterrupts until_saved;
     job.write.time([&] { io::save(job.backend, job.options.output.value(), model, trees...); });
@@ -82,13 +82,13 @@ Summary save_file(Job<T, Backend>& job) {
 }  // namespace
 
 Summary run_info(const Options& options) {
-  return dispatch(options, [](auto& job) { return describe_file(job); });
+  return dispatch(options, read_model_and_queries, [](auto& job) { return describe_file(job); });
 }
 
 Summary run_build(const Options& options) {
   // The library writes the file. Opening it here refuses a bad name before the work.
   static_cast<void>(OutputFile(with_extension(options.output.value(), ".mtree"), {options.file}));
-  return dispatch(options, [](auto& job) { return save_file(job); });
+  return dispatch(options, read_model_and_queries, [](auto& job) { return save_file(job); });
 }
 
 }  // namespace mortree::cli

@@ -3,12 +3,14 @@
 #include <chrono>
 #include <cmath>
 #include <type_traits>
+#include <utility>
 
 #include <mortree/buffer.hpp>
 #include <mortree/bvh.hpp>
 #include <mortree/io.hpp>
 
 #include "box.hpp"
+#include "inputs.hpp"
 #include "options.hpp"
 #include "saved_trees.hpp"
 #include "summary.hpp"
@@ -44,30 +46,15 @@ class Stopwatch {
   bool has_run_ = false;
 };
 
-[[noreturn]] inline void fail_without_triangles(const std::string& file) {
-  fail(file, ": has points but no triangles; this command needs a mesh");
-}
-
 /// One run of a command, on one back end and in one precision: the steps that all commands share.
 template <class T, class Backend>
 struct Job {
   const Options& options;
+  Inputs<T> inputs;
+  Stopwatch load;
   Backend backend = {};
-  Stopwatch load = {}, build = {}, query = {}, write = {};
+  Stopwatch build = {}, query = {}, write = {};
   int loaded_trees = 0;
-
-  /// Reads FILE, at the frame and with the box that the options ask for.
-  io::Model<T> load_model() {
-    io::Model<T> model = load.time([&] { return io::load<T>(options.file, {options.frame}); });
-    apply_box_options(options, model);
-    return model;
-  }
-
-  io::Model<T> load_mesh(const std::string& file) {
-    io::Model<T> mesh = load.time([&] { return io::load<T>(file); });
-    if (mesh.triangles.empty()) fail_without_triangles(file);
-    return mesh;
-  }
 
   // Each of these trees is taken from the file if that is an .mtree that has it, and else built.
 
@@ -125,6 +112,7 @@ struct Job {
     summary.add("backend", std::is_same_v<Backend, Cpu> ? "cpu" : "cuda");
     summary.add("device", backend.name());
     summary.add("precision", std::is_same_v<T, float> ? "float" : "double");
+    if (std::is_same_v<T, double>) summary.print_all_digits();
     if (loaded_trees > 0) summary.add("loaded_trees", loaded_trees);
     summary.add("load_ms", load.milliseconds());
     if (build.has_run()) summary.add("build_ms", build.milliseconds());
@@ -142,9 +130,11 @@ struct Job {
   }
 };
 
-template <class T, class Backend, class Command>
-Summary run_job(const Options& options, const Command& command) {
-  Job<T, Backend> job{options};
+template <class Backend, class T, class Command>
+Summary run_job(const Options& options, Inputs<T> inputs, const Stopwatch& load,
+                const Command& command) {
+  if (options.box) check_box_option(inputs.model.cell.value());
+  Job<T, Backend> job{options, std::move(inputs), load};
   // The GPU starts up at its first wait, which would otherwise count as part of the build.
   job.backend.synchronize();
   Summary summary = command(job);
@@ -153,22 +143,28 @@ Summary run_job(const Options& options, const Command& command) {
 }
 
 template <class Backend, class Command>
-Summary run_on(const Options& options, const Command& command) {
-  return options.use_double ? run_job<double, Backend>(options, command)
-                            : run_job<float, Backend>(options, command);
+Summary run_on(const Options& options, ReadInputs read, const Command& command) {
+  Stopwatch load;
+  Inputs<double> wide = load.time([&] { return read(options); });
+  if (load.time([&] { return needs_double(options, wide); })) {
+    return run_job<Backend>(options, std::move(wide), load, command);
+  }
+  Inputs<float> narrow = load.time([&] { return in_float(options, std::move(wide)); });
+  return run_job<Backend>(options, std::move(narrow), load, command);
 }
 
-/// Calls `command(job)` with the back end and the precision that the options ask for.
+/// Reads the inputs, and calls `command(job)` on the back end that the options ask for, in the
+/// precision that the inputs need.
 template <class Command>
-Summary dispatch(const Options& options, const Command& command) {
+Summary dispatch(const Options& options, ReadInputs read, const Command& command) {
 #ifdef MORTREE_HAS_CUDA
-  if (options.backend != "cpu" && Cuda::available()) return run_on<Cuda>(options, command);
+  if (options.backend != "cpu" && Cuda::available()) return run_on<Cuda>(options, read, command);
   constexpr const char* obstacle = "no GPU was found, or its driver is missing or too old";
 #else
   constexpr const char* obstacle = "this mortree was built without CUDA";
 #endif
   if (options.backend == "cuda") throw Error(join("--backend cuda: ", obstacle));
-  return run_on<Cpu>(options, command);
+  return run_on<Cpu>(options, read, command);
 }
 
 }  // namespace mortree::cli

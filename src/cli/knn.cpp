@@ -39,42 +39,74 @@ Batch<T> find_batch(const Job<T, Backend>& job, const Bvh<Vec<T, 3>, Backend>& t
 }
 
 /// Calls `use(query, id, distance)` for the neighbours that the options ask for, and then
-/// `pad(query, missing)`, for each query.
+/// `pad(query, missing)`, for each query. The ids are those of the files.
 template <class T, class Use, class Pad>
-void read_batch(const Batch<T>& batch, const Options& options, const Use& use, const Pad& pad) {
+void read_batch(const Batch<T>& batch, const PointSearch<T>& search, const Options& options,
+                const Use& use, const Pad& pad) {
   for (std::size_t row = 0; row < batch.queries; ++row) {
-    const auto query = static_cast<Index>(batch.first_query + row);
+    const Index query = search.query_ids(static_cast<Index>(batch.first_query + row));
     Offset missing = options.k;
     for (std::size_t i = row * batch.width; i < (row + 1) * batch.width && missing > 0; ++i) {
-      if (batch.ids[i] == no_id || (options.exclude_self && batch.ids[i] == query)) continue;
-      use(query, batch.ids[i], batch.distances[i]);
+      if (batch.ids[i] == no_id) continue;
+      const Index id = search.point_ids(batch.ids[i]);
+      if (options.exclude_self && id == query) continue;
+      use(query, id, batch.distances[i]);
       --missing;
     }
     pad(query, missing);
   }
 }
 
+/// Writes k rows for each query of the file. A point that was skipped finds nothing.
 template <class T>
-void write_batch(const Batch<T>& batch, const Options& options, TableWriter& output) {
-  read_batch(
-      batch, options,
-      [&](Index query, Index id, T distance) { output.write_row(query, id, distance); },
-      [&](Index query, Offset missing) {
-        while (missing-- > 0) output.write_row(query, no_id, std::numeric_limits<T>::infinity());
-      });
-}
+class NearestWriter {
+ public:
+  NearestWriter(const PointSearch<T>& search, const Options& options, TableWriter& output)
+      : search_(search), options_(options), output_(output) {}
+
+  void write(const Batch<T>& batch) {
+    const auto write_found = [&](Index query, Index id, T distance) {
+      pad_skipped_before(query);
+      output_.write_row(query, id, distance);
+    };
+    read_batch(batch, search_, options_, write_found, [&](Index query, Offset missing) {
+      pad_skipped_before(query);
+      pad_next(missing);
+    });
+  }
+
+  void commit() {
+    pad_skipped_before(search_.query_ids.count());
+    output_.commit();
+  }
+
+ private:
+  void pad_skipped_before(Index query) {
+    while (next_query_ < query) pad_next(options_.k);
+  }
+
+  void pad_next(Offset missing) {
+    while (missing-- > 0) output_.write_row(next_query_, no_id, std::numeric_limits<T>::infinity());
+    ++next_query_;
+  }
+
+  const PointSearch<T>& search_;
+  const Options& options_;
+  TableWriter& output_;
+  Index next_query_ = 0;
+};
 
 struct Tally {
   Offset found = 0;
   double distance_sum = 0;
 
   template <class T>
-  void add(const Batch<T>& batch, const Options& options) {
+  void add(const Batch<T>& batch, const PointSearch<T>& search, const Options& options) {
     const auto count = [&](Index, Index, T distance) {
       ++found;
       distance_sum += distance;
     };
-    read_batch(batch, options, count, [](Index, Offset) {});
+    read_batch(batch, search, options, count, [](Index, Offset) {});
   }
 
   Summary::Value mean_distance() const {
@@ -86,9 +118,9 @@ struct Tally {
 template <class T, class Backend>
 Summary find_all(Job<T, Backend>& job, Output& output) {
   const Options& options = job.options;
-  const PointSearch<T> search = load_point_search(job);
+  const PointSearch<T> search(job.inputs);
   const std::size_t queries = search.queries().size();
-  const Offset results = static_cast<Offset>(queries) * options.k;
+  const Offset results = Offset{search.query_ids.count()} * options.k;
   if (results > most_results) {
     fail("k is too large: ", options.k, " for each of ", queries, " queries is past the limit of ",
          most_results, " results");
@@ -101,20 +133,23 @@ Summary find_all(Job<T, Backend>& job, Output& output) {
   const auto k = static_cast<std::size_t>(options.k);
   const auto batch_size = static_cast<std::size_t>(options.batch_size);
   const bool is_whole = queries * std::min(k, tree.size()) <= batch_size;
-  const KnnOptions settings{options.exclude_self && is_whole, options.max_distance};
-  const std::size_t width = std::min(options.exclude_self && !is_whole ? k + 1 : k, tree.size());
+  const bool knows_self = is_whole && search.numbers_queries_as_tree();
+  const KnnOptions settings{options.exclude_self && knows_self, options.max_distance};
+  const std::size_t width = std::min(options.exclude_self && !knows_self ? k + 1 : k, tree.size());
   const std::size_t step = is_whole ? queries : std::max<std::size_t>(batch_size / width, 1);
 
   Tally tally;
+  std::optional<NearestWriter<T>> writer;
+  if (output) writer.emplace(search, options, *output);
   for (std::size_t first = 0; first < queries; first += step) {
     const Batch<T> batch = job.query.time([&] {
       return find_batch(job, tree, search, {first, std::min(step, queries - first), width},
                         settings);
     });
-    tally.add(batch, options);
-    if (output) job.write.time([&] { write_batch(batch, options, *output); });
+    tally.add(batch, search, options);
+    if (writer) job.write.time([&] { writer->write(batch); });
   }
-  if (output) job.write.time([&] { output->commit(); });
+  if (writer) job.write.time([&] { writer->commit(); });
 
   Summary summary = search.describe(options);
   summary.add("k", options.k);
@@ -127,7 +162,8 @@ Summary find_all(Job<T, Backend>& job, Output& output) {
 
 Summary run_knn(const Options& options) {
   Output output = open_output(options, {"query", "id", "distance"});
-  return dispatch(options, [&](auto& job) { return find_all(job, output); });
+  return dispatch(options, read_model_and_queries,
+                  [&](auto& job) { return find_all(job, output); });
 }
 
 }  // namespace mortree::cli

@@ -147,10 +147,12 @@ class ListWriter {
           if (!belongs(i, ids[at], shift)) continue;
           ++belonging;
           if (written_in_row == options_.max_neighbors) continue;
+          const Index query = input_.query_ids(i);
+          const Index point = input_.point_ids(ids[at]);
           if (has_shifts) {
-            output_.write_row(i, ids[at], distances[at], shift.x, shift.y, shift.z);
+            output_.write_row(query, point, distances[at], shift.x, shift.y, shift.z);
           } else {
-            output_.write_row(i, ids[at], distances[at]);
+            output_.write_row(query, point, distances[at]);
           }
           ++written_in_row;
           ++tally_.pairs;
@@ -171,7 +173,11 @@ class ListWriter {
 template <class T, class Backend>
 Summary find_neighbors(Job<T, Backend>& job, Output& output) {
   const Options& options = job.options;
-  const PointSearch<T> input = load_point_search(job);
+  const PointSearch<T> input(job.inputs);
+  if (options.half && !input.numbers_queries_as_tree()) {
+    fail("--half pairs each query with the point of its number, so it cannot take --queries where ",
+         "points were skipped");
+  }
   PairTally tally;
   if (output) {
     if (input.data.cell) output->set_columns({"i", "j", "distance", "sx", "sy", "sz"});
@@ -195,7 +201,8 @@ Summary find_neighbors(Job<T, Backend>& job, Output& output) {
 
 Summary run_neighbors(const Options& options) {
   Output output = open_output(options, {"i", "j", "distance"});
-  return dispatch(options, [&](auto& job) { return find_neighbors(job, output); });
+  return dispatch(options, read_model_and_queries,
+                  [&](auto& job) { return find_neighbors(job, output); });
 }
 
 }  // namespace mortree::cli

@@ -66,4 +66,15 @@ Vec<bool, 3> parse_axes(const std::string& word) {
       join("--pbc needs the periodic axes, such as xyz or xy, or none, not ", quote(word)));
 }
 
+std::vector<std::string> parse_columns(const std::string& name, const std::string& text) {
+  std::vector<std::string> columns;
+  std::istringstream words(text + ',');
+  for (std::string word; std::getline(words, word, ',');) {
+    if (columns.emplace_back(io::detail::trim(word)).empty()) {
+      throw UsageError(join(name, " needs names or numbers between commas, not ", quote(text)));
+    }
+  }
+  return columns;
+}
+
 }  // namespace mortree::cli

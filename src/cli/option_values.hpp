@@ -35,5 +35,6 @@ double parse_between(const std::string& name, const std::string& word, double lo
 Cell3d parse_box(const std::string& text);
 Vec3d parse_point(const std::string& name, const std::string& text);
 Vec<bool, 3> parse_axes(const std::string& word);
+std::vector<std::string> parse_columns(const std::string& name, const std::string& text);
 
 }  // namespace mortree::cli

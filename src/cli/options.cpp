@@ -8,6 +8,7 @@
 
 #include "add_option.hpp"
 #include "commands.hpp"
+#include "input_options.hpp"
 
 namespace mortree::cli {
 namespace {
@@ -19,7 +20,10 @@ void add_common_options(CLI::App& app, Options& options) {
       ->check(CLI::IsMember({"auto", "cpu", "cuda"}).description(""))
       ->type_name("auto|cpu|cuda")
       ->group(group);
-  app.add_flag("--double", options.use_double, "Compute in double, not float")->group(group);
+  app.add_flag("--float", options.use_float, "Compute in float, for speed, even if it drops digits")
+      ->group(group);
+  app.add_flag("--double", options.use_double, "Compute in double, even if float holds every digit")
+      ->group(group);
   app.add_flag("--json", options.json, "Print the summary as one JSON object")->group(group);
   add_number(app, "--leaf-size", "--leaf-size", options.leaf_size, 1, max_leaf_size,
              "The most primitives in a leaf, from 1 to " + std::to_string(max_leaf_size))
@@ -31,29 +35,19 @@ void add_output(CLI::App& command, Options& options, const std::string& columns)
   add_path(command, "-o,--output", options.output, "Write " + columns + " to a .csv or .npy file");
 }
 
-void add_frame(CLI::App& command, Options& options) {
-  add_number<std::int64_t>(command, "--frame", "--frame", options.frame, -max_count, max_count,
-                           "The frame of a trajectory, from 0; -1 is the last")
-      ->type_name("N")
-      ->default_str("0");
-}
-
 void add_cloud(CLI::App& command, Options& options) {
   command.add_option("FILE", options.file, "A point cloud, or a mesh for its vertices")
       ->required()
       ->type_name("");
-  add_frame(command, options);
-  add_parsed(command, "--box", options.box, parse_box,
-             "A periodic box in place of FILE's own: 3 lengths, or 3 vectors as 9 numbers")
-      ->type_name("A,B,C");
-  add_parsed(command, "--pbc", options.pbc, parse_axes,
-             "The box's periodic axes, such as xy, or none")
-      ->type_name("AXES");
+  add_point_reading(command, options);
+  add_box(command, options);
 }
 
 void add_point_search(CLI::App& command, Options& options, const std::string& columns) {
   add_cloud(command, options);
   add_path(command, "--queries", options.queries, "Search around these points, not FILE's own");
+  add_columns(command, "--query-columns", options.query_columns,
+              "The same as --columns, for --queries alone");
   add_output(command, options, columns);
   add_number<std::int64_t>(command, "--batch-size", "--batch-size", options.batch_size, 1,
                            std::numeric_limits<std::int64_t>::max(),
@@ -74,7 +68,8 @@ void add_quality(CLI::App& command, Options& options) {
 void describe_info(CLI::App& command, Options& options) {
   command.description("Build the tree of a mesh or point cloud, and describe both");
   command.add_option("FILE", options.file, "A mesh or a point cloud")->required()->type_name("");
-  add_frame(command, options);
+  add_point_reading(command, options);
+  add_box(command, options);
 }
 
 void describe_build(CLI::App& command, Options& options) {
@@ -134,6 +129,8 @@ void describe_trace(CLI::App& command, Options& options) {
   add_path(command, "RAYS", options.queries, "A table of ox,oy,oz,dx,dy,dz[,tmin,tmax]")
       ->required()
       ->type_name("");
+  add_columns(command, "--columns", options.columns,
+              "Those of RAYS, in that order: names in its header, or numbers from 1");
   add_output(command, options, "ray,triangle,t,u,v");
   add_quality(command, options);
 }
@@ -144,6 +141,7 @@ void describe_closest(CLI::App& command, Options& options) {
   add_path(command, "POINTS", options.queries, "A point cloud, or a mesh for its vertices")
       ->required()
       ->type_name("");
+  add_point_reading(command, options);
   command.add_flag("--signed", options.is_signed, "Make distances negative inside the mesh");
   add_max_distance(command, options, "Leave out triangles farther than this");
   add_output(command, options, "query,triangle,distance,x,y,z");
@@ -241,9 +239,10 @@ constexpr const char* examples = R"(Examples:
 
 Meshes:     .obj .ply .stl .gltf .glb
 Particles:  .xyz .extxyz, LAMMPS data (.data .lmp data.*) and dumps (.dump .lammpstrj dump.*)
-Tables:     .csv .tsv .txt .npy
+Tables:     .csv .tsv .txt .pts .npy
 Trees:      .mtree
 Ids count from 0, in the file's order, or for LAMMPS in that of the atoms' ids.
+The precision is float if that holds every digit of the inputs, and else double.
 Exit status: 0 done, 1 bad input or failure, 2 bad usage.)";
 
 /// CLI11's own message has the words in reverse, and does not know that one should be a command.
@@ -276,6 +275,7 @@ Options parse_options(int argc, const char* const* argv) {
   for (const Command& command : commands) {
     CLI::App& parser = *app.add_subcommand(command.name)->group("Commands");
     command.describe(parser, options);
+    add_skipping(parser, options);
     add_common_options(parser, options);
     parser.callback([&options, run = command.run] { options.command = run; });
   }
@@ -284,6 +284,10 @@ Options parse_options(int argc, const char* const* argv) {
   try {
     app.parse(argc, argv);
     if (options.command == nullptr) throw CLI::RequiredError("A command");
+    if (options.use_float && options.use_double)
+      throw UsageError("give --float or --double, not both");
+    if (!options.query_columns.empty() && !options.queries)
+      throw UsageError("--query-columns needs --queries");
   } catch (const CLI::Success& request) {
     std::ostringstream reply;
     app.exit(request, reply);

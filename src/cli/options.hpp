@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <mortree/cell.hpp>
 #include <mortree/error.hpp>
@@ -45,7 +46,7 @@ struct Options {
   std::optional<std::string> output;
 
   std::string backend = "auto";
-  bool use_double = false;
+  bool use_float = false, use_double = false;
   bool json = false;
   std::optional<int> leaf_size;
   std::optional<Quality> quality;
@@ -53,6 +54,9 @@ struct Options {
   std::int64_t frame = 0;
   std::optional<Cell3d> box;
   std::optional<Vec<bool, 3>> pbc;
+  std::vector<std::string> columns, query_columns;
+  std::string atom_style;
+  bool skip_non_finite = false;
 
   std::int64_t k = 0;
   bool exclude_self = false;

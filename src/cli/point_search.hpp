@@ -20,12 +20,42 @@ Summary describe_cloud(const Options& options, const io::Model<T>& cloud) {
   return summary;
 }
 
+/// From a tree's ids to the numbers that the points have in their file, which differ where points
+/// were skipped.
+class FileIds {
+ public:
+  template <class T>
+  explicit FileIds(const io::Model<T>& cloud)
+      : ids_(cloud.skipped.empty() ? std::vector<Index>() : cloud.file_ids()),
+        count_(static_cast<Index>(cloud.vertices.size() + cloud.skipped.size())) {}
+
+  Index operator()(Index id) const {
+    return ids_.empty() ? id : ids_[static_cast<std::size_t>(id)];
+  }
+
+  /// Of the points in the file, with those that were skipped.
+  Index count() const { return count_; }
+
+ private:
+  std::vector<Index> ids_;
+  Index count_;
+};
+
 /// What `knn` and `neighbors` read. Two-column tables lie in the plane z = 0.
 template <class T>
 struct PointSearch {
-  io::Model<T> data;
-  std::optional<io::Model<T>> separate_queries;
+  explicit PointSearch(const Inputs<T>& inputs)
+      : data(inputs.model),
+        separate_queries(inputs.other),
+        point_ids(data),
+        query_ids(separate_queries ? *separate_queries : data) {}
 
+  const io::Model<T>& data;
+  const std::optional<io::Model<T>>& separate_queries;
+  FileIds point_ids, query_ids;
+
+  /// Whether query i stands for the point that the tree calls i.
+  bool numbers_queries_as_tree() const { return queries_itself() || data.skipped.empty(); }
   bool queries_itself() const { return !separate_queries; }
   const std::vector<Vec<T, 3>>& queries() const {
     return separate_queries ? separate_queries->vertices : data.vertices;
@@ -37,28 +67,5 @@ struct PointSearch {
     return summary;
   }
 };
-
-/// Queries that are a trajectory too follow --frame. A single set of them serves every frame.
-template <class T>
-io::Model<T> load_query_frame(const std::string& file, std::int64_t frame) {
-  io::Model<T> first = io::load_queries<T>(file);
-  if (frame == 0 || first.frames == 1) return first;
-  return io::load_queries<T>(file, {frame});
-}
-
-template <class T, class Backend>
-PointSearch<T> load_point_search(Job<T, Backend>& job) {
-  const Options& options = job.options;
-  PointSearch<T> search{job.load_model(), std::nullopt};
-  if (!options.queries) return search;
-
-  const io::Model<T>& queries = search.separate_queries.emplace(
-      job.load.time([&] { return load_query_frame<T>(*options.queries, options.frame); }));
-  if (queries.dimensions != search.data.dimensions) {
-    fail(*options.queries, ": the queries are ", queries.dimensions, "D, but the points of ",
-         options.file, " are ", search.data.dimensions, "D");
-  }
-  return search;
-}
 
 }  // namespace mortree::cli

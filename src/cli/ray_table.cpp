@@ -3,8 +3,6 @@
 #include <array>
 #include <optional>
 
-#include <mortree/io.hpp>
-
 #include "text.hpp"
 
 namespace mortree::cli {
@@ -12,7 +10,8 @@ namespace {
 
 constexpr std::array<const char*, 8> fields = {"ox", "oy", "oz", "dx", "dy", "dz", "tmin", "tmax"};
 constexpr std::size_t required_fields = 6;
-constexpr const char* expected = "; a ray is ox,oy,oz,dx,dy,dz[,tmin,tmax]";
+constexpr const char* expected =
+    "; a ray is ox,oy,oz,dx,dy,dz[,tmin,tmax], or what --columns lists";
 
 /// The column of each field.
 using Columns = std::array<std::optional<std::size_t>, fields.size()>;
@@ -54,26 +53,25 @@ Columns columns_by_position(const std::string& file, std::size_t count) {
 
 }  // namespace
 
-template <class T>
-std::vector<Ray<T, 3>> load_rays(const std::string& file) {
-  const io::Table<T> table = io::load_table<T>(file);
-  const Columns columns = table.names.empty() ? columns_by_position(file, table.columns)
-                                              : columns_by_name(file, table.names);
-  std::vector<Ray<T, 3>> rays(table.rows);
+io::Table<double> load_ray_table(const std::string& file, const std::vector<std::string>& chosen) {
+  if (!chosen.empty() && chosen.size() != required_fields && chosen.size() != fields.size()) {
+    fail("--columns must list 6 or 8 columns for rays, not ", chosen.size());
+  }
+  const io::Table<double> table = io::load_table<double>(file, {0, chosen});
+  const Columns columns = table.names.empty() || !chosen.empty()
+                              ? columns_by_position(file, table.columns)
+                              : columns_by_name(file, table.names);
+  const Ray<double, 3> unbounded{};
+  io::Table<double> rays{table.rows, fields.size(), {}, {}};
+  rays.values.reserve(rays.rows * rays.columns);
   for (std::size_t row = 0; row < table.rows; ++row) {
-    auto& [origin, direction, tmin, tmax] = rays[row];
-    T* const targets[] = {&origin.x,    &origin.y,    &origin.z, &direction.x,
-                          &direction.y, &direction.z, &tmin,     &tmax};
     for (std::size_t field = 0; field < fields.size(); ++field) {
-      if (const auto& column = columns[field]) {
-        *targets[field] = table.values[row * table.columns + *column];
-      }
+      const double absent = field == required_fields ? unbounded.tmin : unbounded.tmax;
+      const auto& column = columns[field];
+      rays.values.push_back(column ? table.values[row * table.columns + *column] : absent);
     }
   }
   return rays;
 }
-
-template std::vector<Ray<float, 3>> load_rays(const std::string&);
-template std::vector<Ray<double, 3>> load_rays(const std::string&);
 
 }  // namespace mortree::cli

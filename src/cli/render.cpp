@@ -106,11 +106,7 @@ template <class T, class Backend>
 Summary render(Job<T, Backend>& job, OutputFile& output) {
   const Options& options = job.options;
   const Backend& backend = job.backend;
-  io::SceneModel<T> model = job.load.time([&] { return io::load_scene<T>(options.file); });
-  const auto has_triangles = [](const io::Model<T>& mesh) { return !mesh.triangles.empty(); };
-  if (std::none_of(model.meshes.begin(), model.meshes.end(), has_triangles)) {
-    fail_without_triangles(options.file);
-  }
+  io::SceneModel<T>& model = job.inputs.scene;
   keep_visible(model);
   if (model.instances.empty()) fail(options.file, ": its scene shows no triangles");
 
@@ -152,7 +148,7 @@ Summary render(Job<T, Backend>& job, OutputFile& output) {
 
 Summary run_render(const Options& options) {
   OutputFile output(with_extension(options.output.value(), ".png"), {options.file});
-  return dispatch(options, [&](auto& job) { return render(job, output); });
+  return dispatch(options, read_scene, [&](auto& job) { return render(job, output); });
 }
 
 }  // namespace mortree::cli

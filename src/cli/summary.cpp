@@ -17,9 +17,12 @@ std::string digits(Number value, Format... format) {
 }
 
 struct ToText {
+  bool prints_all_digits;
+
   std::string operator()(Summary::None /*none*/) const { return {}; }
   std::string operator()(std::int64_t value) const { return digits(value); }
   std::string operator()(double value) const {
+    if (prints_all_digits) return digits(value);
     return digits(value, std::chars_format::general, std::numeric_limits<float>::max_digits10);
   }
   std::string operator()(const std::string& value) const { return printable(value); }
@@ -51,8 +54,8 @@ std::string Summary::text() const {
   std::string lines;
   for (const auto& [name, value] : fields_) {
     if (std::holds_alternative<None>(value)) continue;
-    lines +=
-        join(name, std::string(width + 2 - name.size(), ' '), std::visit(ToText{}, value), "\n");
+    lines += join(name, std::string(width + 2 - name.size(), ' '),
+                  std::visit(ToText{prints_all_digits_}, value), "\n");
   }
   return lines;
 }

@@ -28,11 +28,15 @@ class Summary {
     add(std::move(name), Value(static_cast<std::int64_t>(value)));
   }
 
+  /// Otherwise the text has as many digits of a real number as a float does.
+  void print_all_digits() { prints_all_digits_ = true; }
+
   std::string text() const;
   std::string json() const;
 
  private:
   std::vector<std::pair<std::string, Value>> fields_;
+  bool prints_all_digits_ = false;
 };
 
 /// The double that prints as this value does, so that 0.1F shows as 0.1 and not as 0.10000000149.

@@ -20,8 +20,8 @@ void write_hits(const std::vector<Hit<T>>& hits, TableWriter& output) {
 template <class T, class Backend>
 Summary trace_rays(Job<T, Backend>& job, Output& output) {
   const Options& options = job.options;
-  const io::Model<T> mesh = job.load_mesh(options.file);
-  const auto rays = job.load.time([&] { return load_rays<T>(options.queries.value()); });
+  const io::Model<T>& mesh = job.inputs.model;
+  const auto rays = rays_of(std::exchange(job.inputs.rays, {}));
   if (output) output->require_room(static_cast<Offset>(rays.size()));
 
   const auto tree = job.ray_tree(mesh);
@@ -46,7 +46,7 @@ Summary trace_rays(Job<T, Backend>& job, Output& output) {
 
 Summary run_trace(const Options& options) {
   Output output = open_output(options, {"ray", "triangle", "t", "u", "v"});
-  return dispatch(options, [&](auto& job) { return trace_rays(job, output); });
+  return dispatch(options, read_mesh_and_rays, [&](auto& job) { return trace_rays(job, output); });
 }
 
 }  // namespace mortree::cli

@@ -32,6 +32,7 @@ add_library(mortree_io
   ply.cpp
   ply_header.cpp
   ply_writer.cpp
+  precision.cpp
   request.cpp
   scene.cpp
   stl.cpp

@@ -5,6 +5,7 @@
 
 #include "file.hpp"
 #include "mtree_sections.hpp"
+#include "precision.hpp"
 #include "readers.hpp"
 #include "scene.hpp"
 #include "text.hpp"
@@ -135,6 +136,18 @@ SceneModel<T> read_scene(const std::filesystem::path& path, const LoadOptions& o
   });
 }
 
+/// What a caller gets who names no precision.
+template <class Load>
+auto load_unless_ruined(const std::filesystem::path& path, const Load& load_as) {
+  auto result = load_as(float{});
+  if (is_coarse_in_float(sample_of(result))) {
+    const Table<double> exact = sample_of(load_as(double{}));
+    naming_file(path,
+                [&] { refuse_ruin(exact, "load it with <double>, or with <float> to round it"); });
+  }
+  return result;
+}
+
 }  // namespace
 
 template <class T>
@@ -190,6 +203,26 @@ template <class T>
 Table<T> load_table(const std::filesystem::path& path, const LoadOptions& options) {
   return detail::read_file(
       path, [&](const detail::Name& name) { return detail::table_reader<T>(name, options); });
+}
+
+Model<float> load(const std::filesystem::path& path, const LoadOptions& options) {
+  return detail::load_unless_ruined(path,
+                                    [&](auto real) { return load<decltype(real)>(path, options); });
+}
+
+SceneModel<float> load_scene(const std::filesystem::path& path, const LoadOptions& options) {
+  return detail::load_unless_ruined(
+      path, [&](auto real) { return load_scene<decltype(real)>(path, options); });
+}
+
+Model<float> load_queries(const std::filesystem::path& path, const LoadOptions& options) {
+  return detail::load_unless_ruined(
+      path, [&](auto real) { return load_queries<decltype(real)>(path, options); });
+}
+
+Table<float> load_table(const std::filesystem::path& path, const LoadOptions& options) {
+  return detail::load_unless_ruined(
+      path, [&](auto real) { return load_table<decltype(real)>(path, options); });
 }
 
 template Model<float> load(const std::filesystem::path&, const LoadOptions&);

@@ -5,9 +5,11 @@ mortree_require(stb)
 add_executable(mortree-cli-tests
   box_test.cpp
   info_test.cpp
+  input_test.cpp
   main.cpp
   mesh_test.cpp
   output_test.cpp
+  precision_test.cpp
   render_test.cpp
   search_test.cpp
   support.cpp

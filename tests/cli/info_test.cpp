@@ -64,9 +64,9 @@ TEST_CASE_FIXTURE(Folder, "an error names the file, whether the reader or the tr
   write("bad.obj", "v 0 0 0\nf 1 2 3\n");
   check_refused("info bad.obj", "bad.obj: ");
   write("far.xyz", "0 0 0\n2e18 0 0\n");
-  check_refused("info far.xyz", "far.xyz: point 1 ");
-  check_refused("knn far.xyz -k 1", "far.xyz: point 1 ");
-  CHECK_EQ(summary("info far.xyz --double")["max"], "[2e+18,0.0,0.0]");
+  check_refused("info far.xyz --float", "far.xyz: point 1 ");
+  check_refused("knn far.xyz -k 1 --float", "far.xyz: point 1 ");
+  CHECK_EQ(summary("info far.xyz")["max"], "[2e+18,0.0,0.0]");
 }
 
 TEST_CASE_FIXTURE(Folder, "a file's name breaks neither the JSON nor the one line of error") {

@@ -129,7 +129,7 @@ TEST_CASE_FIXTURE(Folder, "the mesh commands name the file that is wrong") {
   write("far.obj", std::string(triangle_obj) + "v 2e18 0 0\nf 1 2 4\n");
   for (const char* arguments :
        {"collide t.obj far.obj", "render far.obj -o out.png", "build far.obj -o out.mtree"}) {
-    check_refused(arguments, "far.obj: triangle 1 ");
+    check_refused(arguments + std::string(" --float"), "far.obj: triangle 1 ");
   }
   CHECK_EQ(listing(), "far.obj flat.csv p.xyz t.obj");
 }

@@ -12,6 +12,7 @@ add_executable(mortree-io-tests
   options_test.cpp
   particles_test.cpp
   ply_test.cpp
+  precision_test.cpp
   stl_test.cpp
   support.cpp
   table_test.cpp

@@ -1,0 +1,154 @@
+#include "inputs.hpp"
+
+#include <mortree/tree_file.hpp>
+
+#include "io/file.hpp"
+#include "io/precision.hpp"
+#include "io/request.hpp"
+#include "ray_table.hpp"
+#include "summary.hpp"
+#include "text.hpp"
+
+namespace mortree::cli {
+namespace {
+
+using io::detail::float_holds;
+using io::detail::is_table_name;
+
+[[noreturn]] void fail_without_triangles(const std::string& file) {
+  fail(file, ": has points but no triangles; this command needs a mesh");
+}
+
+/// A file that is no .mtree has the defaults: no batch, and not declared as double.
+io::TreeFileInfo tree_file_info(const std::string& file) {
+  return extension_of(file) == ".mtree" ? io::inspect(file) : io::TreeFileInfo{};
+}
+
+/// The options that hold for every file of a command.
+io::LoadOptions shared_load_options(const Options& options) {
+  io::LoadOptions shared;
+  shared.atom_style = options.atom_style;
+  shared.skip_non_finite = options.skip_non_finite;
+  return shared;
+}
+
+io::Model<double> read_mesh(const Options& options, const std::string& file) {
+  io::Model<double> mesh = io::load<double>(file, shared_load_options(options));
+  if (mesh.triangles.empty()) fail_without_triangles(file);
+  return mesh;
+}
+
+/// Queries that are a trajectory follow --frame, and a single set of them serves every frame. They
+/// are searched for in the box of the points, so they lose their own.
+io::Model<double> read_queries(const Options& options, const std::vector<std::string>& columns) {
+  const std::string& file = options.queries.value();
+  io::LoadOptions settings = shared_load_options(options);
+  settings.columns = columns;
+  io::Model<double> queries = io::load_queries<double>(file, settings);
+  settings.frame = options.frame;
+  if (options.frame != 0 && queries.frames > 1) queries = io::load_queries<double>(file, settings);
+  queries.cell.reset();
+  return queries;
+}
+
+/// A distance that the command printed in float is taken as that float.
+bool prints_as_float(double value) { return as_printed(static_cast<float>(value)) == value; }
+
+bool float_holds_options(const Options& options) {
+  std::vector<double> numbers{options.radius, options.eps, options.max_distance};
+  for (const std::optional<Vec3d>& point : {options.render.eye, options.render.target}) {
+    if (point) numbers.insert(numbers.end(), {point->x, point->y, point->z});
+  }
+  return std::all_of(numbers.begin(), numbers.end(), prints_as_float);
+}
+
+}  // namespace
+
+Inputs<double> read_model_and_queries(const Options& options) {
+  // --columns is for each of the two files that is a table, and an error if neither is.
+  const bool queries_share_columns =
+      options.queries && options.query_columns.empty() && is_table_name(*options.queries);
+  io::LoadOptions settings = shared_load_options(options);
+  settings.frame = options.frame;
+  settings.cell = options.box;
+  settings.pbc = options.pbc;
+  if (is_table_name(options.file) || !queries_share_columns) settings.columns = options.columns;
+  Inputs<double> inputs{io::load<double>(options.file, settings)};
+  if (const io::TreeFileInfo held = tree_file_info(options.file); held.is_batch) {
+    fail(options.file, ": the file holds a batch of ", held.systems,
+         " systems, and no single point cloud");
+  }
+  if (!options.queries) return inputs;
+
+  try {
+    inputs.other =
+        read_queries(options, queries_share_columns ? options.columns : options.query_columns);
+  } catch (const InputError& error) {
+    const bool names_columns =
+        std::string_view(error.what()).find("--columns") != std::string::npos;
+    fail(error.what(), names_columns ? "; for the queries alone, use --query-columns" : "");
+  }
+  if (inputs.other->dimensions != inputs.model.dimensions) {
+    fail(*options.queries, ": the queries are ", inputs.other->dimensions, "D, but the points of ",
+         options.file, " are ", inputs.model.dimensions, "D");
+  }
+  return inputs;
+}
+
+Inputs<double> read_mesh_and_points(const Options& options) {
+  Inputs<double> inputs{read_mesh(options, options.file)};
+  inputs.other = read_queries(options, options.columns);
+  if (inputs.other->dimensions != 3) {
+    fail(options.queries.value(), ": the queries are 2D, but a mesh is 3D");
+  }
+  return inputs;
+}
+
+Inputs<double> read_mesh_and_rays(const Options& options) {
+  Inputs<double> inputs{read_mesh(options, options.file)};
+  inputs.rays = load_ray_table(options.queries.value(), options.columns);
+  return inputs;
+}
+
+Inputs<double> read_meshes(const Options& options) {
+  Inputs<double> inputs{read_mesh(options, options.file)};
+  if (options.queries) inputs.other = read_mesh(options, *options.queries);
+  return inputs;
+}
+
+Inputs<double> read_scene(const Options& options) {
+  Inputs<double> inputs;
+  inputs.scene = io::load_scene<double>(options.file, shared_load_options(options));
+  const auto has_triangles = [](const io::Model<double>& mesh) { return !mesh.triangles.empty(); };
+  if (std::none_of(inputs.scene.meshes.begin(), inputs.scene.meshes.end(), has_triangles)) {
+    fail_without_triangles(options.file);
+  }
+  return inputs;
+}
+
+bool needs_double(const Options& options, const Inputs<double>& inputs) {
+  if (options.use_float || options.use_double) return options.use_double;
+  // A .mtree has its trees in one precision, which its builder chose.
+  if (tree_file_info(options.file).is_double) return true;
+  if (options.queries && tree_file_info(*options.queries).is_double) return true;
+  return !(float_holds_options(options) && float_holds(inputs.model) &&
+           (!inputs.other || float_holds(*inputs.other)) && float_holds(inputs.rays) &&
+           float_holds(inputs.scene));
+}
+
+Inputs<float> in_float(const Options& options, Inputs<double> inputs) {
+  using io::detail::naming_file;
+  using io::detail::to_float;
+  Inputs<float> rounded;
+  naming_file(options.file, [&] {
+    rounded.model = to_float(std::move(inputs.model));
+    rounded.scene = to_float(std::move(inputs.scene));
+  });
+  naming_file(options.queries.value_or(""), [&] {
+    if (inputs.other) rounded.other = to_float(std::move(*inputs.other));
+    rounded.rays = to_float(std::move(inputs.rays));
+  });
+  return rounded;
+}
+
+}  // namespace mortree::cli
