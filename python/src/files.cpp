@@ -1,5 +1,6 @@
 #include "io/file.hpp"
 #include "io/mtree_systems.hpp"
+#include "io/precision.hpp"
 #include "trees.hpp"
 
 // A load takes only the input from a .mtree, and builds from that: a stored tree is checked on one
@@ -16,57 +17,101 @@ void append_cell(std::vector<double>& rows, const Cell<T, D>& cell, int dimensio
   for (int i = 0; i < dimensions; ++i) rows.push_back(cell.periodic[i] ? 1 : 0);
 }
 
+/// The float32 of `like` is a default, and must not ruin a file as a dtype may.
 template <class T>
-FileInput input_of(io::Model<T> model, bool is_of_triangles = false) {
-  const bool is_mesh = is_of_triangles || !model.triangles.empty();
-  const int dimensions = is_mesh ? 3 : model.dimensions;
+void check_float(const std::filesystem::path& path, const std::vector<T>& coordinates,
+                 int dimensions) {
+  const auto columns = static_cast<std::size_t>(dimensions);
+  io::detail::naming_file(path, [&] {
+    io::detail::refuse_ruin(
+        io::detail::sample_of(coordinates.data(), coordinates.size() / columns, columns),
+        "give dtype=float64, or dtype=float32 to round it");
+  });
+}
+
+/// A FileInput while its arrays are still vectors.
+template <class T>
+struct FileArrays {
+  std::vector<T> coordinates{};
+  std::vector<Vec3i> faces{};
+  std::vector<Index> starts{};
+  std::vector<double> cells{};
+  std::vector<Index> skipped{};
+  int dimensions = 3;
+  bool is_mesh = false;
+  int leaf_size = 0;
+};
+
+template <class T, int D>
+std::vector<T> flat_coordinates(const std::vector<Vec<T, D>>& points, int dimensions) {
   std::vector<T> coordinates;
-  coordinates.reserve(model.vertices.size() * static_cast<std::size_t>(dimensions));
-  for (const Vec<T, 3>& vertex : model.vertices) {
-    for (int axis = 0; axis < dimensions; ++axis) coordinates.push_back(vertex[axis]);
+  coordinates.reserve(points.size() * static_cast<std::size_t>(dimensions));
+  for (const Vec<T, D>& point : points) {
+    for (int axis = 0; axis < dimensions; ++axis) coordinates.push_back(point[axis]);
   }
-  std::vector<double> cells;
-  if (model.cell) append_cell(cells, *model.cell, dimensions);
-  return {{host_result<T>(std::move(coordinates)), host_result<Index>(std::move(model.triangles)),
-           host_result<Index>(std::vector<Index>()), host_result<double>(std::move(cells))},
-          dimensions,
-          is_mesh,
-          0};
+  return coordinates;
+}
+
+template <class T>
+FileArrays<T> arrays_of(io::Model<T> model, bool is_of_triangles = false) {
+  FileArrays<T> arrays;
+  arrays.is_mesh = is_of_triangles || !model.triangles.empty();
+  arrays.dimensions = arrays.is_mesh ? 3 : model.dimensions;
+  arrays.coordinates = flat_coordinates(model.vertices, arrays.dimensions);
+  arrays.faces = std::move(model.triangles);
+  arrays.skipped = std::move(model.skipped);
+  if (model.cell) append_cell(arrays.cells, *model.cell, arrays.dimensions);
+  return arrays;
 }
 
 template <class T, int D>
-FileInput stored_points(io::detail::Contents& file) {
+FileArrays<T> stored_points(io::detail::Contents& file) {
   auto systems = io::detail::decode_systems<T, D>(file);
-  auto by_id = io::detail::decode_primitives<Vec<T, D>>(file);
+  FileArrays<T> arrays{flat_coordinates(io::detail::decode_primitives<Vec<T, D>>(file), D)};
   file.sections.verify_rest();
-  std::vector<double> cells;
-  for (const Cell<T, D>& cell : systems.cells) append_cell(cells, cell, D);
-  return {{host_result<T>(std::move(by_id)), host_result<Index>(std::vector<Index>()),
-           host_result<Index>(std::move(systems.starts)), host_result<double>(std::move(cells))},
-          D,
-          false,
-          file.info.leaf_size};
+  arrays.starts = std::move(systems.starts);
+  for (const Cell<T, D>& cell : systems.cells) append_cell(arrays.cells, cell, D);
+  arrays.dimensions = D;
+  arrays.leaf_size = file.info.leaf_size;
+  return arrays;
 }
 
 template <class T>
-FileInput stored_input(const std::filesystem::path& path, const io::TreeFileInfo& info) {
-  // A model has no room for a batch.
-  if (info.primitive == io::PrimitiveKind::point) {
-    return io::detail::naming_file(path, [&] {
-      io::detail::Contents file(path);
-      return info.dimensions == 2 ? stored_points<T, 2>(file) : stored_points<T, 3>(file);
-    });
+FileArrays<T> stored_arrays(const std::filesystem::path& path, const io::TreeFileInfo& info) {
+  if (info.primitive != io::PrimitiveKind::point) {
+    return arrays_of(io::load<T>(path), /*is_of_triangles=*/true);
   }
-  return input_of(io::load<T>(path), /*is_of_triangles=*/true);
+  // A model has no room for a batch.
+  FileArrays<T> arrays = io::detail::naming_file(path, [&] {
+    io::detail::Contents file(path);
+    return info.dimensions == 2 ? stored_points<T, 2>(file) : stored_points<T, 3>(file);
+  });
+  if (info.has_model) arrays.skipped = io::load<T>(path).skipped;
+  return arrays;
 }
 
 }  // namespace
 
-FileInput read_input(const std::filesystem::path& path, std::int64_t frame) {
-  if (!io::detail::is_mtree_name(path)) return input_of(io::load<double>(path, {frame}));
-  if (frame != 0 && frame != -1) throw InputError("frame must be 0 for a .mtree file");
+FileInput read_input(const std::filesystem::path& path, const io::LoadOptions& options,
+                     bool is_float_by_default) {
+  const auto input_of = [&](auto arrays) -> FileInput {
+    using T = typename decltype(arrays.coordinates)::value_type;
+    if (is_float_by_default) check_float(path, arrays.coordinates, arrays.dimensions);
+    return {
+        {host_result<T>(std::move(arrays.coordinates)), host_result<Index>(std::move(arrays.faces)),
+         host_result<Index>(std::move(arrays.starts)), host_result<double>(std::move(arrays.cells)),
+         host_result<Index>(std::move(arrays.skipped))},
+        arrays.dimensions,
+        arrays.is_mesh,
+        arrays.leaf_size};
+  };
+  if (!io::detail::is_mtree_name(path)) return input_of(arrays_of(io::load<double>(path, options)));
+  if (options.frame != 0 && options.frame != -1)
+    throw InputError("frame must be 0 for a .mtree file");
+  if (!options.columns.empty()) throw InputError("columns is for a table, and not a .mtree file");
   const io::TreeFileInfo info = io::inspect(path);
-  return info.is_double ? stored_input<double>(path, info) : stored_input<float>(path, info);
+  return info.is_double ? input_of(stored_arrays<double>(path, info))
+                        : input_of(stored_arrays<float>(path, info));
 }
 
 }  // namespace mortree::python

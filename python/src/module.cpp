@@ -2,7 +2,9 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
 
 #include <cstring>
 
@@ -270,10 +272,13 @@ void bind_all(nb::module_& module) {
     return _PyInterpreterState_GetEvalFrameFunc(PyInterpreterState_Get()) !=
            _PyEval_EvalFrameDefault;
   });
-  module.def("read", [](const std::filesystem::path& path, std::int64_t frame) {
+  module.def("read", [](const std::filesystem::path& path, std::int64_t frame,
+                        const std::vector<std::string>& columns, const std::string& atom_style,
+                        bool skip_non_finite, bool is_float_by_default) {
+    const io::LoadOptions options{frame, columns, atom_style, {}, {}, skip_non_finite};
     const FileInput input = [&] {
       const WithoutGil released;
-      return read_input(path, frame);
+      return read_input(path, options, is_float_by_default);
     }();
     return nb::make_tuple(list_of(input.arrays), input.dimensions, input.is_mesh, input.leaf_size);
   });

@@ -120,13 +120,16 @@ std::unique_ptr<MeshTree> make_mesh_tree(const Kind& kind);
 
 /// What a file holds, as the input of a build.
 struct FileInput {
-  Results arrays;  ///< On the host: points, faces, and the starts and cells of a PointInput.
+  /// On the host: points, faces, the starts and cells of a PointInput, and the skipped points.
+  Results arrays;
   int dimensions;
   bool is_mesh;
   int leaf_size;  ///< Or 0.
 };
 
-/// In double, unless it is a .mtree of floats.
-FileInput read_input(const std::filesystem::path& path, std::int64_t frame);
+/// In double, unless it is a .mtree of floats. With `is_float_by_default`, a file that float would
+/// ruin is refused.
+FileInput read_input(const std::filesystem::path& path, const io::LoadOptions& options,
+                     bool is_float_by_default);
 
 }  // namespace mortree::python

@@ -111,6 +111,70 @@ def test_particles_and_tables(tmp_path):
     assert mortree.load(tmp_path / "flat.csv").data.tolist() == [[0.1, 2], [3, 4]]
 
 
+def test_a_survey_is_rounded_only_by_a_dtype(tmp_path):
+    path = tmp_path / "utm.xyz"
+    path.write_text("500000 5400000.0 10\n500000 5400000.2 10\n500000 5400000.3 10\n")
+    assert_allclose(mortree.load(path).query(k=[2])[0].ravel(), [0.2, 0.1, 0.1], atol=1e-8)
+    mortree.load(path).save(tmp_path / "utm.mtree")
+    single = np.zeros(1, np.float32)
+    for file in (path, tmp_path / "utm.mtree"):
+        with pytest.raises(ValueError, match=r"float would round 5400000\.2 .* dtype=float64"):
+            mortree.load(file, like=single)
+        assert mortree.load(file, like=single, dtype="float64").data[1, 1] == 5400000.2
+        assert mortree.load(file, like=single, dtype="float32").data[1, 1] == 5400000
+    path.write_text("0.123456789 0 0\n1.23456789 0 0\n")
+    assert mortree.load(path, like=single).data.dtype == np.float32
+
+
+def test_columns_and_an_atom_style_settle_a_file(tmp_path):
+    table, data = tmp_path / "fid.csv", tmp_path / "a.data"
+    table.write_text("FID,Easting,Northing\n1,0.5,0.25\n")
+    data.write_text("t\n1 atoms\nAtoms\n\n1 1 1.5 2.5 3.5 1.0 1.0\n")
+    for path, option in ((table, "columns"), (data, "atom_style")):
+        with pytest.raises(ValueError, match=f"the option {option}"):
+            mortree.load(path)
+    for columns in (["Easting", "Northing"], (1, 2), np.array([1, 2])):
+        assert mortree.load(table, columns=columns).data.tolist() == [[0.5, 0.25]]
+    for columns in ("xy", [], ["1", "2"], [-1, 0], 2):
+        with pytest.raises(ValueError, match="columns"):
+            mortree.load(table, columns=columns)
+    assert mortree.load(data, atom_style="hybrid").data.tolist() == [[1.5, 2.5, 3.5]]
+
+
+def test_a_cell_and_pbc_replace_those_of_the_file(tmp_path, root):
+    path = tmp_path / "flat.dump"
+    path.write_text(
+        "ITEM: NUMBER OF ATOMS\n2\nITEM: BOX BOUNDS pp pp pp\n0 10\n0 10\n-0.5 0.5\n"
+        "ITEM: ATOMS x y z\n1 1 0\n2.1 1 0\n"
+    )
+    assert len(mortree.load(path).neighbors(2.5)[1]) == 2
+    assert len(mortree.load(path, pbc=True).neighbors(2.5)[1]) == 18
+    assert mortree.load(path, pbc=False).cell is None
+    assert mortree.load(path, cell=7 * np.eye(3)).boxsize.tolist() == [7, 7, 7]
+    assert mortree.load(path, cell=7 * np.eye(3), pbc=[1, 0, 0]).boxsize.tolist() == [7, 0, 0]
+    with pytest.raises(ValueError, match="is a mesh"):
+        mortree.load(root / "data/knot.ply", pbc=True)
+
+
+def test_skipped_points_leave_the_others_their_ids(tmp_path):
+    path = tmp_path / "scan.xyz"
+    path.write_text("0 0 1\nnan nan nan\n0.5 0 1\n")
+    with pytest.raises(ValueError, match="skip_non_finite"):
+        mortree.load(path)
+    tree, ids = mortree.load(path, skip_non_finite=True)
+    assert ids.tolist() == [0, 2]
+    assert ids[tree.query([1, 0, 1])[1]] == 2
+
+
+def test_a_tree_that_the_command_built_keeps_its_skipped_points(tmp_path, command):
+    scan, built = tmp_path / "scan.xyz", tmp_path / "scan.mtree"
+    scan.write_text("nan 0 0\n0 0 1\n")
+    subprocess.check_output([command, "build", scan, "--skip-non-finite", "-o", built])
+    assert mortree.load(built, skip_non_finite=True)[1].tolist() == [1]
+    with pytest.raises(ValueError, match="points were skipped"):
+        mortree.load(built)
+
+
 def test_files_from_cpp(root):
     trees = root / "tests/io/trees"
     assert len(mortree.load(trees / "mesh.mtree").faces) > 0
