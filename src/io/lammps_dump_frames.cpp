@@ -36,6 +36,9 @@ std::optional<DumpFrame> next_frame(LineReader& lines, std::size_t index, std::s
       declared = take_count(lines);
       if (!declared && !is_at_end())
         fail_at_line(lines.number() + 1, "expected the number of atoms");
+      // A damaged item would be skipped here, and it may be the box.
+      if (skip_to_item(lines) > 0)
+        fail_at_line(lines.number(), "expected 'ITEM:' after the number of atoms");
     } else if (take_phrase(line, "number of")) {
       fail_at_line(lines.number(), "this is a dump of ", quote(trim(line)), ", not of atoms");
     } else if (take_phrase(line, "box bounds")) {

@@ -158,10 +158,11 @@ ColumnIndices columns_by_position(const Layout& layout) {
   ColumnIndices columns = numeric_columns(layout);
   refuse_misplaced_axes(layout, columns);
   if (columns.size() >= 3) refuse_doubtful_order(layout, columns);
-  // A third column that is mostly text, yet has numbers, is a damaged z and not a label.
+  // A third column that is mostly text, yet has numbers or names a height, is a damaged z.
   const std::size_t next = columns.back() + 1;
   if (columns.size() < 3 && next < layout.columns.size() &&
-      (columns.size() == 1 || layout.columns[next].has_number)) {
+      (columns.size() == 1 || layout.columns[next].has_number ||
+       names_height(layout.columns[next]))) {
     columns.push_back(next);
   }
   if (columns.size() < 2) {

@@ -71,6 +71,7 @@ std::vector<std::string> table_seeds() {
   return {"1 2 3\n4 5 6 # a\n",
           "\xEF\xBB\xBFScan 7\r\nid;X (m);Y (m);Z (m)\r\n\r\n1;1,5;2;3\r\n2;4;5,25;6\r\n",
           ",x,y,name\n0,1.5,2,\"a,\n\"\"b\"\n1,3,4,c\n",
+          "name,x,y\na,1,2\n#2,3,4\n",
           "# px py pz w\n1e0 2 3 4\n",
           "2\n1\t\t2\t3\n4\t\t5\t6\n",
           "2\nwater\nO 0 0 0\nH 1 0 0\n",
@@ -83,6 +84,7 @@ std::vector<std::string> xyz_seeds() {
       "1\nLattice=\"4 0 0 1 5 0 0 0 6\" pbc=\"T F T\" Properties=species:S:1:pos:R:3:q:R:1\n"
       "O 1 2 3D0 -1\n",
       "1\nlattice=[[4, 0, 0], [0, 5, 0], [0, 0, 0]] a='b\\'c'\n1 2 3\n",
+      "1\n\nCu 0 0 1*^-1\nVEC1 4 0 0\nInChI=1S/Cu\n",
       "1\na\nH 0 0 0\n2\nb\nH 1 0 0 # c\nO 0 1 0\n"};
 }
 

@@ -251,6 +251,7 @@ TEST_CASE("a damaged dump is refused") {
        {replaced(good, "0 30\n", ""), "line 8: expected 2 numbers"},
        {replaced(good, "0 30\n", "0 0\n"), "box vector 3 is zero"},
        {replaced(good, "BOX ", "BOX\u00A0"), "line 5: cannot read the box"},
+       {replaced(good, "ITEM: BOX", "TEM: BOX"), "expected 'ITEM:' after the number of atoms"},
        {replaced(good, "OF ATOMS", "OF ENTRIES"), "a dump of 'ENTRIES'"},
        {"1 2 3\n", "not a LAMMPS dump"}});
 }

@@ -200,6 +200,7 @@ TEST_CASE("a damaged row is an error naming its place, even if it comes first") 
                               {"1,2,3m\n4,5,6m\n", "line 1, column 3: '3m'"},
                               {"1,2\n4,5,6\n", "line 1, column 3: a number is missing"},
                               {"1,2,3\r\n\r\n4,5", "line 3, column 3: a number is missing"},
+                              {"east,north,up\n1,2,\n", "line 2, column 3: a number is missing"},
                               {"x,y,z\n1,2\n", "line 2, column 3: a number is missing"},
                               {"1\t\t3\n4\t5\t6\n", "line 1, column 2: a number is missing"},
                               {"1 2 3\n4,5,6\n7,8,9\n", "line 1, column 1: '1 2 3'"},
