@@ -87,7 +87,7 @@ const Item& item_at(const std::vector<Item>& items, int index, const char* kind)
 
 /// Puts a place, such as "mesh 3", in front of any error of `read`.
 template <class Number, class Read>
-auto within(const char* kind, Number number, Read read) {
+auto within(const char* kind, const Number& number, Read read) {
   try {
     return read();
   } catch (const InputError& error) {

@@ -85,7 +85,8 @@ TEST_CASE("a bad OBJ vertex or statement is an error naming its line") {
 TEST_CASE("a stray line of an OBJ is skipped, unless it may be damaged geometry") {
   for (const std::string line :
        {"$ a comment", "// 3 vertices", "Exported by X", "3ds Max", "\x1A"}) {
-    const auto model = load_bytes("a.obj", line + "\n" + after_vertices("f 1 2 3\n") + line);
+    const auto model =
+        load_bytes("a.obj", replaced("@\n" + after_vertices("f 1 2 3\n@"), "@", line));
     CHECK(model.vertices == unit_triangle());
     CHECK(model.triangles == Triangles{{0, 1, 2}});
   }

@@ -150,8 +150,9 @@ TEST_CASE("a .pts file may hold several scans, whose rows start with x, y and z"
   const Points expected{{1, 0.25, 8.5}, {2, 0.5, 8.5}};
   const std::string first = "1 0.25 8.5 -12 110 120 130\n";
   const std::string second = "2 0.5 8.5 40 110 120 130\n";
-  for (const std::string& text :
-       {"2\n" + first + second, "1\n" + first + "1\n" + second, first + second}) {
+  const std::string files[] = {"2\n" + first + second, "1\n" + first + "1\n" + second,
+                               first + second};
+  for (const std::string& text : files) {
     CHECK(load_bytes("a.pts", text).vertices == expected);
   }
   check_all_refused("a.pts", {{"1\n" + first + "2\n" + second, "after 2 of the 3 rows"}});
