@@ -1,4 +1,5 @@
 #include <mortree/inspect.hpp>
+#include <mortree/solid.hpp>
 
 #include "commands.hpp"
 #include "job.hpp"
@@ -40,6 +41,13 @@ Summary describe(Job<T, Backend>& job, const io::Model<T>& model, const Tree& bu
   summary.add("min", corner(tree.bounds.min));
   summary.add("max", corner(tree.bounds.max));
   summary.add("area", is_mesh ? Summary::Value(surface_area(model)) : Summary::None{});
+  std::optional<SolidStats> solid;
+  if constexpr (std::is_same_v<Tree, Bvh<Triangle<T, 3>, Backend>>) {
+    solid = stats(job.backend, Solid(job.backend, built));
+  }
+  summary.add("closed", solid ? Summary::Value(solid->is_closed) : Summary::None{});
+  const bool has_volume = solid && !std::isnan(solid->volume);
+  summary.add("volume", has_volume ? Summary::Value(solid->volume) : Summary::None{});
   summary.add("nodes", tree.nodes);
   summary.add("leaves", tree.leaves);
   summary.add("leaf_size", built.leaf_size());

@@ -20,6 +20,7 @@ struct ToText {
   bool prints_all_digits;
 
   std::string operator()(Summary::None /*none*/) const { return {}; }
+  std::string operator()(bool value) const { return value ? "yes" : "no"; }
   std::string operator()(std::int64_t value) const { return digits(value); }
   std::string operator()(double value) const {
     if (prints_all_digits) return digits(value);

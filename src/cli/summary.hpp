@@ -19,7 +19,7 @@ class Summary {
   using None = std::monostate;
   using Point = std::array<double, 3>;
   using Matrix = std::array<Point, 3>;
-  using Value = std::variant<None, std::int64_t, double, std::string, Point, Matrix>;
+  using Value = std::variant<None, bool, std::int64_t, double, std::string, Point, Matrix>;
 
   void add(std::string name, Value value);
 

@@ -32,6 +32,22 @@ TEST_CASE_FIXTURE(Folder, "a mesh's bounds leave out vertices that no face uses"
   CHECK_EQ(fields["depth"], "0");
 }
 
+TEST_CASE_FIXTURE(Folder, "a closed mesh has a volume and an inside, however it is wound") {
+  const std::string corners = "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\n";
+  const std::string inward = "f 1 2 3\nf 1 4 2\nf 1 3 4\nf 2 4 3\n";
+  const std::string outward = "f 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n";
+  write("inner.csv", "x,y,z\n0.2,0.2,0.2\n");
+  for (const std::string& faces : {outward, inward, outward + inward}) {
+    write("a.obj", corners + faces);
+    CHECK_EQ(summary("info a.obj")["closed"], "true");
+    CHECK_EQ(summary("info a.obj").number("volume"), doctest::Approx(1.0 / 6));
+    CHECK_EQ(summary("closest a.obj inner.csv --signed")["inside"], "1");
+  }
+  write("a.obj", triangle_obj);
+  CHECK_EQ(summary("info a.obj")["closed"], "false");
+  CHECK_EQ(summary("info a.obj")["volume"], "null");
+}
+
 TEST_CASE_FIXTURE(Folder, "the area is summed in double") {
   write("a.obj", std::string(triangle_obj) + "v 16384 0 0\nv 0 16384 0\nf 1 4 5\n");
   CHECK_EQ(summary("info a.obj")["area"], "134217728.5");
