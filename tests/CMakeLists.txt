@@ -1,3 +1,4 @@
+add_subdirectory(compile)
 add_subdirectory(core)
 add_subdirectory(docs)
 add_subdirectory(io)

@@ -66,4 +66,6 @@ void closest_points(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& 
   detail::run_closest_points<T>(backend, tree.view(), queries, closest, options);
 }
 
+MORTREE_EXPLAIN_PRECISION(closest_points)
+
 }  // namespace mortree

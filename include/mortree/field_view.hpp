@@ -25,7 +25,7 @@ class Field {
 
   template <class Integer>
   MORTREE_HOST_DEVICE T& operator[](Integer i) const {
-    return values_[exists_ ? i : Integer{0}];
+    return values_[exists_ ? i : Integer{}];
   }
 
   /// Element k of the Array in row i.

@@ -3,6 +3,7 @@
 #include <cstddef>
 
 #include <mortree/backend.hpp>
+#include <mortree/detail/mismatch.hpp>
 #include <mortree/detail/require.hpp>
 
 namespace mortree {

@@ -42,4 +42,6 @@ void knn(const Backend& backend, const Bvh<Primitive, Backend>& tree, int k,
   detail::run_knn(backend, tree, detail::own_points(tree), k, ids, distances, options);
 }
 
+MORTREE_EXPLAIN_PRECISION(knn)
+
 }  // namespace mortree

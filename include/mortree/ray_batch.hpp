@@ -200,4 +200,8 @@ CsrStatus<Backend> all_hits(const Backend& backend, const Target& target,
   return {offsets.data() + rays.size(), hits.size()};
 }
 
+MORTREE_EXPLAIN_PRECISION(closest_hits)
+MORTREE_EXPLAIN_PRECISION(any_hits)
+MORTREE_EXPLAIN_PRECISION(all_hits)
+
 }  // namespace mortree

@@ -59,7 +59,7 @@ class Scene {
   /// Throws InputError if one of the trees has grown or been destroyed since the last rebuild.
   View view() const& {
     const auto top = top_.view();
-    if (*recall_) detail::throw_fault(detail::fault_word(detail::Fault::stale_scene), {"", 0});
+    if (*recall_) detail::throw_fault(detail::Fault::stale_scene);
     return {top, placements_.data(), geometries_.data(), &words_.data()->spread, ties_};
   }
   void view() const&& = delete;

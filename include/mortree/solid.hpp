@@ -90,6 +90,16 @@ struct Winding {
                     std::size_t target_size, const SolidOptions& options);
 };
 
+/// Blocks, and throws if the solid is stale.
+template <class T, class Backend>
+SolidState read_state(const Backend& backend, const SolidView<T>& solid) {
+  const SolidState state = download(backend, solid.state);
+  const Generation generation = download(backend, &solid.tree.header->generation);
+  throw_pending(backend);
+  if (state.followed != generation) throw_fault(Fault::stale_solid);
+  return state;
+}
+
 /// A point on the surface keeps its plus zero, and a winding number that is NaN is passed on.
 template <class T>
 MORTREE_HOST_DEVICE T with_sign(T distance, T winding) {
@@ -107,6 +117,8 @@ MORTREE_HOST_DEVICE T with_sign(T distance, T winding) {
 template <class T, class Backend>
 class Solid {
  public:
+  using Scalar = T;
+
   Solid(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& tree) { update(backend, tree); }
   Solid(const Backend&, const Bvh<Triangle<T, 3>, Backend>&&) = delete;
 
@@ -117,10 +129,15 @@ class Solid {
   }
   void update(const Backend&, const Bvh<Triangle<T, 3>, Backend>&&) = delete;
 
+  /// Blocks, and throws what a query would.
+  void check(const Backend& backend) const {
+    if (detail::read_state(backend, view()).has_no_inside == 0) return;
+    detail::throw_fault(detail::Fault::no_inside);
+  }
+
   SolidView<T> view() const& {
     if (!storage_.recall) throw Error("the solid was moved from, or its update failed");
-    if (*storage_.recall)
-      detail::throw_fault(detail::fault_word(detail::Fault::stale_solid), {"", 0});
+    if (*storage_.recall) detail::throw_fault(detail::Fault::stale_solid);
     return {storage_.tree, storage_.expansions.data(), storage_.weights.data(),
             storage_.state.data(), storage_.faults.record()};
   }
@@ -138,12 +155,7 @@ class Solid {
 template <class T, class Backend>
 SolidStats stats(const Backend& backend, const Solid<T, Backend>& solid) {
   const SolidView<T> view = solid.view();
-  const detail::SolidState state = detail::download(backend, view.state);
-  const detail::TreeHeader header = detail::download(backend, view.tree.header);
-  detail::throw_pending(backend);
-  if (state.followed != header.generation) {
-    detail::throw_fault(detail::fault_word(detail::Fault::stale_solid), {"", 0});
-  }
+  const detail::SolidState state = detail::read_state(backend, view);
   const bool has_volume = state.is_watertight != 0 && state.has_no_inside == 0;
   return {
       state.is_watertight != 0,
@@ -244,5 +256,8 @@ void signed_distances(const Backend& backend, const Solid<T, Backend>& solid,
   detail::Winding<T, Backend>::query(backend, solid.view(), queries, target, closest.size(),
                                      options);
 }
+
+MORTREE_EXPLAIN_PRECISION(winding_numbers)
+MORTREE_EXPLAIN_PRECISION(signed_distances)
 
 }  // namespace mortree

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include <mortree/config.hpp>
-#include <mortree/detail/mismatch.hpp>
 
 namespace mortree {
 
@@ -66,19 +65,6 @@ class Span {
   MORTREE_HOST_DEVICE constexpr Span(Container&& container)
       : data_(detail::raw_pointer(container.data())),
         size_(static_cast<std::size_t>(container.size())) {}
-
-  /// Only to say why a container of the other precision does not convert.
-  template <class Container, class = detail::DataOf<Container>,
-            std::enable_if_t<
-                detail::differ_in_precision<std::remove_const_t<detail::ElementOf<Container>>,
-                                            std::remove_const_t<T>>,
-                bool> = true>
-  // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): it takes no span of this type.
-  Span(Container&& /*container*/) {
-    static_assert(sizeof(Container) == 0,
-                  "the precision differs: a tree or list of float needs arrays of float, and one "
-                  "of double needs double");
-  }
 
   MORTREE_HOST_DEVICE constexpr T* data() const { return data_; }
   MORTREE_HOST_DEVICE constexpr std::size_t size() const { return size_; }

@@ -77,8 +77,9 @@ class PerThreadHandover final : public detail::Handover {
 
 void queue_copy(const Cuda& backend, void* to, const void* from, std::size_t bytes) {
   if (bytes == 0) return;
-  detail::check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_of(backend)),
-                     "copying memory");
+  detail::check_cuda(
+      cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, detail::stream_of(backend)),
+      "copying memory");
 }
 
 }  // namespace

@@ -99,6 +99,8 @@ void throw_fault(std::uint64_t word, const FaultSubject& subject) {
   throw InputError(describe(fault_in(word), id, subject));
 }
 
+void throw_fault(Fault fault) { throw_fault(fault_word(fault), {"", 0}); }
+
 void throw_record(const FaultRecord& record, const FaultSubject& subject) {
   Shortage shortage{};
   std::memcpy(&shortage, record.details, sizeof(shortage));

@@ -231,7 +231,7 @@ SMALL_BACKEND_TEST(
   auto bystander = ray_tree_of(backend, cube_moved_by(-20));
   auto mesh = ray_tree_of(backend, cube_moved_by(0));
   const auto instances = filled<Instance<float>>(backend, 1);
-  mortree::Scene scene(backend, {mesh.view()}, instances);
+  mortree::Scene<float, Backend> scene(backend, {mesh.view()}, instances);
   const auto hits = [&](float x) {
     return static_cast<bool>(first_hits(backend, scene, {{{x + 0.3F, 0.4F, -1}, {0, 0, 1}}})[0]);
   };
@@ -285,7 +285,7 @@ GPU_TEST("a change by a replayed graph is seen by a solid, a scene and an older 
     mesh.refit(gpu, triangles(faces));
   });
   const Graph follow(gpu, [&] { solid.update(gpu, tree); });
-  const mortree::Scene scene(gpu, {mesh.view()}, filled<Instance<float>>(gpu, 1));
+  const mortree::Scene<float, Cuda> scene(gpu, {mesh.view()}, filled<Instance<float>>(gpu, 1));
   Faces<float> mixed = cube_moved_by(3);
   for (const bool is_replayed : {true, false}) {
     for (std::size_t i = is_replayed ? 0 : 1; i < mixed.size(); i += 3)

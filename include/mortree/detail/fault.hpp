@@ -80,6 +80,9 @@ inline Fault fault_in(std::uint64_t word) { return static_cast<Fault>(word & 0xF
 /// Throws InputError, for a fault that has no details.
 [[noreturn]] void throw_fault(std::uint64_t word, const FaultSubject& subject);
 
+/// The same for one that has no id either.
+[[noreturn]] void throw_fault(Fault fault);
+
 /// Orders this thread's writes for the host.
 MORTREE_HOST_DEVICE inline void publish_writes() {
 #ifdef __CUDA_ARCH__
@@ -133,7 +136,7 @@ MORTREE_HOST_DEVICE inline void refuse([[maybe_unused]] FaultRecord* record, Fau
 #ifdef __CUDA_ARCH__
   report(record, fault);
 #else
-  throw_fault(fault_word(fault), {"query", 0});
+  throw_fault(fault);
 #endif
 }
 

@@ -2,6 +2,8 @@
 
 #include <type_traits>
 
+#include <mortree/span.hpp>
+
 // Compile errors that name a caller's mistake, in place of a list of overloads.
 namespace mortree::detail {
 
@@ -20,14 +22,32 @@ constexpr void require_alike() {
                 "Cpu reads host memory, and Cuda device memory: see to_backend");
 }
 
-/// Whether two types differ in that one has float where the other has double.
-template <class A, class B>
-inline constexpr bool differ_in_precision =
-    std::is_floating_point_v<A>&& std::is_floating_point_v<B> && !std::is_same_v<A, B>;
-template <template <class> class Of, class A, class B>
-inline constexpr bool differ_in_precision<Of<A>, Of<B>> = differ_in_precision<A, B>;
-template <template <class, int> class Of, class A, class B, int D>
-inline constexpr bool differ_in_precision<Of<A, D>, Of<B, D>> = differ_in_precision<A, B>;
+/// Whether a number, or a type such as Ray or Hit, is of the other precision than T.
+template <class T, class Element>
+inline constexpr bool is_other_precision =
+    std::is_floating_point_v<Element> && !std::is_same_v<T, Element>;
+template <class T, template <class> class Of, class Scalar>
+inline constexpr bool is_other_precision<T, Of<Scalar>> = is_other_precision<T, Scalar>;
+template <class T, template <class, int> class Of, class Scalar, int D>
+inline constexpr bool is_other_precision<T, Of<Scalar, D>> = is_other_precision<T, Scalar>;
+
+template <class T, class Argument, class = void>
+inline constexpr bool holds_other_precision = false;
+template <class T, class Container>
+inline constexpr bool holds_other_precision<T, Container, std::void_t<ElementOf<Container>>> =
+    is_other_precision<T, std::remove_const_t<ElementOf<Container>>>;
+
+/// An overload of a batch call that is chosen only if one of its arrays has the wrong precision.
+#define MORTREE_EXPLAIN_PRECISION(call)                                                           \
+  template <class Backend, class Target, class... Arguments,                                      \
+            std::enable_if_t<                                                                     \
+                (detail::holds_other_precision<typename Target::Scalar, const Arguments> || ...), \
+                int> = 0>                                                                         \
+  void call(const Backend&, const Target&, const Arguments&...) {                                 \
+    static_assert(sizeof(Target) == 0,                                                            \
+                  "the precision differs: a tree of float needs arrays of float, and one of "     \
+                  "double needs double");                                                         \
+  }
 
 /// For a launch of the caller's function on the GPU, in a file that has no CUDA compiler.
 template <class Function>

@@ -171,8 +171,9 @@ class HitSearch {
   }
 
 #ifdef MORTREE_HAS_AVX2
-  __attribute__((noinline)) void search_instance(const SceneView<T>& scene, Index instance,
-                                                 const Ray<T, 3>& ray) {
+  MORTREE_OWN_COPY __attribute__((noinline)) void search_instance(const SceneView<T>& scene,
+                                                                  Index instance,
+                                                                  const Ray<T, 3>& ray) {
     const Placement<T>& placement = scene.placements[instance];
     search(scene.geometries[placement.geometry], InstanceSpace<T>{instance, placement, ray});
   }
