@@ -204,7 +204,7 @@ class MeshTree(Tree):
 
     @uncompiled
     def contains(self, x: Array) -> Array:
-        """Whether each point is inside, by its winding number. Triangles must face outward."""
+        """Whether each point is inside, by the winding number of the repaired mesh."""
         core, state = self._answering(x)
         space, points, shape = arguments.vectors(state.space, x, state.dtype, 3)
         return space.wrap(*space.run(core.contains, (points,), [shape]))

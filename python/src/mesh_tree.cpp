@@ -248,7 +248,12 @@ class MeshTreeOf final : public MeshTree {
   const Solid<T, Backend>& solid(const Backend& backend) {
     const Tree& fitted = tree(backend);
     const auto lock = cancellable_lock<std::unique_lock>(first_use_);
-    if (!solid_) solid_ = std::make_unique<Solid<T, Backend>>(backend, fitted);
+    if (!solid_) {
+      auto made = std::make_unique<Solid<T, Backend>>(backend, fitted);
+      // Its queries on a GPU do not wait, so a mesh with no clear inside is refused here.
+      made->check(backend);
+      solid_ = std::move(made);
+    }
     return *solid_;
   }
 

@@ -32,6 +32,13 @@ void* openmp_library() {
   return library;
 }
 
+/// LLVM's and Intel's OpenMP start a new pool in a child by themselves, unless the old was paused.
+bool survives_forks() {
+  static const bool survives =
+      openmp_library() != nullptr && dlsym(openmp_library(), "__kmpc_fork_call") != nullptr;
+  return survives;
+}
+
 #ifdef __linux__
 bool was_forked_without_exec() {
   constexpr unsigned forked_without_exec = 0x40;  // PF_FORKNOEXEC
@@ -64,13 +71,14 @@ bool was_openmp_loaded_first() {
 
 void distrust_inherited_pool() {
 #ifdef __linux__
-  pool_may_be_dead = was_forked_without_exec() && was_openmp_loaded_first();
+  pool_may_be_dead = !survives_forks() && was_forked_without_exec() && was_openmp_loaded_first();
 #endif
 }
 
 // The function is from OpenMP 5, and is looked up by name: PyTorch 2.6 and earlier bring an older
 // libgomp, with which a module that links to it cannot be loaded.
 void end_pool_before_fork() {
+  if (survives_forks()) return;
   constexpr int softly = 1;  // omp_pause_soft
   void* library = openmp_library();
   void* pause = library != nullptr ? dlsym(library, "omp_pause_resource_all") : nullptr;
@@ -78,7 +86,7 @@ void end_pool_before_fork() {
       pause != nullptr && !pool_may_be_dead && reinterpret_cast<int (*)(int)>(pause)(softly) == 0;
 }
 
-void distrust_pool_after_fork() { pool_may_be_dead = !pool_was_ended; }
+void distrust_pool_after_fork() { pool_may_be_dead = !survives_forks() && !pool_was_ended; }
 
 void run_with_live_threads(const std::function<void()>& work) {
   if (!pool_may_be_dead) return work();

@@ -124,6 +124,7 @@ class PointTreeOf final : public PointTree {
       Buffer<Index, Backend> found(backend, entries);
       Buffer<T, Backend> distances(backend, entries);
       detail::run_knn(backend, *tree_, asking, k, found, distances, {exclude_self, bound});
+      check_in_cell(backend);
       const auto n = static_cast<Index>(tree_->size());
       return {context_.template result<T>(distances),
               IdWriter(backend, context_, caller).nearest(found, distances.data(), n, bound)};
@@ -168,8 +169,7 @@ class PointTreeOf final : public PointTree {
       Buffer<Index, Backend> labels(backend, tree_->size());
       auto* count = detail::scratch_array<Index>(backend, detail::Scratch::result, 1);
       detail::run_cluster(backend, *tree_, static_cast<T>(eps), labels, {count, 1}, {min_points});
-      // Only in a cell can the search itself fail, by reaching too many images.
-      if (detail::Access::domain(*tree_).is_periodic) tree_->check(backend);
+      check_in_cell(backend);
       return {context_.template result<Index>(labels)};
     });
   }
@@ -236,6 +236,11 @@ class PointTreeOf final : public PointTree {
       results = query(backend);
     });
     return results;
+  }
+
+  /// Only in a cell can a search itself fail: by a query that is too far out, or too many images.
+  void check_in_cell(const Backend& backend) const {
+    if (detail::Access::domain(*tree_).is_periodic) tree_->check(backend);
   }
 
   auto asking_points(const Queries& queries, const Staged& staged) const {

@@ -1,5 +1,6 @@
 #include "process.hpp"
 
+#include <atomic>
 #include <csignal>
 
 #include "backend/cancel.hpp"
@@ -58,6 +59,29 @@ void after_fork_in_child() {
   distrust_pool_after_fork();
 }
 
+std::atomic<bool> is_exiting{false};
+std::atomic<int> working_threads{0};
+
+/// A thread that is in the library, where it does not hold the GIL.
+class Working {
+ public:
+  Working() { ++working_threads; }
+  Working(const Working&) = delete;
+  Working& operator=(const Working&) = delete;
+  ~Working() { --working_threads; }
+};
+
+/// LLVM's OpenMP frees its threads' state at exit, so the calls of daemon threads must have left
+/// their loops by then. One that needs the GIL to get that far never will.
+void stop_daemon_calls() {
+  is_exiting = true;
+  for (int waits = 0; working_threads > 0 && waits < 1000; ++waits) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+bool should_stop_for_exit() { return is_exiting; }
+
 /// Set when a Ctrl-C has been taken from Python, and its handler is still owed a call.
 thread_local bool has_taken_ctrl_c = false;
 
@@ -82,6 +106,7 @@ void join_process() {
   const nb::object thread = nb::module_::import_("threading").attr("main_thread")();
   main_thread = nb::cast<unsigned long>(thread.attr("ident"));
   distrust_inherited_pool();
+  Py_AtExit(stop_daemon_calls);
   nb::module_::import_("os").attr("register_at_fork")(
       nb::arg("before") = nb::cpp_function(before_fork),
       nb::arg("after_in_parent") = nb::cpp_function(after_fork_in_parent),
@@ -93,8 +118,9 @@ void run_call(const std::function<void()>& work) {
     try {
       const RunningCall running;
       const bool gets_signals = PyThread_get_thread_ident() == main_thread;
-      const detail::CancelScope cancellable(gets_signals ? take_ctrl_c : nullptr);
+      const detail::CancelScope cancellable(gets_signals ? take_ctrl_c : should_stop_for_exit);
       const WithoutGil released;
+      const Working working;
       return run_with_live_threads(work);
     } catch (...) {
       if (!std::exchange(has_taken_ctrl_c, false)) throw;
