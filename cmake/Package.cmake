@@ -66,7 +66,7 @@ endif()
 add_custom_target(mortree_installed)
 
 install(DIRECTORY include/mortree ${PROJECT_BINARY_DIR}/include/mortree TYPE INCLUDE)
-install(FILES LICENSE TYPE DOC)
+install(FILES CHANGELOG.md LICENSE TYPE DOC)
 
 # Before 1.0, each minor version may change the API.
 write_basic_package_version_file(${mortree_staging_dir}/mortree-config-version.cmake

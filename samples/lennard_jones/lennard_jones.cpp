@@ -117,8 +117,7 @@ void simulate(const Backend& backend, int cells, int steps) {
     mortree::for_each(backend, atoms, kick);
   };
   const auto measure = [&](int step) {
-    // A graph cannot throw, so a list that has run out of room is reported here.
-    list.check(backend);
+    // A graph cannot throw, so what its steps have met is thrown by these copies.
     return report(step, mortree::to_host(backend, velocities), mortree::to_host(backend, sums));
   };
 
