@@ -21,11 +21,11 @@ constexpr Checks default_checks = Checks::off;
 template <class T, Checks Mode = default_checks>
 class Field {
  public:
-  MORTREE_HOST_DEVICE Field(T* values, bool exists) : values_(values), exists_(exists) {}
+  MORTREE_HOST_DEVICE Field(T* values, bool exists) : values_(values), mask_(exists ? -1 : 0) {}
 
   template <class Integer>
   MORTREE_HOST_DEVICE T& operator[](Integer i) const {
-    return values_[exists_ ? i : Integer{}];
+    return values_[+i & static_cast<decltype(+i)>(mask_)];
   }
 
   /// Element k of the Array in row i.
@@ -35,8 +35,8 @@ class Field {
   }
 
  private:
-  T* values_;  ///< After a failed lookup, one spare value.
-  bool exists_;
+  T* values_;
+  int mask_;  ///< Zero after a failed lookup, so that every index gives one spare value.
 };
 
 template <class T>
@@ -52,7 +52,7 @@ class Field<T, Checks::on> {
     const bool is_good =
         entry_ != nullptr && detail::check_index(table_, name_, static_cast<Offset>(i), rows());
     if (is_good) return reinterpret_cast<T*>(table_->at(entry_->place))[i];
-    return *table_->spare<T>();
+    return *reinterpret_cast<T*>(table_->at(detail::FieldTable::spare_place()));
   }
 
   template <class Integer>
@@ -150,12 +150,11 @@ class FieldsView {
   MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE bool look_up(const Name& name, detail::FieldKind kind,
                                                         std::uint32_t& place) const {
     constexpr detail::TypeTag type = detail::tag_of<T>();
-    const std::uint32_t slot = hash_.slot(name.hash());
-    const detail::TableSlot found = slots_[slot];
+    const detail::TableSlot found = slots_[hash_.slot(name.hash())];
     place = found.place;
     if (__builtin_expect(found.key == detail::lookup_key(name.hash(), kind, type), 1)) return true;
-    detail::fail_lookup(table_, slot, name, kind, type, Mode == Checks::off);
-    place = offsetof(detail::FieldTable, nowhere) / detail::field_unit;
+    detail::fail_lookup(table_, name, kind, type, Mode == Checks::off);
+    place = detail::FieldTable::spare_place();
     return false;
   }
 

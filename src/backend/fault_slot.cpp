@@ -5,7 +5,6 @@
 #include <atomic>
 #include <deque>
 #include <mutex>
-#include <optional>
 #include <vector>
 
 #include <mortree/backend.hpp>
@@ -26,8 +25,7 @@ struct FaultEntry {
   Board* board;
   FaultRecord* record;
   FaultRecord* mapped = nullptr;  ///< The record, as kernels address it.
-  FaultSubject subject{};
-  ThrowRecord thrower = nullptr;
+  ThrowRecord thrower;
   std::weak_ptr<void> listener;  ///< The back end that is to throw, and its stream.
   const void* stream = nullptr;
   bool has_owner = false;
@@ -47,11 +45,9 @@ namespace {
 /// A fault that has left its entry, to be thrown once no lock is held.
 struct Taken {
   FaultRecord record;
-  FaultSubject subject;
   ThrowRecord thrower;
 
-  explicit Taken(const FaultEntry& entry)
-      : record(*entry.record), subject(entry.subject), thrower(entry.thrower) {
+  explicit Taken(const FaultEntry& entry) : record(*entry.record), thrower(entry.thrower) {
     store_relaxed(&entry.record->is_raised, 0);
     __atomic_store_n(&entry.record->word, 0, __ATOMIC_RELEASE);
   }
@@ -126,7 +122,7 @@ class Board {
 
   void add_page() {
     for (FaultRecord& record : pages_.emplace_back(std::make_unique<Page>())->records) {
-      free_.push_front(&entries_.emplace_back(FaultEntry{this, &record, {}, {}, {}, {}}));
+      free_.push_front(&entries_.emplace_back(FaultEntry{this, &record, {}, {}, {}}));
     }
   }
 
@@ -145,12 +141,11 @@ const void* stream_key(const Cuda& backend) { return backend.stream(); }
 }  // namespace
 
 template <class Backend>
-FaultSlot::FaultSlot(const Backend& backend, const FaultSubject& subject, ThrowRecord thrower) {
+FaultSlot::FaultSlot(const Backend& backend, ThrowRecord thrower) {
   Board& board = Board::of<Backend>();
   const std::lock_guard lock(board.mutex);
   entry_.reset(board.take_entry(backend));
-  entry_->subject = subject;
-  entry_->thrower = thrower;
+  entry_->thrower = std::move(thrower);
   entry_->listener = Access::identity(backend);
   entry_->stream = stream_key(backend);
 }
@@ -176,7 +171,7 @@ void FaultSlot::throw_own() const {
   if (!entry_->is_raised()) return;
   const Taken fault(*entry_);
   lock.unlock();
-  fault.thrower(fault.record, fault.subject);
+  fault.thrower(fault.record);
 }
 
 template <class Backend>
@@ -201,22 +196,22 @@ void throw_pending(const Backend& backend) {
   if (entry == nullptr) return;
   const Taken fault(*entry);
   lock.unlock();
-  fault.thrower(fault.record, fault.subject);
+  fault.thrower(fault.record);
 }
 
 template <class Backend>
 const FaultSlot& query_faults(const Backend& backend) {
   const auto lock = lock_scratch(backend);
   FaultSlot& slot = Access::workspace(backend).query_faults();
-  if (slot.record() == nullptr) slot = FaultSlot(backend, {"point", 0});
+  if (slot.record() == nullptr) slot = FaultSlot(backend, FaultSubject{"point", 0});
   return slot;
 }
 
-#define MORTREE_INSTANTIATE_FAULTS(Backend)                                        \
-  template FaultSlot::FaultSlot(const Backend&, const FaultSubject&, ThrowRecord); \
-  template void FaultSlot::route_to(const Backend&) const;                         \
-  template void FaultSlot::throw_any(const Backend&) const;                        \
-  template void throw_pending(const Backend&);                                     \
+#define MORTREE_INSTANTIATE_FAULTS(Backend)                   \
+  template FaultSlot::FaultSlot(const Backend&, ThrowRecord); \
+  template void FaultSlot::route_to(const Backend&) const;    \
+  template void FaultSlot::throw_any(const Backend&) const;   \
+  template void throw_pending(const Backend&);                \
   template const FaultSlot& query_faults(const Backend&);
 MORTREE_INSTANTIATE_FAULTS(Cpu)
 #ifdef MORTREE_HAS_CUDA

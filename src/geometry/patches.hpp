@@ -97,6 +97,7 @@ struct PatchJob {
   EdgeEntry* edges;  ///< Four for each triangle.
   Index* twin_of;    ///< Each triangle's entry, or `no_id` if two of its corners are the same.
   Index* sides;      ///< Two for each triangle.
+  Index* roots;      ///< Of each triangle's front side, once the patches have been counted.
   Patch* patches;
 
   MORTREE_HOST_DEVICE Corner corner(Index slot, int k) const {
@@ -130,14 +131,12 @@ struct PatchJob {
     return twin_of[slot] == no_id ? slot : twins[twin_of[slot]].first;
   }
 
-  /// Once the patches have been counted, for a first copy.
-  MORTREE_HOST_DEVICE const Patch& patch_of(Index slot) const {
-    return patches[UnionFind{sides}.find(2 * slot) / 2];
-  }
+  /// Of a first copy.
+  MORTREE_HOST_DEVICE const Patch& patch_of(Index slot) const { return patches[roots[slot] / 2]; }
 
   /// 1 if a first copy is wound as most of its patch is, and otherwise -1.
   MORTREE_HOST_DEVICE int agreement(Index slot) const {
-    const Index side = UnionFind{sides}.find(2 * slot);
+    const Index side = roots[slot];
     return (side % 2 == 0) == (patches[side / 2].votes >= 0) ? 1 : -1;
   }
 
@@ -240,8 +239,8 @@ struct CountPatches {
       size = votes = 0;
     };
     job.for_run(run, [&](Index slot) {
+      const Index side = job.roots[slot] = UnionFind{job.sides}.find(2 * slot);
       if (job.twin_of[slot] == no_id || job.first_copy(slot) != slot) return;
-      const Index side = UnionFind{job.sides}.find(2 * slot);
       if (side / 2 != root) flush();
       root = side / 2;
       const TwinEntry& twin = job.twins[job.twin_of[slot]];

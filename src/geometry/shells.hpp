@@ -355,6 +355,7 @@ ShellJob<T> repair_scratch(const Backend& backend, std::size_t capacity) {
     job.twins = arena.take<TwinEntry>(2 * capacity);
     job.twin_of = arena.take<Index>(capacity);
     job.sides = arena.take<Index>(2 * capacity);
+    job.roots = arena.take<Index>(capacity);
     job.patches = arena.take<Patch>(capacity);
     // The edges are done with before the first shell is opened.
     void* shared =

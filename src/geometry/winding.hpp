@@ -45,7 +45,8 @@ void Winding<T, Backend>::update(const Backend& backend, const Bvh<Triangle<T, 3
     throw InputError(std::to_string(tree.size()) + " triangles are past the limit of " +
                      std::to_string(max_solid_triangles) + " for a solid");
   }
-  if (solid.faults.record() == nullptr) solid.faults = FaultSlot(backend, {"triangle", sizeof(T)});
+  if (solid.faults.record() == nullptr)
+    solid.faults = FaultSlot(backend, FaultSubject{"triangle", sizeof(T)});
   const auto view = tree.view();
   const auto lock = lock_scratch(backend);
   const bool is_new_tree = !solid.recall || *solid.recall || solid.tree.header != view.header;

@@ -117,13 +117,15 @@ const FieldEntry& FieldLayout::entry(std::string_view name, FieldKind kind, Type
   throw InputError(mismatch(found, name, kind, type));
 }
 
-void throw_failure(const Failure& failure) {
+void throw_failure(const Failure& failure, Span<const FieldEntry, Host> declared) {
   const FailedCheck check = failure.check;
   const std::string_view name = failure.name.text();
   std::string cause;
   if (check == FailedCheck::lookup) {
-    const bool is_declared = failure.nearest.hash == failure.name.hash();
-    cause = mismatch(is_declared ? &failure.nearest : nullptr, name, failure.kind, failure.type);
+    const FieldEntry* entry =
+        std::find_if(declared.begin(), declared.end(),
+                     [&](const auto& other) { return other.hash == failure.name.hash(); });
+    cause = mismatch(entry != declared.end() ? entry : nullptr, name, failure.kind, failure.type);
   } else {
     cause = (check == FailedCheck::index ? "index " : "array element ") +
             std::to_string(failure.index) + " is out of range for " + quoted(name) +

@@ -19,13 +19,15 @@ struct ResetValues {
   MORTREE_HOST_DEVICE void operator()(Index row) const { table->reset(entry, row); }
 };
 
-[[noreturn]] inline void throw_field_record(const FaultRecord& record,
-                                            const FaultSubject& subject) {
-  if (fault_in(record.word) != Fault::failed_check) throw_record(record, subject);
-  Failure failure{};
-  std::memcpy(static_cast<void*>(&failure), record.details, sizeof(failure));
-  throw_failure(failure);
-}
+struct ThrowFailure {
+  std::vector<FieldEntry> declared;
+
+  [[noreturn]] void operator()(const FaultRecord& record) const {
+    Failure failure{};
+    std::memcpy(static_cast<void*>(&failure), record.details, sizeof(failure));
+    throw_failure(failure, declared);
+  }
+};
 
 /// The table, and the initial values after it.
 inline std::vector<unsigned char> make_head(const FieldLayout& layout, std::size_t size,
@@ -50,13 +52,13 @@ inline std::vector<unsigned char> make_head(const FieldLayout& layout, std::size
 
 template <class Backend>
 FieldStorage<Backend>::FieldStorage(const Backend& backend, FieldLayout layout, std::size_t size)
-    : FieldStorage(backend, std::move(layout), size,
-                   std::make_shared<FaultSlot>(backend, FaultSubject{"", 0}, throw_field_record)) {}
+    : FieldStorage(backend, std::move(layout), size, nullptr) {}
 
 template <class Backend>
 FieldStorage<Backend>::FieldStorage(const Backend& backend, FieldLayout layout, std::size_t size,
                                     std::shared_ptr<FaultSlot> faults)
     : layout_(std::move(layout)), block_(backend, layout_.bytes), faults_(std::move(faults)) {
+  if (!faults_) faults_ = std::make_shared<FaultSlot>(backend, ThrowFailure{layout_.entries});
   const std::vector<unsigned char> head = make_head(layout_, size, faults_->record());
   upload_bytes(backend, block_.data(), head.data(), head.size());
   for (const FieldEntry& entry : layout_.entries) reset(backend, entry);

@@ -123,7 +123,7 @@ GraphStorage<Backend>::GraphStorage(const Backend& backend, const GraphVertices<
                                     const GraphEdges<Backend>& edges, const Schema& vertex_schema,
                                     const Schema& edge_schema, Fields& vertex_fields,
                                     Fields& edge_fields)
-    : faults_(backend, {"vertex", 0}) {
+    : faults_(backend, FaultSubject{"vertex", 0}) {
   const auto lock = lock_scratch(backend);
   const std::size_t count = count_edges(backend, edges);
   checked_count(count, "edges");

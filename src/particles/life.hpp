@@ -57,7 +57,7 @@ template <class Backend>
 LifeStorage<Backend>::LifeStorage(const Backend& backend, const Fields& fields,
                                   const LifeRules& rules)
     : rules_(rules),
-      faults_(backend, {"particle", 0}),
+      faults_(backend, FaultSubject{"particle", 0}),
       status_(
           std::make_shared<Buffer<LifeStatus, Backend>>(zero_padded<LifeStatus>(backend, {}, 1))),
       plan_(backend, 1) {
@@ -133,8 +133,9 @@ Index LifeStorage<Backend>::append(const Backend& backend, Fields& fields,
   const Index count = checked_count(positions.count, "particles");
   const Index first = fields.read_status(backend).size;
   resize(backend, fields, static_cast<std::size_t>(first) + positions.count);
-  for_each(backend, static_cast<std::size_t>(first), PassId{make_job(*this, fields)});
   Offset* serial = &status_->data()->serial;
+  copy_bytes(backend, &plan_.data()->first_serial, serial, sizeof(Offset));
+  for_each(backend, static_cast<std::size_t>(first), PassId{make_job(*this, fields, plan_.data())});
   const Offset first_serial = download(backend, serial), next_serial = first_serial + count;
   for_each(backend, positions.count,
            AppendRow{make_job(*this, fields), positions, first, first_serial});

@@ -38,6 +38,7 @@ struct PlanUpdate : LifeJob {
     plan->has_changes = has_changes ? 1 : 0;
     plan->read_ids = has_changes && !rules.are_messages ? size : 0;
     plan->first_birth = first_birth;
+    plan->first_serial = status.serial;
     plan->births = drops_births ? status.waiting : static_cast<Index>(end - first_birth);
     plan->touched = has_changes ? static_cast<Index>(lesser(end, Offset{life.rows})) : 0;
     status.updated_size = size;
@@ -50,10 +51,9 @@ struct PlanUpdate : LifeJob {
 struct PassId : LifeJob {
   MORTREE_HOST_DEVICE void operator()(Index row) const {
     const ParticleId id = ids()[row];
-    if (id < id_of(load_relaxed(&life.status->serial)) ||
-        (id - rules.first_id) % rules.id_step != 0)
-      return;
-    fetch_max(life.status->serial, (id - rules.first_id) / rules.id_step + 1);
+    if (id < id_of(plan->first_serial) || (id - rules.first_id) % rules.id_step != 0) return;
+    const Offset next = (id - rules.first_id) / rules.id_step + 1;
+    if (next > load_relaxed(&life.status->serial)) fetch_max(life.status->serial, next);
   }
 };
 

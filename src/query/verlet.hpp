@@ -22,7 +22,7 @@ VerletCore<T, D, Backend>::VerletCore(const Backend& backend, const Input& input
       half_(options.half),
       is_periodic_(input.is_periodic()),
       filter_(std::move(filter)),
-      faults_(backend, {"point", sizeof(T)}),
+      faults_(backend, FaultSubject{"point", sizeof(T)}),
       cell_list_{faults_.record()} {
   checked_square("the cutoff", cutoff);
   checked_square("the skin", skin);

@@ -92,12 +92,14 @@ MORTREE_HOST_DEVICE inline void publish_writes() {
 #endif
 }
 
+/// By atomics: after a plain store, even on a path that is never taken, the CUDA compiler no longer
+/// treats a kernel's inputs as constant, and a periodic list takes a fifth longer.
 MORTREE_HOST_DEVICE inline void ring(FaultRecord* record) {
   if (record->bell == nullptr) return;
   publish_writes();
-  store_relaxed(&record->is_raised, 1);
+  fetch_max(record->is_raised, 1);
   publish_writes();
-  store_relaxed(record->bell, 1);
+  fetch_max(*record->bell, 1);
 }
 
 /// Looks before it writes, since every thread may have the same fault.

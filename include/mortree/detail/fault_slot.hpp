@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include <mortree/detail/fault.hpp>
@@ -9,7 +10,7 @@
 namespace mortree::detail {
 
 /// Throws what the record says.
-using ThrowRecord = void (*)(const FaultRecord& record, const FaultSubject& subject);
+using ThrowRecord = std::function<void(const FaultRecord& record)>;
 [[noreturn]] void throw_record(const FaultRecord& record, const FaultSubject& subject);
 
 struct FaultEntry;
@@ -19,8 +20,12 @@ class FaultSlot {
  public:
   FaultSlot() = default;
   template <class Backend>
-  FaultSlot(const Backend& backend, const FaultSubject& subject,
-            ThrowRecord thrower = throw_record);
+  FaultSlot(const Backend& backend, ThrowRecord thrower);
+  template <class Backend>
+  FaultSlot(const Backend& backend, const FaultSubject& subject)
+      : FaultSlot(backend, ThrowRecord([subject](const FaultRecord& record) {
+                    throw_record(record, subject);
+                  })) {}
 
   /// As the back end's kernels address it. Null after a move.
   FaultRecord* record() const;

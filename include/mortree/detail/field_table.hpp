@@ -4,6 +4,7 @@
 
 #include <mortree/detail/fault_slot.hpp>
 #include <mortree/schema.hpp>
+#include <mortree/span.hpp>
 
 // How named values lie in a back end's memory: one block, which starts with a FieldTable.
 namespace mortree::detail {
@@ -64,12 +65,11 @@ struct Failure {
   Name name;
   FieldKind kind;
   TypeTag type;
-  FieldEntry nearest;  ///< What the table has in the name's slot.
   Offset index, limit;
   Offset thread, block;  ///< The block is -1 on the CPU.
 };
 
-[[noreturn]] void throw_failure(const Failure& failure);
+[[noreturn]] void throw_failure(const Failure& failure, Span<const FieldEntry, Host> declared);
 
 struct FieldStatus {
   Offset end;  ///< `size`, and the rows that kernels have asked for since.
@@ -90,9 +90,8 @@ struct FieldTable {
     return reinterpret_cast<unsigned char*>(this) + place * field_unit;
   }
 
-  template <class T>
-  MORTREE_HOST_DEVICE T* spare() {
-    return reinterpret_cast<T*>(at(offsetof(FieldTable, nowhere) / field_unit));
+  MORTREE_HOST_DEVICE static std::uint32_t spare_place() {
+    return offsetof(FieldTable, nowhere) / field_unit;
   }
 
   /// So that what an earlier failure wrote there is not read back.
@@ -127,7 +126,6 @@ struct FieldTable {
 
 Offset host_thread_number();
 
-/// Member by member, so that the rare path takes no stack in the caller's kernel.
 MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE void begin_failure(Failure& failure, FailedCheck check,
                                                             const Name& name) {
   failure.check = check;
@@ -155,36 +153,25 @@ MORTREE_HOST_DEVICE inline bool check_index(FieldTable* table, const Name& name,
   return false;
 }
 
-MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE void describe_lookup(Failure& failure,
-                                                              const FieldTable* table,
-                                                              std::uint32_t slot, const Name& name,
-                                                              FieldKind kind, TypeTag type) {
-  begin_failure(failure, FailedCheck::lookup, name);
-  failure.kind = kind;
-  failure.type = type;
-  const FieldEntry& nearest = table->entries[table->entry_in_slot[slot]];
-  failure.nearest.hash = nearest.hash;
-  failure.nearest.kind = nearest.kind;
-  failure.nearest.type = nearest.type;
-}
-
 /// Nothing is declared with that name, kind and type. With `throws_on_host`, the host does not run
-/// on, since a loop there may never be followed by a call on a back end.
-MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE void fail_lookup(FieldTable* table, std::uint32_t slot,
-                                                          const Name& name, FieldKind kind,
-                                                          TypeTag type,
+/// on, since a loop there may never be followed by a call on a back end. Every register that this
+/// takes on the GPU is taken from the caller's loop, so the host works out the rest.
+MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE void fail_lookup(FieldTable* table, const Name& name,
+                                                          FieldKind kind, TypeTag type,
                                                           [[maybe_unused]] bool throws_on_host) {
+  const auto describe = [&](Failure& failure) {
+    begin_failure(failure, FailedCheck::lookup, name);
+    failure.kind = kind;
+    failure.type = type;
+  };
 #ifndef __CUDA_ARCH__
   if (throws_on_host) {
     Failure failure{};
-    describe_lookup(failure, table, slot, name, kind, type);
-    throw_failure(failure);
+    describe(failure);
+    throw_failure(failure, {table->entries, most_names});
   }
 #endif
-  report_first<Failure>(table->faults, fault_word(Fault::failed_check), [&](Failure& failure) {
-    describe_lookup(failure, table, slot, name, kind, type);
-    table->clear_spare();
-  });
+  report_first<Failure>(table->faults, fault_word(Fault::failed_check), describe);
 }
 
 }  // namespace mortree::detail
