@@ -50,6 +50,7 @@ GPU_TEST("G3: a captured build and queries follow cells that change in device me
       stored.replace(gpu, flat);
       step.replay();
       CHECK_REFUSED("singular", tree.check(gpu));
+      CHECK_REFUSED("singular", gpu.synchronize());
       CHECK(by_cells.read(gpu).offsets.back() < 0);
       stored.replace(gpu, world);
       tree.rebuild(gpu, stored.input());
