@@ -41,6 +41,7 @@ struct RepairPlan {
   Index shells, probes;
   Index has_border;
   Index loose_sign;
+  int thinnest_axis;  ///< Of the mesh's bounds. Lines along it tend to cross the fewest triangles.
   double per_quantum;
   Vec3d center;
   double per_unit;

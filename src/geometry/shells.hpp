@@ -1,6 +1,7 @@
 #pragma once
 
 #include "geometry/patches.hpp"
+#include "geometry/surface_sums.hpp"
 
 // Decides which way each patch of a mesh faces.
 //
@@ -12,57 +13,6 @@
 // The other patches are loose. They keep the winding that most of their triangles have, and turn
 // round together if the mesh as a whole is inside out.
 namespace mortree::detail {
-
-/// Integrals over a surface, in the mesh's own units about its centre.
-struct SurfaceSums {
-  double area;
-  Vec3d normal, position;
-  Vec3d moments[3];  ///< Of each coordinate times the normal.
-
-  MORTREE_HOST_DEVICE void add(const Triangle<double, 3>& triangle, int weight) {
-    const Vec3d vector = cross(triangle.b - triangle.a, triangle.c - triangle.a) * (0.5 * weight);
-    const Vec3d centroid = (triangle.a + triangle.b + triangle.c) / 3;
-    const double size = length(vector);
-    area += size;
-    normal += vector;
-    position += centroid * size;
-    for (int axis = 0; axis < 3; ++axis) moments[axis] += vector * centroid[axis];
-  }
-
-  MORTREE_HOST_DEVICE void move_into(SurfaceSums& total) {
-    if (area == 0) return;
-    fetch_add(total.area, area);
-    for (int axis = 0; axis < 3; ++axis) {
-      fetch_add(total.normal[axis], normal[axis]);
-      fetch_add(total.position[axis], position[axis]);
-      for (int k = 0; k < 3; ++k) fetch_add(total.moments[k][axis], Vec3d(moments[k])[axis]);
-    }
-    *this = {};
-  }
-
-  MORTREE_HOST_DEVICE Vec3d about_centroid(int axis) const {
-    return area > 0 ? moments[axis] - normal * (position[axis] / area) : Vec3d{};
-  }
-
-  MORTREE_HOST_DEVICE double volume() const {
-    return (about_centroid(0).x + about_centroid(1).y + about_centroid(2).z) / 3;
-  }
-
-  /// By the divergence theorem, a closed surface's normals add up to zero, and its moments to its
-  /// volume times the identity. Holes may take about `share` of the area. The second test finds
-  /// those that face one another, as a tube's ends do.
-  MORTREE_HOST_DEVICE bool is_closed(double share) const {
-    const double enclosed = volume();
-    double error = 0;
-    for (int axis = 0; axis < 3; ++axis) {
-      Vec3d row = about_centroid(axis);
-      row[axis] -= enclosed;
-      error = greater(error, length(row));
-    }
-    const double rounding = 0x1p-40 * area;
-    return length(normal) <= share * area && error <= 5 * share * std::fabs(enclosed) + rounding;
-  }
-};
 
 /// The share of its area that a shell may lack. A scan with holes in its base is a shell, and a
 /// room with one wall missing is not.
@@ -225,16 +175,17 @@ struct ProbeShell {
     const auto name = static_cast<Index>(shell.outermost[side] & 0xFFFFFFFF);
     const Triangle<double, 3> triangle = job.placed(job.tree.primitives[name / 3]);
     const Vec3d corner = name % 3 == 0 ? triangle.a : (name % 3 == 1 ? triangle.b : triangle.c);
-    Vec3d point = corner + (triangle.a - corner) * 0.0141421356 +
-                  (triangle.b - corner) * 0.0173205081 + (triangle.c - corner) * 0.0223606798;
-    point[side / 2] -= (side % 2 == 0 ? 0x1p-14 : -0x1p-14) * root(shell.sums.area);
-    return point;
+    const Vec3d point = corner + (triangle.a - corner) * 0.0141421356 +
+                        (triangle.b - corner) * 0.0173205081 + (triangle.c - corner) * 0.0223606798;
+    const Vec3d normal = normalized(cross(triangle.b - triangle.a, triangle.c - triangle.a));
+    const double outward = job.agreement(name / 3) * shell.outward;
+    return point - normal * (outward * 0x1p-14 * root(shell.sums.area));
   }
 
   MORTREE_HOST_DEVICE void operator()(Index probe) const {
     Shell& shell = job.shells[probe / 6];
     if (shell.outward == 0) return;
-    const int axis = probe % 6 / 2, u = (axis + 1) % 3, v = (axis + 2) % 3;
+    const int axis = job.plan->thinnest_axis, u = (axis + 1) % 3, v = (axis + 2) % 3;
     const Vec3d point = probe_point(shell, probe % 6);
     Enclosure sides[2] = {};
     Index loose[2] = {};
@@ -301,89 +252,5 @@ struct WriteWeights {
     sums.move_into(job.totals->repaired);
   }
 };
-
-/// A mesh with no border that still does not close up is wound in a way that was not repaired.
-template <class T>
-struct CloseRepair {
-  ShellJob<T> job;
-
-  MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
-    if (job.plan->triangles == 0) return;
-    const bool is_watertight = job.plan->has_border == 0 && job.totals->repaired.area > 0;
-    job.state->is_watertight = is_watertight ? 1 : 0;
-    job.state->is_closed = job.totals->loose.is_closed(most_holes) ? 1 : 0;
-    job.state->has_no_inside = is_watertight && !job.totals->repaired.is_closed(0.01) ? 1 : 0;
-  }
-};
-
-template <class T>
-struct PlanRepair {
-  ShellJob<T> job;
-  bool is_forced;
-
-  MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
-    const TreeHeader& header = *job.tree.header;
-    *job.plan = {};
-    if (!is_forced && job.state->repaired_at == header.built_at) return;
-    *job.state = {job.state->followed, header.built_at, 0, 0, 0};
-    if (header.count == 0) return;
-
-    const Box<T, 3> box = job.tree.nodes[0].box;
-    const Vec3d low{box.min.x, box.min.y, box.min.z}, high{box.max.x, box.max.y, box.max.z};
-    double unit = 0x1p-900, largest = 0x1p-900;
-    for (int axis = 0; axis < 3; ++axis) {
-      unit = greater(unit, high[axis] - low[axis]);
-      largest = greater(largest, greater(std::fabs(low[axis]), std::fabs(high[axis])));
-    }
-    *job.totals = {};
-    job.plan->triangles = header.count;
-    job.plan->runs = (header.count + repair_run - 1) / repair_run;
-    job.plan->edge_entries = 4 * header.count;
-    // Exporters leave gaps of a few roundoffs of double, most of all around zero.
-    job.plan->per_quantum = std::ldexp(1.0, 36 - clamped(std::ilogb(largest), -900, 900));
-    job.plan->center = (low + high) / 2;
-    job.plan->per_unit = 1 / unit;
-  }
-};
-
-template <class T, class Backend>
-ShellJob<T> repair_scratch(const Backend& backend, std::size_t capacity) {
-  return stage_scratch(backend, [&](Arena& arena) {
-    ShellJob<T> job{};
-    job.plan = arena.take<RepairPlan>(1);
-    job.totals = arena.take<MeshSums>(1);
-    job.twins = arena.take<TwinEntry>(2 * capacity);
-    job.twin_of = arena.take<Index>(capacity);
-    job.sides = arena.take<Index>(2 * capacity);
-    job.roots = arena.take<Index>(capacity);
-    job.patches = arena.take<Patch>(capacity);
-    // The edges are done with before the first shell is opened.
-    void* shared =
-        arena.take<char>(greater(4 * capacity * sizeof(EdgeEntry), capacity / 4 * sizeof(Shell)));
-    job.edges = static_cast<EdgeEntry*>(shared);
-    job.shells = static_cast<Shell*>(shared);
-    return job;
-  });
-}
-
-/// Writes the job's weights and state, if it is forced to or the tree has been rebuilt.
-template <class Backend, class T>
-void repair_winding(const Backend& backend, const ShellJob<T>& job, bool is_forced) {
-  const RepairPlan* plan = job.plan;
-  for_each(backend, 1, PlanRepair<T>{job, is_forced});
-  for_each_below(backend, &plan->triangles, ClearTables<T>{job});
-  for_each_below(backend, &plan->triangles, EnterTriangle<T>{job});
-  for_each_below(backend, &plan->triangles, EnterEdges<T>{job});
-  for_each_below(backend, &plan->edge_entries, JoinAcrossEdge<T>{job});
-  for_each_below(backend, &plan->runs, CountPatches<T>{job});
-  for_each_below(backend, &plan->triangles, OpenShell<T>{job});
-  for_each_below(backend, &plan->runs, MeasureShells<T>{job});
-  for_each_below(backend, &plan->shells, ClassifyShell<T>{job});
-  for_each_below(backend, &plan->runs, MeasureLoose<T>{job});
-  for_each(backend, 1, TurnLoose<T>{job});
-  for_each_below(backend, &plan->probes, ProbeShell<T>{job});
-  for_each_below(backend, &plan->runs, WriteWeights<T>{job});
-  for_each(backend, 1, CloseRepair<T>{job});
-}
 
 }  // namespace mortree::detail

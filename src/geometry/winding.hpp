@@ -6,7 +6,7 @@
 #include <mortree/solid.hpp>
 
 #include "geometry/closest.hpp"
-#include "geometry/shells.hpp"
+#include "geometry/repair.hpp"
 
 namespace mortree::detail {
 
