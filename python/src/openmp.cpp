@@ -6,6 +6,7 @@
 #include <link.h>
 #endif
 
+#include <cstdlib>
 #include <fstream>
 #include <sstream>
 #include <string>
@@ -17,6 +18,7 @@ namespace {
 
 thread_local bool pool_may_be_dead = false;
 thread_local bool pool_was_ended = false;
+bool may_lack_fork_handlers = false;
 
 /// The loaded library that holds a function. It is never closed, as this module never is.
 template <class Function>
@@ -67,9 +69,25 @@ bool was_openmp_loaded_first() {
 }
 #endif
 
+/// scikit-learn sets KMP_INIT_AT_FORK to false for the whole process, which makes LLVM's OpenMP
+/// leave out its fork handlers. The variable is read once, at the first call.
+void start_with_fork_handlers() {
+  constexpr const char* name = "KMP_INIT_AT_FORK";
+  const char* value = std::getenv(name);
+  if (value == nullptr) return;
+  const std::string kept = value;
+  unsetenv(name);
+  omp_get_max_threads();
+  setenv(name, kept.c_str(), 1);
+#ifdef __linux__
+  may_lack_fork_handlers = was_openmp_loaded_first();
+#endif
+}
+
 }  // namespace
 
 void distrust_inherited_pool() {
+  if (survives_forks()) start_with_fork_handlers();
 #ifdef __linux__
   pool_may_be_dead = !survives_forks() && was_forked_without_exec() && was_openmp_loaded_first();
 #endif
@@ -86,7 +104,10 @@ void end_pool_before_fork() {
       pause != nullptr && !pool_may_be_dead && reinterpret_cast<int (*)(int)>(pause)(softly) == 0;
 }
 
-void distrust_pool_after_fork() { pool_may_be_dead = !survives_forks() && !pool_was_ended; }
+void distrust_pool_after_fork() {
+  pool_may_be_dead = !survives_forks() && !pool_was_ended;
+  if (may_lack_fork_handlers) omp_set_max_active_levels(0);  // Every loop then runs on its caller.
+}
 
 void run_with_live_threads(const std::function<void()>& work) {
   if (!pool_may_be_dead) return work();

@@ -73,7 +73,8 @@ def test_a_child_can_import_the_module_after_its_parent_has_used_openmp(run_pyth
     assert run_python(PRELUDE, FORKED, program) == "True True"
 
 
-def test_children_and_grandchildren_can_use_threads(run_python):
+@pytest.mark.parametrize("environment", [{}, {"KMP_INIT_AT_FORK": "FALSE"}])  # As scikit-learn sets
+def test_children_and_grandchildren_can_use_threads(run_python, environment):
     program = """
         import mortree
         tree = mortree.PointTree(points)
@@ -85,7 +86,7 @@ def test_children_and_grandchildren_can_use_threads(run_python):
 
         print(in_child(lambda: work() and in_child(work) and work()), work())
     """
-    assert run_python(PRELUDE, FORKED, program) == "True True"
+    assert run_python(PRELUDE, FORKED, program, **environment) == "True True"
 
 
 def test_a_fork_gets_whole_trees_while_other_threads_change_them(run_python):
