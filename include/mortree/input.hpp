@@ -111,10 +111,11 @@ struct IndexedBy<Input, std::void_t<typename Input::Primitive>> {
 /// Lower and upper corners, each as `points` takes them.
 template <class Min, class Max>
 auto boxes(const Min& min, const Max& max) {
-  using Corners = decltype(points(min));
+  const auto lower = points(min);
+  using Corners = decltype(lower);
   using Corner = typename Corners::Primitive;
   const Boxes<typename Corner::Scalar, Corner::dimensions, typename Corners::Memory> result{
-      points(min), points(max)};
+      lower, points(max)};
   detail::require_size("the array of upper corners", result.max.size(), result.min.size());
   return result;
 }
@@ -129,11 +130,12 @@ auto boxes(const Container& container) {
 /// Centres, as `points` takes them, and one radius each.
 template <class Centers, class Radii>
 auto spheres(const Centers& centers, const Radii& radii) {
-  using Input = decltype(points(centers));
+  const auto middles = points(centers);
+  using Input = decltype(middles);
   using T = typename Input::Primitive::Scalar;
   const Span<const T, typename Input::Memory> span(radii);
   const Spheres<T, Input::Primitive::dimensions, typename Input::Memory> result{
-      points(centers), detail::column<T>(span.data(), 0, sizeof(T))};
+      middles, detail::column<T>(span.data(), 0, sizeof(T))};
   detail::require_size("the array of radii", span.size(), result.size());
   return result;
 }
@@ -152,7 +154,9 @@ auto spheres(const Container& container) {
 /// Vertices, as `points` takes them, and 32-bit vertex indices: triples, or a flat list.
 template <class Vertices, class Indices>
 auto triangles(const Vertices& vertices, const Indices& indices) {
-  using Input = decltype(points(vertices));
+  // nvcc 12.4 mistakes decltype(points(vertices)) for another type once Thrust is included.
+  const auto positions = points(vertices);
+  using Input = decltype(positions);
   using Vertex = typename Input::Primitive;
   const auto triples = points(indices);
   using Triple = typename decltype(triples)::Primitive;
@@ -162,7 +166,7 @@ auto triangles(const Vertices& vertices, const Indices& indices) {
                 "vertices and indices must be in the same kind of memory");
 
   Triangles<typename Vertex::Scalar, Vertex::dimensions, typename Input::Memory> result;
-  result.vertices = points(vertices);
+  result.vertices = positions;
   detail::checked_count(result.vertices.size(), "vertices");
   for (int corner = 0; corner < 3; ++corner) {
     result.corners.axes[corner] = {triples.axes[corner].data, triples.axes[corner].stride};

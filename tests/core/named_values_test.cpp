@@ -285,8 +285,8 @@ void check_graph(const Backend& backend, const DirectedGraph<Backend>& graph,
 SMALL_BACKEND_TEST("a graph's edges agree with brute force, from either end") {
   const Backend backend;
   Random random(3);
-  for (const auto& [vertices, count] :
-       {std::pair{0U, 0}, {1U, 2}, {5U, 0}, {32U, 500}, {70U, 300}}) {
+  const std::pair<unsigned, int> sizes[] = {{0, 0}, {1, 2}, {5, 0}, {32, 500}, {70, 300}};
+  for (const auto& [vertices, count] : sizes) {
     std::vector<Edge> edges;
     edges.reserve(static_cast<std::size_t>(count));
     const auto vertex = [&, limit = vertices] { return static_cast<Index>(random.below(limit)); };
