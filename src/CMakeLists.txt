@@ -1,34 +1,35 @@
 add_library(mortree
-  backend/cpu.cpp
-  backend/fault_slot.cpp
-  backend/fault_text.cpp
-  backend/generation.cpp
-  backend/require.cpp
-  backend/workspace.cpp
-  build/inspect.cpp
-  build/tree_storage.cpp
-  particles/field_layout.cpp
-  particles/schema.cpp
+  core/cpu.cpp
+  core/fault_slot.cpp
+  core/fault_text.cpp
+  core/generation.cpp
+  core/require.cpp
+  core/workspace.cpp
   rays/storage.cpp
-  rays/validate.cpp)
+  rays/validate.cpp
+  sets/field_layout.cpp
+  sets/schema.cpp
+  tree/inspect.cpp
+  tree/tree_storage.cpp)
 add_library(mortree::mortree ALIAS mortree)
 
 # Each of these has a .cpp for the CPU, and a .cu for the GPU that is listed below.
 set(stages
-  primitives/compact primitives/scan primitives/sort
-  build/fit build/keys build/pipeline build/split
-  query/cell_list query/cluster query/knn query/lists query/query_order query/rays
-  query/verlet
-  geometry/closest geometry/pairs geometry/winding
-  particles/particles
-  rays/batch rays/pipeline)
+  core/compact core/scan core/sort
+  tree/fit tree/keys tree/pipeline tree/split
+  neighbors/query_order neighbors/knn/knn neighbors/cluster/cluster
+  neighbors/lists/cell_list neighbors/lists/lists neighbors/lists/verlet
+  rays/batch rays/bvh_hits rays/pipeline
+  mesh/closest mesh/collide mesh/winding
+  sets/rows)
 list(TRANSFORM stages APPEND .cpp)
 target_sources(mortree PRIVATE ${stages})
 
 # Their 32-byte vectors are passed only within the file, so the calling convention does not matter.
-set_source_files_properties(query/knn.cpp query/lists.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
+set_source_files_properties(neighbors/knn/knn.cpp neighbors/lists/lists.cpp
+  PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 # GCC otherwise leaves box unions and loads as calls, which nearly doubles a triangle build.
-set_source_files_properties(build/fit.cpp build/keys.cpp PROPERTIES COMPILE_OPTIONS
+set_source_files_properties(tree/fit.cpp tree/keys.cpp PROPERTIES COMPILE_OPTIONS
   "$<$<CXX_COMPILER_ID:GNU>:--param=max-inline-insns-auto=150;--param=early-inlining-insns=60>")
 
 target_compile_features(mortree PUBLIC cxx_std_17)
@@ -45,19 +46,17 @@ if(NOT BUILD_SHARED_LIBS)
 endif()
 
 if(MORTREE_CUDA)
-  target_sources(mortree PRIVATE backend/cuda.cpp
-    query/cell_list.cu query/knn.cu query/lists.cu)
+  target_sources(mortree PRIVATE core/cuda.cpp
+    neighbors/knn/knn.cu neighbors/lists/cell_list.cu neighbors/lists/lists.cu)
   # nvcc takes four seconds over the headers of any file.
-  mortree_add_cuda_batch(mortree primitives
-    primitives/compact.cu primitives/scan.cu primitives/sort.cu)
-  mortree_add_cuda_batch(mortree build
-    backend/device_code.cu backend/launch_if.cu
-    build/fit.cu build/keys.cu build/pipeline.cu build/split.cu)
+  mortree_add_cuda_batch(mortree primitives core/compact.cu core/scan.cu core/sort.cu)
+  mortree_add_cuda_batch(mortree tree
+    core/device_code.cu core/launch_if.cu
+    tree/fit.cu tree/keys.cu tree/pipeline.cu tree/split.cu)
   mortree_add_cuda_batch(mortree queries
-    query/cluster.cu query/query_order.cu query/rays.cu query/verlet.cu
-    geometry/closest.cu geometry/pairs.cu geometry/winding.cu)
-  mortree_add_cuda_batch(mortree rays_and_sets
-    particles/particles.cu rays/batch.cu rays/pipeline.cu)
+    neighbors/cluster/cluster.cu neighbors/query_order.cu neighbors/lists/verlet.cu
+    rays/bvh_hits.cu mesh/closest.cu mesh/collide.cu mesh/winding.cu)
+  mortree_add_cuda_batch(mortree rays_and_sets sets/rows.cu rays/batch.cu rays/pipeline.cu)
   target_compile_definitions(mortree PUBLIC MORTREE_HAS_CUDA)
   # Users' kernels pass lambdas to for_each and reduce.
   target_compile_options(mortree PUBLIC $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--extended-lambda>)

@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-#include <mortree/detail/math.hpp>
+#include <mortree/detail/core/math.hpp>
 
 // Atomic updates of 32- and 64-bit integers, float and double, for code that runs on both back
 // ends. Each returns the old value, and orders no other access. Sums of floats depend on the order

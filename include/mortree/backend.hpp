@@ -4,7 +4,7 @@
 #include <memory_resource>
 #include <string>
 
-#include <mortree/detail/workspace.hpp>
+#include <mortree/detail/core/workspace.hpp>
 #include <mortree/span.hpp>
 
 struct CUstream_st;  // NOLINT(readability-identifier-naming): cudaStream_t points to one.

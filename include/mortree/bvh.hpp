@@ -4,7 +4,7 @@
 
 #include <mortree/backend.hpp>
 #include <mortree/buffer.hpp>
-#include <mortree/detail/tree_storage.hpp>
+#include <mortree/detail/tree/tree_storage.hpp>
 #include <mortree/for_each.hpp>
 #include <mortree/input.hpp>
 #include <mortree/systems.hpp>

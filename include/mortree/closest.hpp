@@ -1,7 +1,7 @@
 #pragma once
 
 #include <mortree/bvh.hpp>
-#include <mortree/detail/closest_walk.hpp>
+#include <mortree/detail/mesh/closest_walk.hpp>
 
 // The closest point on a mesh: what a loop over `distance_squared(point, triangle)` would find,
 // with ties going to the lowest id.

@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include <mortree/backend.hpp>
-#include <mortree/detail/require.hpp>
+#include <mortree/detail/core/require.hpp>
 
 namespace mortree {
 namespace detail {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <mortree/buffer.hpp>
-#include <mortree/detail/tree_storage.hpp>
+#include <mortree/detail/tree/tree_storage.hpp>
 #include <mortree/points.hpp>
 
 // Where list queries write. Row i holds the entries from offsets[i] up to offsets[i + 1].

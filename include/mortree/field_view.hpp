@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mortree/detail/field_table.hpp>
+#include <mortree/detail/sets/field_table.hpp>
 
 // Named values as a kernel sees them.
 namespace mortree {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include <mortree/buffer.hpp>
-#include <mortree/detail/layout.hpp>
+#include <mortree/detail/shapes/layout.hpp>
 #include <mortree/field_view.hpp>
 
 namespace mortree {

@@ -3,8 +3,8 @@
 #include <cstddef>
 
 #include <mortree/backend.hpp>
-#include <mortree/detail/mismatch.hpp>
-#include <mortree/detail/require.hpp>
+#include <mortree/detail/core/mismatch.hpp>
+#include <mortree/detail/core/require.hpp>
 
 namespace mortree {
 namespace detail {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <mortree/bvh.hpp>
-#include <mortree/detail/query_points.hpp>
+#include <mortree/detail/neighbors/query_points.hpp>
 
 namespace mortree {
 

@@ -2,14 +2,14 @@
 
 #include <mortree/bvh.hpp>
 #include <mortree/csr.hpp>
-#include <mortree/detail/cell_search.hpp>
-#include <mortree/detail/list_pass.hpp>
-#include <mortree/detail/tree_search.hpp>
+#include <mortree/detail/neighbors/cell_search.hpp>
+#include <mortree/detail/neighbors/tree_search.hpp>
+#include <mortree/detail/tree/list_pass.hpp>
 #include <mortree/pairs.hpp>
 
 #if defined(MORTREE_HAS_CUDA) && defined(__CUDACC__)
-#include <mortree/detail/cell_kernels.cuh>
-#include <mortree/detail/list_kernels.cuh>
+#include <mortree/detail/neighbors/cell_kernels.cuh>
+#include <mortree/detail/neighbors/list_kernels.cuh>
 #endif
 
 // Batch queries whose rows differ in length. Within a row, entries come in a repeatable order

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include <mortree/detail/layout.hpp>
-#include <mortree/detail/math.hpp>
+#include <mortree/detail/core/math.hpp>
+#include <mortree/detail/shapes/layout.hpp>
 #include <mortree/vec.hpp>
 
 // What says which pairs a neighbour search finds, and what it tells of each.

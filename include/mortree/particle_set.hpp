@@ -4,7 +4,7 @@
 #include <optional>
 
 #include <mortree/bvh.hpp>
-#include <mortree/detail/life_storage.hpp>
+#include <mortree/detail/sets/life_storage.hpp>
 
 namespace mortree {
 

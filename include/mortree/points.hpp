@@ -4,9 +4,9 @@
 #include <string>
 #include <type_traits>
 
-#include <mortree/detail/layout.hpp>
-#include <mortree/detail/mismatch.hpp>
-#include <mortree/detail/require.hpp>
+#include <mortree/detail/core/mismatch.hpp>
+#include <mortree/detail/core/require.hpp>
+#include <mortree/detail/shapes/layout.hpp>
 #include <mortree/shapes.hpp>
 #include <mortree/span.hpp>
 

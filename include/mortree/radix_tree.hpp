@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include <mortree/backend.hpp>
-#include <mortree/detail/tree_storage.hpp>
+#include <mortree/detail/tree/tree_storage.hpp>
 
 namespace mortree {
 

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include <mortree/detail/fault.hpp>
-#include <mortree/detail/wide_tree.hpp>
+#include <mortree/detail/core/fault.hpp>
+#include <mortree/detail/rays/wide_tree.hpp>
 #include <mortree/instance.hpp>
 
 namespace mortree {

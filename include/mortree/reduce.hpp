@@ -1,7 +1,7 @@
 #pragma once
 
 #include <mortree/bvh.hpp>
-#include <mortree/detail/atomic.hpp>
+#include <mortree/detail/core/atomic.hpp>
 #include <mortree/radix_tree.hpp>
 
 namespace mortree {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <mortree/detail/ball_walk.hpp>
-#include <mortree/detail/nearest_walk.hpp>
+#include <mortree/detail/neighbors/ball_walk.hpp>
+#include <mortree/detail/neighbors/nearest_walk.hpp>
 #include <mortree/distance.hpp>
 #include <mortree/intersect.hpp>
 #include <mortree/traverse.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mortree/detail/math.hpp>
+#include <mortree/detail/core/math.hpp>
 #include <mortree/vec.hpp>
 
 namespace mortree {

@@ -5,7 +5,7 @@
 
 #include <mortree/buffer.hpp>
 #include <mortree/closest.hpp>
-#include <mortree/detail/solid_angle.hpp>
+#include <mortree/detail/mesh/solid_angle.hpp>
 
 // Inside and outside, by the winding number: 1 inside a closed mesh, 0 outside it, and passing
 // smoothly between the two across a hole. A point is inside if that is more than 1/2.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mortree/detail/ray_search.hpp>
+#include <mortree/detail/rays/ray_search.hpp>
 #include <mortree/traverse.hpp>
 
 // One ray at a time, for the caller's own kernel or loop. `view` is that of a RayBvh or a Scene.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mortree/detail/orientation.hpp>
+#include <mortree/detail/shapes/orientation.hpp>
 #include <mortree/distance.hpp>
 
 // Whether two triangles meet, decided exactly on the coordinates as given, which are within

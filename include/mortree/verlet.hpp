@@ -3,8 +3,8 @@
 #include <functional>
 #include <vector>
 
-#include <mortree/detail/for_each_below.hpp>
-#include <mortree/detail/verlet_rows.hpp>
+#include <mortree/detail/core/for_each_below.hpp>
+#include <mortree/detail/neighbors/verlet_rows.hpp>
 
 namespace mortree {
 

@@ -2,9 +2,9 @@
 
 #include <cstdint>
 
-#include <mortree/detail/domain.hpp>
-#include <mortree/detail/fault.hpp>
-#include <mortree/detail/generation.hpp>
+#include <mortree/detail/core/fault.hpp>
+#include <mortree/detail/core/generation.hpp>
+#include <mortree/detail/tree/domain.hpp>
 #include <mortree/shapes.hpp>
 
 namespace mortree {

@@ -10,7 +10,7 @@
 #include <mortree/buffer.hpp>
 
 #include "arrays.hpp"
-#include "backend/cancel.hpp"
+#include "core/cancel.hpp"
 
 struct CUevent_st;  // NOLINT(readability-identifier-naming): cudaEvent_t points to one.
 struct CUctx_st;    // NOLINT(readability-identifier-naming): CUcontext points to one.

@@ -4,8 +4,8 @@
 #include <limits>
 #include <map>
 
-#include "backend/cuda_check.hpp"
 #include "context.hpp"
+#include "core/cuda_check.hpp"
 
 namespace mortree::python {
 namespace {

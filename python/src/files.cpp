@@ -1,5 +1,5 @@
 #include "io/file.hpp"
-#include "io/mtree_systems.hpp"
+#include "io/mtree/systems.hpp"
 #include "io/precision.hpp"
 #include "trees.hpp"
 

@@ -11,7 +11,7 @@
 #include <sstream>
 #include <string>
 
-#include "backend/cpu_parts.hpp"
+#include "core/cpu_parts.hpp"
 
 namespace mortree::python {
 namespace {

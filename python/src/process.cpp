@@ -3,7 +3,7 @@
 #include <atomic>
 #include <csignal>
 
-#include "backend/cancel.hpp"
+#include "core/cancel.hpp"
 #include "gil.hpp"
 #include "openmp.hpp"
 

@@ -3,48 +3,48 @@ mortree_require(tinygltf)
 mortree_require(tinyobjloader)
 
 add_library(mortree_io
-  checksum.cpp
-  extended_xyz.cpp
   file.cpp
-  gltf.cpp
-  gltf_accessor.cpp
-  gltf_file.cpp
-  gltf_json.cpp
-  gltf_mesh.cpp
-  gltf_nodes.cpp
-  lammps_atom_style.cpp
-  lammps_data.cpp
-  lammps_dump.cpp
-  lammps_dump_frames.cpp
   load.cpp
-  mtree_bvh.cpp
-  mtree_contents.cpp
-  mtree_model.cpp
-  mtree_rays.cpp
-  mtree_sections.cpp
-  mtree_systems.cpp
-  mtree_topology.cpp
-  npy.cpp
   number.cpp
-  obj.cpp
   output_file.cpp
-  particles.cpp
-  ply.cpp
-  ply_header.cpp
-  ply_writer.cpp
   precision.cpp
   request.cpp
-  scene.cpp
-  stl.cpp
-  table.cpp
-  table_columns.cpp
-  table_labels.cpp
-  table_layout.cpp
-  table_preamble.cpp
-  table_rows.cpp
   text.cpp
-  triangulate.cpp
-  xyz_comment.cpp)
+  atoms/extended_xyz.cpp
+  atoms/lammps_atom_style.cpp
+  atoms/lammps_data.cpp
+  atoms/lammps_dump.cpp
+  atoms/lammps_dump_frames.cpp
+  atoms/particles.cpp
+  atoms/xyz_comment.cpp
+  mesh/gltf.cpp
+  mesh/gltf_accessor.cpp
+  mesh/gltf_file.cpp
+  mesh/gltf_json.cpp
+  mesh/gltf_mesh.cpp
+  mesh/gltf_nodes.cpp
+  mesh/obj.cpp
+  mesh/ply.cpp
+  mesh/ply_header.cpp
+  mesh/ply_writer.cpp
+  mesh/scene.cpp
+  mesh/stl.cpp
+  mesh/triangulate.cpp
+  mtree/bvh.cpp
+  mtree/checksum.cpp
+  mtree/contents.cpp
+  mtree/model.cpp
+  mtree/rays.cpp
+  mtree/sections.cpp
+  mtree/systems.cpp
+  mtree/topology.cpp
+  table/columns.cpp
+  table/labels.cpp
+  table/layout.cpp
+  table/npy.cpp
+  table/preamble.cpp
+  table/rows.cpp
+  table/table.cpp)
 add_library(mortree::io ALIAS mortree_io)
 target_compile_features(mortree_io PUBLIC cxx_std_17)
 target_include_directories(mortree_io PRIVATE ${PROJECT_SOURCE_DIR}/src)
@@ -54,8 +54,8 @@ target_link_libraries(mortree_io PUBLIC mortree::mortree PRIVATE
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
   $<BUILD_INTERFACE:mortree::tinygltf>
   $<BUILD_INTERFACE:mortree::tinyobjloader_header>)
-file(GLOB tree_files mtree_*.cpp)
-mortree_compile_in_batches(mortree_io gltf_file.cpp gltf_json.cpp obj.cpp ${tree_files})
+file(GLOB tree_files mtree/*.cpp)
+mortree_compile_in_batches(mortree_io mesh/gltf_file.cpp mesh/gltf_json.cpp mesh/obj.cpp ${tree_files})
 
 # A static library leaves the prebuilt tinygltf for its user to link.
 set(packages "")

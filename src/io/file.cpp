@@ -1,10 +1,10 @@
-#include "file.hpp"
+#include "io/file.hpp"
 
 #include <cerrno>
 #include <fstream>
 #include <system_error>
 
-#include "text.hpp"
+#include "io/text.hpp"
 
 namespace mortree::io::detail {
 

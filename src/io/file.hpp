@@ -4,7 +4,7 @@
 #include <new>
 #include <string>
 
-#include "text.hpp"
+#include "io/text.hpp"
 
 namespace mortree::io::detail {
 

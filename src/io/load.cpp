@@ -3,12 +3,12 @@
 
 #include <mortree/io.hpp>
 
-#include "file.hpp"
-#include "mtree_sections.hpp"
-#include "precision.hpp"
-#include "readers.hpp"
-#include "scene.hpp"
-#include "text.hpp"
+#include "io/file.hpp"
+#include "io/mesh/scene.hpp"
+#include "io/mtree/sections.hpp"
+#include "io/precision.hpp"
+#include "io/readers.hpp"
+#include "io/text.hpp"
 
 namespace mortree::io {
 namespace detail {

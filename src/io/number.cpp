@@ -1,10 +1,10 @@
-#include "number.hpp"
+#include "io/number.hpp"
 
 #include <array>
 #include <charconv>
 
-#include "request.hpp"
-#include "text.hpp"
+#include "io/request.hpp"
+#include "io/text.hpp"
 
 namespace mortree::io::detail {
 namespace {

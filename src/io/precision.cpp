@@ -1,4 +1,4 @@
-#include "precision.hpp"
+#include "io/precision.hpp"
 
 #include <array>
 #include <charconv>
@@ -6,9 +6,9 @@
 
 #include <mortree/shapes.hpp>
 
-#include "number.hpp"
-#include "scene.hpp"
-#include "text.hpp"
+#include "io/mesh/scene.hpp"
+#include "io/number.hpp"
+#include "io/text.hpp"
 
 namespace mortree::io::detail {
 namespace {

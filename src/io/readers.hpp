@@ -3,7 +3,7 @@
 #include <functional>
 #include <string_view>
 
-#include "request.hpp"
+#include "io/request.hpp"
 
 // One reader for each format, from the bytes of a whole file. A reader's InputError gives the place
 // and the cause; load() puts the file's name in front.

@@ -1,7 +1,7 @@
-#include "request.hpp"
+#include "io/request.hpp"
 
-#include "number.hpp"
-#include "text.hpp"
+#include "io/number.hpp"
+#include "io/text.hpp"
 
 namespace mortree::io::detail {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <mortree/atomic.hpp>
 #include <mortree/buffer.hpp>
-#include <mortree/detail/atomic.hpp>
-#include <mortree/detail/math.hpp>
+#include <mortree/detail/core/atomic.hpp>
+#include <mortree/detail/core/math.hpp>
 #include <mortree/for_each.hpp>
 
 // Launching, and the plain moves that every stage here needs. Nothing in the headers that

@@ -4,11 +4,11 @@
 #include <mortree/compact.hpp>
 #include <mortree/mpi/tree.hpp>
 
-#include "instantiate.hpp"
+#include "core/radius.hpp"
 #include "mpi/channel.hpp"
 #include "mpi/ids.hpp"
 #include "mpi/shard.hpp"
-#include "query/radius.hpp"
+#include "shapes/instantiate.hpp"
 
 namespace mortree::mpi {
 namespace detail {

@@ -1,10 +1,10 @@
 #include <mortree/mpi/exchange.hpp>
 
-#include "instantiate.hpp"
+#include "core/radius.hpp"
 #include "mpi/channel.hpp"
 #include "mpi/cut.hpp"
 #include "mpi/route.hpp"
-#include "query/radius.hpp"
+#include "shapes/instantiate.hpp"
 
 namespace mortree::mpi::detail {
 namespace {

@@ -1,10 +1,10 @@
 #include "mpi/frame.hpp"
 
-#include <mortree/detail/tree_storage.hpp>
+#include <mortree/detail/tree/tree_storage.hpp>
 
-#include "build/make_lattice.hpp"
-#include "instantiate.hpp"
 #include "mpi/channel.hpp"
+#include "shapes/instantiate.hpp"
+#include "tree/make_lattice.hpp"
 
 namespace mortree::mpi::detail {
 namespace {

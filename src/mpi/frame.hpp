@@ -1,7 +1,7 @@
 #pragma once
 
-#include <mortree/detail/fault.hpp>
-#include <mortree/detail/lattice.hpp>
+#include <mortree/detail/core/fault.hpp>
+#include <mortree/detail/tree/lattice.hpp>
 #include <mortree/systems.hpp>
 
 #include "mpi/arrays.hpp"

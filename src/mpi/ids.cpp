@@ -4,10 +4,10 @@
 #include <numeric>
 #include <string>
 
+#include "core/sort.hpp"
 #include "mpi/channel.hpp"
 #include "mpi/cut.hpp"
 #include "mpi/plan.hpp"
-#include "primitives/sort.hpp"
 
 namespace mortree::mpi::detail {
 namespace {

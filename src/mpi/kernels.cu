@@ -1,10 +1,10 @@
-#include "instantiate.hpp"
 #include "mpi/cluster.hpp"
 #include "mpi/cut.hpp"
 #include "mpi/ids.hpp"
 #include "mpi/knn.hpp"
 #include "mpi/lists.hpp"
 #include "mpi/shard.hpp"
+#include "shapes/instantiate.hpp"
 
 namespace mortree::mpi::detail {
 

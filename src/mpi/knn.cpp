@@ -5,10 +5,10 @@
 
 #include <mortree/mpi/tree.hpp>
 
-#include "instantiate.hpp"
+#include "core/radius.hpp"
 #include "mpi/channel.hpp"
 #include "mpi/shard.hpp"
-#include "query/radius.hpp"
+#include "shapes/instantiate.hpp"
 
 namespace mortree::mpi {
 namespace detail {

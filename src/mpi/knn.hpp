@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mortree/detail/nearest_walk.hpp>
+#include <mortree/detail/neighbors/nearest_walk.hpp>
 
 #include "mpi/arrays.hpp"
 

@@ -3,11 +3,11 @@
 #include <mortree/lists.hpp>
 #include <mortree/mpi/tree.hpp>
 
-#include "instantiate.hpp"
+#include "core/radius.hpp"
 #include "mpi/channel.hpp"
 #include "mpi/ids.hpp"
 #include "mpi/shard.hpp"
-#include "query/radius.hpp"
+#include "shapes/instantiate.hpp"
 
 // A rank lists the neighbours among its own points and their halo, all in order of global id, so
 // that half lists and the nearest of a row come out as in one process.

@@ -2,8 +2,8 @@
 
 #include <mortree/scan.hpp>
 
+#include "core/sort.hpp"
 #include "mpi/channel.hpp"
-#include "primitives/sort.hpp"
 
 namespace mortree::mpi::detail {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <mortree/mpi/tree.hpp>
 
-#include "instantiate.hpp"
 #include "mpi/channel.hpp"
 #include "mpi/cut.hpp"
 #include "mpi/ids.hpp"
+#include "shapes/instantiate.hpp"
 
 namespace mortree::mpi::detail {
 namespace {

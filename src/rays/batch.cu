@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cfloat>
 
-#include <mortree/detail/warp.cuh>
+#include <mortree/detail/core/warp.cuh>
 
 namespace mortree::detail {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mortree/detail/wide_tree.hpp>
+#include <mortree/detail/rays/wide_tree.hpp>
 
 // A long or slanted triangle fills little of its box. It is therefore cut into parts that each get
 // a box and a slot (after Karras and Aila 2013, "Fast Parallel Construction of High-Quality

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <numeric>
 
-#include "backend/cpu_parts.hpp"
+#include "core/cpu_parts.hpp"
 #include "rays/cpu_stages.hpp"
 #include "rays/instances.hpp"
-#include "rays/vector_nodes.hpp"
-#include "rays/vector_open.hpp"
-#include "rays/vector_triangles.hpp"
+#include "rays/simd_nodes.hpp"
+#include "rays/simd_open.hpp"
+#include "rays/simd_triangles.hpp"
 
 namespace mortree {
 namespace detail {

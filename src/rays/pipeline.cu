@@ -6,11 +6,11 @@
 
 #include <algorithm>
 
-#include <mortree/detail/warp.cuh>
-#include "backend/cuda_check.hpp"
+#include <mortree/detail/core/warp.cuh>
+#include "core/cuda_check.hpp"
 
-#include "build/block_merge.cuh"
 #include "rays/instances.hpp"
+#include "tree/block_merge.cuh"
 
 namespace mortree {
 namespace detail {

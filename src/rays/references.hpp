@@ -3,10 +3,10 @@
 #include <mortree/ray_bvh.hpp>
 #include <mortree/scan.hpp>
 
-#include "build/keys.hpp"
 #include "rays/parts.hpp"
 #include "rays/sizes.hpp"
 #include "rays/stage.hpp"
+#include "tree/keys.hpp"
 
 // The first stage: check the input, and give each primitive a box, or each of its parts. Reference
 // i stands for primitive i, or for its first part; the other parts come after all of those.

@@ -2,9 +2,9 @@
 
 #include <mortree/ray_bvh.hpp>
 
-#include "build/fault.hpp"
 #include "rays/parts.hpp"
 #include "rays/wide_node.hpp"
+#include "shapes/load.hpp"
 
 namespace mortree::detail {
 

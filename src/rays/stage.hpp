@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mortree/detail/avx2.hpp>
+#include <mortree/detail/core/simd.hpp>
 #include <mortree/for_each.hpp>
 
 namespace mortree::detail {

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <string>
 
-#include "build/fault.hpp"
 #include "rays/sizes.hpp"
+#include "shapes/load.hpp"
 
 namespace mortree::detail {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mortree/detail/wide_tree.hpp>
+#include <mortree/detail/rays/wide_tree.hpp>
 
 // From the boxes of a node's children to their numbers and their planes.
 namespace mortree::detail {

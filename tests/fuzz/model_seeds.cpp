@@ -1,4 +1,4 @@
-#include "io/mtree_fields.hpp"
+#include "io/mtree/fields.hpp"
 #include "targets.hpp"
 
 namespace mortree::io::fuzz {

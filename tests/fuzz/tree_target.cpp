@@ -7,12 +7,12 @@
 
 #include <mortree/mortree.hpp>
 
-#include "build/systems_builder.hpp"
 #include "io/binary.hpp"
-#include "io/checksum.hpp"
-#include "io/mtree_systems.hpp"
+#include "io/mtree/checksum.hpp"
+#include "io/mtree/systems.hpp"
 #include "io/readers.hpp"
 #include "targets.hpp"
+#include "tree/systems_builder.hpp"
 
 // A .mtree file gets its checksums repaired, and whatever then loads is searched, refitted and
 // rebuilt.

@@ -1,25 +1,25 @@
 mortree_require(doctest)
 
 add_executable(mortree-io-tests
-  ../core/main.cpp
-  ../core/support/check.cpp
+  ../support/check.cpp
+  ../support/main.cpp
   corpus_test.cpp
-  gltf_pose_test.cpp
-  gltf_test.cpp
   load_test.cpp
-  npy_test.cpp
-  obj_test.cpp
   options_test.cpp
-  particles_test.cpp
-  ply_test.cpp
   precision_test.cpp
-  stl_test.cpp
   support.cpp
-  table_test.cpp
-  tree_file_test.cpp
-  tree_format_test.cpp
-  triangulate_test.cpp)
-target_include_directories(mortree-io-tests PRIVATE ../core ${PROJECT_SOURCE_DIR}/src)
+  atoms/particles_test.cpp
+  mesh/gltf_pose_test.cpp
+  mesh/gltf_test.cpp
+  mesh/obj_test.cpp
+  mesh/ply_test.cpp
+  mesh/stl_test.cpp
+  mesh/triangulate_test.cpp
+  mtree/tree_file_test.cpp
+  mtree/tree_format_test.cpp
+  table/npy_test.cpp
+  table/table_test.cpp)
+target_include_directories(mortree-io-tests PRIVATE .. ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(mortree-io-tests PRIVATE
   mortree::io doctest::doctest mortree_warnings mortree_rounding)
 target_compile_definitions(mortree-io-tests PRIVATE
@@ -27,10 +27,10 @@ target_compile_definitions(mortree-io-tests PRIVATE
   MORTREE_DATA_DIR="${PROJECT_SOURCE_DIR}/data"
   MORTREE_TREES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/trees")
 # These two instantiate every kind of tree, and their time goes into compiling.
-set_property(SOURCE tree_file_test.cpp tree_format_test.cpp PROPERTY COMPILE_OPTIONS
-  $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0>)
+set_property(SOURCE mtree/tree_file_test.cpp mtree/tree_format_test.cpp
+  PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0>)
 
-mortree_compile_in_batches(mortree-io-tests ../core/main.cpp)
+mortree_compile_in_batches(mortree-io-tests ../support/main.cpp)
 
 add_test(NAME io COMMAND mortree-io-tests --cpu --test-suite-exclude=corpus)
 add_test(NAME io-gpu COMMAND mortree-io-tests --gpu "--test-case=*Cuda>")

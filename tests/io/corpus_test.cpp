@@ -3,7 +3,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "support.hpp"
+#include "io/support.hpp"
 
 namespace mortree::io::test {
 namespace {

@@ -2,7 +2,7 @@
 #include <set>
 #include <utility>
 
-#include "support.hpp"
+#include "io/support.hpp"
 
 namespace mortree::io::test {
 namespace {

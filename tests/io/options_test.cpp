@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "support.hpp"
+#include "io/support.hpp"
 
 namespace mortree::io::test {
 namespace {

@@ -1,6 +1,6 @@
 #include <cstdio>
 
-#include "gltf_support.hpp"
+#include "io/mesh/gltf_support.hpp"
 
 namespace mortree::io::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "support.hpp"
+#include "io/support.hpp"
 
 #include <cmath>
 #include <fstream>

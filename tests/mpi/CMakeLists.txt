@@ -2,13 +2,13 @@ mortree_require(doctest)
 
 add_executable(mortree-mpi-tests
   main.cpp
-  ../core/support/check.cpp
-  ../core/support/clouds.cpp
+  ../support/check.cpp
+  ../support/clouds.cpp
   error_test.cpp
   exchange_test.cpp
   particles_test.cpp
   query_test.cpp)
-target_include_directories(mortree-mpi-tests PRIVATE ../core)
+target_include_directories(mortree-mpi-tests PRIVATE ..)
 target_link_libraries(mortree-mpi-tests PRIVATE
   mortree::mpi doctest::doctest mortree_warnings mortree_rounding)
 target_compile_definitions(mortree-mpi-tests PRIVATE

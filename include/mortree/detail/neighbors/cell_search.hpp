@@ -1,0 +1,217 @@
+#pragma once
+
+#include <mortree/detail/core/workspace.hpp>
+#include <mortree/detail/neighbors/ball_walk.hpp>
+#include <mortree/detail/neighbors/cell_grid.hpp>
+#include <mortree/pairs.hpp>
+
+// Neighbours with no tree. At one known radius, a query finds its cells by arithmetic.
+namespace mortree::detail {
+
+template <class T, int D>
+struct CellList {
+  CellGrid* grid;
+  FaultRecord* fault;  ///< What the list's own stages have found.
+  Index* starts;       ///< Where each cell starts among the candidates, then their number.
+  Candidate<T, D>* candidates;
+  Index size;
+  Domain<T, D> domain;
+  /// In a periodic cell, the slots in the order of the work. First come the outer ones, which have
+  /// images to search: they take longer, and would leave the other lanes of their warps waiting.
+  Index* order;
+  Index* outer_count;
+};
+
+/// A cell list that outlasts the call which fills it, always from input of one size and kind.
+template <class T, int D>
+struct KeptCells {
+  FaultRecord* faults;  ///< Its owner's.
+  Allocation block = {};
+  CellList<T, D> list = {};
+};
+
+/// A system so small is quicker to read whole than cell by cell, and takes one cell.
+MORTREE_HOST_DEVICE inline bool takes_one_cell(const SlotRange& slots) {
+  return Offset{slots.end} - slots.begin <= 128;
+}
+
+/// For code that a warp may run in step, by voting, or a thread alone.
+struct Alone {
+  MORTREE_HOST_DEVICE bool operator()(bool holds) const { return holds; }
+};
+
+/// The first test of a candidate against one image of a query.
+template <class T, int D>
+struct CellTest {
+  Image<T, D> image;
+  Band<T> band;
+  Index least;
+  std::uint32_t span;  ///< Of the ids from `least` that may be listed. Systems may share a cell.
+  Index excluded;
+
+  MORTREE_HOST_DEVICE bool may_list(const Candidate<T, D>& other, T square) const {
+    return (static_cast<std::uint32_t>(other.id) - static_cast<std::uint32_t>(least) < span) &
+           (other.id != excluded) & (square <= band.high);
+  }
+};
+
+/// A search, as TreeSearch is. Its items are the candidates.
+template <class Scalar, int D>
+struct CellSearch {
+  using T = Scalar;
+  static constexpr int dimensions = D;
+  using PairType = Pair<T, D>;
+
+  CellList<T, D> list;
+  T radius, square;
+  PairRule rule;
+  bool only_nearest;
+
+  MORTREE_HOST_DEVICE std::size_t size() const { return static_cast<std::size_t>(list.size); }
+  bool is_plain() const { return list.domain.systems == nullptr; }
+  MORTREE_HOST_DEVICE void make_plain() { list.domain = {}; }
+
+  MORTREE_HOST_DEVICE bool is_outer(std::size_t item) const {
+    return list.domain.unwrapped != nullptr && item < static_cast<std::size_t>(*list.outer_count);
+  }
+
+  /// Whether plain distances and ids decide the pairs that an item has at home.
+  MORTREE_HOST_DEVICE bool is_plain_at_home() const {
+    return list.domain.is_plain_at_home() &&
+           (list.domain.systems == nullptr || !only_nearest ||
+            square < list.domain.systems->lattice.surely_nearest(0));
+  }
+
+  MORTREE_HOST_DEVICE Ball<T, D> ball(std::size_t item) const {
+    if (item >= size()) return {{}, no_id, false, radius, square, {}};
+    const Index slot = list.order != nullptr ? list.order[item] : static_cast<Index>(item);
+    const Candidate<T, D> self = list.candidates[slot];
+    if (list.fault->word != 0) return {{}, self.id, false, radius, square, {}};
+    const auto site = Site<T, D>::of_slot(list.domain, slot, self.id, self.point);
+    Ball<T, D> found{site, self.id, true, radius, square, {}};
+    // Too many images were a fault when the list was filled.
+    if (is_outer(item)) static_cast<void>(found.find_images(radius));
+    return found;
+  }
+
+  MORTREE_HOST_DEVICE PairType pair(const Site<T, D>& site, Index row, Index slot,
+                                    const Steps<D>& steps) const {
+    const Candidate<T, D> other = list.candidates[slot];
+    const auto way = site.separation(site.unwrap(list.domain, slot, other.point), steps);
+    return {row, other.id, length_squared(way.displacement), way.displacement, way.shift};
+  }
+
+  MORTREE_HOST_DEVICE bool next_image(const Ball<T, D>& ball, Steps<D>& steps) const {
+    while (ball.site.system != nullptr && ball.images.advance_from_home(steps)) {
+      if (ball.site.may_reach(steps, radius)) return true;
+    }
+    return false;
+  }
+
+  template <class Filter>
+  MORTREE_HOST_DEVICE CellTest<T, D> test_for(const Ball<T, D>& ball, const Steps<D>& steps) const {
+    const Image<T, D> image = ball.site.image(steps);
+    Band<T> band = image.band(radius, square);
+    if (only_nearest) band.low = lesser(band.low, ball.site.surely_nearest(image));
+    if (!keeps_all<Filter>) band.low = -1;
+    const SlotRange slots = ball.site.slots();
+    const Index least = greater(slots.begin, rule.least(ball.row, packed(steps)));
+    return {image, band, least, static_cast<std::uint32_t>(slots.end - least),
+            rule.excluded(ball.row, packed(steps))};
+  }
+
+  /// The second test, for a candidate in the band.
+  template <class Filter>
+  MORTREE_HOST_DEVICE bool confirms(const Ball<T, D>& ball, const Steps<D>& steps, Index slot,
+                                    const Filter& filter) const {
+    const PairType found = pair(ball.site, ball.row, slot, steps);
+    if (found.distance_squared > square) return false;
+    if (only_nearest && ball.site.system != nullptr) {
+      const auto other = ball.site.unwrap(list.domain, slot, list.candidates[slot].point);
+      if (!(ball.site.square_if_nearest(other, ball.site.image(steps)) >= 0)) return false;
+    }
+    return passes(filter, found);
+  }
+
+  /// Clears the doubtful bits of `listed` that fail it. Bit k stands for slot `first + k`.
+  template <class Filter>
+  MORTREE_HOST_DEVICE std::uint32_t confirmed(const Ball<T, D>& ball, const Steps<D>& steps,
+                                              Index first, std::uint32_t listed,
+                                              std::uint32_t doubtful, const Filter& filter) const {
+    for (doubtful &= listed; doubtful != 0; doubtful &= doubtful - 1) {
+      const int k = lowest_bit(doubtful);
+      if (!confirms(ball, steps, first + k, filter)) listed &= ~(1U << k);
+    }
+    return listed;
+  }
+
+  /// Calls `visit(begin, end)` for each run of candidates that may lie near the image. In step,
+  /// some lanes get empty ones.
+  template <class Any, class Visit>
+  MORTREE_HOST_DEVICE void for_each_run(const Site<T, D>& site, const Image<T, D>& image,
+                                        bool is_active, const Any& any, const Visit& visit) const {
+    const CellGrid grid = *list.grid;
+    const Index system =
+        site.system != nullptr ? static_cast<Index>(site.system - list.domain.systems) : 0;
+    const bool is_whole = takes_one_cell(site.slots());
+    CellGrid::Place place = is_whole ? grid.place(system) : grid.place(system, image.point);
+    // Cells beyond the periodic one share their numbers with full ones.
+    if (is_active && !is_whole && image.steps != Steps<D>{})
+      grid.confine(place, site.extent_from(image));
+    const int side = any(is_active && !is_whole) ? 1 : 0;
+    for (int dz = side * (2 - D); dz <= side * (D - 2); ++dz) {
+      for (int dy = -side; dy <= side; ++dy) {
+        std::uint32_t first = place.cell;
+        std::uint32_t last = place.cell;
+        const bool has_run =
+            is_active && (is_whole ? dy == 0 && dz == 0 : grid.run(place, dy, dz, first, last));
+        if (!any(has_run)) continue;
+        Index begin = has_run ? list.starts[first] : 0;
+        const Index end = has_run ? list.starts[last + 1] : 0;
+        for (bool wraps = last < first;; wraps = false) {
+          visit(begin, wraps ? list.size : end);
+          if (!any(wraps)) break;
+          begin = wraps ? 0 : end;
+        }
+      }
+    }
+  }
+
+  /// Calls `take(first, listed, steps)` for up to 32 slots at a time. Collecting bits has no branch
+  /// to mispredict.
+  template <class Filter, class Any, class Take>
+  MORTREE_HOST_DEVICE void for_each_word(const Ball<T, D>& ball, const Filter& filter,
+                                         const Any& any, const Take& take) const {
+    Steps<D> steps{};
+    for (bool is_active = ball.is_live; any(is_active);
+         is_active = is_active && next_image(ball, steps)) {
+      const CellTest<T, D> test = test_for<Filter>(ball, steps);
+      for_each_run(ball.site, test.image, is_active, any, [&](Index first, Index end) {
+        for (; any(first < end); first += lesser(32, end - first)) {
+          std::uint32_t listed = 0;
+          std::uint32_t doubtful = 0;
+          for (int k = lesser(32, end - first) - 1; k >= 0; --k) {
+            const Candidate<T, D> other = list.candidates[first + k];
+            const T rough = distance_squared(test.image.point, other.point);
+            listed = 2 * listed + (test.may_list(other, rough) ? 1 : 0);
+            doubtful = 2 * doubtful + (rough > test.band.low ? 1 : 0);
+          }
+          take(first, confirmed(ball, steps, first, listed, doubtful, filter), steps);
+        }
+      });
+    }
+  }
+
+  template <class Filter, class Emit>
+  MORTREE_HOST_DEVICE void run(const Ball<T, D>& ball, const Filter& filter,
+                               const Emit& emit) const {
+    for_each_word(ball, filter, Alone{}, [&](Index first, std::uint32_t listed, const auto& steps) {
+      for (; listed != 0; listed &= listed - 1) {
+        const Index slot = first + lowest_bit(listed);
+        emit(slot, steps, pair(ball.site, ball.row, slot, steps));
+      }
+    });
+  }
+};
+
+}  // namespace mortree::detail

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <mortree/detail/core/warp.cuh>
+#include <mortree/distance.hpp>
+
+namespace mortree::detail {
+
+struct AsSquare {
+  template <class T>
+  __device__ T operator()(T size) const {
+    return size;
+  }
+};
+
+/// All that is within some distance of two boxes. Each has a size: by default a squared distance,
+/// and negative if it looks for nothing.
+template <class T, int D>
+struct alignas(16) Region {
+  Box<T, D> boxes[2];
+  T sizes[2];
+
+  template <class SquareOf = AsSquare>
+  __device__ bool touches(const Box<T, D>& box, const SquareOf& square_of = {}) const {
+    bool is_near = false;
+#pragma unroll
+    for (int side = 0; side < 2; ++side) {
+      Vec<T, D> gap{};
+      for (int axis = 0; axis < D; ++axis) {
+        gap[axis] = greater(T(0), greater(box.min[axis] - boxes[side].max[axis],
+                                          boxes[side].min[axis] - box.max[axis]));
+      }
+      is_near |= length_squared(gap) <= square_of(sizes[side]);
+    }
+    return is_near;
+  }
+
+  template <class SquareOf = AsSquare>
+  __device__ bool touches(const Vec<T, D>& point, const SquareOf& square_of = {}) const {
+    return (distance_squared(point, boxes[0]) <= square_of(sizes[0])) |
+           (distance_squared(point, boxes[1]) <= square_of(sizes[1]));
+  }
+};
+
+/// The region around a group's points, each with a size of its own. The curve may jump once within
+/// a group, so there is a box for each side of its longest step.
+template <class T, int D>
+class Reach : public Region<T, D> {
+ public:
+  __device__ Reach(const Vec<T, D>& point, T size) {
+    const bool is_live = size >= 0;
+    Vec<T, D> before{};
+    for (int axis = 0; axis < D; ++axis) before[axis] = __shfl_up_sync(all_lanes, point[axis], 1);
+    const bool follows = (__ballot_sync(all_lanes, is_live) << 1 >> lane() & 1) != 0;
+    const T step = is_live && follows ? distance_squared(before, point) : 0;
+    side_ =
+        lane() >= lowest_lane(__ballot_sync(all_lanes, step == greatest_of_lanes(step))) ? 1 : 0;
+#pragma unroll
+    for (int side = 0; side < 2; ++side) {
+      const Box<T, D> own = is_live && side == side_ ? bounds(point) : Box<T, D>::empty();
+      for (int axis = 0; axis < D; ++axis) {
+        this->boxes[side].min[axis] = -greatest_of_lanes(-own.min[axis]);
+        this->boxes[side].max[axis] = greatest_of_lanes(own.max[axis]);
+      }
+    }
+    narrow(size);
+  }
+
+  __device__ void narrow(T size) {
+#pragma unroll
+    for (int side = 0; side < 2; ++side)
+      this->sizes[side] = greatest_of_lanes(side == side_ ? size : -1);
+  }
+
+ private:
+  int side_;
+};
+
+}  // namespace mortree::detail

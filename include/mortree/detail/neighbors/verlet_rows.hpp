@@ -1,0 +1,227 @@
+#pragma once
+
+#include <mortree/detail/neighbors/cell_search.hpp>
+#include <mortree/for_each_neighbor.hpp>
+
+// The pairs of one row of a Verlet list.
+//
+// Usually a row's candidates are listed. A graph cannot allocate, so when they do not fit, each row
+// finds them again in the cell list of the last rebuild, which gives the same pairs in the same
+// order. A filter is the one thing that the caller's kernel cannot run there, since the list's type
+// does not name it. So the update searches too, and leaves one bit, a verdict, for each pair.
+//
+// Verdicts also serve where a list of ids cannot hold the filter's answers: for a point's own
+// images, and for a filter that looks at more than the ids.
+namespace mortree::detail {
+
+/// What only the device knows after an update in a graph.
+struct VerletState {
+  Index is_stale;
+  Index searched_rows;  ///< All of them if rows are searched, and zero if they are listed.
+  Index has_small_cell;
+  Index has_geometric_filter;
+  Offset rebuilds;
+  Offset total;  ///< The candidates of the last rebuild, or -1 after bad input.
+  /// Where that rebuild listed them. A graph keeps the array that it was captured with.
+  const Index* ids;
+  Offset capacity;
+  std::uint32_t* verdicts;  ///< Null without a filter.
+  Index verdict_words;      ///< For each row.
+  Index most_verdicts;      ///< That a row has needed.
+
+  MORTREE_HOST_DEVICE bool fits() const { return total <= capacity; }
+};
+
+template <class T, int D>
+struct VerletRows {
+  VerletState* state;
+  FaultRecord* faults;
+  const Offset* offsets;
+  const Vec<T, D>* positions;
+  const Vec<T, D>* built_positions;
+  Domain<T, D> domain;
+  T cutoff, square;
+  CellSearch<T, D> cells;  ///< As of the last rebuild, out to the cutoff and the skin.
+  bool has_filter;
+
+  MORTREE_HOST_DEVICE bool are_listed() const {
+    return state->searched_rows == 0 && state->total >= 0;
+  }
+
+  /// Calls `function(Pair)`, if `are_listed`.
+  MORTREE_ANY_CALLBACK
+  template <class Function>
+  MORTREE_HOST_DEVICE void for_each_listed(Index i, Function& function) const {
+    const Index* ids = state->ids;
+    const Vec<T, D> point = positions[i];
+    const Offset end = offsets[i + 1];
+    const auto visit = [&](Index j, const Vec<T, D>& way, const Steps<D>& shift) {
+      const T found = length_squared(way);
+      if (found <= square) call_on_pair(function, Pair<T, D>{i, j, found, way, shift});
+    };
+    if (domain.systems == nullptr) {
+      for (Offset at = offsets[i]; at < end; ++at) visit(ids[at], positions[ids[at]] - point, {});
+      return;
+    }
+
+    const System<T, D>& system = *system_of(domain, i);
+    const Lattice<T, D> lattice = system.lattice;
+    Vec<T, D> wraps{};
+    for (int axis = 0; axis < D; ++axis) wraps[axis] = static_cast<T>(2 * system.wraps + 2);
+    const T surely_nearest = lattice.surely_nearest(lattice.margin(point, wraps));
+    if (square < surely_nearest) {
+      for (Offset at = offsets[i]; at < end; ++at) {
+        const Vec<T, D> difference = positions[ids[at]] - point;
+#ifndef __CUDA_ARCH__
+        // Most pairs need no shift, and on the CPU rounding costs more than a branch.
+        if (length_squared(difference) < surely_nearest) {
+          visit(ids[at], difference, {});
+          continue;
+        }
+#endif
+        const Steps<D> shift = lattice.rounded_shift(difference);
+        visit(ids[at], lattice.shifted(difference, shift), shift);
+      }
+      return;
+    }
+    // The cell is so small that a pair may have several images in range, and a point its own.
+    for (Offset at = offsets[i]; at <= end; ++at) {
+      for_each_image(&lattice, i, at < end ? ids[at] : i, function);
+    }
+  }
+
+  /// The same if `searched_rows` is not zero.
+  MORTREE_ANY_CALLBACK
+  template <class Function>
+  MORTREE_HOST_DEVICE void for_each_searched(Index i, Function& function) const {
+    const Index words = state->verdict_words;
+    const std::uint32_t* verdicts = state->verdicts + Offset{i} * words;
+    Index number = 0;
+    const auto visit_if_kept = [&](const Pair<T, D>& pair) {
+      const Index word = number / 32, bit = number++ % 32;
+      if (!has_filter || (word < words && (verdicts[word] >> bit & 1) != 0)) {
+        call_on_pair(function, pair);
+      }
+    };
+    search(i, visit_if_kept);
+    if (has_filter && number > Offset{32} * words) {
+      // Each entry of room brings the rows 16 verdicts in all.
+      report_first(faults, Fault::verdicts_do_not_fit,
+                   {Offset{state->most_verdicts / 16 + 2} * cells.list.size, state->capacity});
+    }
+  }
+
+  /// Calls `function(Pair)` for the pairs within the cutoff, with no filter.
+  template <class Function>
+  MORTREE_HOST_DEVICE void search(Index i, const Function& function) const {
+    Ball<T, D> ball{
+        Site<T, D>::in_open_space(built_positions[i]), i, true, cells.radius, cells.square, {}};
+    if (const System<T, D>* home = system_of(cells.list.domain, i)) {
+      ball.site.enter(home);
+      ball.site.wraps = 2 * home->wraps;
+      static_cast<void>(ball.find_images(cells.radius));
+    }
+    const System<T, D>* system = system_of(domain, i);
+    const Lattice<T, D>* lattice = system != nullptr ? &system->lattice : nullptr;
+    cells.for_each_word(
+        ball, KeepAll{}, Alone{}, [&](Index first, std::uint32_t near, const auto&) {
+          for (; near != 0; near &= near - 1) {
+            for_each_image(lattice, i, cells.list.candidates[first + lowest_bit(near)].id,
+                           function);
+          }
+        });
+    if (lattice != nullptr) for_each_image(lattice, i, i, function);
+  }
+
+ private:
+  MORTREE_HOST_DEVICE static const System<T, D>* system_of(const Domain<T, D>& in, Index id) {
+    return in.systems + (in.system_of != nullptr ? in.system_of[id] : 0);
+  }
+
+  /// The images of j that are within the cutoff of i. In open space, `lattice` is null.
+  MORTREE_ANY_CALLBACK
+  template <class Function>
+  MORTREE_HOST_DEVICE void for_each_image(const Lattice<T, D>* lattice, Index i, Index j,
+                                          Function& function) const {
+    const Vec<T, D> difference = positions[j] - positions[i];
+    StepRange<D> range{};
+    if (lattice != nullptr) range = lattice->shifts_near(difference, lattice->steps_for(cutoff));
+    Steps<D> shift = range.first;
+    do {
+      const Vec<T, D> way = lattice != nullptr ? lattice->shifted(difference, shift) : difference;
+      const T found = length_squared(way);
+      if (found <= square && (j != i || cells.rule.allows(i, j, packed(shift)))) {
+        call_on_pair(function, Pair<T, D>{i, j, found, way, shift});
+      }
+    } while (range.advance(shift));
+  }
+};
+
+/// Writes the verdicts of one row.
+template <class T, int D, class Filter>
+struct JudgeRow {
+  VerletRows<T, D> rows;
+  Filter filter;
+
+  MORTREE_HOST_DEVICE void operator()(Index i) const {
+    const Index words = rows.state->verdict_words;
+    std::uint32_t* verdicts = rows.state->verdicts + Offset{i} * words;
+    Index number = 0;
+    rows.search(i, [&](const Pair<T, D>& pair) {
+      const Index word = number / 32, bit = number++ % 32;
+      if (word >= words) return;
+      verdicts[word] = (bit > 0 ? verdicts[word] : 0) | (passes(filter, pair) ? 1U << bit : 0);
+    });
+    if (number > Offset{32} * words) fetch_max(rows.state->most_verdicts, number);
+  }
+};
+
+/// The filter as a rebuild asks it. It also asks about the same two points when they nearly touch,
+/// and when they are a cutoff apart the other way round. Answers that differ cannot be kept until
+/// the next rebuild. If the filter reads only the ids, the compiler drops these questions.
+template <class T, int D, class Filter>
+struct ProbedFilter {
+  Filter filter;
+  VerletState* state;
+  T cutoff;
+
+  MORTREE_HOST_DEVICE bool operator()(const Pair<T, D>& pair) const {
+    Vec<T, D> unit{};
+    unit.x = 1;
+    Steps<D> other_shift = Steps<D>{} - pair.shift;
+    ++other_shift.x;
+    if (pair.distance_squared > 0) unit = normalized(pair.displacement);
+    const auto at = [&](T length, const Steps<D>& shift) {
+      return passes(filter, Pair<T, D>{pair.i, pair.j, length * length, unit * length, shift});
+    };
+    const bool is_kept = passes(filter, pair);
+    if (at(cutoff / 1024, {}) != is_kept || at(-cutoff, other_shift) != is_kept) {
+      store_relaxed(&state->has_geometric_filter, 1);
+    }
+    return is_kept;
+  }
+};
+
+/// One row, listed or else searched, into a sink. Each has a kernel of its own, since the search
+/// takes many more registers.
+template <bool IsListed, class T, int D, class Sink>
+struct RunVerletRow {
+  VerletRows<T, D> rows;
+  Sink sink;
+
+  MORTREE_HOST_DEVICE void operator()(Index i) const {
+    if (IsListed && rows.state->searched_rows != 0) return;
+    Ball<T, D> ball{};
+    ball.row = i;
+    auto row = sink.open(ball);
+    const auto add = [&](const Pair<T, D>& pair) { row.add(no_id, pair.shift, pair); };
+    if constexpr (IsListed) {
+      if (rows.are_listed()) rows.for_each_listed(i, add);
+    } else {
+      rows.for_each_searched(i, add);
+    }
+    row.close(rows, ball);
+  }
+};
+
+}  // namespace mortree::detail

@@ -1,0 +1,156 @@
+#pragma once
+
+#include <mortree/detail/neighbors/tree_search.hpp>
+#include <mortree/detail/neighbors/warp_queries.cuh>
+#include <mortree/detail/neighbors/warp_walk.cuh>
+
+namespace mortree::detail {
+
+template <class T, int D>
+using PointSearch = TreeSearch<Vec<T, D>, Cuda>;
+
+template <class T, int D>
+using BallWindow = Window<T, D, true>;
+
+/// A warp's search of one image.
+template <class T, int D, class Filter>
+class ImageSearch {
+ public:
+  __device__ ImageSearch(const PointSearch<T, D>& search, const Ball<T, D>& ball,
+                         const Filter& filter, const Steps<D>& steps, bool is_active)
+      : search_(search),
+        ball_(ball),
+        filter_(filter),
+        image_(ball.site.image(steps)),
+        band_(is_active ? band_around(ball.radius, image_.margin) : Band<T>{-1, -1}),
+        reach_(image_.point, is_symmetric() && is_active ? ball.radius : band_.high),
+        widest_margin_(is_symmetric() ? greatest_of_lanes(is_active ? image_.margin : 0) : 0) {}
+
+  /// Calls `take(window, hits, steps)` until it returns Walk::stop. A lane's hits are its pairs.
+  template <class Take>
+  __device__ Walk run(const SlotRange& slots, BallWindow<T, D>& window, const Take& take) const {
+    const auto nears_group = [&](Index node, const Box<T, D>& box) {
+      return is_symmetric() ? reach_.touches(box, with(search_.node_radii[node]))
+                            : reach_.touches(box);
+    };
+    const auto nears_member = [&](Index node, const Box<T, D>& box) {
+      const T high = is_symmetric() ? high_with(search_.node_radii[node]) : band_.high;
+      return distance_squared(image_.point, box) <= high;
+    };
+    const auto keeps = [&](const Candidate<T, D>& other, Index /*slot*/) {
+      return is_symmetric() ? reach_.touches(other.point, with(search_.radii[other.id]))
+                            : reach_.touches(other.point);
+    };
+
+    // Finding where a lane's own point lands is cheaper than comparing every id with its own.
+    const bool meets_itself = search_.rule.excluded(0, packed(image_.steps)) == 0;
+    const auto own_slot = static_cast<Index>(group_item());
+    int own_position = -1;
+    __shared__ NodeRanges storage[group_warps];
+    NodeRanges& subtrees = storage[warp_in_block()];
+    GroupWalk<T, D> walk(search_.tree, slots, subtrees,
+                         find_subtrees(search_.tree, slots, nears_group, subtrees));
+    for (bool has_more = true; has_more || !window.is_empty();) {
+      Index first = 0;
+      Index end = 0;
+      has_more = has_more && walk.next(nears_group, nears_member, first, end);
+      if (has_more) {
+        const int before = window.size();
+        const unsigned kept = window.add(first, end, keeps);
+        const Index own = own_slot - first;
+        if (meets_itself && own >= 0 && own < end - first)
+          own_position = before + lanes_below(kept, own);
+        if (!window.is_full()) continue;
+      }
+      const bool has_itself = static_cast<unsigned>(own_position) < window.length;
+      const Hits hits(find_hits(window, has_itself ? Hits::bit(own_position) : 0));
+      if (call(take, window, hits, image_.steps) == Walk::stop) return Walk::stop;
+      window.advance();
+      own_position = greater(own_position - window.length, -1);
+    }
+    return Walk::proceed;
+  }
+
+ private:
+  __device__ bool is_symmetric() const { return search_.node_radii != nullptr; }
+
+  /// From a radius of the group's to the square that it reaches together with `other`.
+  __device__ auto with(T other) const {
+    return [this, other](T own) {
+      return own < 0 ? own : band_around(search_.combined(own, other), widest_margin_).high;
+    };
+  }
+  __device__ T high_with(T other) const { return with(other)(band_.high < 0 ? -1 : ball_.radius); }
+
+  __device__ T greatest_radius(const BallWindow<T, D>& window) const {
+    __syncwarp();
+    T radius = 0;
+    for (int i = lane(); i < window.size(); i += 32) {
+      radius = greater(radius, search_.radii[window[i].id]);
+    }
+    return greatest_of_lanes(radius);
+  }
+
+  /// A rough test takes in the whole band, and notes how near to its edge any candidate came. Only
+  /// if one was within the band, which is rare, does a lane look at its hits again.
+  __device__ std::uint64_t find_hits(const BallWindow<T, D>& window, std::uint64_t own) const {
+    const T high = is_symmetric() ? high_with(greatest_radius(window)) : band_.high;
+    const auto magnitude = [](T value) { return fabsf(__uint_as_float(high_word(value))); };
+    float nearest_edge = infinity<float>();
+    const auto excess = [&](const Candidate<T, D>& other) {
+      const T found = rough_excess(image_.point, other.point, high);
+      nearest_edge = fminf(nearest_edge, magnitude(found));
+      return found;
+    };
+    const Index least = search_.rule.least(ball_.row, packed(image_.steps));
+    const auto half_excess = [&](const Candidate<T, D>& other) {
+      const T found = excess(other);
+      return other.id >= least ? found : T(1);
+    };
+    std::uint64_t bits =
+        ~own & (search_.rule.half ? window.negatives(half_excess) : window.negatives(excess));
+
+    const bool doubts_all = is_symmetric() || !keeps_all<Filter>;
+    if (!doubts_all && nearest_edge > magnitude(band_.high - band_.low)) return bits;
+    for (Hits hits(bits); hits.any();) {
+      const int position = hits.take();
+      const Candidate<T, D> other = window[position];
+      if (!doubts_all && rough_excess(image_.point, other.point, band_.low) < 0) continue;
+      const Pair<T, D> pair = search_.pair(ball_.site, ball_.row, window.slot(position),
+                                           image_.steps, other.point, other.id);
+      if (!search_.is_in_range(ball_, pair) || !passes(filter_, pair)) bits &= ~Hits::bit(position);
+    }
+    return bits;
+  }
+
+  const PointSearch<T, D>& search_;
+  const Ball<T, D>& ball_;
+  const Filter& filter_;
+  Image<T, D> image_;
+  Band<T> band_;  ///< Negative in a lane that sits this image out.
+  Reach<T, D> reach_;
+  T widest_margin_;
+};
+
+/// Calls `take(window, hits, steps)` for all pairs of the warp's balls with slots before
+/// `slot_end`, until it returns Walk::stop.
+template <bool IsPlain, class T, int D, class Filter, class Take>
+__device__ Walk for_each_hits(const PointSearch<T, D>& search, const Ball<T, D>& ball,
+                              const Filter& filter, const Take& take, Index slot_end = max_count,
+                              bool visits_home = true) {
+  __shared__ typename BallWindow<T, D>::Storage storage[group_warps];
+  Walk outcome = Walk::proceed;
+  for_each_shared_image<IsPlain>(
+      ball.site, ball.is_live, [&] { return ball.images; },
+      [&](SlotRange slots, const Steps<D>& steps, bool is_active) {
+        if (outcome == Walk::stop) return;
+        slots.end = lesser(slots.end, slot_end);
+        BallWindow<T, D> window(search.tree.primitives, search.names, storage[warp_in_block()]);
+        outcome = ImageSearch<T, D, Filter>(search, ball, filter, steps, is_active)
+                      .run(slots, window, take);
+      },
+      visits_home);
+  return outcome;
+}
+
+}  // namespace mortree::detail

@@ -1,0 +1,164 @@
+#pragma once
+
+#include <mortree/detail/core/warp.cuh>
+#include <mortree/view.hpp>
+
+// Finds the slots near a group, in order. `nears_group(node, box)` may err towards yes, and
+// `nears_member(node, box)` is about this lane's query.
+namespace mortree::detail {
+
+/// The most nodes that a warp tests at once.
+inline constexpr Index batch_nodes = 31;
+
+/// Goes through a range of nodes. Preorder lets the lanes test consecutive ones at once: a leaf
+/// that passes needs no word from its ancestors, and a node that fails and reaches past the batch
+/// says where the next one starts.
+template <class T, int D>
+class LeafScan {
+ public:
+  __device__ LeafScan(const BvhView<Vec<T, D>>& tree, const SlotRange& slots)
+      : nodes_(tree.nodes), slot_begin_(slots.begin), slot_end_(slots.end) {}
+
+  __device__ void start(Index first_node, Index end_node) {
+    batch_ = first_node;
+    node_end_ = end_node;
+  }
+
+  __device__ bool has_batch() const { return batch_ < node_end_; }
+  __device__ bool has_run() const { return wanted_ != 0; }
+
+  /// Wanted leaves in a row are one run of slots.
+  __device__ void take_run(Index& first, Index& end) {
+    const int from = lowest_lane(wanted_);
+    const int to = lowest_lane(unwanted_ >> from << from);
+    first = greater(__shfl_sync(all_lanes, first_, from), slot_begin_);
+    end = lesser(__shfl_sync(all_lanes, first_, to), slot_end_);
+    wanted_ = wanted_ >> to << to;
+  }
+
+  template <class NearsGroup, class NearsMember = std::nullptr_t>
+  __device__ void test_batch(const NearsGroup& nears_group, const NearsMember& nears_member = {}) {
+    const Index base = batch_;
+    const Index index = base + lesser(lane(), node_end_ - base);
+    const Node<T, D> node = nodes_[index];
+    const bool is_marker = lane() == batch_nodes || index == node_end_;
+    const bool is_past = node.first >= slot_end_;
+    const bool passes = !is_marker & !is_past & nears_group(is_marker ? base : index, node.box);
+    const Index skip = is_past ? node_end_ : node.skip;
+
+    unsigned leaving =
+        __ballot_sync(all_lanes, !passes && (skip - base > batch_nodes || is_marker));
+    if constexpr (!std::is_null_pointer_v<NearsMember>) {
+      unsigned large = __ballot_sync(all_lanes, passes && skip - index > large_subtree);
+      for (; large != 0; large &= large - 1) {
+        const Index tested = base + lowest_lane(large);
+        if (any_lane(nears_member(tested, nodes_[tested].box))) continue;
+        leaving |= large & (0U - large);
+        break;
+      }
+    }
+    const int last = lowest_lane(leaving);
+    batch_ = __shfl_sync(all_lanes, is_marker ? index : skip, last);
+
+    const bool is_leaf = node.skip == index + 1;
+    wanted_ = __ballot_sync(all_lanes, is_leaf && passes && lane() < last);
+    unwanted_ = __ballot_sync(all_lanes, (is_leaf && !passes) || lane() >= last);
+    first_ = node.first;
+  }
+
+ private:
+  /// The group's boxes may take in a dense cluster that no member is near, so subtrees of more
+  /// nodes than this are tested against each member.
+  static constexpr Index large_subtree = 256;
+
+  const Node<T, D>* nodes_;
+  Index slot_begin_, slot_end_;
+  Index batch_ = 0;
+  Index node_end_ = 0;
+  Index first_ = 0;  ///< Of this lane's node in the last batch.
+  unsigned wanted_ = 0;
+  unsigned unwanted_ = 0;
+};
+
+struct alignas(8) NodeRange {
+  Index root, end;  ///< A subtree, or in preorder several.
+};
+
+using NodeRanges = NodeRange[32];
+
+/// Few nodes near the top are in reach, so the lanes spread over several levels below all of them
+/// at once. Returns how many subtrees that leaves to scan.
+template <class T, int D, class NearsGroup>
+__device__ int find_subtrees(const BvhView<Vec<T, D>>& tree, const SlotRange& slots,
+                             const NearsGroup& nears_group, NodeRanges& subtrees) {
+  const Node<T, D>* nodes = tree.nodes;
+  int count = 1;
+  __syncwarp();
+  NodeRange own{slots.root, nodes[slots.root].skip};
+  if (lane() == 0) subtrees[0] = own;
+  __syncwarp();
+  for (bool has_large = own.end - own.root > batch_nodes; has_large && count <= 16;) {
+    const int levels = __clz(count - 1) - 27;
+    bool is_kept = lane() >> levels < count;
+    own = subtrees[is_kept ? lane() >> levels : 0];
+    for (int turn = 1 << (levels - 1); turn != 0; turn /= 2) {
+      const bool goes_right = (lane() & turn) != 0;
+      if (own.end - own.root <= batch_nodes) {
+        is_kept = is_kept && !goes_right;
+        continue;
+      }
+      const Index right = nodes[own.root + 1].skip;
+      own = goes_right ? NodeRange{right, own.end} : NodeRange{own.root + 1, right};
+    }
+    const Node<T, D> node = nodes[own.root];
+    is_kept = is_kept && node.first < slots.end && own.end > slots.first_node &&
+              nears_group(own.root, node.box);
+    const unsigned kept = __ballot_sync(all_lanes, is_kept);
+    __syncwarp();
+    if (is_kept) subtrees[lanes_below(kept)] = own;
+    __syncwarp();
+    count = __popc(kept);
+    has_large = any_lane(is_kept && own.end - own.root > batch_nodes);
+  }
+  return count;
+}
+
+/// Scans some subtrees in turn.
+template <class T, int D>
+class GroupWalk {
+ public:
+  __device__ GroupWalk(const BvhView<Vec<T, D>>& tree, const SlotRange& slots,
+                       const NodeRange* subtrees, int count)
+      : leaves_(tree, slots), subtrees_(subtrees), count_(count) {}
+
+  /// Gives the next slots, 32 at most, or false at the end.
+  template <class NearsGroup, class NearsMember>
+  __device__ bool next(const NearsGroup& nears_group, const NearsMember& nears_member, Index& first,
+                       Index& end) {
+    while (next_ >= end_) {
+      if (leaves_.has_run()) {
+        leaves_.take_run(next_, end_);
+      } else if (leaves_.has_batch()) {
+        leaves_.test_batch(nears_group, nears_member);
+      } else if (done_ < count_) {
+        const NodeRange subtree = subtrees_[done_++];
+        leaves_.start(subtree.root, subtree.end);
+      } else {
+        return false;
+      }
+    }
+    first = next_;
+    end = next_ += lesser(32, end_ - next_);
+    return true;
+  }
+
+ private:
+  LeafScan<T, D> leaves_;
+  const NodeRange* subtrees_;
+  int count_;
+  int done_ = 0;
+  Index next_ = 0;
+  Index end_ = 0;
+};
+
+}  // namespace mortree::detail

@@ -1,6 +1,0 @@
-#include "geometry/winding.hpp"
-
-namespace mortree::detail {
-template struct Winding<float, Cuda>;
-template struct Winding<double, Cuda>;
-}  // namespace mortree::detail

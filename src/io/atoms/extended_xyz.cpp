@@ -1,0 +1,186 @@
+#include <optional>
+
+#include "io/atoms/xyz_comment.hpp"
+#include "io/number.hpp"
+#include "io/readers.hpp"
+#include "io/table/layout.hpp"
+#include "io/text.hpp"
+
+// Frames of XYZ, each a count, a comment and the atoms.
+namespace mortree::io::detail {
+namespace {
+
+bool next_atom(LineReader& lines, std::string_view& line) {
+  while (lines.next_filled(line)) {
+    if (!is_comment(line)) return true;
+  }
+  return false;
+}
+
+struct Frame {
+  std::size_t count = 0;
+  std::string_view comment;
+  LineReader atoms{{}};        ///< Stands after the comment.
+  Cell3d listed_cell{{}, {}};  ///< From the lines VEC1 to VEC3 after the atoms.
+};
+
+std::optional<Frame> take_heading(LineReader& lines) {
+  const std::optional<std::size_t> count = take_count(lines);
+  if (!count) return std::nullopt;
+  std::string_view comment;
+  lines.next(comment);
+  return Frame{*count, comment, lines};
+}
+
+/// Returns how many there were, up to `count`.
+std::size_t skip_atoms(LineReader& lines, std::size_t count) {
+  std::size_t skipped = 0;
+  for (std::string_view line; skipped < count && next_atom(lines, line);) ++skipped;
+  return skipped;
+}
+
+std::string_view first_atom(const Frame& frame) {
+  std::string_view row;
+  LineReader lines = frame.atoms;
+  return frame.count > 0 && next_atom(lines, row) ? row : std::string_view();
+}
+
+/// With vec_cell, ASE lists the vector of each periodic axis after the atoms.
+bool take_cell_vector(const Row& row, std::size_t line, Cell3d& cell) {
+  const std::string name = to_lower(row.cell(0));
+  if (!is_one_of(name, {"vec1", "vec2", "vec3"})) return false;
+  const int axis = name.back() - '1';
+  for (int i = 0; i < 3; ++i) {
+    cell.vectors[axis][i] = parse_scientific(row.cell(static_cast<std::size_t>(i) + 1), line);
+  }
+  cell.periodic[axis] = true;
+  return true;
+}
+
+/// Reads up to the next count. Data sets such as QM9 put notes after a molecule, which are told
+/// from an atom too many only where atoms start with a symbol.
+void read_trailer(LineReader& lines, Frame& frame, std::size_t index) {
+  std::string_view atom = first_atom(frame);
+  const bool has_symbols = !atom.empty() && !is_meant_as_number(take_word(atom));
+  std::string_view line;
+  while (LineReader(lines).next_filled(line) && parse_integer(line).value_or(-1) < 0) {
+    lines.next_filled(line);
+    if (is_comment(line)) continue;
+    const Row row = split_line(line, blanks);
+    if (take_cell_vector(row, lines.number(), frame.listed_cell)) continue;
+    const bool is_labelled = !is_number(row.cell(0)) && count_cells(row, is_scientific) >= 3;
+    if (has_symbols && !is_atom(row) && !is_labelled) continue;
+    fail_at_line(lines.number(), "more rows than the ", frame.count, " that frame ", index,
+                 " declares");
+  }
+}
+
+/// Whether the text ends in a line that is shorter than an atom of an earlier frame.
+bool ends_within_atom(std::string_view text, const Frame& earlier) {
+  const std::size_t words = count_words(unfinished_line(text));
+  return words > 0 && words < count_words(without_comment(first_atom(earlier)));
+}
+
+Trajectory<Frame> find_frames(std::string_view text) {
+  Trajectory<Frame> frames;
+  LineReader lines(text);
+  while (auto frame = take_heading(lines)) {
+    const std::size_t index = frames.whole.size();
+    std::size_t found = skip_atoms(lines, frame->count);
+    if (index > 0 && found > 0 && lines.rest().empty() &&
+        ends_within_atom(text, frames.whole.back()))
+      --found;
+    if (found < frame->count) {
+      frames.cut = join("line ", lines.number(), ": the file is cut off after ", found, " of the ",
+                        frame->count, " atoms of frame ", index);
+      break;
+    }
+    read_trailer(lines, *frame, index);
+    frames.whole.push_back(*frame);
+  }
+  return frames;
+}
+
+template <class T>
+std::optional<Cell<T, 3>> cell_of(const Frame& frame, const Keys& keys) {
+  const std::size_t line = frame.atoms.number();
+  if (!keys.lattice.empty()) return narrow_cell<T>(parse_cell(keys, line), line);
+  if (frame.listed_cell.periodic == Vec<bool, 3>{}) return std::nullopt;
+  return narrow_cell<T>(frame.listed_cell, line);
+}
+
+template <class T>
+Model<T> read_frame(const Frame& frame, const Request& request) {
+  LineReader lines = frame.atoms;
+  const Keys keys = parse_keys(frame.comment);
+  Model<T> model;
+  model.cell = cell_of<T>(frame, keys);
+
+  // With no Properties the element comes first, unless there is room for x, y and z alone.
+  const std::size_t first_width = count_words(without_comment(first_atom(frame)));
+  Columns columns = first_width == 3 ? Columns{0, 3} : Columns{1, 4};
+  if (!keys.properties.empty()) columns = parse_properties(keys.properties, lines.number());
+  const bool may_be_longer = keys.properties.empty() && columns.x == 1;
+  ColumnIndices axes{columns.x, columns.x + 1, columns.x + 2};
+  if (!request.columns.empty()) {
+    if (may_be_longer) columns.width = std::max(columns.width, first_width);
+    axes = find_chosen_columns(request.columns, {}, columns.width);
+  }
+  model.dimensions = static_cast<int>(axes.size());
+  if (model.cell && model.dimensions == 2) model.cell->periodic.z = false;
+
+  model.vertices.resize(frame.count);
+  WordList words;
+  for (Vec<T, 3>& vertex : model.vertices) {
+    std::string_view row;
+    next_atom(lines, row);
+    split_words(row, words);
+    // A label may hold a #, so it starts a comment only in a row that is too long.
+    if (words.size() > columns.width) split_words(without_comment(row), words);
+    if (words.size() < columns.width || (words.size() > columns.width && !may_be_longer)) {
+      fail_at_line(lines.number(), "the atom has ", words.size(), " columns, but needs ",
+                   columns.width);
+    }
+    for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+      vertex[static_cast<int>(axis)] =
+          parse_position<T>(words[axes[axis]], lines.number(), request);
+    }
+  }
+  return model;
+}
+
+bool has_keys(std::string_view comment) {
+  const Keys keys = parse_keys(comment);
+  return !keys.lattice.empty() || !keys.properties.empty();
+}
+
+}  // namespace
+
+bool is_extended_xyz(std::string_view text) {
+  LineReader lines(text);
+  const std::optional<Frame> first = take_heading(lines);
+  if (!first) return false;
+  if (has_keys(first->comment)) return true;
+  skip_atoms(lines, first->count);
+  if (first->count == 0) return take_count(lines).has_value();
+  std::string_view line;
+  return next_atom(lines, line) && find_layout(text).is_molecule;
+}
+
+template <class T>
+Model<T> read_extended_xyz(std::string_view text, const Request& request) {
+  const Trajectory<Frame> frames = find_frames(text);
+  const Frame& frame = frames.at(request.frame);
+  const Frame& first = frames.whole[0];
+  if (request.columns.empty() && first.count > 0 && !has_keys(first.comment)) {
+    if (const Layout layout = find_layout(text); !layout.doubt.empty()) fail(layout.doubt);
+  }
+  Model<T> model = read_frame<T>(frame, request);
+  model.frames = static_cast<std::int64_t>(frames.whole.size());
+  return model;
+}
+
+template Model<float> read_extended_xyz(std::string_view, const Request&);
+template Model<double> read_extended_xyz(std::string_view, const Request&);
+
+}  // namespace mortree::io::detail

@@ -1,0 +1,122 @@
+#include <numeric>
+
+#include "io/file.hpp"
+#include "io/mtree/systems.hpp"
+#include "shapes/instantiate.hpp"
+#include "tree/fit.hpp"
+
+// A Bvh in a .mtree file. It is stored as its topology and its input, and a load fits the boxes
+// with a refit, so no file can have a box that is wrong.
+namespace mortree::io {
+namespace detail {
+namespace {
+
+template <class Primitive>
+using SystemsFor = HostSystems<typename Primitive::Scalar, Primitive::dimensions>;
+
+template <class T, int D, class Backend>
+void fit(const Backend& backend, Bvh<Vec<T, D>, Backend>& tree,
+         const Buffer<Vec<T, D>, Backend>& by_id, const HostSystems<T, D>& systems) {
+  const auto starts = to_backend(backend, systems.starts);
+  const auto cells = to_backend(backend, systems.cells);
+  Systems<T, D, typename Backend::Memory> input(points(by_id));
+  input.starts = starts.span();
+  input.cells = cells.span();
+  tree.refit(backend, input);
+  tree.check(backend);
+}
+
+template <class T, int D, class Backend>
+void fit(const Backend& backend, Bvh<Box<T, D>, Backend>& tree,
+         const Buffer<Box<T, D>, Backend>& by_id, const HostSystems<T, D>& /*systems*/) {
+  tree.refit(backend, boxes(by_id));
+  tree.check(backend);
+}
+
+template <class T, int D, class Backend>
+void fit(const Backend& backend, Bvh<Sphere<T, D>, Backend>& tree,
+         const Buffer<Sphere<T, D>, Backend>& by_id, const HostSystems<T, D>& /*systems*/) {
+  tree.refit(backend, spheres(by_id));
+  tree.check(backend);
+}
+
+template <class T, int D, class Backend>
+void fit(const Backend& backend, Bvh<Triangle<T, D>, Backend>& tree,
+         const Buffer<Triangle<T, D>, Backend>& by_id, const HostSystems<T, D>& /*systems*/) {
+  std::vector<Index> in_turn(3 * by_id.size());
+  std::iota(in_turn.begin(), in_turn.end(), 0);
+  const auto indices = to_backend(backend, in_turn);
+  const core::SpanOn<const Vec<T, D>, Backend> vertices(
+      reinterpret_cast<const Vec<T, D>*>(by_id.data()), in_turn.size());
+  tree.refit(backend, triangles(vertices, indices));
+  tree.check(backend);
+}
+
+template <class Primitive, class Backend>
+Bvh<Primitive, Backend> read_tree(const Backend& backend, const std::filesystem::path& path) {
+  using T = typename Primitive::Scalar;
+  Contents file(path);
+  file.require(file.info.has_tree, "Bvh", primitive_type<Primitive>);
+  const Topology topology = decode_topology(file);
+  const auto systems = decode_systems<T, Primitive::dimensions>(file);
+  const auto by_id = to_backend(backend, decode_primitives<Primitive>(file));
+  file.sections.verify_rest();
+
+  Bvh<Primitive, Backend> tree(backend, BuildOptions{file.info.leaf_size});
+  auto& storage = core::Access::storage(tree);
+  upload_topology(backend, storage, topology, core::subtree_size<Primitive>(storage.rule()));
+  upload_systems(backend, core::Access::domain(tree), systems, topology);
+
+  // What a build does and a refit does not.
+  const RadixNode end = topology.links.back();
+  const Node<T, Primitive::dimensions> closing{core::BoxOf<Primitive>::empty(), end.skip,
+                                               end.first};
+  auto* nodes = static_cast<Node<T, Primitive::dimensions>*>(storage.arrays().nodes);
+  core::upload_bytes(backend, nodes + end.skip, &closing, sizeof(closing));
+  fit(backend, tree, by_id, systems);
+  const Index was_refitted = file.was_refitted ? 1 : 0;
+  core::upload_bytes(backend, &storage.arrays().header->was_refitted, &was_refitted, sizeof(Index));
+  return tree;
+}
+
+}  // namespace
+
+template <class Primitive, class Backend>
+EncodedPart encode(const Backend& backend, const Bvh<Primitive, Backend>& tree) {
+  const auto& storage = core::Access::storage(tree);
+  const auto& domain = core::Access::domain(tree);
+  const Topology topology = download_topology(backend, storage);
+  std::vector<Primitive> by_slot = to_host(backend, tree.primitives(backend));
+  SystemsFor<Primitive> systems;
+  if constexpr (core::is_point<Primitive>) {
+    systems = download_systems(backend, domain, topology, by_slot);
+  }
+  std::vector<Primitive> by_id(by_slot.size());
+  for (std::size_t slot = 0; slot < by_slot.size(); ++slot) {
+    by_id[static_cast<std::size_t>(topology.permutation[slot])] = by_slot[slot];
+  }
+
+  EncodedPart part = encode_primitives(by_id);
+  put<U32>(part.sections["TREE"], tree.leaf_size(), topology.links.size() - 1, domain.system_count,
+           storage.read_header(backend).was_refitted);
+  encode_topology(topology, part.sections);
+  encode_systems(systems, part.sections);
+  return part;
+}
+
+}  // namespace detail
+
+template <class Primitive, class Backend>
+Bvh<Primitive, Backend> load_tree(const Backend& backend, const std::filesystem::path& path) {
+  return detail::naming_file(path, [&] { return detail::read_tree<Primitive>(backend, path); });
+}
+
+#define MORTREE_INSTANTIATE_TREE_FILE(Backend, Shape, T, D)                                      \
+  template detail::EncodedPart detail::encode(const Backend&, const Bvh<Shape<T, D>, Backend>&); \
+  template Bvh<Shape<T, D>, Backend> load_tree(const Backend&, const std::filesystem::path&);
+MORTREE_EACH_PRIMITIVE(MORTREE_INSTANTIATE_TREE_FILE, Cpu)
+#ifdef MORTREE_HAS_CUDA
+MORTREE_EACH_PRIMITIVE(MORTREE_INSTANTIATE_TREE_FILE, Cuda)
+#endif
+
+}  // namespace mortree::io

@@ -1,0 +1,148 @@
+#include "io/mtree/systems.hpp"
+
+#include "shapes/instantiate.hpp"
+
+namespace mortree::io::detail {
+namespace {
+
+/// The system of each id. Fails unless every system's slots hold its own ids.
+std::vector<Index> assign_systems(const std::vector<Index>& starts,
+                                  const std::vector<Index>& permutation) {
+  if (starts.front() != 0 || static_cast<std::size_t>(starts.back()) != permutation.size() ||
+      !std::is_sorted(starts.begin(), starts.end())) {
+    fail_invalid("the starts of the systems do not rise from 0 to the number of points");
+  }
+  std::vector<Index> system_of(permutation.size());
+  for (std::size_t system = 0; system + 1 < starts.size(); ++system) {
+    for (Index slot = starts[system]; slot < starts[system + 1]; ++slot) {
+      const Index id = permutation[static_cast<std::size_t>(slot)];
+      if (id < starts[system] || id >= starts[system + 1]) {
+        fail_invalid("slot ", slot, " has a point of another system");
+      }
+      system_of[static_cast<std::size_t>(id)] = static_cast<Index>(system);
+    }
+  }
+  return system_of;
+}
+
+/// What a build's FindSystemNodes gives. That descends from the root for each system, which is too
+/// slow for a tree of any depth, so here each path starts from the one before.
+std::vector<core::SlotRange> find_slot_ranges(const std::vector<Index>& starts,
+                                              const std::vector<RadixNode>& links) {
+  const auto link = [&](Index node) { return links[static_cast<std::size_t>(node)]; };
+  const auto end_of = [&](Index node) { return link(link(node).skip).first; };
+  const Index count = starts.back();
+  std::vector<core::SlotRange> ranges(starts.size() - 1, {0, 0, 0, 0});
+  std::vector<Index> path{0};
+  for (std::size_t i = 0; count > 0 && i < ranges.size(); ++i) {
+    const Index slot = std::min(starts[i], count - 1);
+    while (end_of(path.back()) <= slot) path.pop_back();
+    while (link(path.back()).skip != path.back() + 1) {
+      const Index left = path.back() + 1;
+      path.push_back(slot < end_of(left) ? left : link(left).skip);
+    }
+    const auto holds_all = [&](Index node) { return end_of(node) >= starts[i + 1]; };
+    const auto starts_earlier = [&](Index node) {
+      return link(node).first < link(path.back()).first;
+    };
+    const Index root = *(std::partition_point(path.begin(), path.end(), holds_all) - 1);
+    const Index last_right = *std::partition_point(path.begin(), path.end(), starts_earlier);
+    ranges[i] = {starts[i], starts[i + 1], std::max(root, last_right), root};
+  }
+  return ranges;
+}
+
+}  // namespace
+
+template <class T, int D, class Backend>
+HostSystems<T, D> download_systems(const Backend& backend,
+                                   const core::DomainStorage<T, D, Backend>& domain,
+                                   const Topology& topology, std::vector<Vec<T, D>>& by_slot) {
+  const auto count = static_cast<std::size_t>(domain.system_count);
+  HostSystems<T, D> result{std::vector<Index>(domain.is_batch ? count + 1 : 0),
+                           std::vector<Cell<T, D>>(domain.is_periodic ? count : 0, {{}, {}})};
+  // An empty tree's systems may never have been set.
+  if (by_slot.empty() || (!domain.is_batch && !domain.is_periodic)) return result;
+
+  const auto systems = to_host(backend, domain.systems.span().subspan(0, count));
+  std::vector<core::Unwrapped<T, D>> unwrapped;
+  for (std::size_t i = 0; i < count; ++i) {
+    const core::System<T, D>& system = systems[i];
+    if (domain.is_batch) result.starts[i + 1] = system.slots.end;
+    if (!domain.is_periodic) continue;
+    for (int axis = 0; axis < D; ++axis) {
+      result.cells[i].vectors[axis] = system.lattice.vectors[axis];
+      result.cells[i].periodic[axis] = system.lattice.lengths[axis] != 0;
+    }
+    if (system.wraps != 0 && unwrapped.empty()) {
+      unwrapped = to_host(backend, domain.unwrapped.span().subspan(0, by_slot.size()));
+    }
+    const std::size_t end = std::min(static_cast<std::size_t>(system.slots.end), by_slot.size());
+    for (auto slot = static_cast<std::size_t>(system.slots.begin); slot < end; ++slot) {
+      Vec<T, D>& point = by_slot[slot];
+      if (system.wraps != 0) point = unwrapped[slot].given;
+      if (core::within_limit(point) && !core::Site<T, D>::in_open_space(point).enter(&system)) {
+        fail_with_fault(after_failed_refit, core::Fault::far_from_cell,
+                        static_cast<std::size_t>(topology.permutation[slot]),
+                        primitive_type<Vec<T, D>>);
+      }
+    }
+  }
+  return result;
+}
+
+template <class T, int D>
+void encode_systems(const HostSystems<T, D>& systems, Sections& sections) {
+  if (!systems.starts.empty()) sections["STRT"] = encode_array<Index>(systems.starts);
+  for (const Cell<T, D>& cell : systems.cells) put_cell(sections["CELL"], cell);
+}
+
+template <class T, int D>
+HostSystems<T, D> decode_systems(Contents& file) {
+  const std::size_t count = file.info.systems;
+  HostSystems<T, D> systems;
+  if (file.info.is_batch) {
+    systems.starts = decode_array<Index>(file.sections.read("STRT", count + 1, sizeof(Index)));
+  }
+  if (file.info.is_periodic) {
+    for (Fields fields(file.sections.read("CELL", count, cell_bytes<T, D>)); !fields.is_at_end();) {
+      systems.cells.push_back(take_cell<T, D>(fields));
+    }
+  }
+  return systems;
+}
+
+template <class T, int D, class Backend>
+void upload_systems(const Backend& backend, core::DomainStorage<T, D, Backend>& domain,
+                    const HostSystems<T, D>& from, const Topology& topology) {
+  domain.is_batch = !from.starts.empty();
+  domain.is_periodic = !from.cells.empty();
+  if (!domain.is_batch && !domain.is_periodic) return;
+
+  std::vector<core::System<T, D>> systems(domain.is_batch ? from.starts.size() - 1 : 1);
+  domain.system_count = static_cast<Index>(systems.size());
+  if (domain.is_batch) {
+    domain.system_of = to_backend(backend, assign_systems(from.starts, topology.permutation));
+    const auto ranges = find_slot_ranges(from.starts, topology.links);
+    for (std::size_t i = 0; i < systems.size(); ++i) systems[i].slots = ranges[i];
+  }
+  domain.systems = to_backend(backend, systems);
+  if (domain.is_periodic) domain.unwrapped = {backend, topology.permutation.size()};
+}
+
+#define MORTREE_INSTANTIATE_CODING(Backend, Shape, T, D)             \
+  template void encode_systems(const HostSystems<T, D>&, Sections&); \
+  template HostSystems<T, D> decode_systems(Contents&);
+#define MORTREE_INSTANTIATE_COPYING(Backend, Shape, T, D)                                \
+  template HostSystems<T, D> download_systems(const Backend&,                            \
+                                              const core::DomainStorage<T, D, Backend>&, \
+                                              const Topology&, std::vector<Vec<T, D>>&); \
+  template void upload_systems(const Backend&, core::DomainStorage<T, D, Backend>&,      \
+                               const HostSystems<T, D>&, const Topology&);
+MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_CODING, Cpu, Vec)
+MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_COPYING, Cpu, Vec)
+#ifdef MORTREE_HAS_CUDA
+MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_COPYING, Cuda, Vec)
+#endif
+
+}  // namespace mortree::io::detail

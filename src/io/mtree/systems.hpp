@@ -1,0 +1,33 @@
+#pragma once
+
+#include "io/mtree/topology.hpp"
+
+// The cells and systems of a tree of points. A file has them as the caller gave them, and a load
+// wraps the points anew.
+namespace mortree::io::detail {
+
+template <class T, int D>
+struct HostSystems {
+  std::vector<Index> starts;      ///< Empty unless it is a batch.
+  std::vector<Cell<T, D>> cells;  ///< Empty unless it is periodic.
+};
+
+/// Also unwraps `by_slot`, the tree's points.
+template <class T, int D, class Backend>
+HostSystems<T, D> download_systems(const Backend& backend,
+                                   const core::DomainStorage<T, D, Backend>& domain,
+                                   const Topology& topology, std::vector<Vec<T, D>>& by_slot);
+
+template <class T, int D>
+void encode_systems(const HostSystems<T, D>& systems, Sections& sections);
+
+/// The cells are left for the refit to check.
+template <class T, int D>
+HostSystems<T, D> decode_systems(Contents& file);
+
+/// Checks the starts, sets what a refit keeps of the domain, and makes room for the rest.
+template <class T, int D, class Backend>
+void upload_systems(const Backend& backend, core::DomainStorage<T, D, Backend>& domain,
+                    const HostSystems<T, D>& from, const Topology& topology);
+
+}  // namespace mortree::io::detail

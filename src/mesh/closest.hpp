@@ -1,0 +1,53 @@
+#pragma once
+
+#include <mortree/closest.hpp>
+
+#include "core/radius.hpp"
+#include "mesh/curve_order.hpp"
+
+namespace mortree::detail {
+
+/// Writes to `closest`, or if that is null to `distances`.
+template <class T, class Memory>
+struct ClosestJob {
+  BvhView<Triangle<T, 3>> tree;
+  OrderedQueries<T, Memory> queries;
+  T square;  ///< Of the greatest distance.
+  ClosestPoint<T>* closest;
+  T* distances;
+
+  MORTREE_HOST_DEVICE void write(Index row, const Vec<T, 3>& point,
+                                 const NearestTriangle<T>& nearest) const {
+    if (closest != nullptr) {
+      closest[row] = located(tree, point, nearest);
+    } else {
+      distances[row] = nearest.slot == no_id ? infinity<T>() : root(nearest.square);
+    }
+  }
+};
+
+// Each back end has its own walk, in closest.cpp and closest.cu.
+template <class T>
+void find_closest(const Cpu& backend, const ClosestJob<T, Host>& job);
+#ifdef MORTREE_HAS_CUDA
+template <class T>
+void find_closest(const Cuda& backend, const ClosestJob<T, Device>& job);
+#endif
+
+template <class T, class Backend>
+void run_closest_points(const Backend& backend, const BvhView<Triangle<T, 3>>& tree,
+                        const Points<T, 3, typename Backend::Memory>& queries,
+                        SpanOn<ClosestPoint<T>, Backend> closest, const ClosestOptions& options) {
+  const T square = checked_square("max_distance", static_cast<T>(options.max_distance));
+  require_size("the array of closest points", closest.size(), queries.size());
+  const auto lock = lock_scratch(backend);
+  find_closest<T>(backend, {tree, along_curve(backend, queries), square, closest.data(), nullptr});
+}
+
+#define MORTREE_INSTANTIATE_CLOSEST(Backend, T)                                       \
+  template void find_closest(const Backend&, const ClosestJob<T, Backend::Memory>&);  \
+  template void run_closest_points<T>(const Backend&, const BvhView<Triangle<T, 3>>&, \
+                                      const Points<T, 3, Backend::Memory>&,           \
+                                      SpanOn<ClosestPoint<T>, Backend>, const ClosestOptions&);
+
+}  // namespace mortree::detail

@@ -1,0 +1,323 @@
+#pragma once
+
+#include <mortree/detail/mesh/closest_walk.hpp>
+
+#include <mortree/detail/core/warp.cuh>
+
+// A warp finds the nearest triangles of 32 neighbouring queries in one walk.
+//
+// The walk is best-first while 32 subtrees can hold its frontier, and depth-first beyond. Large
+// triangles make boxes overlap, and then the nearer child is a poor guess at where the answer is.
+//
+// At the top of the tree, a lane is a query. At the bottom, where few queries want a subtree or it
+// is too far away for boxes to prune, a lane is a triangle, and the queries take turns. The few
+// pairs that survive the bounds wait until there are enough of them to fill the warp.
+namespace mortree::detail {
+
+/// Squares are ordered as their bits are.
+template <class T>
+using SquareBits = std::conditional_t<sizeof(T) == 4, unsigned, unsigned long long>;
+
+template <class T>
+__device__ SquareBits<T> bits_of(T square) {
+  SquareBits<T> bits;
+  memcpy(&bits, &square, sizeof(T));
+  return bits;
+}
+
+/// A square's top 32 bits, which never put it out of order.
+template <class T>
+__device__ int rank_of(T square) {
+  return static_cast<int>(bits_of(square) >> (8 * sizeof(T) - 32));
+}
+
+__device__ inline int least_of_lanes(int value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_min_sync(all_lanes, value);
+#else
+  return ~greatest_of_lanes(~value);
+#endif
+}
+
+template <class T>
+__device__ T least_square_of_lanes(T square) {
+  if constexpr (sizeof(T) == 4) {
+    return __int_as_float(least_of_lanes(rank_of(square)));
+  } else {
+    return -greatest_of_lanes(-square);
+  }
+}
+
+/// `distance_squared`, to the bit. Of the two gaps on an axis at most one is positive, so they can
+/// be compared as integers, which takes one instruction from Hopper on.
+template <class T>
+__device__ T square_to_box(const Vec<T, 3>& point, const Box<T, 3>& box) {
+#if __CUDA_ARCH__ >= 900
+  if constexpr (sizeof(T) == 4) {
+    Vec<T, 3> gap{};
+    for (int axis = 0; axis < 3; ++axis) {
+      gap[axis] = __int_as_float(__vimax_s32_relu(__float_as_int(box.min[axis] - point[axis]),
+                                                  __float_as_int(point[axis] - box.max[axis])));
+    }
+    return length_squared(gap);
+  }
+#endif
+  return distance_squared(point, box);
+}
+
+inline constexpr int no_rank = INT32_MAX;
+
+/// One lane's share of a walk, between two subtrees.
+template <class T>
+struct GroupProgress {
+  NearestTriangle<T> nearest;  ///< With a negative square in an idle lane.
+  int depth = 1;
+  Index stacked = 0;   ///< Entry `lane()` of the stack.
+  Index waiting = 0;   ///< A subtree of the frontier.
+  int rank = no_rank;  ///< Of its nearest query, with `lane()` in the low 5 bits.
+};
+
+template <class T>
+class ClosestGroup {
+ public:
+  struct alignas(16) Query {
+    Vec<T, 3> point;
+    T limit;
+  };
+  struct Storage {
+    Query queries[32];
+    unsigned winner_ids[32];
+    Index winner_slots[32];
+    Index pair_slots[64];
+    std::uint8_t pair_lanes[64];
+  };
+
+  __device__ ClosestGroup(const BvhView<Triangle<T, 3>>& tree, const Vec<T, 3>& point,
+                          const GroupProgress<T>& progress, Storage& storage)
+      : tree_(tree), point_(point), state_(progress), shared_(storage) {
+    shared_.queries[lane()].point = point;
+  }
+
+  /// Goes down to the next run of triangles and tries it. False once the walk is over.
+  __device__ bool step() {
+    Subtree subtree;
+    if (!pop(subtree)) return false;
+    const Way way = descend(subtree);
+    if (way == Way::lane_is_query) try_each_triangle(subtree);
+    if (way == Way::lane_is_triangle) {
+      const unsigned wanting = lanes_within(subtree.square);
+      for (Index first = subtree.first; first < subtree.end; first += 32) {
+        for (unsigned left = wanting; left != 0;) {
+          left = gather_pairs(left, first, lesser(32, subtree.end - first));
+          // Limits go stale while pairs wait, so half a warp of them is enough.
+          if (pairs_ >= 16) measure_pairs();
+        }
+      }
+    }
+    return true;
+  }
+
+  /// With no pair left waiting.
+  __device__ const GroupProgress<T>& settled() {
+    if (pairs_ > 0) measure_pairs();
+    return state_;
+  }
+
+ private:
+  struct Subtree {
+    Index node, skip, first, end;
+    T square;  ///< From this lane's query to its box.
+  };
+  enum class Way { left_alone, lane_is_query, lane_is_triangle };
+
+  __device__ unsigned lanes_within(T square) const {
+    return __ballot_sync(all_lanes, square <= state_.nearest.square);
+  }
+
+  /// Of the nearest query that wants a box at this distance, if any.
+  __device__ int rank_among_lanes(T square) const {
+    return least_of_lanes(square <= state_.nearest.square ? rank_of(square) : no_rank);
+  }
+
+  __device__ void push(Index node) {
+    if (lane() == state_.depth) state_.stacked = node;
+    ++state_.depth;
+  }
+
+  /// False if the frontier is full.
+  __device__ bool add_to_frontier(Index node, int rank) {
+    const unsigned vacant = __ballot_sync(all_lanes, state_.rank == no_rank);
+    if (vacant == 0) return false;
+    if (lane() == highest_bit(vacant)) {
+      state_.waiting = node;
+      state_.rank = (rank & ~31) | lane();
+    }
+    return true;
+  }
+
+  __device__ bool pop(Subtree& subtree) {
+    const int widest = ~least_of_lanes(~rank_of(state_.nearest.square));
+    if ((state_.rank & ~31) > widest) state_.rank = no_rank;
+    while (true) {
+      Index index;
+      if (state_.depth > 0) {
+        index = __shfl_sync(all_lanes, state_.stacked, --state_.depth);
+      } else {
+        const int best = least_of_lanes(state_.rank);
+        if (best == no_rank) return false;
+        index = __shfl_sync(all_lanes, state_.waiting, best);
+        if (state_.rank == best) state_.rank = no_rank;
+      }
+      const Node<T, 3> node = tree_.nodes[index];
+      const T square = square_to_box(point_, node.box);
+      if (lanes_within(square) == 0) continue;
+      subtree = {index, node.skip, node.first, tree_.nodes[node.skip].first, square};
+      return true;
+    }
+  }
+
+  __device__ Way descend(Subtree& at) {
+    while (true) {
+      const Index size = at.end - at.first;
+      if (size <= 32) {
+        if (count_ones(lanes_within(at.square)) <= size) return Way::lane_is_triangle;
+        // From about three diagonals away, the boxes inside would prune too little.
+        const Box<T, 3> box = tree_.nodes[at.node].box;
+        const Vec<T, 3> extent = box.max - box.min;
+        if (any_lane(loose_dot(extent, extent) * 8 < at.square)) return Way::lane_is_triangle;
+      }
+      if (at.skip == at.node + 1) return size > 32 ? Way::lane_is_triangle : Way::lane_is_query;
+
+      const Node<T, 3> left = tree_.nodes[at.node + 1];
+      const Node<T, 3> right = tree_.nodes[left.skip];
+      const T to_left = square_to_box(point_, left.box);
+      const T to_right = square_to_box(point_, right.box);
+      const int left_rank = rank_among_lanes(to_left);
+      const int right_rank = rank_among_lanes(to_right);
+      const bool goes_right = right_rank < left_rank;
+      const int near_rank = lesser(left_rank, right_rank);
+      const int far_rank = greater(left_rank, right_rank);
+      if (near_rank == no_rank) return Way::left_alone;
+
+      const Index far_child = goes_right ? at.node + 1 : left.skip;
+      if (far_rank != no_rank && !add_to_frontier(far_child, far_rank)) {
+        if (state_.depth == 32) {
+          // The root stands for all that was stacked, and by its turn the limits prune most of
+          // that. If the stack fills even so, this subtree is read whole.
+          if (has_restarted_) return Way::lane_is_triangle;
+          has_restarted_ = true;
+          state_.depth = 0;
+          push(0);
+        }
+        push(far_child);
+      }
+      at = goes_right ? Subtree{left.skip, at.skip, right.first, at.end, to_right}
+                      : Subtree{at.node + 1, left.skip, at.first, right.first, to_left};
+
+      // Changing course has its cost, so it takes a subtree at half the squared distance.
+      constexpr int doubling = sizeof(T) == 4 ? 1 << 23 : 1 << 20;
+      if (any_lane(state_.rank < near_rank - doubling) && state_.depth == 0 &&
+          add_to_frontier(at.node, near_rank)) {
+        return Way::left_alone;
+      }
+    }
+  }
+
+  __device__ void try_each_triangle(const Subtree& leaf) {
+    NearestTriangle<T>& nearest = state_.nearest;
+    for (Index slot = leaf.first; slot < leaf.end; ++slot) {
+      const Triangle<T, 3> triangle = tree_.primitives[slot];
+      const T to_box = square_to_box(point_, bounds(triangle));
+      if (lanes_within(to_box) == 0) continue;
+      const Index id = tree_.permutation[slot];
+      nearest.offer({greater(to_box, foot_on_triangle(point_, triangle).square), id, slot});
+    }
+  }
+
+  /// Returns the queries whose turn has not come when a warp of pairs is waiting. Measuring those
+  /// from here would keep the triangles in registers meanwhile.
+  __device__ unsigned gather_pairs(unsigned wanting, Index first, int size) {
+    share_limits();
+    const Index slot = first + lesser(lane(), size - 1);
+    const Triangle<T, 3> triangle = tree_.primitives[slot];
+    const TriangleBounds<T> range(triangle);
+    const Box<T, 3> box = bounds(triangle);
+    const unsigned loaded = all_lanes >> (32 - size);
+    do {
+      const int owner = highest_bit(wanting);
+      wanting ^= 1U << owner;
+      Query query = shared_.queries[owner];
+      const auto survivors = [&] {
+        return __ballot_sync(all_lanes, !range.exceeds(query.point, query.limit));
+      };
+      unsigned kept = survivors() & loaded;
+      if (kept == 0) continue;
+      if (count_ones(kept) > 8) {
+        // The limit is loose. The nearest corner gives a better one, and its triangle survives.
+        const T limit = least_square_of_lanes(range.at_most(query.point));
+        if (limit < query.limit) {
+          query.limit = limit;
+          kept &= survivors();
+          if (lane() == owner && limit < state_.nearest.square) state_.nearest = {limit};
+        }
+      }
+      kept &= __ballot_sync(all_lanes, square_to_box(query.point, box) <= query.limit);
+      if ((kept >> lane() & 1) != 0) {
+        const int pair = pairs_ + count_ones(kept & ((1U << lane()) - 1));
+        shared_.pair_slots[pair] = slot;
+        shared_.pair_lanes[pair] = static_cast<std::uint8_t>(owner);
+      }
+      pairs_ += count_ones(kept);
+      if (pairs_ >= 32) break;
+    } while (wanting != 0);
+    return wanting;
+  }
+
+  __device__ void share_limits() {
+    __syncwarp();
+    shared_.queries[lane()].limit = state_.nearest.square;
+    __syncwarp();
+  }
+
+  /// Takes up to 32 pairs, and hands each query the least (square, id) among its own.
+  __device__ void measure_pairs() {
+    constexpr unsigned no_winner = ~0U;
+    shared_.winner_ids[lane()] = no_winner;
+    share_limits();
+    const int count = lesser(pairs_, 32);
+    pairs_ -= count;
+    const int pair = pairs_ + lesser(lane(), count - 1);
+    const int owner = shared_.pair_lanes[pair];
+    const Index slot = shared_.pair_slots[pair];
+    const Query query = shared_.queries[owner];
+    const T square = distance_squared(query.point, tree_.primitives[slot]);
+    const bool competes = lane() < count && square <= query.limit;
+
+    T& least = shared_.queries[owner].limit;
+    __syncwarp();
+    if (competes) atomicMin(reinterpret_cast<SquareBits<T>*>(&least), bits_of(square));
+    __syncwarp();
+    const bool is_least = competes && square == least;
+    const unsigned id = is_least ? static_cast<unsigned>(tree_.permutation[slot]) : no_winner;
+    if (is_least) atomicMin(&shared_.winner_ids[owner], id);
+    __syncwarp();
+    if (is_least && id == shared_.winner_ids[owner]) shared_.winner_slots[owner] = slot;
+    __syncwarp();
+    const unsigned winner = shared_.winner_ids[lane()];
+    if (winner != no_winner) {
+      state_.nearest.offer({shared_.queries[lane()].limit, static_cast<Index>(winner),
+                            shared_.winner_slots[lane()]});
+    }
+    // Without this the compiler cannot tell that the lanes stay in step, and checks at every vote.
+    __syncwarp();
+  }
+
+  const BvhView<Triangle<T, 3>>& tree_;
+  Vec<T, 3> point_;
+  GroupProgress<T> state_;
+  Storage& shared_;
+  int pairs_ = 0;
+  bool has_restarted_ = false;
+};
+
+}  // namespace mortree::detail

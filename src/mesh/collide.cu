@@ -1,0 +1,71 @@
+#include "mesh/collide.hpp"
+
+#include <mortree/detail/core/warp.cuh>
+
+// The exact test of two triangles costs many steps of a walk, and a long triangle can have a
+// hundred times the candidates of those beside it. So each lane walks for its own triangle, and the
+// warp tests what they find together, in the order that it was found.
+namespace mortree::detail {
+
+inline constexpr unsigned pair_warps = 2;
+
+/// Left to itself, the compiler takes so many registers for the exact test that only 8 fit.
+inline constexpr int pair_blocks = 12;
+
+struct CandidatePair {
+  Index slot, candidate;
+};
+
+template <class T, class Pass>
+__global__ void __launch_bounds__(32 * pair_warps, pair_blocks)
+    find_triangle_pairs(const PairSearch<PairTest::triangles, T, 3> search, const Pass pass) {
+  // A ring, with room for a warp of pairs behind those that are too few to test.
+  constexpr unsigned ring_size = 64;
+  __shared__ CandidatePair rings[pair_warps][ring_size];
+  CandidatePair* ring = rings[warp_in_block()];
+  unsigned tested = 0;
+  unsigned found = 0;
+
+  const unsigned item = blockIdx.x * blockDim.x + threadIdx.x;
+  const bool has_row = item < static_cast<unsigned>(search.rows);
+  const Index slot = has_row ? static_cast<Index>(item) : no_id;
+  UncappedRow<Pass> row(pass, has_row ? search.row(slot) : no_id);
+  bool is_walking = row.is_wanted() && search.is_live(slot);
+  typename PairSearch<PairTest::triangles, T, 3>::Candidates candidates(search, slot, is_walking);
+
+  while (true) {
+    const Index candidate = is_walking ? candidates.next() : no_id;
+    is_walking = candidate != no_id;
+    const unsigned finders = __ballot_sync(all_lanes, is_walking);
+    if (is_walking) ring[(found + lanes_below(finders)) % ring_size] = {slot, candidate};
+    found += count_ones(finders);
+    if (finders != 0 && found - tested < 32) continue;
+
+    __syncwarp();
+    const unsigned count = lesser(found - tested, 32U);
+    const bool has_pair = threadIdx.x % 32 < count;
+    const CandidatePair pair = has_pair ? ring[(tested + lane()) % ring_size] : CandidatePair{};
+    const bool meets = has_pair && search.meets(pair.slot, pair.candidate);
+    for (unsigned left = __ballot_sync(all_lanes, meets); left != 0; left &= left - 1) {
+      const CandidatePair met = ring[(tested + lowest_lane(left)) % ring_size];
+      if (met.slot == slot) row.add(search.other.permutation[met.candidate], T(0));
+    }
+    tested += count;
+    __syncwarp();
+    if (finders == 0) break;
+  }
+  row.close();
+}
+
+template <class T, class Pass>
+void walk_rows(const Cuda& backend, const PairSearch<PairTest::triangles, T, 3>& search,
+               std::size_t rows, const Pass& pass) {
+  constexpr unsigned threads = 32 * pair_warps;
+  const auto blocks = static_cast<unsigned>((rows + threads - 1) / threads);
+  find_triangle_pairs<<<blocks, threads, 0, stream_of(backend)>>>(search, pass);
+  check_launch("triangle pairs");
+}
+
+MORTREE_INSTANTIATE_PAIRS(Cuda)
+
+}  // namespace mortree::detail

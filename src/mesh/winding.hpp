@@ -1,0 +1,130 @@
+#pragma once
+
+#include <sstream>
+
+#include <mortree/reduce.hpp>
+#include <mortree/solid.hpp>
+
+#include "mesh/closest.hpp"
+#include "mesh/repair.hpp"
+
+namespace mortree::detail {
+
+template <class T>
+struct ExpandTriangle {
+  BvhView<Triangle<T, 3>> tree;
+  const std::int8_t* weights;
+
+  MORTREE_HOST_DEVICE Expansion<T> operator()(Index slot) const {
+    return Expansion<T>::of(tree.primitives[slot], weights[slot]);
+  }
+};
+
+template <class T>
+struct MergeExpansions {
+  MORTREE_HOST_DEVICE Expansion<T> operator()(const Expansion<T>& left,
+                                              const Expansion<T>& right) const {
+    return Expansion<T>::of(left, right);
+  }
+};
+
+struct FollowTree {
+  const TreeHeader* header;
+  SolidState* state;
+
+  MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
+    state->followed = header->generation;
+  }
+};
+
+template <class T, class Backend>
+void Winding<T, Backend>::update(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& tree,
+                                 SolidStorage<T, Backend>& solid) {
+  const TreeStorage<Backend>& source = Access::storage(tree);
+  if (tree.size() > max_solid_triangles) {
+    throw InputError(std::to_string(tree.size()) + " triangles are past the limit of " +
+                     std::to_string(max_solid_triangles) + " for a solid");
+  }
+  if (solid.faults.record() == nullptr)
+    solid.faults = FaultSlot(backend, FaultSubject{"triangle", sizeof(T)});
+  const auto view = tree.view();
+  const auto lock = lock_scratch(backend);
+  const bool is_new_tree = !solid.recall || *solid.recall || solid.tree.header != view.header;
+  const bool may_be_rebuilt = is_new_tree || is_capturing(backend) || !source.rebuilds() ||
+                              source.rebuilds() != solid.rebuilds;
+  // Sized for the tree's capacity, so that a view and a graph outlive rebuilds as the tree's do.
+  const std::size_t capacity = lesser(tree.capacity(), max_solid_triangles);
+  ShellJob<T> job = repair_scratch<T>(backend, capacity);
+
+  Recall recall = is_new_tree ? make_recall() : solid.recall;
+  const std::size_t nodes = source.rule().max_nodes(capacity);
+  if (solid.expansions.size() < nodes || solid.weights.size() < capacity) {
+    refuse_in_capture(backend, "grow a solid");
+    solid.recall = nullptr;
+    solid.expansions = {};
+    solid.weights = Buffer<std::int8_t, Backend>(backend, capacity);
+    solid.state = Buffer<SolidState, Backend>(backend, 1);
+    solid.expansions = Buffer<Expansion<T>, Backend>(backend, nodes);
+  }
+  solid.recall = nullptr;
+  solid.faults.route_to(backend);
+  job.tree = solid.tree = view;
+  job.state = solid.state.data();
+  job.weights = solid.weights.data();
+  for_each(backend, 1, FollowTree{view.header, job.state});
+  if (may_be_rebuilt) repair_winding(backend, job, is_new_tree);
+  reduce_nodes(backend, tree, solid.expansions.span(), ExpandTriangle<T>{view, job.weights},
+               MergeExpansions<T>{});
+  if (is_new_tree) source.borrowers().add(recall);
+  solid.recall = std::move(recall);
+  // A capture has run nothing, so the next update on a stream must look for itself.
+  solid.rebuilds = is_capturing(backend) ? std::nullopt : source.rebuilds();
+}
+
+/// Distances in the target have been written, and only get their sign.
+template <class T, class Memory>
+struct WindRow {
+  SolidView<T> solid;
+  OrderedQueries<T, Memory> queries;
+  T accuracy;
+  WindingTarget<T> target;
+
+  MORTREE_HOST_DEVICE void operator()(Index i) const {
+    const Index row = queries.row(i);
+    const T number = winding_number(solid, queries.points[row], accuracy);
+    if (target.numbers != nullptr) {
+      target.numbers[row] = number;
+    } else if (target.inside != nullptr) {
+      target.inside[row] = number > T(0.5) ? 1 : 0;
+    } else {
+      T& distance =
+          target.closest != nullptr ? target.closest[row].distance : target.distances[row];
+      distance = with_sign(distance, number);
+    }
+  }
+};
+
+template <class T, class Backend>
+void Winding<T, Backend>::query(const Backend& backend, const SolidView<T>& solid,
+                                const InputOf<Vec<T, 3>, Backend>& queries,
+                                const WindingTarget<T>& target, std::size_t target_size,
+                                const SolidOptions& options) {
+  const T square = checked_square("max_distance", static_cast<T>(options.max_distance));
+  if (!(options.accuracy >= 1)) {
+    std::ostringstream message;
+    message << "accuracy must be 1 or more, not " << options.accuracy;
+    throw InputError(message.str());
+  }
+  require_size("the array of results", target_size, queries.size());
+
+  const auto lock = lock_scratch(backend);
+  const auto ordered = along_curve(backend, queries);
+  if (target.closest != nullptr || target.distances != nullptr) {
+    find_closest<T>(backend, {solid.tree, ordered, square, target.closest, target.distances});
+  }
+  for_each(backend, queries.size(),
+           WindRow<T, typename Backend::Memory>{solid, ordered, static_cast<T>(options.accuracy),
+                                                target});
+}
+
+}  // namespace mortree::detail

@@ -1,0 +1,201 @@
+#pragma once
+
+#include <algorithm>
+
+#include "neighbors/knn/knn.hpp"
+#include "neighbors/lanes.hpp"
+
+namespace mortree::detail {
+
+/// The k nearest for each lane. As on the GPU, only distances are kept sorted, without branches;
+/// whatever got in for any lane is logged, and ids are placed at the end.
+template <class T, int D>
+class PacketNearest {
+ public:
+  PacketNearest(const FindRow<Vec<T, D>, Cpu>& job, std::size_t first_item)
+      : job_(job),
+        first_item_(static_cast<Index>(first_item)),
+        k_(job.k),
+        is_plain_(job.tree.domain.systems == nullptr) {
+    Lanes<T> squares{};
+    for (int lane = 0; lane < lane_count<T>; ++lane) {
+      queries_[lane] = job.queries.at(job.tree, first_item + static_cast<std::size_t>(lane));
+      squares[lane] = queries_[lane].is_live ? job.square : -1;
+      excluded_[lane] = queries_[lane].row;
+      if (queries_[lane].row != no_id) with_rows_ |= 1U << lane;
+    }
+    std::fill_n(best_, k_, squares);
+  }
+
+  void run() {
+    for_each_shared_image<T>(
+        queries_,
+        [&](int lane) {
+          return nearest_images(queries_[lane].site, T{limits()[lane]}, job_.queries.fault);
+        },
+        [&](const SlotRange& slots, const Steps<D>& steps, unsigned lanes) {
+          if (logged_ < log_length) search(slots, steps, lanes);
+        });
+    const unsigned unsettled = logged_ == log_length ? with_rows_ : write_rows() & with_rows_;
+    for_each_lane(unsettled, [&](int lane) { find_alone(job_, first_item_ + lane); });
+  }
+
+ private:
+  /// Only a pile of duplicates fills it, and a lone walk can skip those.
+  static constexpr int log_length = 1024;
+
+  __attribute__((noinline)) static void find_alone(const FindRow<Vec<T, D>, Cpu>& job, Index item) {
+    job(item);
+  }
+
+  const Lanes<T>& limits() const { return best_[k_ - 1]; }
+
+  /// `Image::widened` for each lane, and -1 for those that sit the image out.
+  void update_reach() {
+    if (is_plain_) {
+      reach_ = limits();
+    } else {
+      reach_ = is_active_ ? limits() * factors_ + extras_ : Lanes<T>{} - 1;
+    }
+  }
+
+  void enter_image(const Steps<D>& steps, unsigned lanes) {
+    is_active_ = mask_of<T>(lanes);
+    surely_nearest_ = Lanes<T>{} + infinity<T>();
+    for_each_lane(lanes, [&](int lane) {
+      const Image<T, D>& image = images_[lane] = queries_[lane].site.image(steps);
+      packet_.set(lane, image.point);
+      factors_[lane] = image.factor();
+      extras_[lane] = image.extra();
+      surely_nearest_[lane] = image.is_exact ? queries_[lane].site.surely_nearest(image) : -1;
+    });
+    update_reach();
+  }
+
+  void search(const SlotRange& slots, const Steps<D>& steps, unsigned lanes) {
+    const BvhView<Vec<T, D>>& tree = job_.tree;
+    enter_image(steps, lanes);
+    // The slots around the packet's own give every lane a bound before the walk starts.
+    const Index end = lesser(slots.end, tree.size());
+    const Index seeds = job_.queries.are_own && steps == Steps<D>{} ? 2 * k_ + lane_count<T> : 0;
+    const Index seed_begin = clamped(first_item_ - k_, slots.begin, end);
+    const Index seed_end = seed_begin + lesser(seeds, end - seed_begin);
+    for (Index slot = seed_begin; slot < seed_end && logged_ < log_length; ++slot) offer(slot);
+
+    const bool is_part = slots.begin > 0 || end < tree.size();
+    T widest = infinity<T>();
+    walk_nearest_first(
+        tree, widest,
+        [&](Index node, const Box<T, D>& box) {
+          if (is_part && lies_outside(tree, node, slots)) return infinity<T>();
+          const Lanes<T> squares = packet_.distances_squared(box);
+          const Lanes<T> needed = squares <= reach_ ? squares : Lanes<T>{} + infinity<T>();
+          T least = needed[0];
+          for (int lane = 1; lane < lane_count<T>; ++lane) least = lesser<T>(least, needed[lane]);
+          return least;
+        },
+        [&](const Index&, const Vec<T, D>& point) {
+          const auto slot = static_cast<Index>(&point - tree.primitives);
+          if (slot >= seed_begin && slot < seed_end) return Walk::proceed;
+          if (is_part && (slot < slots.begin || slot >= end)) return Walk::proceed;
+          if (logged_ == log_length) return Walk::stop;
+          if (!offer(slot)) return Walk::proceed;
+          widest = reach_[0];
+          for (int lane = 1; lane < lane_count<T>; ++lane)
+            widest = greater<T>(widest, reach_[lane]);
+          return Walk::proceed;
+        });
+  }
+
+  /// Returns whether any lane may have taken it.
+  bool offer(Index slot) {
+    const Vec<T, D>& point = job_.tree.primitives[slot];
+    Lanes<T> squares = packet_.distances_squared(point);
+    Masks<T> is_near = squares <= reach_;
+    if (lanes_where(is_near) == 0) return false;
+
+    // NaN is within no limit, not even an infinite one, and `lesser_lanes` passes over it.
+    if (job_.exclude_self) is_near &= excluded_ != job_.tree.permutation[slot];
+    if (job_.exclude_self || !is_plain_)
+      squares = is_near ? squares : Lanes<T>{} + static_cast<T>(NAN);
+    for_each_lane(is_plain_ ? 0 : lanes_where(squares >= surely_nearest_), [&](int lane) {
+      const Site<T, D>& site = queries_[lane].site;
+      squares[lane] =
+          site.square_if_nearest(site.unwrap(job_.tree.domain, slot, point), images_[lane]);
+    });
+    log_squares_[logged_] = squares;
+    log_slots_[logged_++] = slot;
+    for (int j = k_ - 1; j > 0; --j)
+      best_[j] = greater_lanes(best_[j - 1], lesser_lanes(squares, best_[j]));
+    best_[0] = lesser_lanes(squares, best_[0]);
+    update_reach();
+    return true;
+  }
+
+  /// Returns the lanes that it could not do, for having too many ties.
+  unsigned write_rows() {
+    Neighbor<T> found[8][2 * largest_shared_k];
+    int counts[8] = {};
+    unsigned overflowed = 0;
+    for (int i = 0; i < logged_; ++i) {
+      const Lanes<T> squares = log_squares_[i];
+      const Index id = job_.tree.permutation[log_slots_[i]];
+      for_each_lane(lanes_where(squares <= limits()) & ~overflowed, [&](int lane) {
+        found[lane][counts[lane]++] = {id, squares[lane]};
+        if (counts[lane] == 2 * largest_shared_k) overflowed |= 1U << lane;
+      });
+    }
+    for_each_lane(with_rows_, [&](int lane) { write_row(lane, found[lane], counts[lane]); });
+    return overflowed;
+  }
+
+  /// Counting who comes first has no branch to mispredict, which a sort of so few is made of.
+  void write_row(int lane, const Neighbor<T>* found, int count) const {
+    Index* ids = job_.ids + Offset{queries_[lane].row} * k_;
+    T* distances = job_.distances + Offset{queries_[lane].row} * k_;
+    for (int i = 0; i < count; ++i) {
+      const auto [id, square] = found[i];
+      int rank = 0;
+      for (int j = 0; j < count; ++j) {
+        const Neighbor<T>& other = found[j];
+        rank += (other.distance_squared < square) |
+                ((other.distance_squared == square) & (other.id < id));
+      }
+      if (rank >= k_) continue;
+      ids[rank] = id;
+      distances[rank] = root(square);
+    }
+    for (int rank = count; rank < k_; ++rank) {
+      ids[rank] = no_id;
+      distances[rank] = infinity<T>();
+    }
+  }
+
+  const FindRow<Vec<T, D>, Cpu>& job_;
+  Index first_item_;
+  int k_;
+  bool is_plain_;
+  typename QueryPoints<Vec<T, D>, Cpu>::Query queries_[8];
+  unsigned with_rows_ = 0;
+  Masks<T> excluded_{};
+
+  // Of the image that is being searched.
+  Image<T, D> images_[8];
+  Packet<T, D> packet_;
+  Masks<T> is_active_{};
+  Lanes<T> factors_{}, extras_{}, reach_{};
+  Lanes<T> surely_nearest_{};  ///< From this square on, a lane works out the one that counts.
+
+  int logged_ = 0;
+  Lanes<T> best_[largest_shared_k];
+  Lanes<T> log_squares_[log_length];
+  Index log_slots_[log_length];
+};
+
+template <class T, int D>
+void find_rows_together(const Cpu& backend, const FindRow<Vec<T, D>, Cpu>& job) {
+  for_each_packet<T>(backend, job.queries.size(),
+                     [&](std::size_t first_item) { PacketNearest<T, D>(job, first_item).run(); });
+}
+
+}  // namespace mortree::detail

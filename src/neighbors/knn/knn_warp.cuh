@@ -1,0 +1,204 @@
+#pragma once
+
+#include <mortree/detail/neighbors/warp_queries.cuh>
+
+#include "neighbors/knn/knn.hpp"
+#include "neighbors/knn/nearest_slots.cuh"
+#include "neighbors/knn/warp_nearest.cuh"
+
+namespace mortree::detail {
+
+template <class T, int D>
+__device__ __noinline__ void find_row_alone(const FindRow<Vec<T, D>, Cuda>& job, Index item) {
+  job(item);
+}
+
+template <bool IsPlain, class T, int D, class Nearest, class Candidates>
+__device__ void search_image(const FindRow<Vec<T, D>, Cuda>& job, const Site<T, D>& site,
+                             const SlotRange& range, const Steps<D>& steps, bool is_active,
+                             Index excluded, Nearest& nearest, Candidates window) {
+  if (lesser(range.end, job.tree.size()) <= range.begin) return;
+  const Image<T, D> image = site.image(steps);
+  const Vec<T, D> point = image.point;
+  const T factor = image.factor();
+  const T extra = image.extra();
+  const auto limit = [&] {
+    if constexpr (IsPlain)
+      return nearest.limit();
+    else
+      return is_active ? std::fma(nearest.limit(), factor, extra) : -1;
+  };
+  const T surely_nearest = image.is_exact ? site.surely_nearest(image) : -1;
+
+  Reach<T, D> reach(point, limit());
+  // In registers its boxes would be spilled, to a slower place than this.
+  __shared__ Region<T, D> region;
+  __syncwarp();
+  if (lane() == 0) region = reach;
+  __syncwarp();
+  const bool has_seeds = job.queries.are_own && steps == Steps<D>{};
+  NearestSlots<T, D, IsPlain> slots(job.tree, range, static_cast<Index>(block_first_item()),
+                                    has_seeds ? Nearest::seeds : 0);
+  for (bool has_more = true; has_more || !window.is_empty();) {
+    Index first = 0;
+    Index end = 0;
+    has_more = has_more && slots.next(point, limit(), region, first, end);
+    if (has_more) {
+      window.add(first, end, [&](const Candidate<T, D>& other, Index /*slot*/) {
+        return region.touches(other.point);
+      });
+      if (!window.is_full() && !slots.is_past_seeds()) continue;
+    }
+
+    using Offer = typename Nearest::Offer;
+    const auto offer_at = [&](int position, bool is_real) {
+      const Candidate<T, D> other = window[position];
+      T square = distance_squared(point, other.point);
+      if constexpr (!IsPlain) {
+        if (is_real && square >= surely_nearest) {
+          square = site.square_if_nearest(
+              site.unwrap(job.tree.domain, window.slot(position), other.point), image);
+          is_real = square >= 0;
+        }
+      }
+      return Offer{is_real && other.id != excluded, other.id, square};
+    };
+
+    // Most seeds are pushed out again by later ones, so they set the limit before any is logged.
+    const bool is_merged = IsPlain && slots.is_seeding();
+    __syncwarp();
+#pragma unroll 1
+    for (int at = 0; is_merged && at < window.size(); at += 8) {
+      nearest.merge_eight([&](int turn) { return offer_at(at + turn, at + turn < window.size()); });
+    }
+
+    // A little generous; an offer has the exact distance.
+    const T high = std::fma(limit(), 1 + rounding_bound<T>(), band_around(T(0), T(0)).high);
+    Hits hits(window.negatives(
+        [&](const Candidate<T, D>& other) { return rough_excess(point, other.point, high); }));
+    const auto next = [&] {
+      const bool is_real = hits.any();
+      return offer_at(hits.take(), is_real);
+    };
+    nearest.take(greatest_of_lanes(hits.count()), next, is_merged);
+    window.advance();
+    reach.narrow(limit());
+    if (lane() == 0) {
+      region.sizes[0] = reach.sizes[0];
+      region.sizes[1] = reach.sizes[1];
+    }
+    __syncwarp();
+  }
+  if (slots.has_overflowed()) nearest.give_up();
+}
+
+/// Up to this size, trying each point of a system once beats a walk for each image.
+inline constexpr Index small_system = 128;
+
+/// Returns whether this lane's system was that small.
+template <class T, int D, class Nearest>
+__device__ bool search_small_system(const BvhView<Vec<T, D>>& tree, const Site<T, D>& site,
+                                    bool is_live, Index excluded, Nearest& nearest) {
+  const SlotRange slots = site.slots();
+  const bool is_small = is_live && slots.end - slots.begin <= small_system;
+  const Index size = is_small ? slots.end - slots.begin : 0;
+  const bool is_periodic = is_small && site.system->lattice.half_height < infinity<T>();
+  Index i = 0;
+  nearest.take(greatest_of_lanes(size), [&] {
+    Index id = excluded;
+    Vec<T, D> way{};
+    if (i < size) {
+      const Index slot = slots.begin + i;
+      id = tree.permutation[slot];
+      way = site.unwrap(tree.domain, slot, tree.primitives[slot]).given - site.origin.given;
+      const Lattice<T, D>& lattice = site.system->lattice;
+      if (is_periodic) way = lattice.shifted(way, lattice.nearest_shift(way));
+    }
+    ++i;
+    return typename Nearest::Offer{id != excluded, id, length_squared(way)};
+  });
+  return is_small;
+}
+
+/// As many as shared memory holds. Registers go to blocks in fours, and only the plain form has
+/// few enough to round up.
+template <class T, int K, bool IsPlain>
+inline constexpr int resident_groups = most_resident_blocks(
+    (227 * 1024 / (GroupNearest<T, K, IsPlain>::log_bytes + 650 * int{sizeof(T)}) +
+     (IsPlain ? 3 : 0)) /
+    4 * 4);
+
+template <bool IsPlain, class T, int D, int K>
+__global__ void __launch_bounds__(32, resident_groups<T, K, IsPlain>)
+    find_group_rows(const __grid_constant__ FindRow<Vec<T, D>, Cuda> job) {
+  extern __shared__ uint4 shared_memory[];
+  __shared__ typename Window<T, D, !IsPlain>::Storage storage;
+  const Window<T, D, !IsPlain> window(job.tree.primitives, job.tree.permutation, storage);
+  BvhView<Vec<T, D>> tree = job.tree;
+  if constexpr (IsPlain) tree.domain = {};
+  const auto self = job.queries.at(tree, group_item());
+  GroupNearest<T, K, IsPlain> nearest(shared_memory, job.k, self.is_live ? job.square : -1);
+  const Index excluded = job.exclude_self ? self.row : no_id;
+
+  // At home in one cell where nothing was wrapped, distances are plain ones.
+  const bool starts_plain =
+      IsPlain || (tree.domain.system_of == nullptr && !any_lane(self.site.wraps != 0));
+  if (starts_plain && any_lane(self.is_live)) {
+    search_image<true>(job, Site<T, D>::in_open_space(self.site.point), {}, {}, self.is_live,
+                       excluded, nearest, window);
+  }
+  if constexpr (!IsPlain) {
+    // Reading it again leaves the registers to the plain search.
+    asm volatile("" ::: "memory");
+    const auto again = job.queries.at(tree, group_item());
+    const Site<T, D>& site = again.site;
+    // From half the cell on, a point at home may have a nearer image.
+    if (starts_plain && again.is_live && nearest.limit() >= site.surely_nearest(site.image({})))
+      nearest.give_up();
+    const bool is_done = search_small_system(tree, site, again.is_live, excluded, nearest);
+    for_each_shared_image<false>(
+        site, again.is_live && !is_done,
+        [&] { return nearest_images(site, nearest.limit(), job.queries.fault); },
+        [&](const SlotRange& slots, const Steps<D>& steps, bool is_active) {
+          search_image<false>(job, site, slots, steps, is_active, excluded, nearest, window);
+        },
+        !starts_plain);
+  }
+
+  nearest.write_rows(self.row, job.ids, job.distances);
+  if (nearest.has_given_up() && self.row != no_id) {
+    find_row_alone<T, D>(job, static_cast<Index>(group_item()));
+  }
+}
+
+template <bool IsPlain, int K, class T, int D>
+void launch_nearest(const Cuda& backend, const FindRow<Vec<T, D>, Cuda>& job) {
+  constexpr int bytes = GroupNearest<T, K, IsPlain>::log_bytes;
+  const auto kernel = find_group_rows<IsPlain, T, D, K>;
+  if constexpr (bytes > 40 * 1024) {
+    if (cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes) !=
+        cudaSuccess) {
+      cudaGetLastError();  // This card has too little shared memory.
+      return for_each(backend, job.queries.size(), job);
+    }
+  }
+  const auto groups = static_cast<unsigned>((job.queries.size() + 31) / 32);
+  kernel<<<groups, 32, bytes, stream_of(backend)>>>(job);
+  check_launch("find_group_rows");
+}
+
+template <class T, int D>
+void find_rows_together(const Cuda& backend, const FindRow<Vec<T, D>, Cuda>& job) {
+  const bool is_plain = job.tree.domain.systems == nullptr;
+  if (job.k > 32)
+    return is_plain ? launch_nearest<true, 64>(backend, job)
+                    : launch_nearest<false, 64>(backend, job);
+  if (job.k > 16)
+    return is_plain ? launch_nearest<true, 32>(backend, job)
+                    : launch_nearest<false, 32>(backend, job);
+  if (!is_plain) return launch_nearest<false, 16>(backend, job);
+  if (job.k > 8) return launch_nearest<true, 16>(backend, job);
+  launch_nearest<true, 8>(backend, job);
+}
+
+}  // namespace mortree::detail

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <mortree/detail/neighbors/reach.cuh>
+#include <mortree/detail/neighbors/warp_walk.cuh>
+
+namespace mortree::detail {
+
+/// Hands out a group's candidates 32 slots at a time: its own and those around it first, for a
+/// bound, and then the leaves in reach, from the small subtrees that any lane still needs, nearer
+/// child first.
+template <class T, int D, bool IsWhole>
+class NearestSlots {
+ public:
+  /// Takes about `seeds` slots around the 32 from `first_slot` first.
+  __device__ NearestSlots(const BvhView<Vec<T, D>>& tree, const SlotRange& slots, Index first_slot,
+                          int seeds)
+      : nodes_(tree.nodes),
+        slot_begin_(slots.begin),
+        slot_end_(slots.end),
+        seed_begin_(greater(first_slot - (seeds - 32) / 2, slots.begin)),
+        seed_end_(seed_begin_ + lesser(seeds, lesser(tree.size(), slots.end) - seed_begin_)),
+        next_(seed_begin_),
+        end_(seed_end_),
+        stacked_(slots.root),
+        leaves_(tree, slots) {}
+
+  __device__ bool is_seeding() const { return !has_started_; }
+  __device__ bool is_past_seeds() const { return !has_started_ && next_ >= end_; }
+  __device__ bool has_overflowed() const { return depth_ > 32; }
+
+  /// False at the end.
+  __device__ bool next(const Vec<T, D>& point, T limit, const Region<T, D>& region, Index& first,
+                       Index& end) {
+    while (has_started_ || next_ >= end_) {
+      if (seed_begin_ <= next_ && next_ < seed_end_) next_ = seed_end_;
+      if (next_ < end_) break;
+      if (leaves_.has_run()) {
+        leaves_.take_run(next_, end_);
+      } else if (find_subtree(point, limit)) {
+        leaves_.test_batch([&](Index, const Box<T, D>& box) { return region.touches(box); });
+      } else {
+        return false;
+      }
+    }
+    first = next_;
+    end = next_ += lesser(32, (next_ < seed_begin_ ? lesser(seed_begin_, end_) : end_) - next_);
+    return true;
+  }
+
+ private:
+  __device__ bool find_subtree(const Vec<T, D>& point, T limit) {
+    has_started_ = true;
+    while (depth_ > 0) {
+      Index index = __shfl_sync(all_lanes, stacked_, --depth_);
+      Node<T, D> node = nodes_[index];
+      Node<T, D> left = nodes_[index + 1];
+      bool is_needed = any_lane(distance_squared(point, node.box) <= limit);
+
+      while (is_needed && node.skip - index > batch_nodes) {
+        const Node<T, D> right = nodes_[left.skip];
+        const T to_left = distance_squared(point, left.box);
+        const T to_right = distance_squared(point, right.box);
+        const unsigned need_left =
+            __ballot_sync(all_lanes, to_left <= limit && (IsWhole || right.first > slot_begin_));
+        const unsigned need_right =
+            __ballot_sync(all_lanes, to_right <= limit && (IsWhole || right.first < slot_end_));
+        const unsigned prefer_right = __ballot_sync(all_lanes, to_right < to_left);
+        const bool goes_right =
+            (!IsWhole && need_left == 0) ||
+            __popc(need_right & prefer_right) > __popc(need_left & ~prefer_right);
+        if (need_left != 0 && need_right != 0) {
+          if (lane() == depth_) stacked_ = goes_right ? index + 1 : left.skip;
+          if (++depth_ > 32) return false;
+        }
+        is_needed = (need_left | need_right) != 0;
+        index = goes_right ? left.skip : index + 1;
+        node.skip = goes_right ? right.skip : left.skip;
+        left = nodes_[index + 1];
+      }
+      if (!is_needed) continue;
+      leaves_.start(index, node.skip);
+      return true;
+    }
+    return false;
+  }
+
+  const Node<T, D>* nodes_;
+  Index slot_begin_, slot_end_;
+  Index seed_begin_, seed_end_;
+  Index next_, end_;
+  Index stacked_;  ///< Lane i holds entry i of the warp's stack, which starts with the root.
+  LeafScan<T, D> leaves_;
+  int depth_ = 1;
+  bool has_started_ = false;
+};
+
+}  // namespace mortree::detail

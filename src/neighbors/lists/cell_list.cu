@@ -1,0 +1,5 @@
+#include "neighbors/lists/cell_list.hpp"
+
+namespace mortree::detail {
+MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_CELL_LIST, Cuda, Vec)
+}  // namespace mortree::detail

@@ -1,0 +1,273 @@
+#pragma once
+
+#include <mortree/lists.hpp>
+
+#include "core/radius.hpp"
+#include "core/sort.hpp"
+#include "shapes/instantiate.hpp"
+#include "shapes/sampled_bounds.hpp"
+#include "tree/systems.hpp"
+#include "tree/write_list.hpp"
+
+// Sorts points into a cell list, and writes their neighbours from it.
+namespace mortree::detail {
+
+/// Starts as zero.
+struct CellStatus {
+  FaultRecord fault;
+  /// No query's margin is above 2 to the power of this less `margin_bias`.
+  Index margin_exponent;
+
+  static constexpr int margin_bias = 2048;
+
+  template <class T>
+  MORTREE_HOST_DEVICE void widen(T margin) {
+    if (margin > 0 && margin < infinity<T>())
+      atomic_max(&margin_exponent, std::ilogb(margin) + 1 + margin_bias);
+  }
+};
+
+template <class T, int D>
+struct CellScratch {
+  CellList<T, D> list;
+  CellStatus* status;
+  Pairs<std::uint32_t> pairs;
+  int bits;
+  System<T, D>* systems;
+  Index* system_of;
+  Vec<T, D>* wrapped;
+  Unwrapped<T, D>* unwrapped;
+};
+
+inline std::size_t table_size(int bits) { return (std::size_t{1} << bits) + 1; }
+
+/// What a search reads goes into `arena`, and the rest into `passing`, which may be the same.
+template <class T, int D, class Memory>
+CellScratch<T, D> lay_out_cells(Arena& arena, Arena& passing, const Systems<T, D, Memory>& input) {
+  const std::size_t size = input.size();
+  CellScratch<T, D> scratch{};
+  scratch.bits = clamped(highest_bit(size | 1) + 1, int{CellGrid::least_bits}, 30);
+  scratch.status = arena.take<CellStatus>(1);
+  scratch.pairs = take_pairs(passing, size);
+  if (input.is_batch() || input.is_periodic()) {
+    scratch.systems = arena.take<System<T, D>>(input.system_count());
+  }
+  if (input.is_batch()) scratch.system_of = arena.take<Index>(size);
+  if (input.is_periodic()) {
+    scratch.wrapped = passing.take<Vec<T, D>>(size);
+    scratch.unwrapped = arena.take<Unwrapped<T, D>>(size);
+  }
+  scratch.list = {arena.take<CellGrid>(1),
+                  reinterpret_cast<FaultRecord*>(scratch.status),
+                  arena.take<Index>(table_size(scratch.bits)),
+                  arena.take<Candidate<T, D>>(size),
+                  static_cast<Index>(size),
+                  {scratch.systems, scratch.system_of, scratch.unwrapped,
+                   static_cast<Index>(input.system_count())},
+                  input.is_periodic() ? arena.take<Index>(size) : nullptr,
+                  arena.take<Index>(1)};
+  return scratch;
+}
+
+/// Cells have to be wider than the radius by the most that wrapping can move a distance.
+template <class T, int D>
+MORTREE_HOST_DEVICE T margin_at(const Site<T, D>& site, T radius) {
+  // A query's margin adds its system's wraps twice, and those may be another point's.
+  return 3 * site.widest_margin(site.system->lattice.steps_for(radius));
+}
+
+/// That of a point one cell out. Each system starts with it, so that most points have nothing to
+/// add.
+template <class T, int D>
+MORTREE_HOST_DEVICE T usual_margin(const System<T, D>* system, T radius) {
+  return margin_at(Site<T, D>{{}, {}, system, 1}, radius);
+}
+
+template <class T, int D, class Memory>
+struct PrepareAndMeasure {
+  PrepareSystem<T, D, Memory> prepare;
+  T radius;
+  CellStatus* status;
+
+  MORTREE_HOST_DEVICE void operator()(Index system) const {
+    prepare(system);
+    status->widen(usual_margin(prepare.systems + system, radius));
+  }
+};
+
+template <class T, int D, class Memory>
+struct PlaceAndMeasure {
+  PlacePoint<T, D, Memory> place;
+  T radius;
+  CellStatus* status;
+
+  MORTREE_HOST_DEVICE void operator()(Index id) const {
+    const Site<T, D> site = place(id);
+    if (site.system == nullptr) return;
+    const T margin = margin_at(site, radius);
+    if (margin > usual_margin(site.system, radius)) status->widen(margin);
+  }
+};
+
+template <class T, int D, class Memory>
+struct ChooseGrid {
+  Points<T, D, Memory> input;
+  CellScratch<T, D> scratch;
+  T radius;
+
+  MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
+    const Box<T, D> box = sampled_bounds(input);
+    Vec3d extent{};
+    for (int axis = 0; axis < D; ++axis) extent[axis] = 1.125 * (box.max[axis] - box.min[axis]);
+    if (scratch.systems == nullptr) *scratch.status = {};
+    const T margin = std::ldexp(T(1), scratch.status->margin_exponent - CellStatus::margin_bias);
+    *scratch.list.grid = CellGrid(radius + margin, extent, scratch.bits);
+  }
+};
+
+template <class T, int D, class Memory>
+struct FindCell {
+  Points<T, D, Memory> input;
+  CellScratch<T, D> scratch;
+
+  MORTREE_HOST_DEVICE void operator()(Index id) const {
+    const Vec<T, D> point = input[id];
+    const Fault fault = check_primitive(point);
+    report(&scratch.status->fault, fault, id);
+    const Index system = scratch.system_of != nullptr ? scratch.system_of[id] : 0;
+    const bool is_whole = fault != Fault::none || (scratch.systems != nullptr &&
+                                                   takes_one_cell(scratch.systems[system].slots));
+    const CellGrid& grid = *scratch.list.grid;
+    scratch.pairs.keys[id] = (is_whole ? grid.place(system) : grid.place(system, point)).cell;
+    scratch.pairs.ids[id] = id;
+  }
+};
+
+template <class T, int D, class Memory>
+struct FillCell {
+  Points<T, D, Memory> input;
+  CellList<T, D> list;
+  Pairs<std::uint32_t> sorted;
+  KeepGiven<T, D, Memory> keep_given;
+  T radius;
+
+  MORTREE_HOST_DEVICE void operator()(Index slot) const {
+    const Index id = sorted.ids[slot];
+    const Vec<T, D> point = input[id];
+    list.candidates[slot] = {point, id};
+    fetch_add(list.starts[sorted.keys[slot]], 1);
+    if (keep_given.unwrapped == nullptr) return;
+    keep_given(slot, id);
+    const StepRange<D> images = Site<T, D>::of_slot(list.domain, slot, id, point).images(radius);
+    // A bad point has images without end, and its own fault says more.
+    if (!images.is_searchable() && load_relaxed(&list.fault->word) == 0)
+      report(list.fault, Fault::too_many_images);
+    sorted.spare_ids[slot] = images.first != images.last ? 1 : 0;
+  }
+};
+
+struct PutOuterFirst {
+  const Index* outer_up_to;  ///< For each slot, counting itself.
+  Index size;
+  Index* order;
+  Index* outer_count;
+
+  MORTREE_HOST_DEVICE void operator()(Index slot) const {
+    const Index total = outer_up_to[size - 1];
+    const Index before = slot > 0 ? outer_up_to[slot - 1] : 0;
+    order[outer_up_to[slot] > before ? before : total + (slot - before)] = slot;
+    if (slot == 0) *outer_count = total;
+  }
+};
+
+template <class Backend, class T, int D, class Memory>
+void fill_cells(const Backend& backend, const Systems<T, D, Memory>& input, T radius,
+                const CellScratch<T, D>& scratch) {
+  const std::size_t size = input.size();
+  const CellList<T, D>& list = scratch.list;
+  if (scratch.systems != nullptr) {
+    const Request request{nullptr, nullptr, size};
+    zero_bytes(backend, scratch.status, sizeof(CellStatus));
+    for_each(backend, input.system_count(),
+             PrepareAndMeasure<T, D, Memory>{
+                 {input, request, scratch.systems, list.fault, false}, radius, scratch.status});
+    const PlacePoint<T, D, Memory> place{
+        input.points,    input.starts.data(), list.domain.system_count, request,
+        scratch.systems, scratch.system_of,   scratch.wrapped,          list.fault};
+    for_each(backend, size, PlaceAndMeasure<T, D, Memory>{place, radius, scratch.status});
+  }
+  const Points<T, D, Memory> wrapped =
+      input.is_periodic() ? points(Span<const Vec<T, D>, Memory>(scratch.wrapped, size))
+                          : input.points;
+
+  for_each(backend, 1, ChooseGrid<T, D, Memory>{wrapped, scratch, radius});
+  for_each(backend, size, FindCell<T, D, Memory>{wrapped, scratch});
+  const Pairs<std::uint32_t> sorted = sort_pairs(backend, scratch.pairs, list.size, scratch.bits);
+  const SpanOn<Index, Backend> starts(list.starts, table_size(scratch.bits));
+  zero_bytes(backend, starts.data(), starts.size() * sizeof(Index));
+  for_each(
+      backend, size,
+      FillCell<T, D, Memory>{wrapped,
+                             list,
+                             sorted,
+                             {input.points, scratch.systems, scratch.system_of, scratch.unwrapped},
+                             radius});
+  exclusive_scan(backend, starts, starts);
+  if (!input.is_periodic()) return;
+  const SpanOn<Index, Backend> are_outer(sorted.spare_ids, size);
+  inclusive_scan(backend, are_outer, are_outer);
+  for_each(backend, size, PutOuterFirst{are_outer.data(), list.size, list.order, list.outer_count});
+}
+
+template <class T, int D, class Backend, class Input>
+CellScratch<T, D> take_cells(const Backend& backend, const Input& input, KeptCells<T, D>* kept) {
+  if (kept == nullptr) {
+    return stage_scratch(backend, [&](Arena& arena) { return lay_out_cells(arena, arena, input); });
+  }
+  if (kept->block.bytes() == 0) {
+    Arena measured, passing;
+    lay_out_cells(measured, passing, input);
+    kept->block = Allocation(Access::workspace(backend).memory(), measured.bytes());
+  }
+  const auto scratch = stage_scratch(backend, [&](Arena& passing) {
+    Arena arena(kept->block.data());
+    return lay_out_cells(arena, passing, input);
+  });
+  kept->list = scratch.list;
+  return scratch;
+}
+
+template <class T, int D, class Backend>
+CsrStatus<Backend> run_cell_list(const Backend& backend,
+                                 const Systems<T, D, typename Backend::Memory>& input, T radius,
+                                 const NeighborOptions& options,
+                                 const ListTarget<T, D, Backend>& target,
+                                 const FilteredPass<CellSearch<T, D>, Backend>& filtered,
+                                 KeptCells<T, D>* kept) {
+  const T square = checked_square("the radius", radius);
+  checked_count(input.size(), "points");
+  check_systems(input);
+  if (options.tree_order) throw InputError("tree_order needs a tree");
+  const std::size_t rows = input.size();
+
+  const auto lock = lock_scratch(backend);
+  const auto scratch = take_cells(backend, input, kept);
+  const CellSearch<T, D> search{
+      scratch.list, radius, square, {true, options.half}, kept != nullptr};
+  const ListRequest request{rows, options.max_neighbors, nullptr,
+                            rows > 0 ? scratch.list.fault : nullptr,
+                            kept != nullptr ? kept->faults : query_faults(backend).record()};
+  if (rows > 0) fill_cells(backend, input, radius, scratch);
+  return write_list(backend, request, target, [&](const auto& pass) {
+    if (filtered) return filtered(backend, search, pass);
+    run_pass(backend, search, KeepAll{}, pass);
+  });
+}
+
+#define MORTREE_INSTANTIATE_CELL_LIST(Backend, Shape, T, D)                             \
+  template CsrStatus<Backend> run_cell_list(                                            \
+      const Backend&, const Systems<T, D, Backend::Memory>&, T, const NeighborOptions&, \
+      const ListTarget<T, D, Backend>&, const FilteredPass<CellSearch<T, D>, Backend>&, \
+      KeptCells<T, D>*);
+
+}  // namespace mortree::detail

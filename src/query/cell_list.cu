@@ -1,5 +1,0 @@
-#include "query/cell_list.hpp"
-
-namespace mortree::detail {
-MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_CELL_LIST, Cuda, Vec)
-}  // namespace mortree::detail

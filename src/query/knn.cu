@@ -1,5 +1,0 @@
-#include "query/knn_group.cuh"
-
-namespace mortree::detail {
-MORTREE_EACH_PRIMITIVE(MORTREE_INSTANTIATE_KNN, Cuda)
-}  // namespace mortree::detail

@@ -1,5 +1,0 @@
-#include "query/lists.hpp"
-
-namespace mortree::detail {
-MORTREE_EACH_PRIMITIVE(MORTREE_INSTANTIATE_LISTS, Cuda)
-}  // namespace mortree::detail

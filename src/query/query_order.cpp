@@ -1,5 +1,0 @@
-#include "query/query_order.hpp"
-
-namespace mortree::detail {
-MORTREE_EACH_PRIMITIVE(MORTREE_INSTANTIATE_QUERY_ORDER, Cpu)
-}  // namespace mortree::detail

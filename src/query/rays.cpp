@@ -1,5 +1,0 @@
-#include "query/rays.hpp"
-
-namespace mortree::detail {
-MORTREE_EACH_SOLID(MORTREE_INSTANTIATE_RAYS, Cpu)
-}  // namespace mortree::detail

@@ -1,0 +1,132 @@
+#include "sets/fields.hpp"
+#include "sets/graph.hpp"
+#include "sets/life.hpp"
+
+namespace mortree::detail {
+namespace {
+
+constexpr unsigned row_threads = 256;
+
+constexpr unsigned rows_per_thread = 4;
+
+/// The gather mostly waits for reads, so registers are traded for more blocks, but for Turing,
+/// which has room for only four.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ == 750
+constexpr unsigned resident_row_blocks = 4;
+#else
+constexpr unsigned resident_row_blocks = 6;
+#endif
+
+/// What a thread reads before it waits.
+constexpr unsigned bytes_in_flight = 16;
+
+/// The rows of one block. Whatever their size, they start on a 16-byte word.
+constexpr unsigned row_tile = row_threads * rows_per_thread;
+
+/// A thread takes a word and not a value, so that a warp's writes are always contiguous.
+template <class Word>
+__device__ void gather_words(const void* values, void* staged, const Index* origins, unsigned rows,
+                             unsigned value_bytes) {
+  constexpr unsigned row_batch = bytes_in_flight / (sizeof(Word) < 4 ? 4 : sizeof(Word));
+  const auto* from = static_cast<const Word*>(values);
+  auto* to = static_cast<Word*>(staged);
+  const unsigned words = value_bytes / static_cast<unsigned>(sizeof(Word));
+  const unsigned row_step = row_threads / words, part_step = row_threads % words;
+  unsigned row = threadIdx.x / words, part = threadIdx.x % words;
+  for (unsigned first = threadIdx.x; first < rows * words; first += row_batch * row_threads) {
+    Word loaded[row_batch];
+#pragma unroll
+    for (unsigned k = 0; k < row_batch; ++k) {
+      if (row < rows) loaded[k] = from[static_cast<std::size_t>(origins[row]) * words + part];
+      row += row_step;
+      part += part_step;
+      if (part >= words) part -= words, ++row;
+    }
+#pragma unroll
+    for (unsigned k = 0; k < row_batch; ++k) {
+      if (first + k * row_threads < rows * words) to[first + k * row_threads] = loaded[k];
+    }
+  }
+}
+
+/// How many rows the tile from `start` on has.
+__device__ unsigned rows_from(const RowMove& move, std::size_t start) {
+  const auto count = static_cast<std::size_t>(*move.count);
+  return start < count ? static_cast<unsigned>(lesser(count - start, std::size_t{row_tile})) : 0;
+}
+
+__global__ void __launch_bounds__(row_threads, resident_row_blocks)
+    gather_tiles(RowMove move, RowOrigins all_origins) {
+  __shared__ Index origins[row_tile];
+  const std::size_t start = std::size_t{blockIdx.x} * row_tile;
+  const unsigned rows = rows_from(move, start);
+  if (rows == 0) return;
+  Index found[rows_per_thread];
+#pragma unroll
+  for (unsigned k = 0; k < rows_per_thread; ++k) {
+    const unsigned row = k * row_threads + threadIdx.x;
+    if (row < rows) found[k] = all_origins.find(static_cast<Index>(start + row));
+  }
+#pragma unroll
+  for (unsigned k = 0; k < rows_per_thread; ++k) {
+    const unsigned row = k * row_threads + threadIdx.x;
+    if (row >= rows) break;
+    origins[row] = found[k];
+    all_origins.settle(static_cast<Index>(start + row), found[k]);
+  }
+  __syncthreads();
+  for (Index k = move.first_gathered(); k < move.last; ++k) {
+    const FieldEntry& entry = move.table->entries[k];
+    const unsigned bytes = entry.value_bytes;
+    const void* from = move.table->at(entry.place);
+    void* to = move.staged(k) + start * bytes;
+    if (bytes % 16 == 0) {
+      gather_words<uint4>(from, to, origins, rows, bytes);
+    } else if (bytes % 8 == 0) {
+      gather_words<uint2>(from, to, origins, rows, bytes);
+    } else if (bytes % 4 == 0) {
+      gather_words<std::uint32_t>(from, to, origins, rows, bytes);
+    } else {
+      gather_words<std::uint8_t>(from, to, origins, rows, bytes);
+    }
+  }
+}
+
+// From the end, as what was staged last is still in the cache.
+__global__ void __launch_bounds__(row_threads) restore_tiles(RowMove move) {
+  const std::size_t start = std::size_t{gridDim.x - 1 - blockIdx.x} * row_tile;
+  const unsigned rows = rows_from(move, start);
+  if (rows == 0) return;
+  for (Index k = move.first; k < move.last; ++k) {
+    if (!move.is_restored(k)) continue;
+    const FieldEntry& entry = move.table->entries[k];
+    const unsigned bytes = rows * entry.value_bytes;
+    const unsigned char* __restrict__ from = move.staged(k) + start * entry.value_bytes;
+    unsigned char* __restrict__ to = move.table->at(entry.place) + start * entry.value_bytes;
+    for (unsigned word = threadIdx.x; word < bytes / 16; word += row_threads) {
+      reinterpret_cast<uint4*>(to)[word] = reinterpret_cast<const uint4*>(from)[word];
+    }
+    const unsigned rest = bytes / 16 * 16 + threadIdx.x;
+    if (rest < bytes) to[rest] = from[rest];
+  }
+}
+
+unsigned tiles_of(const RowMove& move) { return static_cast<unsigned>(move.most / row_tile + 1); }
+
+}  // namespace
+
+void gather_rows(const Cuda& backend, const RowMove& move, const RowOrigins& origins) {
+  gather_tiles<<<tiles_of(move), row_threads, 0, stream_of(backend)>>>(move, origins);
+  check_launch("gather_tiles");
+}
+
+void restore_rows(const Cuda& backend, const RowMove& move) {
+  restore_tiles<<<tiles_of(move), row_threads, 0, stream_of(backend)>>>(move);
+  check_launch("restore_tiles");
+}
+
+template class FieldStorage<Cuda>;
+template class LifeStorage<Cuda>;
+template class GraphStorage<Cuda>;
+
+}  // namespace mortree::detail

@@ -1,0 +1,163 @@
+#pragma once
+
+#include "tree/pipeline.hpp"
+#include "tree/systems.hpp"
+
+// The stages before and after a build of points that are periodic or a batch.
+namespace mortree::detail {
+
+template <class T, int D, class Memory>
+struct KeepGivenInTree {
+  KeepGiven<T, D, Memory> keep;
+  TreeArrays tree;
+  Request request;
+
+  MORTREE_HOST_DEVICE void operator()(Index slot) const {
+    if (keep.system_of == nullptr && keep.systems->wraps == 0) return;
+    if (slot < lesser(request.live(), tree.header->count)) keep(slot, tree.permutation[slot]);
+  }
+};
+
+/// A leaf may hold parts of several systems, so a system is no subtree. This finds where walks
+/// through it start.
+template <class T, int D>
+struct FindSystemNodes {
+  TreeArrays tree;
+  System<T, D>* systems;
+
+  MORTREE_HOST_DEVICE void operator()(Index system) const {
+    if (tree.header->count == 0) return;
+    SlotRange& slots = systems[system].slots;
+    slots.root = slots.first_node = 0;
+    bool holds_all = true;
+    for (Index node = 0; tree.links[node].skip != node + 1;) {
+      const Index right = tree.links[node + 1].skip;
+      const Index middle = tree.links[right].first;
+      const bool goes_right = middle <= slots.begin;
+      holds_all = holds_all && (goes_right || slots.end <= middle);
+      node = goes_right ? right : node + 1;
+      if (holds_all) slots.root = node;
+      if (holds_all || goes_right) slots.first_node = node;
+    }
+  }
+};
+
+struct SetDomainSerial {
+  TreeHeader* header;
+  Index serial;
+
+  MORTREE_HOST_DEVICE void operator()(Index /*only*/) const { header->domain_serial = serial; }
+};
+
+template <class Element, class Backend>
+void grow_keeping(const Backend& backend, Buffer<Element, Backend>& buffer, std::size_t size) {
+  if (buffer.size() >= size) return;
+  Buffer<Element, Backend> larger(backend, greater(size, buffer.size() + buffer.size() / 16));
+  copy_bytes(backend, larger.data(), buffer.data(), buffer.size() * sizeof(Element));
+  wait(backend);
+  buffer = std::move(larger);
+}
+
+template <class T, int D, class Backend, class Input>
+bool is_alike(const DomainStorage<T, D, Backend>& domain, const Input& input) {
+  return domain.is_batch == input.is_batch() && domain.is_periodic == input.is_periodic() &&
+         static_cast<std::size_t>(domain.system_count) == input.system_count();
+}
+
+/// Runs `fit(points)` between the stages that wrap the points and keep them as given.
+template <class T, int D, class Backend, class Input, class Fit>
+void fit_wrapped(const Backend& backend, const TreeArrays& tree,
+                 DomainStorage<T, D, Backend>& domain, const Input& input, const Request& request,
+                 FaultRecord* fault, bool is_refit, const Fit& fit) {
+  using Memory = typename Backend::Memory;
+  System<T, D>* systems = domain.systems.data();
+  Index* system_of = domain.is_batch ? domain.system_of.data() : nullptr;
+  // Until the fit has read them, the wrapped points borrow the place of the given ones.
+  auto* wrapped =
+      domain.is_periodic ? reinterpret_cast<Vec<T, D>*>(domain.unwrapped.data()) : nullptr;
+
+  for_each(backend, input.system_count(),
+           PrepareSystem<T, D, Memory>{input, request, systems, fault, is_refit});
+  for_each(
+      backend, input.size(),
+      PlacePoint<T, D, Memory>{input.points, is_refit ? nullptr : input.starts.data(),
+                               domain.system_count, request, systems, system_of, wrapped, fault});
+  if (!domain.is_periodic) return fit(input.points);
+  fit(points(SpanOn<const Vec<T, D>, Backend>(wrapped, input.size())));
+  for_each(backend, input.size(),
+           KeepGivenInTree<T, D, Memory>{
+               {input.points, systems, system_of, domain.unwrapped.data()}, tree, request});
+}
+
+template <class T, int D, class Backend>
+void SystemsBuilder<T, D, Backend>::reserve(const Backend& backend, Kept& domain,
+                                            std::size_t capacity) {
+  if (domain.is_batch) grow_keeping(backend, domain.system_of, capacity);
+  if (domain.is_periodic) grow_keeping(backend, domain.unwrapped, capacity);
+}
+
+template <class T, int D, class Backend>
+void SystemsBuilder<T, D, Backend>::rebuild(
+    const Backend& backend, TreeStorage<Backend>& tree, Kept& domain, const Input& input,
+    const RebuildControl<typename Backend::Memory>& control) {
+  check_systems(input);
+  Request request = checked_request(tree, input.size(), control, is_alike(domain, input));
+  const bool is_plain = !input.is_batch() && !input.is_periodic();
+  const std::size_t capacity = greater(input.size(), tree.capacity());
+  if (!is_plain) grow_keeping(backend, domain.systems, input.system_count());
+  if (input.is_batch()) grow_keeping(backend, domain.system_of, capacity);
+  if (input.is_periodic()) grow_keeping(backend, domain.unwrapped, capacity);
+  auto* fault = is_plain ? nullptr : scratch_array<FaultRecord>(backend, Scratch::result, 1);
+  const auto scratch = make_room<Vec<T, D>>(backend, tree, input.size());
+  if (!is_alike(domain, input)) {
+    for_each(backend, 1, SetDomainSerial{tree.arrays().header, ++domain.serial});
+  }
+  domain.is_batch = input.is_batch();
+  domain.is_periodic = input.is_periodic();
+  domain.system_count = static_cast<Index>(input.system_count());
+
+  request.fault = fault;
+  request.system_of = domain.view().system_of;
+  request.system_count = input.system_count();
+  const auto build = [&](const auto& wrapped) {
+    launch_build(backend, tree, wrapped, request, scratch);
+  };
+  if (is_plain) {
+    build(input.points);
+  } else {
+    zero_bytes(backend, fault, sizeof(*fault));
+    fit_wrapped(backend, tree.arrays(), domain, input, request, fault, false, build);
+  }
+  if (domain.is_batch) {
+    for_each(backend, input.system_count(),
+             FindSystemNodes<T, D>{tree.arrays(), domain.systems.data()});
+  }
+  tree.end_change();
+}
+
+template <class T, int D, class Backend>
+void SystemsBuilder<T, D, Backend>::refit(const Backend& backend, TreeStorage<Backend>& tree,
+                                          Kept& domain, const Input& input) {
+  require_refittable(tree, input.size());
+  check_systems(input);
+  if (!is_alike(domain, input)) {
+    throw InputError(
+        "a refit needs the kind of input that the tree was built from: periodic or not, and with "
+        "as many systems");
+  }
+  tree.begin_change(backend, /*is_rebuild=*/false);
+  const auto fit = [&](const auto& wrapped) { queue_refit(backend, tree, wrapped); };
+  if (domain.is_batch || domain.is_periodic) {
+    TreeHeader* header = tree.arrays().header;
+    fit_wrapped(backend, tree.arrays(), domain, input, {&header->count, nullptr, input.size()},
+                tree.arrays().faults, true, fit);
+  } else {
+    fit(input.points);
+  }
+  tree.end_change();
+}
+
+#define MORTREE_INSTANTIATE_SYSTEMS_BUILDER(Backend, Shape, T, D) \
+  template struct SystemsBuilder<T, D, Backend>;
+
+}  // namespace mortree::detail

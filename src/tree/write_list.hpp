@@ -1,0 +1,178 @@
+#pragma once
+
+#include <limits>
+#include <optional>
+#include <string>
+
+#include <mortree/detail/tree/list_pass.hpp>
+#include <mortree/scan.hpp>
+
+// The steps of any list: count, scan, make room, fill.
+namespace mortree::detail {
+
+template <class T, int D, class Backend>
+void provide_entries(const Backend& backend, CsrStorage<T, D, Backend>& storage, std::size_t size,
+                     CsrSpans<T, typename Backend::Memory, D>& list) {
+  try {
+    list.ids = provide(backend, storage.ids, size);
+    if (storage.keeps(Store::distances)) list.distances = provide(backend, storage.distances, size);
+    if (storage.keeps(Store::shifts)) list.shifts = provide(backend, storage.shifts, size);
+    if (storage.keeps(Store::displacements)) {
+      list.displacements = provide(backend, storage.displacements, size);
+    }
+  } catch (const OutOfMemory& error) {
+    throw OutOfMemory("a list of " + std::to_string(size) + " pairs does not fit: " + error.what());
+  }
+}
+
+template <class T, class Memory, int D>
+void check_sizes(const CsrSpans<T, Memory, D>& list, std::size_t rows) {
+  const auto unless_empty = [](const char* what, std::size_t size, std::size_t expected) {
+    if (size > 0) require_size(what, size, expected);
+  };
+  require_size("the array of offsets (one more than the queries)", list.offsets.size(), rows + 1);
+  unless_empty("the array of distances", list.distances.size(), list.ids.size());
+  unless_empty("the array of displacements", list.displacements.size(), list.ids.size());
+  unless_empty("the array of shifts", list.shifts.size(), list.ids.size());
+  unless_empty("the array of counts (one for each query)", list.counts.size(), rows);
+}
+
+/// For lists whose pairs have neither.
+template <class T, int D, class Backend>
+void refuse_displacements(const ListTarget<T, D, Backend>& target) {
+  const auto* growing = target.growing;
+  if (growing != nullptr ? growing->keeps(Store::displacements) || growing->keeps(Store::shifts)
+                         : !target.spans.displacements.empty() || !target.spans.shifts.empty()) {
+    throw InputError("only neighbour lists have displacements and shifts");
+  }
+}
+
+struct ListRequest {
+  std::size_t rows;
+  std::optional<Index> most = {};
+  const FaultSlot* tree_faults = nullptr;
+  /// For a list with no tree: what its own stages found, and where that has to go.
+  const FaultRecord* found = nullptr;
+  FaultRecord* faults = nullptr;
+};
+
+/// The negative total tells a kernel that reads the list.
+template <class T>
+struct ForwardFault {
+  const FaultRecord* found;
+  FaultRecord* faults;
+  Offset* total;
+
+  MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
+    if (found->word == 0) return;
+    *total = -1;
+    report_first<unsigned char>(faults, found->word,
+                                [](unsigned char& bytes) { bytes = sizeof(T); });
+  }
+};
+
+/// Calls `run(ListPass)` to count, and again to fill.
+template <class T, int D, class Backend, class Run>
+CsrStatus<Backend> write_list(const Backend& backend, const ListRequest& request,
+                              const ListTarget<T, D, Backend>& target, const Run& run) {
+  using Pass = ListPass<T, D, typename Backend::Memory>;
+  const Offset most = request.most ? *request.most : std::numeric_limits<Offset>::max();
+  if (most < 0) throw InputError("max_neighbors is negative: " + std::to_string(most));
+  const std::size_t rows = request.rows;
+  auto list = target.spans;
+  CsrStorage<T, D, Backend>* growing = target.growing;
+  if (growing != nullptr) {
+    refuse_in_capture(backend, "size a Csr");
+    growing->offset_count = growing->size = 0;
+    list.offsets = provide(backend, growing->offsets, rows + 1);
+    if (growing->keeps(Store::counts)) list.counts = provide(backend, growing->counts, rows);
+  }
+  check_sizes(list, rows);
+
+  Offset* total = list.offsets.data() + rows;
+  if (rows == 0) zero_bytes(backend, total, sizeof(Offset));
+  if (rows > 0) run(Pass{{list.offsets, {}, {}, {}, {}, list.counts}, most, nullptr});
+  inclusive_scan(backend, list.offsets, list.offsets);
+  if (request.found != nullptr) {
+    for_each(backend, 1, ForwardFault<T>{request.found, request.faults, total});
+  }
+  const CsrStatus<Backend> status(total, list.ids.size(), request.tree_faults);
+
+  // The CPU has finished, so it need not leave a fault for later.
+  if (growing != nullptr || std::is_same_v<Backend, Cpu>) {
+    const auto size = static_cast<std::size_t>(status.needed(backend));
+    if (growing != nullptr) provide_entries(backend, *growing, size, list);
+  }
+  if (rows > 0 && !list.ids.empty()) {
+    const std::size_t size = list.ids.size();
+    run(Pass{list, most,
+             request.most ? scratch_array<Ranked<T>>(backend, Scratch::output, size) : nullptr});
+  }
+  if (growing != nullptr) {
+    growing->offset_count = rows + 1;
+    growing->size = list.ids.size();
+  }
+  return status;
+}
+
+/// Counts or fills one row of a list that has no cap.
+template <class Pass>
+class UncappedRow {
+ public:
+  /// `row` may be `no_id`.
+  MORTREE_HOST_DEVICE UncappedRow(const Pass& pass, Index row)
+      : pass_(pass), row_(row), next_(pass.fills() && row != no_id ? pass.list.offsets[row] : 0) {}
+
+  /// Whether the row has to be searched. Ask before adding to it.
+  MORTREE_HOST_DEVICE bool is_wanted() const {
+    if (row_ == no_id) return false;
+    return !pass_.fills() || (pass_.fits(row_) && next_ != pass_.list.offsets[row_ + 1]);
+  }
+
+  template <class T>
+  MORTREE_HOST_DEVICE void add(Index id, T square) {
+    if (pass_.fills()) pass_.write(next_, {row_, id, square, {}, {}});
+    ++next_;
+  }
+
+  MORTREE_HOST_DEVICE void close() const {
+    if (!pass_.fills()) pass_.write_count(row_, next_);
+  }
+
+ private:
+  const Pass& pass_;
+  Index row_;
+  Offset next_;
+};
+
+/// For a search with `row(i)`, and `run(i, emit)`, which calls `emit(id, squared distance)`.
+template <class Search, class Pass>
+struct WalkRow {
+  Search search;
+  Pass pass;
+
+  MORTREE_HOST_DEVICE void operator()(Index i) const {
+    UncappedRow<Pass> row(pass, search.row(i));
+    if (!row.is_wanted()) return;
+    search.run(i, [&](Index id, auto square) { row.add(id, square); });
+    row.close();
+  }
+};
+
+/// A thread for each row. A search with a kernel of its own overloads this.
+template <class Backend, class Search, class Pass>
+void walk_rows(const Backend& backend, const Search& search, std::size_t rows, const Pass& pass) {
+  for_each(backend, rows, WalkRow<Search, Pass>{search, pass});
+}
+
+template <class Backend, class Search, class T, int D>
+CsrStatus<Backend> write_rows(const Backend& backend, const TreeStorage<Backend>& tree,
+                              const Search& search, std::size_t rows,
+                              const ListTarget<T, D, Backend>& target) {
+  using Pass = ListPass<T, D, typename Backend::Memory>;
+  refuse_displacements(target);
+  return write_list(backend, {rows, {}, &tree.faults()}, target,
+                    [&](const Pass& pass) { walk_rows(backend, search, rows, pass); });
+}
+
+}  // namespace mortree::detail
