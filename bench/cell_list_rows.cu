@@ -120,7 +120,7 @@ Row cell_list_row(const Suite& suite, const std::string& name, std::size_t size)
   const float scale = 0.999F / radius;
   Grid grid{scale,
             static_cast<int>(scale) + 4,
-            detail::largest_square(radius),
+            detail::largest_squared_distance(radius),
             static_cast<Index>(size),
             nullptr,
             nullptr};

@@ -5,7 +5,6 @@
 
 #include <mortree/collide.hpp>
 #include <mortree/solid.hpp>
-#include <mortree/triangle_overlap.hpp>
 
 #include "workloads.hpp"
 
@@ -78,8 +77,9 @@ Row distance_row(const Suite& suite, const std::string& name, const Model& model
       if (is_signed) angle += detail::solid_angle(queries[i], mesh.faces[id]);
     }
     const float sign = angle > 2 * std::acos(-1.0) ? -1.0F : 1.0F;
-    expect(found[i].id == nearest.id && found[i].distance == sign * std::sqrt(nearest.square), name,
-           "a query differs from brute force");
+    expect(found[i].id == nearest.id &&
+               found[i].distance == sign * std::sqrt(nearest.squared_distance),
+           name, "a query differs from brute force");
   }
   double sum = 0;
   for (const auto& answer : found) sum += answer.distance;

@@ -2,7 +2,6 @@
 #include <numeric>
 
 #include <mortree/buffer.hpp>
-#include <mortree/compact.hpp>
 #include <mortree/scan.hpp>
 
 #include "suite.hpp"

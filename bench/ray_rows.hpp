@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include <mortree/intersect.hpp>
+#include <mortree/shapes.hpp>
 
 #include "suite.hpp"
 #include "workloads.hpp"

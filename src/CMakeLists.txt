@@ -1,8 +1,9 @@
 add_library(mortree
   core/cpu.cpp
-  core/fault_slot.cpp
+  core/fault_mailbox.cpp
   core/fault_text.cpp
   core/generation.cpp
+  core/profile.cpp
   core/require.cpp
   core/workspace.cpp
   rays/storage.cpp

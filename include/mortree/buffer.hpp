@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <limits>
 #include <string>
 #include <type_traits>
@@ -41,6 +42,7 @@ class Buffer {
 /// Copies a host container into the back end's memory. Blocks.
 template <class Backend, class Container>
 auto to_backend(const Backend& backend, const Container& container) {
+  const detail::ProfileRange range("to_backend");
   using T = std::remove_const_t<detail::ElementOf<const Container>>;
   const Span<const T, Host> from(container);
   Buffer<T, Backend> to(backend, from.size());
@@ -52,38 +54,13 @@ auto to_backend(const Backend& backend, const Container& container) {
 /// Copies a container or span in the back end's memory into a std::vector. Blocks.
 template <class Backend, class Container>
 auto to_host(const Backend& backend, const Container& container) {
+  const detail::ProfileRange range("to_host");
   using T = std::remove_const_t<detail::ElementOf<const Container>>;
-  const detail::SpanOn<const T, Backend> from(container);
+  const SpanOn<const T, Backend> from(container);
   std::vector<T> to(from.size());
   detail::download_bytes(backend, to.data(), from.data(), from.size() * sizeof(T));
   detail::throw_pending(backend);
   return to;
 }
 
-namespace detail {
-
-/// Makes room for `size` elements, and loses the old ones if it has to grow.
-template <class T, class Backend>
-void grow(const Backend& backend, Buffer<T, Backend>& buffer, std::size_t size) {
-  if (buffer.size() >= size) return;
-  // Some slack, so that a slowly growing array does not allocate at every step.
-  const std::size_t slack = buffer.size() + buffer.size() / 8;
-  buffer = {};
-  buffer = Buffer<T, Backend>(backend, size > slack ? size : slack);
-}
-
-/// The front of `buffer`, which grows to fit.
-template <class T, class Backend>
-SpanOn<T, Backend> provide(const Backend& backend, Buffer<T, Backend>& buffer, std::size_t size) {
-  grow(backend, buffer, size);
-  return buffer.span().subspan(0, size);
-}
-
-/// The front of `buffer`, or nothing if it was never provided or has been moved from.
-template <class T, class Backend>
-SpanOn<const T, Backend> used(const Buffer<T, Backend>& buffer, std::size_t size) {
-  return buffer.span().subspan(0, buffer.size() < size ? 0 : size);
-}
-
-}  // namespace detail
 }  // namespace mortree

@@ -1,14 +1,16 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
+#include <type_traits>
 
-#include <mortree/backend.hpp>
 #include <mortree/buffer.hpp>
-#include <mortree/detail/tree/tree_storage.hpp>
+#include <mortree/detail/tree/builder.hpp>
+#include <mortree/detail/tree/inspect.hpp>
 #include <mortree/for_each.hpp>
 #include <mortree/input.hpp>
 #include <mortree/systems.hpp>
-#include <mortree/view.hpp>
+#include <mortree/traverse.hpp>
 
 namespace mortree {
 
@@ -27,113 +29,10 @@ struct RebuildControl {
   Span<const Index, Memory> skip = {};
 };
 
-namespace detail {
-
-template <class T, int D>
-constexpr const char* noun(const Vec<T, D>* /*kind*/) {
-  return "point";
-}
-template <class T, int D>
-constexpr const char* noun(const Box<T, D>* /*kind*/) {
-  return "box";
-}
-template <class T, int D>
-constexpr const char* noun(const Sphere<T, D>* /*kind*/) {
-  return "sphere";
-}
-template <class T, int D>
-constexpr const char* noun(const Triangle<T, D>* /*kind*/) {
-  return "triangle";
-}
-
-/// Compiled into the library for each primitive and back end.
-template <class Primitive, class Backend>
-struct Builder {
-  using Input = InputOf<Primitive, Backend>;
-  static void reserve(const Backend& backend, TreeStorage<Backend>& tree, std::size_t capacity);
-  static void rebuild(const Backend& backend, TreeStorage<Backend>& tree, const Input& input,
-                      const RebuildControl<typename Backend::Memory>& control);
-  static void refit(const Backend& backend, TreeStorage<Backend>& tree, const Input& input);
-};
-
-/// What a periodic tree or a batch keeps beside its nodes.
-template <class T, int D, class Backend>
-struct DomainStorage {
-  Buffer<System<T, D>, Backend> systems;
-  Buffer<Index, Backend> system_of;
-  Buffer<Unwrapped<T, D>, Backend> unwrapped;
-  Index system_count = 1;
-  Index serial = 0;
-  bool is_batch = false;
-  bool is_periodic = false;
-
-  Domain<T, D> view() const {
-    if (!is_batch && !is_periodic) return {};
-    return {systems.data(), is_batch ? system_of.data() : nullptr, unwrapped.data(), system_count};
-  }
-  std::size_t bytes() const {
-    return systems.size() * sizeof(System<T, D>) + system_of.size() * sizeof(Index) +
-           unwrapped.size() * sizeof(Unwrapped<T, D>);
-  }
-};
-
-/// Builder, for points that may be periodic or a batch.
-template <class T, int D, class Backend>
-struct SystemsBuilder {
-  using Input = Systems<T, D, typename Backend::Memory>;
-  using Kept = DomainStorage<T, D, Backend>;
-  static void reserve(const Backend& backend, Kept& domain, std::size_t capacity);
-  static void rebuild(const Backend& backend, TreeStorage<Backend>& tree, Kept& domain,
-                      const Input& input, const RebuildControl<typename Backend::Memory>& control);
-  static void refit(const Backend& backend, TreeStorage<Backend>& tree, Kept& domain,
-                    const Input& input);
-};
-
-template <class Primitive>
-void require_plain(const BvhView<Primitive>& tree, const std::string& what) {
-  if (tree.domain.systems == nullptr) return;
-  throw InputError(what + " need a tree that is neither periodic nor a batch");
-}
-
-template <class Custom>
-struct WriteBounds {
-  Custom input;
-  typename Custom::Primitive* boxes;
-
-  MORTREE_ANY_CALLBACK
-  MORTREE_HOST_DEVICE void operator()(Index i) const {
-    boxes[i] = input.bounds_of(input.elements[i]);
-  }
-};
-
-/// Turns the caller's own primitives into boxes, in scratch. Other inputs pass through.
-template <class Backend, class Input>
-const Input& built_in(const Backend& /*backend*/, const Input& input) {
-  static_assert(std::is_same_v<typename Input::Memory, typename Backend::Memory>,
-                "Cpu reads host memory, and Cuda device memory: see to_backend");
-  return input;
-}
-template <class Backend, class Element, class BoundsOf>
-auto built_in(const Backend& backend,
-              const Bounded<Element, typename Backend::Memory, BoundsOf>& input) {
-  using Custom = std::decay_t<decltype(input)>;
-  using BoxType = typename Custom::Primitive;
-  const auto count = static_cast<std::size_t>(checked_count(input.elements.size(), "primitives"));
-  auto* staged = scratch_array<BoxType>(backend, Scratch::input, count);
-  for_each(backend, count, WriteBounds<Custom>{input, staged});
-  return boxes(SpanOn<const BoxType, Backend>(staged, count));
-}
-
-}  // namespace detail
-
 /// A bounding volume hierarchy over Vec, Box, Sphere or Triangle. Move-only. It keeps its own
 /// sorted copy of the primitives, so queries never read the input.
 template <class Primitive, class Backend>
-class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dimensions>, Backend> {
-  using NodeType = Node<typename Primitive::Scalar, Primitive::dimensions>;
-  using Builder = detail::Builder<Primitive, Backend>;
-  using SystemsBuilder =
-      detail::SystemsBuilder<typename Primitive::Scalar, Primitive::dimensions, Backend>;
+class Bvh {
   static_assert(std::is_same_v<typename Primitive::Scalar, float> ||
                     std::is_same_v<typename Primitive::Scalar, double>,
                 "coordinates are float or double");
@@ -142,28 +41,30 @@ class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dime
   using Scalar = typename Primitive::Scalar;
   using Memory = typename Backend::Memory;
   using View = BvhView<Primitive>;
+  using NodeType = Node<Scalar, Primitive::dimensions>;
 
   /// An empty tree.
   explicit Bvh(const Backend& backend, const BuildOptions& options = {})
-      : detail::Tree<NodeType, Backend>(
-            backend,
-            {sizeof(NodeType), sizeof(Primitive), sizeof(Scalar),
-             detail::noun(static_cast<const Primitive*>(nullptr))},
-            options.leaf_size.value_or(detail::is_point<Primitive> ? 32 : 4), 0) {}
+      : storage_(backend,
+                 {sizeof(NodeType), sizeof(Primitive), sizeof(Scalar),
+                  detail::ShapeTraits<Primitive>::noun},
+                 options.leaf_size.value_or(detail::is_point<Primitive> ? 32 : 4), 0) {}
 
   /// Builds from `points`, `periodic`, `batch`, `boxes`, `spheres`, `triangles` or `bounded`.
   /// Blocks, and throws InputError for a bad primitive.
   template <class Input, class = typename Input::Primitive>
   Bvh(const Backend& backend, const Input& input, const BuildOptions& options = {})
       : Bvh(backend, options) {
+    const detail::ProfileRange range("Bvh");
     rebuild(backend, input);
-    this->storage_.read_header(backend);
+    storage_.read_header(backend);
   }
 
   /// Makes room, in the tree and in the back end's scratch, to build from `capacity` primitives.
   /// Keeps the tree. If it has to grow, it blocks and invalidates views.
   void reserve(const Backend& backend, std::size_t capacity) {
-    Builder::reserve(backend, this->storage_, capacity);
+    const detail::ProfileRange range("Bvh::reserve");
+    Builder::reserve(backend, storage_, capacity);
     if constexpr (detail::is_point<Primitive>)
       SystemsBuilder::reserve(backend, domain_, this->capacity());
   }
@@ -174,19 +75,19 @@ class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dime
   template <class Input>
   void rebuild(const Backend& backend, const Input& input,
                const RebuildControl<Memory>& control = {}) {
-    detail::require_alike<detail::InputOf<Primitive, Backend>, Input>();
+    const detail::ProfileRange range("Bvh::rebuild");
+    detail::require_alike<InputOf<Primitive, Backend>, Input>();
     const auto lock = detail::lock_scratch(backend);
     if constexpr (detail::is_point<Primitive>) {
-      if (!std::is_same_v<Input, detail::SystemsOf<Input>> &&
-          (domain_.is_periodic || domain_.is_batch)) {
+      if (!std::is_same_v<Input, SystemsOf<Input>> && (domain_.is_periodic || domain_.is_batch)) {
         throw InputError(
             "the tree is periodic or a batch, and bare points would silently drop that: "
             "rebuild it from periodic(...) or batch(...), or make a new tree");
       }
-      SystemsBuilder::rebuild(backend, this->storage_, domain_, detail::built_in(backend, input),
+      SystemsBuilder::rebuild(backend, storage_, domain_, detail::built_in(backend, input),
                               control);
     } else {
-      Builder::rebuild(backend, this->storage_, detail::built_in(backend, input), control);
+      Builder::rebuild(backend, storage_, detail::built_in(backend, input), control);
     }
   }
 
@@ -195,19 +96,41 @@ class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dime
   /// thrown as a rebuild's is, and answers are unspecified until the next refit or rebuild.
   template <class Input>
   void refit(const Backend& backend, const Input& input) {
-    detail::require_alike<detail::InputOf<Primitive, Backend>, Input>();
+    const detail::ProfileRange range("Bvh::refit");
+    detail::require_alike<InputOf<Primitive, Backend>, Input>();
     const auto lock = detail::lock_scratch(backend);
     if constexpr (detail::is_point<Primitive>) {
-      SystemsBuilder::refit(backend, this->storage_, domain_, detail::built_in(backend, input));
+      SystemsBuilder::refit(backend, storage_, domain_, detail::built_in(backend, input));
     } else {
-      Builder::refit(backend, this->storage_, detail::built_in(backend, input));
+      Builder::refit(backend, storage_, detail::built_in(backend, input));
     }
   }
 
-  std::size_t memory_bytes() const { return this->storage_.bytes() + domain_.bytes(); }
+  /// The size of the last input.
+  std::size_t size() const { return storage_.size(); }
+  std::size_t capacity() const { return storage_.capacity(); }
+  int leaf_size() const { return storage_.rule().most; }
+  std::size_t memory_bytes() const { return storage_.bytes() + domain_.bytes(); }
+
+  /// The most nodes that an input of this size can give. Known without waiting.
+  std::size_t max_nodes() const { return storage_.rule().max_nodes(size()); }
+
+  /// Blocks, and throws what this tree has met, or else what any blocking call on the back end
+  /// would.
+  void check(const Backend& backend) const { storage_.read_header(backend); }
+
+  /// The nodes, then the closing one. Blocks.
+  SpanOn<const NodeType, Backend> nodes(const Backend& backend) const {
+    return storage_.template nodes<NodeType>(backend);
+  }
+
+  /// Leaf j holds the slots from [j] up to [j + 1]. Blocks.
+  SpanOn<const Index, Backend> leaf_offsets(const Backend& backend) const {
+    return storage_.leaf_offsets(backend);
+  }
 
   View view() const& {
-    const detail::TreeArrays& arrays = this->storage_.arrays();
+    const detail::TreeArrays& arrays = storage_.arrays();
     return {static_cast<const NodeType*>(arrays.nodes),
             arrays.leaf_offsets,
             arrays.permutation,
@@ -220,8 +143,8 @@ class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dime
   /// A view of a temporary would outlive its memory.
   void view() const&& = delete;
 
-  /// Of all the primitives; all zero if there are none. Blocks.
-  detail::BoxOf<Primitive> bounds(const Backend& backend) const {
+  /// The box around all the primitives; all zero if there are none. Blocks.
+  BoxOf<Primitive> bounds(const Backend& backend) const {
     if (live_count(backend) == 0) return {};
     return detail::download(backend, view().nodes).box;
   }
@@ -237,16 +160,49 @@ class Bvh : public detail::Tree<Node<typename Primitive::Scalar, Primitive::dime
   }
 
  private:
+  using Builder = detail::Builder<Primitive, Backend>;
+  using SystemsBuilder = detail::SystemsBuilder<Scalar, Primitive::dimensions, Backend>;
+
   std::size_t live_count(const Backend& backend) const {
-    return static_cast<std::size_t>(this->storage_.read_header(backend).count);
+    return static_cast<std::size_t>(storage_.read_header(backend).count);
   }
 
   friend detail::Access;
+  detail::TreeStorage<Backend> storage_;
   detail::DomainStorage<Scalar, Primitive::dimensions, Backend> domain_;
 };
 
 template <class Backend, class Input>
 Bvh(const Backend&, const Input&, const BuildOptions& = {})
     -> Bvh<typename detail::IndexedBy<Input>::Primitive, Backend>;
+
+template <class T, int D>
+struct TreeStats {
+  Index count = 0;
+  Index nodes = 0;
+  Index leaves = 0;
+  Index depth = 0;  ///< Edges from the root to the deepest leaf.
+  Box<T, D> bounds = Box<T, D>::empty();
+
+  /// Inner nodes plus primitives that a random line through the root's box is expected to meet.
+  double sah_cost = 0;
+};
+
+/// Blocks, and copies the nodes to the host.
+template <class Primitive, class Backend>
+TreeStats<ScalarOf<Primitive>, Primitive::dimensions> stats(const Backend& backend,
+                                                            const Bvh<Primitive, Backend>& tree) {
+  const detail::ProfileRange range("stats");
+  return detail::measure_nodes(to_host(backend, tree.nodes(backend)));
+}
+
+/// Throws Error, naming the first broken invariant: links, leaf ranges and sizes, the permutation,
+/// and that each box is exactly the union of what it holds. Blocks, and copies the tree to the
+/// host.
+template <class Primitive, class Backend>
+void validate(const Backend& backend, const Bvh<Primitive, Backend>& tree) {
+  const detail::ProfileRange range("validate");
+  detail::validate_arrays(detail::host_copy(backend, tree));
+}
 
 }  // namespace mortree

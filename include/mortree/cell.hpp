@@ -5,16 +5,6 @@
 #include <mortree/vec.hpp>
 
 namespace mortree {
-namespace detail {
-
-template <int D>
-MORTREE_HOST_DEVICE constexpr Vec<bool, D> all_axes() {
-  Vec<bool, D> flags{};
-  for (int axis = 0; axis < D; ++axis) flags[axis] = true;
-  return flags;
-}
-
-}  // namespace detail
 
 /// A periodic box: space repeats along each vector whose axis is periodic. It needs no origin, and
 /// the vector of an open axis is never read.

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cmath>
+
 #include <mortree/bvh.hpp>
-#include <mortree/detail/mesh/closest_walk.hpp>
+#include <mortree/detail/mesh/closest.hpp>
 
 // The closest point on a mesh: what a loop over `distance_squared(point, triangle)` would find,
 // with ties going to the lowest id.
@@ -21,38 +23,12 @@ struct ClosestOptions {
   double max_distance = detail::infinity<double>();
 };
 
-namespace detail {
-
-template <class T>
-MORTREE_HOST_DEVICE ClosestPoint<T> located(const BvhView<Triangle<T, 3>>& tree,
-                                            const Vec<T, 3>& query,
-                                            const NearestTriangle<T>& nearest) {
-  if (nearest.slot == no_id) return {};
-  const Triangle<T, 3> triangle = tree.primitives[nearest.slot];
-  const Foot<T> foot = foot_on_triangle(query, triangle);
-  // From the corner with the most weight, so that a corner comes out exactly.
-  const T w = greater(T(0), 1 - foot.u - foot.v);
-  const Vec<T, 3> origin =
-      w >= greater(foot.u, foot.v) ? triangle.a : (foot.u >= foot.v ? triangle.b : triangle.c);
-  const Vec<T, 3> step =
-      moved(moved(Vec<T, 3>{}, triangle.a - origin, w), triangle.b - origin, foot.u);
-  return {nearest.id, root(nearest.square), origin + moved(step, triangle.c - origin, foot.v),
-          foot.u, foot.v};
-}
-
-template <class T, class Backend>
-void run_closest_points(const Backend& backend, const BvhView<Triangle<T, 3>>& tree,
-                        const Points<T, 3, typename Backend::Memory>& queries,
-                        SpanOn<ClosestPoint<T>, Backend> closest, const ClosestOptions& options);
-
-}  // namespace detail
-
 /// For the caller's own kernel or loop. A negative or NaN `max_distance` finds nothing.
 template <class T>
 MORTREE_HOST_DEVICE ClosestPoint<T> closest_point(
-    const BvhView<Triangle<T, 3>>& tree, const detail::VecOf<Triangle<T, 3>>& point,
-    detail::ScalarOf<Triangle<T, 3>> max_distance = detail::infinity<T>()) {
-  detail::NearestTriangle<T> nearest{detail::largest_square(max_distance)};
+    const BvhView<Triangle<T, 3>>& tree, const VecOf<Triangle<T, 3>>& point,
+    ScalarOf<Triangle<T, 3>> max_distance = detail::infinity<T>()) {
+  detail::NearestTriangle<T> nearest{detail::largest_squared_distance(max_distance)};
   if (detail::within_limit(point)) detail::find_nearest_triangle(tree, point, nearest);
   return detail::located(tree, point, nearest);
 }
@@ -60,9 +36,9 @@ MORTREE_HOST_DEVICE ClosestPoint<T> closest_point(
 /// The closest point to each query. Neither waits nor, in a capture, allocates.
 template <class T, class Backend>
 void closest_points(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& tree,
-                    const detail::InputOf<Vec<T, 3>, Backend>& queries,
-                    detail::SpanOn<ClosestPoint<T>, Backend> closest,
-                    const ClosestOptions& options = {}) {
+                    const InputOf<Vec<T, 3>, Backend>& queries,
+                    SpanOn<ClosestPoint<T>, Backend> closest, const ClosestOptions& options = {}) {
+  const detail::ProfileRange range("closest_points");
   detail::run_closest_points<T>(backend, tree.view(), queries, closest, options);
 }
 

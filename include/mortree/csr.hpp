@@ -1,11 +1,26 @@
 #pragma once
 
+#include <cstddef>
+#include <type_traits>
+
 #include <mortree/buffer.hpp>
-#include <mortree/detail/tree/tree_storage.hpp>
-#include <mortree/points.hpp>
+#include <mortree/detail/tree/list_storage.hpp>
+#include <mortree/input.hpp>
 
 // Where list queries write. Row i holds the entries from offsets[i] up to offsets[i + 1].
 namespace mortree {
+
+/// An entry of a list: query i, and its neighbour j. A box, sphere or triangle is measured to its
+/// nearest point.
+template <class T, int D>
+struct Pair {
+  Index i, j;
+  T distance_squared;
+  Vec<T, D> displacement;  ///< (x_j - x_i) + shift cell, on the coordinates as given.
+  Vec<Index, D> shift;
+
+  MORTREE_HOST_DEVICE T distance() const { return detail::root(distance_squared); }
+};
 
 /// The caller's own buffers. A query into them never waits, and allocates only to grow scratch.
 ///
@@ -29,7 +44,7 @@ template <class Backend>
 class [[nodiscard]] CsrStatus {
  public:
   CsrStatus(const Offset* total, std::size_t capacity,
-            const detail::FaultSlot* tree_faults = nullptr)
+            const detail::FaultMailbox* tree_faults = nullptr)
       : total_(total), capacity_(static_cast<Offset>(capacity)), tree_faults_(tree_faults) {}
 
   /// The number of entries in the whole list, whether or not they fitted.
@@ -50,7 +65,7 @@ class [[nodiscard]] CsrStatus {
  private:
   const Offset* total_;
   Offset capacity_;
-  const detail::FaultSlot* tree_faults_;  ///< Another back end may have built the tree.
+  const detail::FaultMailbox* tree_faults_;  ///< Another back end may have built the tree.
 };
 
 /// What a Csr keeps beside offsets and ids. Join them with `|`.
@@ -59,25 +74,6 @@ enum class Store : unsigned { ids = 0, distances = 1, displacements = 2, shifts 
 constexpr Store operator|(Store a, Store b) {
   return static_cast<Store>(static_cast<unsigned>(a) | static_cast<unsigned>(b));
 }
-
-namespace detail {
-
-template <class T, int D, class Backend>
-struct CsrStorage {
-  Buffer<Offset, Backend> offsets;
-  Buffer<Index, Backend> ids;
-  Buffer<T, Backend> distances;
-  Buffer<Vec<T, D>, Backend> displacements;
-  Buffer<Vec<Index, D>, Backend> shifts;
-  Buffer<Offset, Backend> counts;
-  std::size_t offset_count = 0;
-  std::size_t size = 0;
-  Store store = Store::ids;
-
-  bool keeps(Store what) const { return (store | what) == store; }
-};
-
-}  // namespace detail
 
 /// A list that grows to fit and reuses its memory. A query into it waits for the count; the
 /// entries follow on the stream. If the query throws, the list is empty or as it was.
@@ -91,14 +87,18 @@ class Csr {
   std::size_t size() const { return ids().size(); }
 
   // As in CsrSpans. What is not stored is empty.
-  auto offsets() const { return detail::used(storage_.offsets, storage_.offset_count); }
-  auto ids() const { return detail::used(storage_.ids, storage_.size); }
-  auto distances() const { return detail::used(storage_.distances, storage_.size); }
-  auto displacements() const { return detail::used(storage_.displacements, storage_.size); }
-  auto shifts() const { return detail::used(storage_.shifts, storage_.size); }
-  auto counts() const {
-    return detail::used(storage_.counts, offsets().empty() ? 0 : offsets().size() - 1);
+  SpanOn<const Offset, Backend> offsets() const { return storage_.rows.offsets(); }
+  SpanOn<const Index, Backend> ids() const { return storage_.rows.of_entries(storage_.ids); }
+  SpanOn<const T, Backend> distances() const {
+    return storage_.rows.of_entries(storage_.distances);
   }
+  SpanOn<const Vec<T, D>, Backend> displacements() const {
+    return storage_.rows.of_entries(storage_.displacements);
+  }
+  SpanOn<const Vec<Index, D>, Backend> shifts() const {
+    return storage_.rows.of_entries(storage_.shifts);
+  }
+  SpanOn<const Offset, Backend> counts() const { return storage_.rows.of_rows(storage_.counts); }
 
   /// Only to say why a query does not take this list.
   template <class Other, class OtherMemory, int OtherD,
@@ -115,28 +115,12 @@ class Csr {
   detail::CsrStorage<T, D, Backend> storage_;
 };
 
-namespace detail {
-
-template <class Primitive, class Backend>
-using SpansFor = CsrSpans<ScalarOf<Primitive>, typename Backend::Memory, Primitive::dimensions>;
+// The lists that a query of a tree of this primitive writes to.
 
 template <class Primitive, class Backend>
 using CsrFor = Csr<ScalarOf<Primitive>, Backend, Primitive::dimensions>;
 
-/// Where a list goes: into `growing` if that is set, else into `spans`.
-template <class T, int D, class Backend>
-struct ListTarget {
-  CsrSpans<T, typename Backend::Memory, D> spans;
-  CsrStorage<T, D, Backend>* growing = nullptr;
-
-  ListTarget(const CsrSpans<T, typename Backend::Memory, D>& own) : spans(own) {}
-  ListTarget(Csr<T, Backend, D>& list) : growing(&Access::storage(list)) {}
-};
-
-/// Never deduced, so that a Csr or spans convert to it.
 template <class Primitive, class Backend>
-using TargetFor =
-    std::common_type_t<ListTarget<ScalarOf<Primitive>, Primitive::dimensions, Backend>>;
+using CsrSpansFor = CsrSpans<ScalarOf<Primitive>, typename Backend::Memory, Primitive::dimensions>;
 
-}  // namespace detail
 }  // namespace mortree

@@ -1,8 +1,10 @@
 #pragma once
 
-#include <optional>
+#include <cstddef>
+#include <type_traits>
 
 #include <mortree/csr.hpp>
+#include <mortree/detail/sets/graph_storage.hpp>
 #include <mortree/particle_set.hpp>
 
 namespace mortree {
@@ -32,122 +34,69 @@ class Links {
   const Link* end_ = nullptr;
 };
 
-namespace detail {
+template <Checks Mode = default_checks>
+class GraphView;
 
-struct Adjacency {
-  Index* starts;  ///< One more than there are vertices.
-  Link* links;
-};
-
-/// The first of `count` positions for which `is_before` is false.
-template <class IsBefore>
-MORTREE_HOST_DEVICE Index partition_point(Index count, const IsBefore& is_before) {
-  Index low = 0;
-  while (low < count) {
-    const Index middle = low + (count - low) / 2;
-    if (is_before(middle)) {
-      low = middle + 1;
-    } else {
-      count = middle;
-    }
-  }
-  return low;
-}
-
-template <class Point, class Backend>
-Renumbering renumbering_of(const ParticleSet<Point, Backend>& set) {
-  return Access::life(set).renumbering(Access::storage(set));
-}
-
-/// A number of vertices, or a particle set.
+/// A number of vertices, or a ParticleSet whose indices they are.
 template <class Backend>
-struct GraphVertices {
-  std::size_t count;
-  std::optional<Renumbering> set;
-
-  GraphVertices(std::size_t vertices) : count(vertices) {}
-  template <class Point>
-  GraphVertices(const ParticleSet<Point, Backend>& particles)
-      : count(particles.capacity()), set(renumbering_of(particles)) {}
-};
+using GraphVertices = Stated<detail::VertexSource<Backend>>;
 
 /// A container of Edge, a Csr or CsrSpans.
 template <class Backend>
-struct GraphEdges {
-  using Memory = typename Backend::Memory;
+using GraphEdges = Stated<detail::EdgeSource<Backend>>;
 
-  Span<const Edge, Memory> edges;
-  Span<const Offset, Memory> offsets;
-  Span<const Index, Memory> ids;
-
-  template <class Container,
-            class = std::enable_if_t<std::is_convertible_v<const Container&, decltype(edges)>>>
-  GraphEdges(const Container& container) : edges(container) {}
-  template <class T, int D>
-  GraphEdges(const Csr<T, Backend, D>& list) : offsets(list.offsets()), ids(list.ids()) {}
-  template <class T, int D>
-  GraphEdges(const CsrSpans<T, Memory, D>& list) : offsets(list.offsets), ids(list.ids) {}
-};
-
-struct GraphStatus {
-  Generation followed;  ///< The set's.
-  Index bad_edge;       ///< The lowest, or `max_count`.
-  Index moved;          ///< The vertices that the current `follow` moves.
-  Index is_due;
-};
-
-/// Whether a graph has followed its particle set's last update. All null if it has no set.
-struct GraphTie {
-  const Generation* generation;
-  const Generation* followed;
-  FaultRecord* faults;
-
-  MORTREE_HOST_DEVICE bool holds() const {
-    if (generation == nullptr || *generation == *followed) return true;
-    refuse(faults, Fault::stale_graph);
-    return false;
-  }
-};
-
+/// Vertices and directed edges, each with named values. Edge e is the e-th of the input, or the
+/// e-th entry of the list, for good; it has the attribute "ends", an Edge that is only to be read.
+/// Loops and parallel edges are allowed. Move-only.
 template <class Backend>
-class GraphStorage {
+class DirectedGraph {
  public:
-  using Fields = FieldStorage<Backend>;
+  /// Blocks, and throws InputError for an edge with no such vertex.
+  DirectedGraph(const Backend& backend, const GraphVertices<Backend>& vertices,
+                const GraphEdges<Backend>& edges, const Schema& vertex_schema = {},
+                const Schema& edge_schema = {})
+      : storage_(backend, vertices, edges, vertex_schema, edge_schema, vertices_.storage_,
+                 edges_.storage_) {}
 
-  GraphStorage(const Backend& backend, const GraphVertices<Backend>& vertices,
-               const GraphEdges<Backend>& edges, const Schema& vertex_schema,
-               const Schema& edge_schema, Fields& vertex_fields, Fields& edge_fields);
+  std::size_t vertex_count() const { return vertices_.storage_.capacity(); }
+  std::size_t edge_count() const { return edges_.storage_.capacity(); }
 
-  void follow(const Backend& backend, const Renumbering& set, Fields& vertices, Fields& edges);
+  Fields<Backend>& vertices() { return vertices_; }
+  const Fields<Backend>& vertices() const { return vertices_; }
+  Fields<Backend>& edges() { return edges_; }
+  const Fields<Backend>& edges() const { return edges_; }
 
-  const FaultSlot& faults() const { return faults_; }
-  GraphTie tie() const {
-    return {set_ ? &set_->generation : nullptr, &status_.data()->followed, faults_.record()};
+  /// Call it after each update of the set that the graph was made on. Vertices move with their
+  /// particles, and the edges of the dead are cut. Unless the set has grown, it neither allocates
+  /// nor waits, and views stay valid.
+  template <class Point>
+  void follow(const Backend& backend, const ParticleSet<Point, Backend>& set) {
+    const detail::ProfileRange range("DirectedGraph::follow");
+    storage_.follow(backend, detail::renumbering_of(set), vertices_.storage_, edges_.storage_);
+    if constexpr (std::is_same_v<Backend, Cpu>) check(backend);
   }
 
-  /// Out-edges, then in-edges.
-  Adjacency side(std::size_t which) const {
-    return {const_cast<Index*>(starts_.data()) + which * starts_.size() / 2,
-            const_cast<Link*>(links_.data()) + which * links_.size() / 2};
+  /// Blocks, and throws InputError for a failed check, or an update that was not followed.
+  void check(const Backend& backend) const {
+    vertices_.storage_.read_status(backend);
+    edges_.storage_.read_status(backend);
+    storage_.faults().throw_own();
+  }
+
+  template <Checks Mode = default_checks>
+  GraphView<Mode> view() const {
+    return {vertices_.template fields_view<Mode>(), edges_.template fields_view<Mode>(),
+            storage_.side(0), storage_.side(1), storage_.tie()};
   }
 
  private:
-  static LifeScratch take_follow_scratch(const Backend& backend, const Fields& vertices,
-                                         const Fields& edges);
-
-  FaultSlot faults_;
-  Buffer<GraphStatus, Backend> status_;
-  Buffer<Index, Backend> starts_;
-  Buffer<Link, Backend> links_;
-  std::shared_ptr<const LifeStatus>
-      set_;  ///< In the back end's memory, of the set that the graph was made on.
+  Fields<Backend> vertices_, edges_;
+  detail::GraphStorage<Backend> storage_;
 };
-
-}  // namespace detail
 
 /// A DirectedGraph as a kernel sees it. Between an update of its set and `follow`, it has no edges,
 /// and asking for them throws InputError.
-template <Checks Mode = default_checks>
+template <Checks Mode>
 class GraphView {
  public:
   FieldsView<Mode> vertices, edges;
@@ -183,56 +132,6 @@ class GraphView {
 
   detail::Adjacency out_{}, in_{};
   detail::GraphTie tie_{};
-};
-
-/// Vertices and directed edges, each with named values. Edge e is the e-th of the input, or the
-/// e-th entry of the list, for good; it has the attribute "ends", an Edge that is only to be read.
-/// Loops and parallel edges are allowed. Move-only.
-template <class Backend>
-class DirectedGraph {
- public:
-  /// `vertices` is their number, or a ParticleSet whose indices they are. `edges` is a container of
-  /// Edge, a Csr or CsrSpans. Blocks, and throws InputError for an edge with no such vertex.
-  DirectedGraph(const Backend& backend,
-                const std::common_type_t<detail::GraphVertices<Backend>>& vertices,
-                const std::common_type_t<detail::GraphEdges<Backend>>& edges,
-                const Schema& vertex_schema = {}, const Schema& edge_schema = {})
-      : storage_(backend, vertices, edges, vertex_schema, edge_schema, vertices_.storage_,
-                 edges_.storage_) {}
-
-  std::size_t vertex_count() const { return vertices_.storage_.capacity(); }
-  std::size_t edge_count() const { return edges_.storage_.capacity(); }
-
-  Fields<Backend>& vertices() { return vertices_; }
-  const Fields<Backend>& vertices() const { return vertices_; }
-  Fields<Backend>& edges() { return edges_; }
-  const Fields<Backend>& edges() const { return edges_; }
-
-  /// Call it after each update of the set that the graph was made on. Vertices move with their
-  /// particles, and the edges of the dead are cut. Unless the set has grown, it neither allocates
-  /// nor waits, and views stay valid.
-  template <class Point>
-  void follow(const Backend& backend, const ParticleSet<Point, Backend>& set) {
-    storage_.follow(backend, detail::renumbering_of(set), vertices_.storage_, edges_.storage_);
-    if constexpr (std::is_same_v<Backend, Cpu>) check(backend);
-  }
-
-  /// Blocks, and throws InputError for a failed check, or an update that was not followed.
-  void check(const Backend& backend) const {
-    vertices_.storage_.read_status(backend);
-    edges_.storage_.read_status(backend);
-    storage_.faults().throw_own();
-  }
-
-  template <Checks Mode = default_checks>
-  GraphView<Mode> view() const {
-    return {vertices_.template fields_view<Mode>(), edges_.template fields_view<Mode>(),
-            storage_.side(0), storage_.side(1), storage_.tie()};
-  }
-
- private:
-  Fields<Backend> vertices_, edges_;
-  detail::GraphStorage<Backend> storage_;
 };
 
 }  // namespace mortree

@@ -1,90 +1,33 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <string_view>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include <mortree/buffer.hpp>
-#include <mortree/detail/shapes/layout.hpp>
-#include <mortree/field_view.hpp>
+#include <mortree/detail/sets/field_storage.hpp>
+#include <mortree/schema.hpp>
 
+// Named values: as the host sees them, and then as a kernel does.
 namespace mortree {
-namespace detail {
 
-/// Where a schema's values lie in a block with `rows` rows of attributes, of which spans show the
-/// first `capacity`. One more row follows them all, for writes that have no room.
-struct FieldLayout {
-  std::vector<Declaration> declarations;  ///< In the order of the entries.
-  std::vector<FieldEntry> entries;
-  std::size_t attribute_count = 0;
-  SlotHash hash{};
-  std::size_t rows = 0;
-  std::size_t capacity = 0;
-  std::size_t bytes = 0;
-  std::size_t head_bytes = 0;   ///< The table and the initial values, which start the block.
-  std::size_t stage_bytes = 0;  ///< The attributes of as many rows as the capacity.
+/// Every view catches an unknown name and a wrong type or length. With checks on, it also catches
+/// an index out of range, which is otherwise undefined. A kernel runs on without touching other
+/// memory, and the next blocking call throws InputError. On the host with checks off, the lookup
+/// itself throws.
+enum class Checks { off, on };
 
-  FieldLayout() = default;
-  FieldLayout(std::vector<Declaration> names, std::size_t row_count, std::size_t shown_rows);
+#ifdef MORTREE_CHECKED
+constexpr Checks default_checks = Checks::on;
+#else
+constexpr Checks default_checks = Checks::off;
+#endif
 
-  /// Throws InputError unless the name is declared as values, of this type if there is one.
-  const FieldEntry& values(std::string_view name, const TypeTag* type) const;
-
-  /// Throws InputError unless the name is declared as this kind and type.
-  const FieldEntry& entry(std::string_view name, FieldKind kind, TypeTag type) const;
-};
-
-/// The owner's built-in names, and then the caller's.
-std::vector<Declaration> with_built_in(Schema built_in, const Schema& schema);
-
-/// The memory of named values, whatever their types.
-template <class Backend>
-class FieldStorage {
- public:
-  FieldStorage() = default;
-
-  /// With initial values throughout, and `size` rows in use.
-  FieldStorage(const Backend& backend, FieldLayout layout, std::size_t size);
-
-  /// A copy with more rows.
-  FieldStorage grown(const Backend& backend, std::size_t rows, std::size_t capacity) const;
-
-  /// Blocks, and throws a failed check or a fault of the back end.
-  FieldStatus read_status(const Backend& backend) const;
-
-  /// Blocks.
-  void set_size(const Backend& backend, std::size_t size);
-
-  void write(const Backend& backend, std::string_view name, TypeTag type, const void* values,
-             std::size_t count, std::size_t first);
-  void reset(const Backend& backend, const FieldEntry& entry);
-
-  /// Throws on one that was moved from.
-  FieldTable* table() const;
-
-  void* data(const FieldEntry& entry) const { return table()->at(entry.place); }
-  std::size_t length(const FieldEntry& entry) const {
-    return entry.kind == FieldKind::attribute ? layout_.capacity
-                                              : static_cast<std::size_t>(entry.length);
-  }
-
-  const FaultSlot& faults() const {
-    static_cast<void>(table());
-    return *faults_;
-  }
-  const FieldLayout& layout() const { return layout_; }
-  std::size_t capacity() const { return block_.size() > 0 ? layout_.capacity : 0; }
-  std::size_t bytes() const { return block_.size(); }
-
- private:
-  FieldStorage(const Backend& backend, FieldLayout layout, std::size_t size,
-               std::shared_ptr<FaultSlot> faults);
-
-  FieldLayout layout_;
-  Buffer<unsigned char, Backend> block_;
-  std::shared_ptr<FaultSlot> faults_;  ///< Shared with a grown copy.
-};
-
-}  // namespace detail
+template <Checks Mode = default_checks>
+class FieldsView;
 
 /// The host's side of the values that a Schema names: those of a particle set, a message list, or
 /// a graph's vertices or edges. Each call throws InputError for an unknown name or a wrong type.
@@ -108,6 +51,7 @@ class Fields {
   /// Copies the values to the host: for an attribute, those of the rows in use. Blocks.
   template <class T>
   std::vector<T> read(const Backend& backend, std::string_view name) const {
+    const detail::ProfileRange range("Fields::read");
     const auto all = span<T>(name);
     const auto size = static_cast<std::size_t>(storage_.read_status(backend).size);
     const bool is_attribute = find<T>(name).kind == detail::FieldKind::attribute;
@@ -125,6 +69,7 @@ class Fields {
   template <class Container>
   void write(const Backend& backend, std::string_view name, const Container& values,
              std::size_t first = 0) {
+    const detail::ProfileRange range("Fields::write");
     using T = detail::ValueOf<Container>;
     const Span<const T, Host> from(values);
     storage_.write(backend, name, detail::tag_of<T>(), from.data(), from.size(), first);
@@ -133,12 +78,14 @@ class Fields {
   /// Blocks. A captured graph reads the new value at its next replay.
   template <class T>
   void set_constant(const Backend& backend, std::string_view name, const T& value) {
+    const detail::ProfileRange range("Fields::set_constant");
     storage_.layout().entry(name, detail::FieldKind::constant, detail::tag_of<T>());
     storage_.write(backend, name, detail::tag_of<T>(), &value, 1, 0);
   }
 
   /// Gives the values their initial one again, as a counter needs at each step. Queued.
   void reset(const Backend& backend, std::string_view name) {
+    const detail::ProfileRange range("Fields::reset");
     storage_.reset(backend, storage_.layout().values(name, nullptr));
   }
 
@@ -163,6 +110,165 @@ class Fields {
     const detail::TypeTag type = detail::tag_of<T>();
     return storage_.layout().values(name, &type);
   }
+};
+
+/// The values of one attribute or set-wide array.
+template <class T, Checks Mode = default_checks>
+class Field {
+ public:
+  MORTREE_HOST_DEVICE Field(T* values, bool exists) : values_(values), mask_(exists ? -1 : 0) {}
+
+  template <class Integer>
+  MORTREE_HOST_DEVICE T& operator[](Integer i) const {
+    return values_[+i & static_cast<decltype(+i)>(mask_)];
+  }
+
+  /// Element k of the Array in row i.
+  template <class Integer>
+  MORTREE_HOST_DEVICE auto& operator()(Integer i, Index k) const {
+    return (*this)[i].values[k];
+  }
+
+ private:
+  T* values_;
+  int mask_;  ///< Zero after a failed lookup, so that every index gives one spare value.
+};
+
+template <class T>
+class Field<T, Checks::on> {
+ public:
+  /// `entry` is null after a failed lookup.
+  MORTREE_HOST_DEVICE Field(detail::FieldTable* table, const detail::FieldEntry* entry,
+                            const Name& name)
+      : table_(table), entry_(entry), name_(name) {}
+
+  template <class Integer>
+  MORTREE_HOST_DEVICE T& operator[](Integer i) const {
+    const bool is_good =
+        entry_ != nullptr && detail::check_index(table_, name_, static_cast<Offset>(i), rows());
+    if (is_good) return reinterpret_cast<T*>(table_->at(entry_->place))[i];
+    return *reinterpret_cast<T*>(table_->at(detail::FieldTable::spare_place()));
+  }
+
+  template <class Integer>
+  MORTREE_HOST_DEVICE auto& operator()(Integer i, Index k) const {
+    const bool is_good = detail::check_index(table_, name_, k, detail::tag_of<T>().length,
+                                             detail::FailedCheck::component);
+    if (is_good) return (*this)[i].values[k];
+    return Field(table_, nullptr, name_)[0].values[0];
+  }
+
+ private:
+  MORTREE_HOST_DEVICE Offset rows() const {
+    if (entry_->kind != detail::FieldKind::attribute) return entry_->length;
+    const Offset end = detail::load_relaxed(&table_->status.end);
+    return end < entry_->length ? end : entry_->length;
+  }
+
+  detail::FieldTable* table_;
+  const detail::FieldEntry* entry_;
+  Name name_;
+};
+
+/// Room for a view's table of names in a block's shared memory.
+struct SharedNames {
+  detail::TableSlot slots[detail::most_table_slots];
+};
+
+/// Trivially copyable, and valid until its owner grows or is destroyed. A lookup is one read from
+/// a table, and one comparison.
+template <Checks Mode>
+class FieldsView {
+ public:
+  FieldsView() = default;
+  FieldsView(detail::FieldTable* table, detail::SlotHash hash)
+      : table_(table), slots_(table->slots), hash_(hash) {}
+
+  /// The number of particles, vertices or edges.
+  MORTREE_HOST_DEVICE Index size() const { return table_->status.size; }
+
+  template <class T>
+  MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE Field<T, Mode> attribute(const Name& name) const {
+    return find<T>(name, detail::FieldKind::attribute);
+  }
+
+  template <class T>
+  MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE const T& constant(const Name& name) const {
+    return find<T>(name, detail::FieldKind::constant)[0];
+  }
+
+  /// Element k of a constant that is an Array.
+  template <class T>
+  MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE const auto& constant(const Name& name, Index k) const {
+    return find<T>(name, detail::FieldKind::constant)(0, k);
+  }
+
+  template <class T>
+  MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE Field<T, Mode> array(const Name& name) const {
+    return find<T>(name, detail::FieldKind::array);
+  }
+
+#ifdef __CUDACC__
+  /// Copies the table to shared memory, where this view then looks names up. Every thread of the
+  /// block must call it, on a copy of the view that is not the kernel's parameter.
+  __device__ void load_names(SharedNames& shared) {
+    const unsigned threads = blockDim.x * blockDim.y * blockDim.z;
+    const unsigned thread = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+    for (unsigned slot = thread; slot < hash_.slots(); slot += threads) {
+      shared.slots[slot] = slots_[slot];
+    }
+    __syncthreads();
+    slots_ = shared.slots;
+  }
+#endif
+
+ protected:
+  MORTREE_HOST_DEVICE detail::FieldTable* table() const { return table_; }
+
+  MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE bool allows(const Name& what, Offset index,
+                                                       Offset limit) const {
+    return Mode == Checks::off || detail::check_index(table_, what, index, limit);
+  }
+
+  /// -1 if there is no such state.
+  MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE int state_number(const Name& name) const {
+    std::uint32_t place = 0;
+    return look_up<std::uint8_t>(name, detail::FieldKind::state, place) ? static_cast<int>(place)
+                                                                        : -1;
+  }
+
+ private:
+  template <Checks>
+  friend class GraphView;
+
+  template <class T>
+  MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE bool look_up(const Name& name, detail::FieldKind kind,
+                                                        std::uint32_t& place) const {
+    constexpr detail::TypeTag type = detail::tag_of<T>();
+    const detail::TableSlot found = slots_[hash_.slot(name.hash())];
+    place = found.place;
+    if (__builtin_expect(found.key == detail::lookup_key(name.hash(), kind, type), 1)) return true;
+    detail::fail_lookup(table_, name, kind, type, Mode == Checks::off);
+    place = detail::FieldTable::spare_place();
+    return false;
+  }
+
+  template <class T>
+  MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE Field<T, Mode> find(const Name& name,
+                                                               detail::FieldKind kind) const {
+    std::uint32_t place = 0;
+    const bool exists = look_up<T>(name, kind, place);
+    if constexpr (Mode == Checks::on) {
+      const auto* entry = &table_->entries[table_->entry_in_slot[hash_.slot(name.hash())]];
+      return {table_, exists ? entry : nullptr, name};
+    } else {
+      return {reinterpret_cast<T*>(table_->at(place)), exists};
+    }
+  }
+
+  detail::FieldTable* table_ = nullptr;
+  const detail::TableSlot* slots_ = nullptr;
+  detail::SlotHash hash_{};
 };
 
 }  // namespace mortree

@@ -1,9 +1,96 @@
 #pragma once
 
-#include <mortree/points.hpp>
+#include <cstddef>
+#include <string>
+#include <type_traits>
 
-// Inputs of shapes, which borrow their data as `points` does.
+#include <mortree/detail/shapes/input_traits.hpp>
+#include <mortree/shapes.hpp>
+#include <mortree/span.hpp>
+
+// Inputs describe the caller's data where it lies. They copy nothing, and the data must stay alive
+// until the work that reads it is done, so do not keep an input made from a temporary.
 namespace mortree {
+
+/// What `points` returns.
+template <class T, int D, class Where>
+struct Points {
+  using Primitive = Vec<T, D>;
+  using Memory = Where;
+
+  detail::Column<T> axes[static_cast<std::size_t>(D)];
+  std::size_t count = 0;
+
+  MORTREE_HOST_DEVICE std::size_t size() const { return count; }
+  MORTREE_HOST_DEVICE Primitive operator[](Index i) const {
+    Primitive point{};
+    for (int axis = 0; axis < D; ++axis) point[axis] = axes[axis][i];
+    return point;
+  }
+
+  /// Only to say why these do not convert to other points.
+  template <class Other, int OtherD>
+  operator Points<Other, OtherD, Where>() const {
+    detail::require_alike<Points<Other, OtherD, Where>, Points>();
+    return {};
+  }
+};
+
+/// One vector of your own, for the queries that take a Vec: float3, or any struct with x, y (and
+/// z).
+template <class Element>
+MORTREE_HOST_DEVICE constexpr auto to_vec(const Element& v) {
+  using T = typename detail::XOf<Element>::Type;
+  if constexpr (detail::has_z<Element>) {
+    return Vec<T, 3>{v.x, v.y, v.z};
+  } else {
+    return Vec<T, 2>{v.x, v.y};
+  }
+}
+
+/// A container or span of Vec, float2, float3, float4, std::array, or any struct with x, y (and z).
+template <class Container>
+auto points(const Container& container) {
+  return detail::PointsAdapter<Container>::adapt(container);
+}
+
+/// One member of each struct: `points(particles, &Particle::position)`.
+template <class Container, class Member, class Owner>
+auto points(const Container& container, Member Owner::*member) {
+  const auto span = detail::const_span(container);
+  return detail::strided_points<detail::MemoryOf<Container>>(
+      detail::first_member(span.data(), member), span.size(), sizeof(span[0]));
+}
+
+/// D scalars every `stride` bytes: `points<3>(Device{}, pointer, count, 16)`.
+template <int D, class Where, class T>
+Points<T, D, Where> points(Where /*memory*/, const T* first, std::size_t count,
+                           std::size_t stride = D * sizeof(T)) {
+  if (first == nullptr && count > 0) throw InputError("the pointer to the points is null");
+  if (stride < D * sizeof(T) || stride % sizeof(T) != 0) {
+    throw InputError("a stride of " + std::to_string(stride) + " bytes cannot hold " +
+                     std::to_string(D) + " aligned scalars of " + std::to_string(sizeof(T)));
+  }
+  return detail::strided_points<Where>(reinterpret_cast<const Vec<T, D>*>(first), count, stride);
+}
+
+/// Separate arrays: `points(x, y)` or `points(x, y, z)`.
+template <class Container, class... Others,
+          std::enable_if_t<std::is_arithmetic_v<detail::ValueOf<Container>> &&
+                               (sizeof...(Others) == 1 || sizeof...(Others) == 2),
+                           int> = 0>
+auto points(const Container& x, const Others&... others) {
+  using T = detail::ValueOf<Container>;
+  using Where = detail::MemoryOf<Container>;
+  Points<T, 1 + sizeof...(Others), Where> result;
+  result.count = detail::const_span(x).size();
+  int axis = 0;
+  for (const auto& span : {Span<const T, Where>(x), Span<const T, Where>(others)...}) {
+    detail::require_size(axis == 1 ? "the y array" : "the z array", span.size(), result.count);
+    result.axes[axis++] = detail::column<T>(span.data(), 0, sizeof(T));
+  }
+  return result;
+}
 
 template <class T, int D, class Where>
 struct Boxes {
@@ -56,57 +143,9 @@ struct Bounded {
   BoundsOf bounds_of;
 };
 
-namespace detail {
-
-template <class Primitive, class Where>
-struct InputTraits;
-template <class T, int D, class Where>
-struct InputTraits<Vec<T, D>, Where> {
-  using Input = Points<T, D, Where>;
-};
-template <class T, int D, class Where>
-struct InputTraits<Box<T, D>, Where> {
-  using Input = Boxes<T, D, Where>;
-};
-template <class T, int D, class Where>
-struct InputTraits<Sphere<T, D>, Where> {
-  using Input = Spheres<T, D, Where>;
-};
-template <class T, int D, class Where>
-struct InputTraits<Triangle<T, D>, Where> {
-  using Input = Triangles<T, D, Where>;
-};
-
+/// The input that a tree of this primitive is built from: Points, Boxes, Spheres or Triangles.
 template <class Primitive, class Backend>
-using InputOf = typename InputTraits<Primitive, typename Backend::Memory>::Input;
-
-template <class Container, class Element = ValueOf<Container>, class Vertex = decltype(Element::c)>
-auto corner_points(const Container& container, int /*preferred*/) {
-  static_assert(sizeof(Element) == 3 * sizeof(Vertex) && offsetof(Element, a) == 0 &&
-                    offsetof(Element, b) == sizeof(Vertex),
-                "a triangle struct has only its vertices, in the order a, b, c");
-  const auto span = const_span(container);
-  return strided_points<MemoryOf<Container>>(first_member(span.data(), &Element::a),
-                                             3 * span.size(), sizeof(Vertex));
-}
-
-template <class Container>
-auto corner_points(const Container& container, long /*otherwise*/) {
-  return points(container);
-}
-
-template <class Input, class = void>
-struct IndexedBy {
-  static_assert(sizeof(Input) == 0,
-                "a tree is built from points(v), boxes(v), spheres(v) or triangles(v, indices), "
-                "not from the container itself");
-};
-template <class Input>
-struct IndexedBy<Input, std::void_t<typename Input::Primitive>> {
-  using Primitive = typename Input::Primitive;
-};
-
-}  // namespace detail
+using InputOf = typename detail::InputTraits<Primitive, typename Backend::Memory>::Input;
 
 /// Lower and upper corners, each as `points` takes them.
 template <class Min, class Max>

@@ -114,27 +114,24 @@ SceneModel<float> load_scene(const std::filesystem::path& path, const LoadOption
 Model<float> load_queries(const std::filesystem::path& path, const LoadOptions& options = {});
 Table<float> load_table(const std::filesystem::path& path, const LoadOptions& options = {});
 
-namespace detail {
-
+/// Any container in host memory whose elements are of one of these types.
 template <class... Elements>
 using AnyHostSpan = std::variant<Span<const Elements, Host>...>;
 
-/// PLY has no integers of 64 bits.
+/// The numbers that a PLY file can hold, which leaves out integers of 64 bits.
 using PlyValues = AnyHostSpan<float, double, std::int8_t, std::uint8_t, std::int16_t, std::uint16_t,
                               std::int32_t, std::uint32_t>;
-
-}  // namespace detail
 
 /// One number for each point: float, double or an integer of up to 32 bits. The values are borrowed
 /// from any container in host memory.
 struct PointProperty {
   std::string name;
-  detail::PlyValues values;
+  PlyValues values;
 };
 
 /// Writes Vec3f or Vec3d in host memory as a binary .ply, which appears whole or not at all:
 /// `save_points("a.ply", points, {{"density", densities}, {"cluster", labels}})`.
-void save_points(const std::filesystem::path& path, const detail::AnyHostSpan<Vec3f, Vec3d>& points,
+void save_points(const std::filesystem::path& path, const AnyHostSpan<Vec3f, Vec3d>& points,
                  const std::vector<PointProperty>& properties = {});
 
 }  // namespace mortree::io

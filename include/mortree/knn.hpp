@@ -1,7 +1,7 @@
 #pragma once
 
 #include <mortree/bvh.hpp>
-#include <mortree/detail/neighbors/query_points.hpp>
+#include <mortree/detail/neighbors/knn.hpp>
 
 namespace mortree {
 
@@ -12,33 +12,23 @@ struct KnnOptions {
   double max_distance = detail::infinity<double>();
 };
 
-namespace detail {
-
-template <class Primitive, class Backend>
-void run_knn(const Backend& backend, const Bvh<Primitive, Backend>& tree,
-             const QueryPoints<Primitive, Backend>& queries, int k, SpanOn<Index, Backend> ids,
-             SpanOn<ScalarOf<Primitive>, Backend> distances, const KnnOptions& options);
-
-}  // namespace detail
-
 /// The exact k nearest primitives of each query point. `ids` and `distances` hold k per query.
 /// Rows are sorted by (distance, id), and padded with `no_id` and infinity. In a periodic tree
 /// each id comes once, at its nearest image.
 template <class Primitive, class Backend>
 void knn(const Backend& backend, const Bvh<Primitive, Backend>& tree,
-         const detail::QueriesFor<Primitive, Backend>& queries, int k,
-         detail::SpanOn<Index, Backend> ids,
-         detail::SpanOn<detail::ScalarOf<Primitive>, Backend> distances,
-         const KnnOptions& options = {}) {
+         const QueriesFor<Primitive, Backend>& queries, int k, SpanOn<Index, Backend> ids,
+         SpanOn<ScalarOf<Primitive>, Backend> distances, const KnnOptions& options = {}) {
+  const detail::ProfileRange range("knn");
   detail::run_knn(backend, tree, detail::given_points(tree, queries), k, ids, distances, options);
 }
 
 /// The same for the tree's own points: row i belongs to id i.
 template <class Primitive, class Backend>
 void knn(const Backend& backend, const Bvh<Primitive, Backend>& tree, int k,
-         detail::SpanOn<Index, Backend> ids,
-         detail::SpanOn<detail::ScalarOf<Primitive>, Backend> distances,
+         SpanOn<Index, Backend> ids, SpanOn<ScalarOf<Primitive>, Backend> distances,
          const KnnOptions& options = {}) {
+  const detail::ProfileRange range("knn");
   detail::run_knn(backend, tree, detail::own_points(tree), k, ids, distances, options);
 }
 

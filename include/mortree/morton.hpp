@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include <mortree/backend.hpp>
+#include <mortree/detail/shapes/bit_spreading.hpp>
 #include <mortree/input.hpp>
 
 namespace mortree {
@@ -10,41 +11,6 @@ namespace mortree {
 /// The bits per axis in a 64-bit Morton code.
 template <int D>
 inline constexpr int morton_bits = D == 2 ? 32 : 21;
-
-namespace detail {
-
-/// Runs of `run` set bits, every D x `run` bits.
-template <int D>
-MORTREE_HOST_DEVICE constexpr std::uint64_t spaced_runs(int run) {
-  std::uint64_t mask = 0;
-  for (int bit = 0; bit < morton_bits<D>; ++bit) {
-    mask |= std::uint64_t{1} << (bit / run * run * D + bit % run);
-  }
-  return mask;
-}
-
-/// Moves bit i to bit D i, by halving the runs of bits that move together.
-template <int D, int Run = 1>
-MORTREE_HOST_DEVICE constexpr std::uint64_t spread_bits(std::uint64_t bits) {
-  constexpr std::uint64_t mask = spaced_runs<D>(Run);
-  if constexpr (Run < 32) {
-    bits = spread_bits<D, 2 * Run>(bits);
-    bits |= bits << (Run * (D - 1));
-  }
-  return bits & mask;
-}
-
-template <int D, int Run = 32>
-MORTREE_HOST_DEVICE constexpr std::uint64_t gather_bits(std::uint64_t bits) {
-  constexpr std::uint64_t mask = spaced_runs<D>(Run);
-  if constexpr (Run > 1) {
-    bits = gather_bits<D, Run / 2>(bits);
-    bits |= bits >> (Run / 2 * (D - 1));
-  }
-  return bits & mask;
-}
-
-}  // namespace detail
 
 /// Interleaves the low `morton_bits<D>` bits of each coordinate, with x in the highest place.
 template <int D>
@@ -81,6 +47,6 @@ MORTREE_HOST_DEVICE std::uint64_t morton_encode(const Vec<T, D>& point, const Bo
 /// One code for each point.
 template <class Backend, class T, int D>
 void morton_encode(const Backend& backend, const Points<T, D, typename Backend::Memory>& input,
-                   const Box<T, D>& domain, detail::SpanOn<std::uint64_t, Backend> codes);
+                   const Box<T, D>& domain, SpanOn<std::uint64_t, Backend> codes);
 
 }  // namespace mortree

@@ -1,24 +1,13 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
 
-#include <mortree/detail/core/math.hpp>
 #include <mortree/detail/shapes/layout.hpp>
-#include <mortree/vec.hpp>
+#include <mortree/shapes.hpp>
 
-// What says which pairs a neighbour search finds, and what it tells of each.
+// Which pairs a neighbour search finds: radii and options.
 namespace mortree {
-
-/// Query i, and its neighbour j. A box, sphere or triangle is measured to its nearest point.
-template <class T, int D>
-struct Pair {
-  Index i, j;
-  T distance_squared;
-  Vec<T, D> displacement;  ///< (x_j - x_i) + shift cell, on the coordinates as given.
-  Vec<Index, D> shift;
-
-  MORTREE_HOST_DEVICE T distance() const { return detail::root(distance_squared); }
-};
 
 /// How far pair (i, j) reaches: r_i, max(r_i, r_j), or r_i + r_j.
 enum class Combine { gather, max, sum };
@@ -54,6 +43,10 @@ auto radii(const Container& container, T Owner::*member, Combine combine = Combi
       combine);
 }
 
+/// What a query of a tree of this primitive takes as its radius.
+template <class Primitive, class Backend>
+using RadiusFor = Radius<ScalarOf<Primitive>, typename Backend::Memory>;
+
 struct NeighborOptions {
   /// Keeps a pair only if i < j, or if it joins a point to an image of itself whose shift is
   /// lexicographically positive. With a radius for each of the tree's points, a pair is kept if
@@ -65,47 +58,7 @@ struct NeighborOptions {
   std::optional<Index> max_neighbors = {};
 };
 
-namespace detail {
-
-/// In place of a filter.
+/// The filter that keeps every pair.
 struct KeepAll {};
 
-template <class Filter>
-inline constexpr bool keeps_all = std::is_same_v<Filter, KeepAll>;
-
-MORTREE_ANY_CALLBACK
-template <class Filter, class T, int D>
-MORTREE_HOST_DEVICE bool passes(const Filter& filter, const Pair<T, D>& pair) {
-  if constexpr (keeps_all<Filter>) {
-    return true;
-  } else {
-    return filter(pair);
-  }
-}
-
-/// Which j may stand in row i.
-struct PairRule {
-  bool is_own;
-  bool half;
-
-  /// `image` is the packed steps, so it is zero at home.
-  MORTREE_HOST_DEVICE Index least(Index i, Index image) const {
-    return half ? i + (is_own && image > 0 ? 0 : 1) : 0;
-  }
-  MORTREE_HOST_DEVICE Index excluded(Index i, Index image) const {
-    return is_own && image == 0 ? i : no_id;
-  }
-  MORTREE_HOST_DEVICE bool allows(Index i, Index j, Index image) const {
-    return j >= least(i, image) && j != excluded(i, image);
-  }
-};
-
-/// A point with its id. In float it takes one read.
-template <class T, int D>
-struct alignas(16) Candidate {
-  Vec<T, D> point;
-  Index id;
-};
-
-}  // namespace detail
 }  // namespace mortree

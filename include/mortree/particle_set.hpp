@@ -1,12 +1,22 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <optional>
+#include <string_view>
+#include <type_traits>
+#include <utility>
 
 #include <mortree/bvh.hpp>
+#include <mortree/detail/sets/for_living.hpp>
 #include <mortree/detail/sets/life_storage.hpp>
+#include <mortree/fields.hpp>
 
 namespace mortree {
+
+/// What a particle is known by for life. Its index changes at every update.
+using ParticleId = std::int64_t;
 
 struct ParticleOptions {
   /// The sources of `emit` run up to this or the capacity, whichever is more. Set it where a larger
@@ -18,12 +28,14 @@ struct ParticleOptions {
   std::optional<int> leaf_size = {};
 };
 
-namespace detail {
+template <class Point, Checks Mode = default_checks>
+class ParticleView;
 
-/// What ParticleSet and MessageList have in common.
+/// The members that ParticleSet and MessageList share: named values, rows that come and go, and a
+/// tree over their positions.
 template <class Point, class Backend>
 class Population : public Fields<Backend> {
-  static_assert(is_point<Point>, "a position is a Vec2f, Vec3f, Vec2d or Vec3d");
+  static_assert(detail::is_point<Point>, "a position is a Vec2f, Vec3f, Vec2d or Vec3d");
   using T = typename Point::Scalar;
   using CellType = Cell<T, Point::dimensions>;
 
@@ -35,11 +47,11 @@ class Population : public Fields<Backend> {
     return this->storage_.bytes() + life_.bytes() + tree_.memory_bytes();
   }
 
-  /// The number at the last update. Blocks, and throws as `check` does.
+  /// The number of particles or messages at the last update. Blocks, and throws as `check` does.
   std::size_t size(const Backend& backend) const {
-    const Index size = download(backend, &this->storage_.table()->status.size);
+    const Index size = detail::download(backend, &this->storage_.table()->status.size);
     this->storage_.faults().throw_own();
-    Access::storage(tree_).faults().throw_own();
+    detail::Access::storage(tree_).faults().throw_own();
     life_.faults().throw_any(backend);
     return static_cast<std::size_t>(size);
   }
@@ -51,7 +63,8 @@ class Population : public Fields<Backend> {
   /// Keeps everything, and the newborn that wait. If it has to grow, it blocks, and invalidates
   /// views, spans and captured graphs; the tree gets its new rows at the next update.
   void reserve(const Backend& backend, std::size_t capacity) {
-    const auto lock = lock_scratch(backend);
+    const detail::ProfileRange range("Population::reserve");
+    const auto lock = detail::lock_scratch(backend);
     tree_.reserve(backend, capacity);
     life_.reserve(backend, this->storage_, capacity);
   }
@@ -60,19 +73,21 @@ class Population : public Fields<Backend> {
   /// tree. It neither allocates nor waits, and can be captured in a CUDA graph. A bad position
   /// leaves the tree empty and the particles unsorted.
   void update(const Backend& backend) {
-    const auto lock = lock_scratch(backend);
+    const detail::ProfileRange range("Population::update");
+    const auto lock = detail::lock_scratch(backend);
     tree_.reserve(backend, capacity());
-    life_.update(backend, this->storage_, Access::storage(tree_).arrays(), is_periodic(),
+    life_.update(backend, this->storage_, detail::Access::storage(tree_).arrays(), is_periodic(),
                  [&](const Backend& target) { rebuild(target); });
     if constexpr (std::is_same_v<Backend, Cpu>) check(backend);
   }
 
   /// Makes the set periodic from the next update on. Blocks. The first call invalidates views.
   void set_cell(const Backend& backend, const CellType& cell) {
+    const detail::ProfileRange range("Population::set_cell");
     auto copy = to_backend(backend, host_span(&cell, 1));
     if (is_periodic()) {
-      copy_bytes(backend, cell_.data(), copy.data(), sizeof(cell));
-      return wait(backend);
+      detail::copy_bytes(backend, cell_.data(), copy.data(), sizeof(cell));
+      return detail::wait(backend);
     }
     // This checks the cell, and takes the memory that an update may not.
     tree_.rebuild(backend, periodic(points(positions().subspan(0, 0)), cell));
@@ -83,12 +98,13 @@ class Population : public Fields<Backend> {
   Span<CellType, Memory> cell() { return cell_.span(); }
   Span<const CellType, Memory> cell() const { return cell_.span(); }
 
-  /// One for each row of the capacity. Those not in use are NaN, so as queries they find nothing.
+  /// One position for each row of the capacity. Those not in use are NaN, so as queries they find
+  /// nothing.
   Span<Point, Memory> positions() { return this->template span<Point>("position"); }
   Span<const Point, Memory> positions() const { return this->template span<Point>("position"); }
 
-  /// Over the positions at the last update. Its ids are indices into the attributes, and a self
-  /// query has as many rows as the capacity.
+  /// The tree over the positions at the last update. Its ids are indices into the attributes, and a
+  /// self query has as many rows as the capacity.
   const Bvh<Point, Backend>& tree() const { return tree_; }
 
   template <Checks Mode = default_checks>
@@ -103,14 +119,14 @@ class Population : public Fields<Backend> {
                    {are_messages, options.sources, options.first_id, options.id_step},
                    BuildOptions{options.leaf_size}) {}
 
-  friend Access;
-  LifeStorage<Backend> life_;
+  friend detail::Access;
+  detail::LifeStorage<Backend> life_;
 
  private:
   Population(const Backend& backend, const Schema& schema, std::size_t capacity,
-             const LifeRules& rules, const BuildOptions& options)
+             const detail::LifeRules& rules, const BuildOptions& options)
       : Fields<Backend>(
-            LifeStorage<Backend>::make_fields(backend, nowhere(), schema, rules, capacity)),
+            detail::LifeStorage<Backend>::make_fields(backend, nowhere(), schema, rules, capacity)),
         life_(backend, this->storage_, rules),
         tree_(backend, options) {
     update(backend);
@@ -127,7 +143,7 @@ class Population : public Fields<Backend> {
   bool is_periodic() const { return cell_.size() > 0; }
 
   void rebuild(const Backend& backend) {
-    SystemsOf<decltype(points(positions()))> input(points(positions()));
+    Systems<T, Point::dimensions, Memory> input(points(positions()));
     input.cells = cell_.span();
     tree_.rebuild(backend, input, {{&this->storage_.table()->status.size, 1}});
   }
@@ -136,49 +152,24 @@ class Population : public Fields<Backend> {
   Buffer<CellType, Backend> cell_;
 };
 
-template <class Function>
-struct ForLiving {
-  const Index* size;
-  const std::uint8_t* states;  ///< Null to take all.
-  std::uint8_t state;
-  Function function;
-
-  MORTREE_ANY_CALLBACK
-  MORTREE_HOST_DEVICE void operator()(Index i) const {
-    if (i < *size && (states == nullptr || states[i] == state)) function(i);
-  }
-};
-
-template <class Backend, class Function>
-void for_living(const Backend& backend, const FieldStorage<Backend>& fields,
-                const ForLiving<Function>& living) {
-  if constexpr (std::is_same_v<Backend, Cpu>) {
-    for_each(backend, static_cast<std::size_t>(*living.size), living);
-    fields.faults().throw_own();
-  } else {
-    for_each(backend, fields.capacity(), living);
-  }
-}
-
-}  // namespace detail
-
 /// Particles with named attributes, which are born and die in kernels and are kept in the order of
 /// their own tree. Beside the schema's attributes, each has a "position", an "id" and, if there are
 /// states, a "state": their number as a std::uint8_t. Move-only.
 template <class Point, class Backend>
-class ParticleSet : public detail::Population<Point, Backend> {
+class ParticleSet : public Population<Point, Backend> {
  public:
   /// Empty. The capacity is to hold the particles of one update and those born before the next. If
   /// it does not, the newborn wait for a `reserve`. Memory is kept for as many to wait as the
   /// capacity, or the sources.
   ParticleSet(const Backend& backend, const Schema& schema, std::size_t capacity,
               const ParticleOptions& options = {})
-      : detail::Population<Point, Backend>(backend, schema, capacity, options, false) {}
+      : Population<Point, Backend>(backend, schema, capacity, options, false) {}
 
   /// Adds particles with the initial values and the next ids, and returns the index of the first.
   /// They count at once, and join the tree at the next update. Blocks. Throws BufferTooSmall if
   /// they do not fit, and InputError if births or deaths are pending.
-  Index append(const Backend& backend, const detail::InputOf<Point, Backend>& positions) {
+  Index append(const Backend& backend, const InputOf<Point, Backend>& positions) {
+    const detail::ProfileRange range("ParticleSet::append");
     detail::RawPoints raw{{}, sizeof(typename Point::Scalar), Point::dimensions, positions.size()};
     for (int axis = 0; axis < Point::dimensions; ++axis) {
       raw.axes[axis] = {positions.axes[axis].data, positions.axes[axis].stride};
@@ -195,19 +186,20 @@ class ParticleSet : public detail::Population<Point, Backend> {
 /// Records with a position, which kernels emit and others find by radius. An update publishes those
 /// emitted since the last one and drops the older, so a kernel may read while it emits. Move-only.
 template <class Point, class Backend>
-class MessageList : public detail::Population<Point, Backend> {
+class MessageList : public Population<Point, Backend> {
  public:
   /// The capacity is the most messages between two updates.
   MessageList(const Backend& backend, const Schema& schema, std::size_t capacity,
               const ParticleOptions& options = {})
-      : detail::Population<Point, Backend>(backend, schema, capacity, options, true) {}
+      : Population<Point, Backend>(backend, schema, capacity, options, true) {}
 };
 
 /// Calls `function(i)` in parallel for each particle or message, without asking the device for
 /// their number. The killed are included until the update, and the newborn are not.
 template <class Point, class Backend, class Function>
-void for_each(const Backend& backend, const detail::Population<Point, Backend>& set,
+void for_each(const Backend& backend, const Population<Point, Backend>& set,
               const Function& function) {
+  const detail::ProfileRange range("for_each");
   const auto& fields = detail::Access::storage(set);
   detail::for_living(
       backend, fields,
@@ -216,8 +208,9 @@ void for_each(const Backend& backend, const detail::Population<Point, Backend>& 
 
 /// The same for those in one state.
 template <class Point, class Backend, class Function>
-void for_each(const Backend& backend, const detail::Population<Point, Backend>& set,
-              std::string_view state, const Function& function) {
+void for_each(const Backend& backend, const Population<Point, Backend>& set, std::string_view state,
+              const Function& function) {
+  const detail::ProfileRange range("for_each");
   const auto& fields = detail::Access::storage(set);
   const Index* size = &fields.table()->status.size;
   const auto& entry =
@@ -227,5 +220,76 @@ void for_each(const Backend& backend, const detail::Population<Point, Backend>& 
       detail::ForLiving<Function>{size, set.template span<std::uint8_t>("state").data(),
                                   static_cast<std::uint8_t>(entry.place), function});
 }
+
+/// A particle set or a message list as a kernel sees it. It stays valid across updates, until its
+/// owner grows, gets its first cell or is destroyed. Births and deaths wait for the next update.
+template <class Point, Checks Mode>
+class ParticleView : public FieldsView<Mode> {
+ public:
+  ParticleView() = default;
+  ParticleView(const FieldsView<Mode>& fields, const BvhView<Point>& tree,
+               const detail::LifeArrays& life)
+      : FieldsView<Mode>(fields), tree_(tree), life_(life) {}
+
+  /// The tree over the positions at the last update. Its ids are indices into the attributes.
+  MORTREE_HOST_DEVICE const BvhView<Point>& tree() const { return tree_; }
+
+  MORTREE_HOST_DEVICE Field<Point, Mode> positions() const {
+    return this->template attribute<Point>("position");
+  }
+
+  MORTREE_HOST_DEVICE ParticleId id(Index i) const {
+    return this->template attribute<ParticleId>("id")[i];
+  }
+
+  MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE bool is_in(Index i, const Name& state) const {
+    const int number = this->state_number(state);
+    return states()[i] == number;
+  }
+
+  MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE void set_state(Index i, const Name& state) const {
+    const int number = this->state_number(state);
+    if (number >= 0) states()[i] = static_cast<std::uint8_t>(number);
+  }
+
+  /// Any thread may kill any particle below `size()`, and more than once.
+  MORTREE_HOST_DEVICE void kill(Index i) const {
+    if (!this->allows("kill", i, this->size())) return;
+    life_.stays[i] = 0;
+    detail::raise_flag(life_.status->has_deaths);
+  }
+
+  /// Adds a particle with the initial values, and returns the index at which to write others. Its
+  /// id comes with the update, and must not be written before.
+  ///
+  /// `source` is usually the thread's own index. Newborns get their ids in the order of their
+  /// sources, and of the calls for each, so runs repeat if no two threads of a launch share one.
+  MORTREE_HOST_DEVICE Index emit(Index source, const Point& position) const {
+    detail::LifeStatus& status = *life_.status;
+    const Offset row = fetch_add(this->table()->status.end, 1);
+    if (row >= life_.rows) {
+      detail::raise_flag(status.lacked_room);
+      return life_.rows;
+    }
+    if (source < 0 || source >= life_.sources) {
+      if (detail::raise_flag(status.lacked_source)) status.bad_source = source;
+      return static_cast<Index>(row);
+    }
+    positions()[row] = position;
+    const detail::BirthTicket ticket{source, fetch_add(life_.births_of[source], 1)};
+    this->template attribute<ParticleId>("id")[row] = detail::same_bits<ParticleId>(ticket);
+
+    this->table()->reset_row(row, detail::further_attributes);
+    return static_cast<Index>(row);
+  }
+
+ private:
+  MORTREE_HOST_DEVICE Field<std::uint8_t, Mode> states() const {
+    return this->template attribute<std::uint8_t>("state");
+  }
+
+  BvhView<Point> tree_{};
+  detail::LifeArrays life_{};
+};
 
 }  // namespace mortree

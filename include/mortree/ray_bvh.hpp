@@ -1,10 +1,11 @@
 #pragma once
 
-#include <memory>
-#include <vector>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
 
 #include <mortree/bvh.hpp>
-#include <mortree/ray_view.hpp>
+#include <mortree/detail/rays/ray_storage.hpp>
 
 namespace mortree {
 
@@ -15,95 +16,6 @@ enum class Quality {
 
 /// The most primitives in a RayBvh, or instances in a Scene.
 inline constexpr std::size_t max_ray_primitives = 400'000'000;
-
-namespace detail {
-
-/// All that a RayBvh stores, on the host, for either back end.
-template <class Primitive>
-struct RayBvhArrays {
-  Quality quality;
-  std::size_t size;  ///< Of the input. Each id below it has at least one slot.
-  BoxOf<Primitive> bounds;
-  std::vector<WideNode<ScalarOf<Primitive>>> nodes;
-  std::vector<WideSlot<Primitive>> slots;
-};
-
-/// Throws InputError, naming the first broken invariant. Otherwise returns each node's parent, and
-/// no query or refit can leave the arrays or fail to end.
-template <class Primitive>
-std::vector<Index> validate_arrays(const RayBvhArrays<Primitive>& arrays);
-
-template <class T>
-struct WideArrays {
-  WideHeader<T>* header;
-  WideNode<T>* nodes;
-  Index* parents;
-  void* slots;
-  FaultRecord* faults;
-  Generation* changes;  ///< As in SceneTies. Null for a scene's own tree.
-
-  /// To be called by one thread.
-  MORTREE_HOST_DEVICE void count_change() const {
-    ++header->generation;
-    if (changes != nullptr) fetch_add(*changes, 1);
-  }
-};
-
-Generation* ray_tree_changes(const Cpu& backend);
-#ifdef MORTREE_HAS_CUDA
-Generation* ray_tree_changes(const Cuda& backend);
-#endif
-
-/// The memory of a RayBvh and the work on it. Compiled into the library.
-template <class Primitive, class Backend>
-class RayStorage {
-  using T = ScalarOf<Primitive>;
-
- public:
-  using Input = InputOf<Primitive, Backend>;
-
-  RayStorage(const Backend& backend, Quality quality, std::size_t capacity,
-             bool is_of_scene = false);
-
-  /// Validates the arrays and copies them in. Blocks.
-  RayStorage(const Backend& backend, const RayBvhArrays<Primitive>& from);
-  RayBvhArrays<Primitive> host_copy(const Backend& backend) const;
-
-  void reserve(const Backend& backend, std::size_t capacity);
-
-  /// Makes room for a rebuild, which will overwrite the tree.
-  void make_room(const Backend& backend, std::size_t size);
-  void rebuild(const Backend& backend, const Input& input);
-  void refit(const Backend& backend, const Input& input);
-
-  /// Blocks, and throws a fault of the tree or the back end.
-  WideHeader<T> read_header(const Backend& backend) const;
-  double sah_cost(const Backend& backend) const;
-
-  /// Throws on a tree that was moved from.
-  const WideArrays<T>& arrays() const;
-  RayBvhView<Primitive> view() const;
-
-  const FaultSlot& faults() const { return faults_; }
-  Quality quality() const { return quality_; }
-  std::size_t size() const { return block_.bytes() > 0 ? size_ : 0; }
-  std::size_t capacity() const { return block_.bytes() > 0 ? capacity_ : 0; }
-  std::size_t bytes() const { return block_.bytes() + radix_.memory_bytes(); }
-
- private:
-  void anchor_here();
-
-  Quality quality_;
-  std::size_t capacity_;
-  std::size_t size_ = 0;
-  Allocation block_;
-  WideArrays<T> arrays_{};
-  Bvh<Box<T, 3>, Backend> radix_;  ///< A build's first stage.
-  FaultSlot faults_;
-  std::shared_ptr<RayAnchor<T>> anchor_;
-};
-
-}  // namespace detail
 
 /// A compressed 8-wide tree for rays, over a 3D Triangle, Sphere or Box. Move-only. It keeps its
 /// own copy of the primitives, so queries never read the input.
@@ -126,6 +38,7 @@ class RayBvh {
   template <class Input, class = typename Input::Primitive>
   RayBvh(const Backend& backend, const Input& input, Quality quality = Quality::high)
       : RayBvh(backend, quality) {
+    const detail::ProfileRange range("RayBvh");
     rebuild(backend, input);
     check(backend);
   }
@@ -137,6 +50,7 @@ class RayBvh {
   /// Makes room, in the tree and in the back end's scratch, to build from `capacity` primitives.
   /// Keeps the tree. If it has to grow, it blocks and invalidates views.
   void reserve(const Backend& backend, std::size_t capacity) {
+    const detail::ProfileRange range("RayBvh::reserve");
     storage_.reserve(backend, capacity);
   }
 
@@ -144,7 +58,8 @@ class RayBvh {
   /// CUDA graph. Bad input leaves the tree empty; on the GPU, the next blocking call throws.
   template <class Input>
   void rebuild(const Backend& backend, const Input& input) {
-    detail::require_alike<detail::InputOf<Primitive, Backend>, Input>();
+    const detail::ProfileRange range("RayBvh::rebuild");
+    detail::require_alike<InputOf<Primitive, Backend>, Input>();
     const auto lock = detail::lock_scratch(backend);
     storage_.rebuild(backend, detail::built_in(backend, input));
   }
@@ -154,7 +69,8 @@ class RayBvh {
   /// thrown as a rebuild's is, and answers are unspecified until the next refit or rebuild.
   template <class Input>
   void refit(const Backend& backend, const Input& input) {
-    detail::require_alike<detail::InputOf<Primitive, Backend>, Input>();
+    const detail::ProfileRange range("RayBvh::refit");
+    detail::require_alike<InputOf<Primitive, Backend>, Input>();
     const auto lock = detail::lock_scratch(backend);
     storage_.refit(backend, detail::built_in(backend, input));
   }
@@ -163,7 +79,7 @@ class RayBvh {
   /// would.
   void check(const Backend& backend) const { storage_.read_header(backend); }
 
-  /// Of all the primitives; all zero if there are none. Blocks.
+  /// The box around all the primitives; all zero if there are none. Blocks.
   Box<Scalar, 3> bounds(const Backend& backend) const {
     return storage_.read_header(backend).bounds;
   }
@@ -196,19 +112,49 @@ struct RayTreeStats {
 
 /// Blocks.
 template <class Primitive, class Backend>
-RayTreeStats<detail::ScalarOf<Primitive>> stats(const Backend& backend,
-                                                const RayBvh<Primitive, Backend>& tree) {
+RayTreeStats<ScalarOf<Primitive>> stats(const Backend& backend,
+                                        const RayBvh<Primitive, Backend>& tree) {
+  const detail::ProfileRange range("stats");
   return {static_cast<Index>(tree.size()), tree.bounds(backend),
           detail::Access::storage(tree).sah_cost(backend)};
 }
 
-namespace detail {
+/// A RayBvh as a kernel sees it: plain pointers into the back end's memory. It stays valid across
+/// refits, rebuilds within the capacity, and moves of its tree.
+template <class Shape>
+struct RayBvhView {
+  using Primitive = Shape;
+  using Scalar = typename Shape::Scalar;
 
-/// Blocks.
-template <class Primitive, class Backend>
-RayBvhArrays<Primitive> host_copy(const Backend& backend, const RayBvh<Primitive, Backend>& tree) {
-  return Access::storage(tree).host_copy(backend);
-}
+  /// The box around all the primitives; all zero if there are none.
+  MORTREE_HOST_DEVICE Box<Scalar, 3> bounds() const { return tree.header->bounds; }
 
-}  // namespace detail
+  // The rest is the library's own.
+  detail::WideTree<Scalar> tree;
+  const detail::WideSlot<Shape>* slots;
+  detail::RayAnchor<Scalar>* anchor = nullptr;
+};
+
+/// The view of a RayBvh over any kind of primitive: what an instance shows.
+template <class T>
+struct Geometry {
+  using Scalar = T;
+
+  detail::WideTree<T> tree;
+  const char* slots;
+  std::uint32_t slot_bytes;
+  PrimitiveKind kind;
+  detail::RayAnchor<T>* anchor;
+
+  Geometry() = default;
+
+  template <class Shape>
+  MORTREE_HOST_DEVICE Geometry(const RayBvhView<Shape>& view)
+      : tree(view.tree),
+        slots(reinterpret_cast<const char*>(view.slots)),
+        slot_bytes(sizeof(*view.slots)),
+        kind(detail::ShapeTraits<Shape>::kind),
+        anchor(view.anchor) {}
+};
+
 }  // namespace mortree

@@ -1,6 +1,9 @@
 #pragma once
 
-#include <mortree/ray_view.hpp>
+#include <cstdint>
+
+#include <mortree/instance.hpp>
+#include <mortree/shapes.hpp>
 
 namespace mortree {
 
@@ -35,13 +38,12 @@ struct RaySteps {
   int primitives = 0;
 };
 
-namespace detail {
+// What stands in RayOptions for no filter, and for the primitives' own test.
 struct NoFilter {};
 struct NoTest {};
-}  // namespace detail
 
 /// What a ray can see: `RayOptions{}.with_mask(1).with_filter(is_opaque)`.
-template <class Filter = detail::NoFilter, class Test = detail::NoTest>
+template <class Filter = NoFilter, class Test = NoTest>
 struct RayOptions {
   std::uint32_t mask = all_visible;
   RaySteps* steps = nullptr;

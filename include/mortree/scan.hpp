@@ -1,53 +1,64 @@
 #pragma once
 
-#include <cstdint>
 #include <type_traits>
 
 #include <mortree/backend.hpp>
-#include <mortree/detail/core/require.hpp>
+#include <mortree/detail/core/scan.hpp>
 
+// Prefix sums and stream compaction. On the GPU they are CUB's.
 namespace mortree {
-namespace detail {
-
-enum class ScanKind { inclusive, exclusive };
-
-/// Integers add alike whatever their sign, so only the unsigned ones are compiled.
-template <class T>
-using ScanType =
-    std::conditional_t<std::is_floating_point_v<T>, T,
-                       std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
-
-template <class T>
-void scan_array(const Cpu& backend, ScanKind kind, const T* input, T* output, std::size_t count);
-#ifdef MORTREE_HAS_CUDA
-template <class T>
-void scan_array(const Cuda& backend, ScanKind kind, const T* input, T* output, std::size_t count);
-#endif
-
-template <class Backend, class T>
-void scan(const Backend& backend, ScanKind kind, SpanOn<const T, Backend> input,
-          Span<T, typename Backend::Memory> output) {
-  static_assert(std::is_arithmetic_v<T> && (sizeof(T) == 4 || sizeof(T) == 8),
-                "scans take 32- and 64-bit integers, float and double");
-  require_size("the scan's output", output.size(), input.size());
-  const std::size_t bytes = input.size() * sizeof(T);
-  if (input.data() != output.data()) require_apart(input.data(), bytes, output.data(), bytes);
-  scan_array(backend, kind, reinterpret_cast<const ScanType<T>*>(input.data()),
-             reinterpret_cast<ScanType<T>*>(output.data()), input.size());
-}
-
-}  // namespace detail
 
 /// output[i] = input[0] + ... + input[i]. The output may be the input itself.
 template <class Backend, class Input, class Output>
 void inclusive_scan(const Backend& backend, const Input& input, Output&& output) {
+  const detail::ProfileRange range("inclusive_scan");
   detail::scan(backend, detail::ScanKind::inclusive, input, Span(output));
 }
 
 /// output[i] = input[0] + ... + input[i - 1]. The output may be the input itself.
 template <class Backend, class Input, class Output>
 void exclusive_scan(const Backend& backend, const Input& input, Output&& output) {
+  const detail::ProfileRange range("exclusive_scan");
   detail::scan(backend, detail::ScanKind::exclusive, input, Span(output));
+}
+
+/// Copies the values whose flag is not zero to the front of `output`, in order, and writes their
+/// number to `kept[0]`. The output has room for every value, and is not the input.
+template <class Backend, class Values, class Flags, class Output>
+void compact(const Backend& backend, const Values& values, const Flags& flags, Output&& output,
+             SpanOn<Offset, Backend> kept) {
+  const detail::ProfileRange range("compact");
+  const SpanOn<const detail::ElementOf<Output>, Backend> from(values);
+  detail::require_size("the compaction's flags", detail::const_span(flags).size(), from.size());
+  detail::compact_spans(backend, from.data(), detail::const_span(flags), Span(output), kept);
+}
+
+/// As `compact`, for the positions of the set flags. The output holds Index or Offset.
+template <class Backend, class Flags, class Output>
+void compact_indices(const Backend& backend, const Flags& flags, Output&& output,
+                     SpanOn<Offset, Backend> kept) {
+  const detail::ProfileRange range("compact_indices");
+  using Position = detail::ElementOf<Output>;
+  static_assert(std::is_integral_v<Position> && sizeof(Position) >= 4);
+  const auto set = detail::const_span(flags);
+  if constexpr (sizeof(Position) == 4) detail::checked_count(set.size(), "32-bit positions");
+  detail::compact_spans(backend, static_cast<const Position*>(nullptr), set, Span(output), kept);
+}
+
+/// Blocks, and returns the number kept.
+template <class Backend, class Values, class Flags, class Output>
+Offset compact(const Backend& backend, const Values& values, const Flags& flags, Output&& output) {
+  const detail::ProfileRange range("compact");
+  return detail::wait_for_count(backend,
+                                [&](auto kept) { compact(backend, values, flags, output, kept); });
+}
+
+/// Blocks, and returns the number kept.
+template <class Backend, class Flags, class Output>
+Offset compact_indices(const Backend& backend, const Flags& flags, Output&& output) {
+  const detail::ProfileRange range("compact_indices");
+  return detail::wait_for_count(backend,
+                                [&](auto kept) { compact_indices(backend, flags, output, kept); });
 }
 
 }  // namespace mortree

@@ -1,20 +1,21 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include <mortree/buffer.hpp>
+#include <mortree/detail/rays/placement.hpp>
+#include <mortree/instance.hpp>
 #include <mortree/ray_bvh.hpp>
 
 namespace mortree {
-namespace detail {
 
-/// As in SceneView and SceneTies.
-struct SceneWords {
-  std::uint64_t spread;
-  Generation verified;
-};
-
-}  // namespace detail
+template <class T>
+struct SceneView;
 
 /// Transformed instances of RayBvhs under a top-level tree. Move-only. It borrows the RayBvhs.
 /// After one is refitted or rebuilt, rebuild the scene: until then, its rays throw InputError.
@@ -23,7 +24,7 @@ class Scene {
  public:
   using Scalar = T;
   using View = SceneView<T>;
-  using Instances = detail::SpanOn<const Instance<T>, Backend>;
+  using Instances = SpanOn<const Instance<T>, Backend>;
 
   /// With no instances yet. `geometries` are views of trees on this back end. Blocks.
   Scene(const Backend& backend, const std::vector<Geometry<T>>& geometries,
@@ -33,6 +34,7 @@ class Scene {
   Scene(const Backend& backend, const std::vector<Geometry<T>>& geometries, Instances instances,
         Quality quality = Quality::high)
       : Scene(backend, geometries, quality) {
+    const detail::ProfileRange range("Scene");
     rebuild(backend, instances);
     check(backend);
   }
@@ -53,7 +55,7 @@ class Scene {
   /// would.
   void check(const Backend& backend) const { top_.read_header(backend); }
 
-  /// Around all the instances; all zero if there are none. Blocks.
+  /// The box around all the instances; all zero if there are none. Blocks.
   Box<T, 3> bounds(const Backend& backend) const { return top_.read_header(backend).bounds; }
 
   /// Throws InputError if one of the trees has grown or been destroyed since the last rebuild.
@@ -84,7 +86,25 @@ class Scene {
 template <class Backend, class Instances,
           class T = std::decay_t<
               decltype(std::declval<detail::ValueOf<Instances>>().transform.rows[0][0])>>
-Scene(const Backend&, const std::vector<Geometry<std::enable_if_t<true, T>>>&, const Instances&,
+Scene(const Backend&, const std::vector<Geometry<Stated<T>>>&, const Instances&,
       Quality = Quality::high) -> Scene<T, Backend>;
+
+/// A Scene as a kernel sees it. It stays valid across rebuilds within the capacity, and moves,
+/// until one of its trees grows.
+template <class T>
+struct SceneView {
+  using Scalar = T;
+
+  /// The box around all the instances; all zero if there are none.
+  MORTREE_HOST_DEVICE Box<T, 3> bounds() const { return top.bounds(); }
+
+  // The rest is the library's own.
+  RayBvhView<Box<T, 3>> top;
+  const detail::Placement<T>* placements;  ///< By instance.
+  const Geometry<T>* geometries;
+  /// The bits of a double: how far the worst transform's rounding moves a ray, per unit of length.
+  const std::uint64_t* spread;
+  detail::SceneTies ties;
+};
 
 }  // namespace mortree

@@ -58,6 +58,32 @@ using Sphere3d = Sphere<double, 3>;
 using Triangle3d = Triangle<double, 3>;
 using Ray3d = Ray<double, 3>;
 
+/// Where a ray crosses a surface. On a triangle, that is (1 - u - v) a + u b + v c.
+/// A miss has t = infinity.
+template <class T>
+struct Hit {
+  Index id = no_id;
+  T t = detail::infinity<T>();
+  T u = 0;
+  T v = 0;
+
+  MORTREE_HOST_DEVICE explicit operator bool() const { return id != no_id; }
+};
+
+/// The kinds of primitive that a tree can hold.
+enum class PrimitiveKind { point, box, sphere, triangle };
+
+// The types that go with a shape, in its precision and dimensions.
+
+template <class Shape>
+using ScalarOf = typename Shape::Scalar;
+template <class Shape>
+using VecOf = Vec<ScalarOf<Shape>, Shape::dimensions>;
+template <class Shape>
+using BoxOf = Box<ScalarOf<Shape>, Shape::dimensions>;
+template <class Shape>
+using RayOf = Ray<ScalarOf<Shape>, Shape::dimensions>;
+
 /// Past this magnitude, squared distances could overflow.
 template <class T>
 MORTREE_HOST_DEVICE constexpr T coordinate_limit() {
@@ -87,64 +113,64 @@ MORTREE_HOST_DEVICE constexpr bool operator!=(const Box<T, D>& a, const Box<T, D
   return !(a == b);
 }
 
-template <class T, int D>
-MORTREE_HOST_DEVICE Box<T, D> bounds(const Vec<T, D>& point) {
-  return {point, point};
-}
+// The smallest box around a shape.
 
 template <class T, int D>
-MORTREE_HOST_DEVICE Box<T, D> bounds(const Box<T, D>& box) {
-  return box;
-}
+MORTREE_HOST_DEVICE Box<T, D> bounds(const Vec<T, D>& point);
 
 template <class T, int D>
-MORTREE_HOST_DEVICE Box<T, D> bounds(const Sphere<T, D>& sphere) {
-  Box<T, D> box = bounds(sphere.center);
-  for (int axis = 0; axis < D; ++axis) {
-    box.min[axis] -= sphere.radius;
-    box.max[axis] += sphere.radius;
-  }
-  return box;
-}
+MORTREE_HOST_DEVICE Box<T, D> bounds(const Box<T, D>& box);
 
 template <class T, int D>
-MORTREE_HOST_DEVICE Box<T, D> bounds(const Triangle<T, D>& triangle) {
-  return merged(merged(bounds(triangle.a), bounds(triangle.b)), bounds(triangle.c));
-}
-
-namespace detail {
-
-template <class Shape>
-using ScalarOf = typename Shape::Scalar;
-template <class Shape>
-using VecOf = Vec<ScalarOf<Shape>, Shape::dimensions>;
-template <class Shape>
-using BoxOf = Box<ScalarOf<Shape>, Shape::dimensions>;
-template <class Shape>
-using RayOf = Ray<ScalarOf<Shape>, Shape::dimensions>;
-
-template <class Shape>
-inline constexpr bool is_point = std::is_same_v<Shape, VecOf<Shape>>;
-
-/// False for NaN too.
-template <class T, int D>
-MORTREE_HOST_DEVICE bool within_limit(const Vec<T, D>& point) {
-  bool within = true;
-  for (int axis = 0; axis < D; ++axis) within &= std::fabs(point[axis]) <= coordinate_limit<T>();
-  return within;
-}
+MORTREE_HOST_DEVICE Box<T, D> bounds(const Sphere<T, D>& sphere);
 
 template <class T, int D>
-MORTREE_HOST_DEVICE bool is_ordered(const Box<T, D>& box) {
-  bool ordered = true;
-  for (int axis = 0; axis < D; ++axis) ordered &= box.min[axis] <= box.max[axis];
-  return ordered;
-}
+MORTREE_HOST_DEVICE Box<T, D> bounds(const Triangle<T, D>& triangle);
+
+// From a point to a shape. Boxes, spheres and triangles are solid, so it is zero inside them.
+//
+// As computed, no shape is nearer than its bounds, and no box is nearer than a box around it.
+// That is why a traversal finds exactly what a loop over every primitive would.
 
 template <class T, int D>
-MORTREE_HOST_DEVICE Vec<T, 3> in_3d(const Vec<T, D>& point) {
-  return {point.x, point.y, D == 3 ? point[2] : T(0)};
-}
+MORTREE_HOST_DEVICE T distance_squared(const Vec<T, D>& point, const Vec<T, D>& other);
 
-}  // namespace detail
+template <class T, int D>
+MORTREE_HOST_DEVICE T distance_squared(const Vec<T, D>& point, const Box<T, D>& box);
+
+template <class T, int D>
+MORTREE_HOST_DEVICE T distance_squared(const Vec<T, D>& point, const Sphere<T, D>& sphere);
+
+template <class T, int D>
+MORTREE_HOST_DEVICE T distance_squared(const Vec<T, D>& point, const Triangle<T, D>& triangle);
+
+// Whether a box and a shape have a point in common. Touching counts, and the box may be endless.
+
+template <class T, int D>
+MORTREE_HOST_DEVICE bool overlaps(const Box<T, D>& box, const Vec<T, D>& point);
+
+template <class T, int D>
+MORTREE_HOST_DEVICE bool overlaps(const Box<T, D>& box, const Box<T, D>& other);
+
+template <class T, int D>
+MORTREE_HOST_DEVICE bool overlaps(const Box<T, D>& box, const Sphere<T, D>& sphere);
+
+template <class T, int D>
+MORTREE_HOST_DEVICE bool overlaps(Box<T, D> box, const Triangle<T, D>& triangle);
+
+/// The first crossing of a triangle's, sphere's or box's surface, from either side. The hit's id
+/// is left as `no_id`. Edges count; a degenerate triangle is never hit.
+template <class T, int D, class Shape>
+MORTREE_HOST_DEVICE Hit<T> intersect(const Ray<T, D>& ray, const Shape& shape);
+
 }  // namespace mortree
+
+// Each of these builds on those before it.
+// clang-format off
+#include <mortree/detail/shapes/traits.inl>
+#include <mortree/detail/shapes/point.inl>
+#include <mortree/detail/shapes/ray.inl>
+#include <mortree/detail/shapes/box.inl>
+#include <mortree/detail/shapes/sphere.inl>
+#include <mortree/detail/shapes/triangle.inl>
+// clang-format on

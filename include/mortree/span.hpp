@@ -2,48 +2,15 @@
 
 #include <cstddef>
 #include <type_traits>
-#include <utility>
 
 #include <mortree/config.hpp>
+#include <mortree/detail/core/container_traits.hpp>
 
 namespace mortree {
 
 /// Where memory lives. It is part of a span's type, so mixing the two fails to compile.
 struct Host {};
 struct Device {};
-
-namespace detail {
-
-template <class Container>
-using DataOf = decltype(std::declval<Container&>().data());
-
-// Thrust's device containers hand out a wrapped pointer, which tells them from host containers
-// without including Thrust.
-template <class T>
-MORTREE_HOST_DEVICE constexpr T* raw_pointer(T* pointer) {
-  return pointer;
-}
-MORTREE_ANY_CALLBACK
-template <class Wrapped>
-MORTREE_HOST_DEVICE constexpr auto raw_pointer(const Wrapped& pointer) -> decltype(pointer.get()) {
-  return pointer.get();
-}
-
-template <class Container, class = void>
-struct MemoryTraits {
-  using Memory = std::conditional_t<std::is_pointer_v<DataOf<Container>>, Host, Device>;
-};
-template <class Container>
-struct MemoryTraits<Container, std::void_t<typename Container::Memory>> {
-  using Memory = typename Container::Memory;
-};
-
-template <class Container>
-using MemoryOf = typename MemoryTraits<std::remove_reference_t<Container>>::Memory;
-template <class Container>
-using ElementOf = std::remove_pointer_t<decltype(raw_pointer(std::declval<DataOf<Container>>()))>;
-
-}  // namespace detail
 
 /// Borrowed contiguous memory. Converts from std::vector, std::array, thrust::device_vector,
 /// Buffer and other spans in the same kind of memory.
@@ -99,16 +66,8 @@ constexpr Span<T, Device> device_span(T* data, std::size_t size) {
   return {data, size};
 }
 
-namespace detail {
-
-/// A span in a back end's memory. Never deduced, so containers convert to it.
+/// A span in a back end's memory. As a parameter, it takes any container that lies there.
 template <class T, class Backend>
-using SpanOn = typename std::enable_if<true, Span<T, typename Backend::Memory>>::type;
+using SpanOn = Stated<Span<T, typename Backend::Memory>>;
 
-template <class Container>
-auto const_span(const Container& container) {
-  return Span<const ElementOf<const Container>, MemoryOf<Container>>(container);
-}
-
-}  // namespace detail
 }  // namespace mortree

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstddef>
+#include <type_traits>
+
 #include <mortree/cell.hpp>
 #include <mortree/input.hpp>
 
@@ -39,8 +42,7 @@ struct Systems {
   bool is_periodic() const { return !cells.empty() || cell.periodic != Vec<bool, D>{}; }
 };
 
-namespace detail {
-
+/// What `periodic` and `batch` make of an input.
 template <class Input>
 using SystemsOf = Systems<ScalarOf<typename Input::Primitive>, Input::Primitive::dimensions,
                           typename Input::Memory>;
@@ -48,24 +50,31 @@ using SystemsOf = Systems<ScalarOf<typename Input::Primitive>, Input::Primitive:
 template <class Input>
 using CellOf = Cell<ScalarOf<typename Input::Primitive>, Input::Primitive::dimensions>;
 
-}  // namespace detail
+/// The point type of `points`, `periodic` or `batch`, and of nothing else.
+template <class Input>
+using PointOf =
+    std::enable_if_t<detail::is_point<typename Input::Primitive>, typename Input::Primitive>;
+
+/// What a batch query takes as its points: `points(...)`, or `batch(...)` for a tree of a batch.
+template <class Primitive, class Backend>
+using QueriesFor = SystemsOf<InputOf<VecOf<Primitive>, Backend>>;
 
 /// System s has the points from `starts[s]` up to `starts[s + 1]`, and no query crosses from one
 /// system to another. `starts` lies in the same memory as the points.
 template <class Input>
-detail::SystemsOf<Input> batch(const Input& input, detail::SpanOn<const Index, Input> starts) {
+SystemsOf<Input> batch(const Input& input, SpanOn<const Index, Input> starts) {
   if (starts.empty()) throw InputError("a batch's starts need one more entry than it has systems");
   detail::checked_count(starts.size(), "systems");
   if (starts.size() == 1) detail::require_size("a batch of no systems", input.size(), 0);
-  detail::SystemsOf<Input> systems(input);
+  SystemsOf<Input> systems(input);
   if (starts.size() > 1) systems.starts = starts;
   return systems;
 }
 
 /// `input` is `points(...)` or `batch(...)`. The points may lie outside the cell.
 template <class Input>
-detail::SystemsOf<Input> periodic(const Input& input, const detail::CellOf<Input>& cell) {
-  detail::SystemsOf<Input> systems(input);
+SystemsOf<Input> periodic(const Input& input, const CellOf<Input>& cell) {
+  SystemsOf<Input> systems(input);
   systems.cells = {};
   systems.cell = cell;
   return systems;
@@ -74,9 +83,8 @@ detail::SystemsOf<Input> periodic(const Input& input, const detail::CellOf<Input
 /// With a cell for each system, or one for all, in the same memory as the points. They are read
 /// when the work runs, so a captured graph follows a cell that changes.
 template <class Input>
-detail::SystemsOf<Input> periodic(const Input& input,
-                                  detail::SpanOn<const detail::CellOf<Input>, Input> cells) {
-  detail::SystemsOf<Input> systems(input);
+SystemsOf<Input> periodic(const Input& input, SpanOn<const CellOf<Input>, Input> cells) {
+  SystemsOf<Input> systems(input);
   if (cells.empty() && input.size() > 0) throw InputError("the array of cells is empty");
   systems.cells = cells;
   return systems;

@@ -1,119 +1,82 @@
 #pragma once
 
-#include <type_traits>
+#include <mortree/detail/core/fault.hpp>
+#include <mortree/detail/tree/domain.hpp>
+#include <mortree/detail/tree/tree_header.hpp>
+#include <mortree/shapes.hpp>
 
-#include <mortree/view.hpp>
-
-// The two walks that every query is built on. They run in a kernel or on the host, wherever the
-// view's memory is, and are right at any depth.
+// A tree as a kernel sees it, and the two walks that every query is built on. They run in a kernel
+// or on the host, wherever the view's memory is, and are right at any depth.
 namespace mortree {
+
+/// Nodes lie in preorder, so a subtree is a run of nodes, and its primitives are a run of slots:
+///
+/// - node i is a leaf if `skip` is i + 1;
+/// - otherwise its children are i + 1 and `nodes[i + 1].skip`;
+/// - its slots run from `first` up to `nodes[skip].first`.
+///
+/// One more node follows the last, so that the third rule holds for all of them.
+template <class T, int D>
+struct alignas((2 * D * sizeof(T) + 8) % 16 == 0 ? 16 : 8) Node {
+  Box<T, D> box;
+  Index skip;   ///< The first node after this subtree.
+  Index first;  ///< The first slot of this subtree.
+};
+
+/// A node of a RadixTree: the same links, with no box.
+struct alignas(8) RadixNode {
+  Index skip;
+  Index first;
+};
+
+/// A Bvh as a kernel sees it: plain pointers into the back end's memory. It stays valid across
+/// refits, moves of its tree, and rebuilds within the capacity from the same kind of input:
+/// periodic or not, and with as many systems. After another kind, a search through it throws.
+template <class Shape>
+struct BvhView {
+  using Primitive = Shape;
+  using Scalar = typename Shape::Scalar;
+
+  const Node<Scalar, Shape::dimensions>* nodes;
+  const Index* leaf_offsets;  ///< Leaf j holds the slots from [j] up to [j + 1].
+  const Index* permutation;   ///< The id in each slot.
+  const Shape* primitives;    ///< The primitive in each slot, wrapped if there is a cell.
+
+  // The rest is the library's own.
+  const detail::TreeHeader* header;
+  detail::Domain<Scalar, Shape::dimensions> domain = {};
+  Index domain_serial = 0;  ///< The header's, when this view was taken.
+  detail::FaultRecord* faults = nullptr;
+
+  MORTREE_HOST_DEVICE Index size() const { return header->count; }
+  MORTREE_HOST_DEVICE Index leaf_count() const { return header->leaf_count; }
+  MORTREE_HOST_DEVICE Index node_count() const { return nodes[0].skip; }
+
+  /// The system of a batch that has this id, or this slot. Zero in any other tree.
+  MORTREE_HOST_DEVICE Index system_of(Index id) const {
+    return domain.system_of != nullptr ? domain.system_of[id] : 0;
+  }
+
+  /// One system of a batch, which a search needs: through the whole batch's view, it throws.
+  /// Of any other tree, this is the same view.
+  MORTREE_HOST_DEVICE BvhView system(Index index) const {
+    BvhView part = *this;
+    if (domain.system_of == nullptr) return part;
+    const bool exists = 0 <= index && index < domain.system_count;
+    part.domain.systems += exists ? index : 0;
+    part.domain.system_count = exists ? 1 : 0;
+    return part;
+  }
+};
 
 /// What a callback may return. One that returns nothing proceeds.
 enum class Walk { proceed, stop };
-
-namespace detail {
-
-MORTREE_ANY_CALLBACK
-template <class Callback, class... Arguments>
-MORTREE_HOST_DEVICE Walk call(Callback& callback, const Arguments&... arguments) {
-  if constexpr (std::is_void_v<decltype(callback(arguments...))>) {
-    callback(arguments...);
-    return Walk::proceed;
-  } else {
-    return callback(arguments...);
-  }
-}
-
-/// `traverse` within one system, with `visit(slot)`.
-MORTREE_ANY_CALLBACK
-template <class Primitive, class Enter, class Visit>
-MORTREE_HOST_DEVICE Walk walk_slots(const BvhView<Primitive>& tree, const SlotRange& slots,
-                                    Enter&& enter, Visit&& visit) {
-  const Index end = lesser(slots.end, tree.size());
-  for (Index index = slots.first_node;;) {
-    const auto node = tree.nodes[index];
-    if (node.first >= end) return Walk::proceed;
-    if (!enter(index, node.box)) {
-      index = node.skip;
-    } else if (++index == node.skip) {
-      const Index last = lesser(tree.nodes[index].first, end);
-      for (Index slot = greater(node.first, slots.begin); slot < last; ++slot) {
-        if (call(visit, slot) == Walk::stop) return Walk::stop;
-      }
-    }
-  }
-}
-
-/// `traverse_nearest_first` over all the systems.
-MORTREE_ANY_CALLBACK
-template <class Primitive, class Distance, class Visit>
-MORTREE_HOST_DEVICE void walk_nearest_first(const BvhView<Primitive>& tree,
-                                            const typename Primitive::Scalar& limit,
-                                            Distance&& distance, Visit&& visit) {
-  using T = typename Primitive::Scalar;
-  struct Candidate {
-    Index node;
-    T distance;
-  };
-  constexpr int stack_size = 32;
-  Candidate stack[stack_size];
-  int depth = 0;
-  if (tree.node_count() == 0) return;
-
-  // While the stack is full, the subtree that ends here is walked along its skip links.
-  Index stackless_end = 0;
-  Candidate current{0, distance(Index{0}, tree.nodes[0].box)};
-  while (true) {
-    Index next = tree.nodes[current.node].skip;
-    if (current.distance <= limit && current.distance < infinity<T>()) {
-      const Index left = current.node + 1;
-      if (next == left) {
-        const Index last = tree.nodes[next].first;
-        for (Index slot = tree.nodes[current.node].first; slot < last; ++slot) {
-          if (call(visit, tree.permutation[slot], tree.primitives[slot]) == Walk::stop) {
-            return;
-          }
-        }
-      } else if (depth == stack_size) {
-        if (stackless_end == 0) stackless_end = next;
-        next = left;
-      } else {
-        const auto left_node = tree.nodes[left];
-        const Candidate first{left, distance(left, left_node.box)};
-        const Candidate second{left_node.skip,
-                               distance(left_node.skip, tree.nodes[left_node.skip].box)};
-        const bool swap = second.distance < first.distance;
-        const Candidate farther = swap ? first : second;
-        current = swap ? second : first;
-        if (farther.distance <= limit && farther.distance < infinity<T>()) {
-          stack[depth++] = farther;
-        }
-        continue;
-      }
-    }
-    if (next < stackless_end) {
-      current = {next, distance(next, tree.nodes[next].box)};
-      continue;
-    }
-    stackless_end = 0;
-    do {
-      if (depth == 0) return;
-      current = stack[--depth];
-    } while (current.distance > limit);
-  }
-}
-
-}  // namespace detail
 
 /// Walks the tree in preorder along its skip links, with no stack. `enter(node, box)` says whether
 /// to open a node, and `visit(id, primitive)` gets each primitive of each opened leaf. Through
 /// `view.system(s)`, both walks visit that system alone. They see wrapped points, and no images.
 template <class Primitive, class Enter, class Visit>
-MORTREE_HOST_DEVICE void traverse(const BvhView<Primitive>& tree, Enter&& enter, Visit&& visit) {
-  detail::walk_slots(tree, detail::slots_of(tree), enter, [&](Index slot) {
-    return detail::call(visit, tree.permutation[slot], tree.primitives[slot]);
-  });
-}
+MORTREE_HOST_DEVICE void traverse(const BvhView<Primitive>& tree, Enter&& enter, Visit&& visit);
 
 /// Walks the nearer child first. `distance(node, box)` is a lower bound for all that a node holds,
 /// or infinity to leave it out. A node is opened if that is at most `limit`, which
@@ -121,12 +84,8 @@ MORTREE_HOST_DEVICE void traverse(const BvhView<Primitive>& tree, Enter&& enter,
 template <class Primitive, class Distance, class Visit>
 MORTREE_HOST_DEVICE void traverse_nearest_first(const BvhView<Primitive>& tree,
                                                 const typename Primitive::Scalar& limit,
-                                                Distance&& distance, Visit&& visit) {
-  const detail::SlotRange slots = detail::slots_of(tree);
-  detail::walk_nearest_first(tree, limit, distance, [&](const Index& id, const Primitive& shape) {
-    const bool is_outside = detail::is_point<Primitive> && (id < slots.begin || id >= slots.end);
-    return is_outside ? Walk::proceed : detail::call(visit, id, shape);
-  });
-}
+                                                Distance&& distance, Visit&& visit);
 
 }  // namespace mortree
+
+#include <mortree/detail/tree/traverse.inl>

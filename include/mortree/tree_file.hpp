@@ -2,21 +2,17 @@
 
 #include <cstddef>
 #include <filesystem>
-#include <map>
-#include <optional>
-#include <string>
 #include <utility>
 #include <vector>
 
 #include <mortree/bvh.hpp>
+#include <mortree/detail/io/encoded_part.hpp>
 #include <mortree/io.hpp>
 #include <mortree/ray_bvh.hpp>
 
 /// Trees in .mtree files, in the target `mortree::io`. Every call blocks. A file that is refused
 /// gives an InputError with its name and the cause. See docs/tree-files.md.
 namespace mortree::io {
-
-enum class PrimitiveKind { point, box, sphere, triangle };
 
 /// What a file holds. Its trees are all over the same primitives.
 struct TreeFileInfo {
@@ -38,42 +34,13 @@ struct TreeFileInfo {
   bool has_model = false;  ///< Without one, `io::load` makes one of the points or triangles.
 };
 
-namespace detail {
-
-struct PrimitiveType {
-  PrimitiveKind kind;
-  int dimensions;
-  std::size_t scalar_bytes;
-};
-
-/// A tree or a model, as the bytes that a file has for it.
-struct EncodedPart {
-  std::map<std::string, std::string> sections;
-  PrimitiveType type;
-  std::optional<std::string> primitives;  ///< A tree's, by id.
-};
-
-template <class Primitive, class Backend>
-EncodedPart encode(const Backend& backend, const Bvh<Primitive, Backend>& tree);
-template <class Primitive, class Backend>
-EncodedPart encode(const Backend& backend, const RayBvh<Primitive, Backend>& tree);
-template <class T>
-EncodedPart encode_model(const Model<T>& model);
-template <class T, class Backend>
-EncodedPart encode(const Backend& /*backend*/, const Model<T>& model) {
-  return encode_model(model);
-}
-
-void save_parts(const std::filesystem::path& path, std::vector<EncodedPart> parts);
-
-}  // namespace detail
-
 /// Writes a Bvh, a RayBvh or both, and perhaps the Model whose vertices or triangles they hold, in
 /// any order: `save(gpu, "a.mtree", tree, ray_tree, model)`. The path must end in .mtree, and a
 /// tree of points must be in the model's cell, if that has one. The file appears whole or not at
 /// all.
 template <class Backend, class... Parts>
 void save(const Backend& backend, const std::filesystem::path& path, const Parts&... parts) {
+  const mortree::detail::ProfileRange range("io::save");
   std::vector<detail::EncodedPart> encoded;
   (encoded.push_back(detail::encode(backend, parts)), ...);
   detail::save_parts(path, std::move(encoded));

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cmath>
+
 #include <mortree/config.hpp>
+#include <mortree/detail/shapes/vec_math.hpp>
 
 namespace mortree {
 
@@ -119,6 +122,22 @@ MORTREE_HOST_DEVICE constexpr T dot(const Vec<T, D>& a, const Vec<T, D>& b) {
 template <class T>
 MORTREE_HOST_DEVICE constexpr Vec<T, 3> cross(const Vec<T, 3>& a, const Vec<T, 3>& b) {
   return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
+}
+
+/// Rounded as the distances of queries are.
+template <class T, int D>
+MORTREE_HOST_DEVICE T length(const Vec<T, D>& v) {
+  return detail::root(detail::length_squared(v));
+}
+
+/// Of length 1, however short or long it was. Zero stays zero.
+template <class T, int D>
+MORTREE_HOST_DEVICE Vec<T, D> normalized(const Vec<T, D>& v) {
+  T largest = std::fabs(v.x);
+  for (int axis = 1; axis < D; ++axis) largest = detail::greater(largest, std::fabs(v[axis]));
+  if (!(largest > 0)) return {};
+  const Vec<T, D> scaled = v / largest;
+  return scaled * (1 / length(scaled));
 }
 
 }  // namespace mortree

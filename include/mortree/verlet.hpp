@@ -1,10 +1,9 @@
 #pragma once
 
-#include <functional>
-#include <vector>
+#include <cstddef>
 
-#include <mortree/detail/core/for_each_below.hpp>
-#include <mortree/detail/neighbors/verlet_rows.hpp>
+#include <mortree/detail/neighbors/verlet_core.hpp>
+#include <mortree/for_each_neighbor.hpp>
 
 namespace mortree {
 
@@ -12,6 +11,76 @@ struct VerletOptions {
   /// As in NeighborOptions.
   bool half = false;
 };
+
+/// The pairs within `cutoff + skin`, kept until some point has moved half the skin. Move-only.
+template <class T, class Backend, int D = 3>
+class VerletList {
+ public:
+  /// Builds from `points`, `periodic` or `batch`, with room for a quarter more pairs. Blocks.
+  ///
+  /// `filter` is kept. One that goes by ids, as exclusions do, is asked at each rebuild. One that
+  /// is found to read the distance, displacement or shift is asked at each update, which then costs
+  /// about as much as a rebuild.
+  template <class Input, class Filter = KeepAll>
+  VerletList(const Backend& backend, const Input& input, double cutoff, double skin,
+             const VerletOptions& options = {}, const Filter& filter = {})
+      : core_(backend, input, static_cast<T>(cutoff), static_cast<T>(skin), options,
+              detail::VerletFilter<T, D, Backend>(filter)) {}
+
+  /// Takes new positions for the same points, and perhaps new cells, and rebuilds if it must.
+  /// Wrapping a point into its cell does not count as moving it.
+  ///
+  /// On a stream it waits to learn whether a rebuild is due, and grows to fit. Captured in a graph,
+  /// it neither waits nor allocates: candidates that do not fit are searched for at each use, which
+  /// gives the same pairs more slowly.
+  void update(const Backend& backend, const Systems<T, D, typename Backend::Memory>& input) {
+    const detail::ProfileRange range("VerletList::update");
+    core_.update(backend, input);
+  }
+
+  /// Blocks, and throws InputError if an update has met bad input, after which rows are empty.
+  void check(const Backend& backend) const { core_.check(backend); }
+
+  /// Makes room for so many candidates. If it has to grow, it blocks and rebuilds. A graph that was
+  /// captured before stays right, but gets the room only when it is captured again.
+  void reserve(const Backend& backend, std::size_t capacity) {
+    const detail::ProfileRange range("VerletList::reserve");
+    core_.reserve(backend, capacity);
+  }
+  std::size_t capacity() const { return static_cast<std::size_t>(core_.view().capacity); }
+
+  /// The room that the last rebuild needed. Blocks, and checks.
+  Offset candidates(const Backend& backend) const {
+    return detail::greater(Offset{0}, core_.check(backend).total);
+  }
+
+  /// How many updates have rebuilt the list. Blocks, and checks.
+  Offset rebuilds(const Backend& backend) const { return core_.check(backend).rebuilds; }
+
+  VerletView<T, D> view() const& { return core_.view(); }
+  void view() const&& = delete;
+
+ private:
+  detail::VerletCore<T, D, Backend> core_;
+};
+
+template <class Backend, class Input, class... Rest>
+VerletList(const Backend&, const Input&, double, double, const VerletOptions& = {}, const Rest&...)
+    -> VerletList<ScalarOf<typename Input::Primitive>, Backend, Input::Primitive::dimensions>;
+
+/// Over the pairs that are within the cutoff at the last update: exactly those of `neighbors`.
+template <class T, int D, class Backend, class Function>
+void for_each_neighbor(const Backend& backend, const VerletList<T, Backend, D>& list,
+                       const Function& function) {
+  const detail::ProfileRange range("for_each_neighbor");
+  const VerletView<T, D> view = list.view();
+  const auto rows = static_cast<std::size_t>(view.size);
+  using Sink = decltype(detail::sink_for(backend, function, rows));
+  const Sink sink = detail::sink_for(backend, function, rows);
+  for_each(backend, rows, detail::RunVerletRow<true, T, D, Sink>{view.rows, sink});
+  detail::for_each_below(backend, &view.rows.state->searched_rows,
+                         detail::RunVerletRow<false, T, D, Sink>{view.rows, sink});
+}
 
 /// The ids of a Verlet list's candidates. Reading one that found no room, which can only happen in
 /// a graph, makes the next blocking call throw BufferTooSmall.
@@ -56,7 +125,7 @@ struct VerletView {
   const Vec<T, D>* positions;  ///< As of the last update.
   T cutoff;
   bool half;
-  detail::VerletRows<T, D> rows;
+  detail::VerletRows<T, D> rows;  ///< The library's own.
 
   /// Whether `offsets` and `ids` hold every candidate. If not, the next blocking call throws why.
   MORTREE_HOST_DEVICE bool is_whole() const { return rows.state->total >= 0 && ids.do_fit(); }
@@ -68,136 +137,5 @@ struct VerletView {
     if (rows.state->searched_rows != 0) rows.for_each_searched(i, function);
   }
 };
-
-namespace detail {
-
-/// The launches that need the type of a list's filter. Both are empty if it has none.
-template <class T, int D, class Backend>
-struct VerletFilter {
-  std::function<FilteredPass<CellSearch<T, D>, Backend>(VerletState*, T cutoff)> for_rebuilds;
-  std::function<void(const Backend&, const VerletRows<T, D>&)> judge;
-
-  explicit VerletFilter(KeepAll /*none*/) {}
-
-  template <class Filter>
-  explicit VerletFilter(const Filter& filter)
-      : for_rebuilds([filter](VerletState* state, T cutoff) {
-          return with_filter<CellSearch<T, D>, Backend>(
-              ProbedFilter<T, D, Filter>{filter, state, cutoff});
-        }),
-        judge([filter](const Backend& backend, const VerletRows<T, D>& rows) {
-          for_each_below(backend, &rows.state->searched_rows, JudgeRow<T, D, Filter>{rows, filter});
-        }) {}
-};
-
-/// All of a VerletList that does not depend on its filter. Compiled into the library.
-template <class T, int D, class Backend>
-class VerletCore {
- public:
-  using Input = Systems<T, D, typename Backend::Memory>;
-
-  VerletCore(const Backend& backend, const Input& input, T cutoff, T skin,
-             const VerletOptions& options, VerletFilter<T, D, Backend> filter);
-
-  void update(const Backend& backend, const Input& input);
-  void reserve(const Backend& backend, std::size_t capacity);
-  VerletState check(const Backend& backend) const;
-  VerletView<T, D> view() const;
-
- private:
-  Input own_input() const;
-  void follow(const Backend& backend, const Input& input, bool keeps_starts);
-  void rebuild(const Backend& backend, bool counts);
-  void judge(const Backend& backend);
-  void rebuild_with_room(const Backend& backend, bool counts);
-  void judge_with_room(const Backend& backend);
-  void grow_ids(const Backend& backend, std::size_t capacity);
-  void grow_verdicts(const Backend& backend, std::size_t words);
-
-  T cutoff_, skin_;
-  bool half_;
-  bool is_periodic_;
-  bool is_in_graph_ = false;
-  VerletFilter<T, D, Backend> filter_;
-  FaultSlot faults_;
-  KeptCells<T, D> cell_list_;
-  mutable Buffer<VerletState, Backend> state_;
-  Buffer<Vec<T, D>, Backend> positions_, built_positions_;
-  Buffer<Cell<T, D>, Backend> cells_, built_cells_;
-  Buffer<System<T, D>, Backend> systems_;
-  Buffer<Index, Backend> starts_, system_of_;
-  Buffer<Offset, Backend> offsets_;
-  Buffer<Index, Backend> ids_;
-  std::vector<Buffer<Index, Backend>> outgrown_ids_;  ///< Kept for the graphs that write to them.
-  Buffer<std::uint32_t, Backend> verdicts_;
-};
-
-}  // namespace detail
-
-/// The pairs within `cutoff + skin`, kept until some point has moved half the skin. Move-only.
-template <class T, class Backend, int D = 3>
-class VerletList {
- public:
-  /// Builds from `points`, `periodic` or `batch`, with room for a quarter more pairs. Blocks.
-  ///
-  /// `filter` is kept. One that goes by ids, as exclusions do, is asked at each rebuild. One that
-  /// is found to read the distance, displacement or shift is asked at each update, which then costs
-  /// about as much as a rebuild.
-  template <class Input, class Filter = detail::KeepAll>
-  VerletList(const Backend& backend, const Input& input, double cutoff, double skin,
-             const VerletOptions& options = {}, const Filter& filter = {})
-      : core_(backend, input, static_cast<T>(cutoff), static_cast<T>(skin), options,
-              detail::VerletFilter<T, D, Backend>(filter)) {}
-
-  /// Takes new positions for the same points, and perhaps new cells, and rebuilds if it must.
-  /// Wrapping a point into its cell does not count as moving it.
-  ///
-  /// On a stream it waits to learn whether a rebuild is due, and grows to fit. Captured in a graph,
-  /// it neither waits nor allocates: candidates that do not fit are searched for at each use, which
-  /// gives the same pairs more slowly.
-  void update(const Backend& backend, const Systems<T, D, typename Backend::Memory>& input) {
-    core_.update(backend, input);
-  }
-
-  /// Blocks, and throws InputError if an update has met bad input, after which rows are empty.
-  void check(const Backend& backend) const { core_.check(backend); }
-
-  /// Makes room for so many candidates. If it has to grow, it blocks and rebuilds. A graph that was
-  /// captured before stays right, but gets the room only when it is captured again.
-  void reserve(const Backend& backend, std::size_t capacity) { core_.reserve(backend, capacity); }
-  std::size_t capacity() const { return static_cast<std::size_t>(core_.view().capacity); }
-
-  /// The room that the last rebuild needed. Blocks, and checks.
-  Offset candidates(const Backend& backend) const {
-    return detail::greater(Offset{0}, core_.check(backend).total);
-  }
-
-  /// How many updates have rebuilt the list. Blocks, and checks.
-  Offset rebuilds(const Backend& backend) const { return core_.check(backend).rebuilds; }
-
-  VerletView<T, D> view() const& { return core_.view(); }
-  void view() const&& = delete;
-
- private:
-  detail::VerletCore<T, D, Backend> core_;
-};
-
-template <class Backend, class Input, class... Rest>
-VerletList(const Backend&, const Input&, double, double, const VerletOptions& = {}, const Rest&...)
-    -> VerletList<detail::ScalarOf<typename Input::Primitive>, Backend,
-                  Input::Primitive::dimensions>;
-
-/// Over the pairs that are within the cutoff at the last update: exactly those of `neighbors`.
-template <class T, int D, class Backend, class Function>
-void for_each_neighbor(const Backend& backend, const VerletList<T, Backend, D>& list,
-                       const Function& function) {
-  const VerletView<T, D> view = list.view();
-  const auto rows = static_cast<std::size_t>(view.size);
-  using Sink = decltype(detail::sink_for(backend, function, rows));
-  const Sink sink = detail::sink_for(backend, function, rows);
-  for_each(backend, rows, detail::RunVerletRow<true, T, D, Sink>{view.rows, sink});
-  detail::for_each_below(backend, &view.rows.state->searched_rows,
-                         detail::RunVerletRow<false, T, D, Sink>{view.rows, sink});
-}
 
 }  // namespace mortree

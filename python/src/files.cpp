@@ -78,7 +78,7 @@ FileArrays<T> stored_points(io::detail::Contents& file) {
 
 template <class T>
 FileArrays<T> stored_arrays(const std::filesystem::path& path, const io::TreeFileInfo& info) {
-  if (info.primitive != io::PrimitiveKind::point) {
+  if (info.primitive != PrimitiveKind::point) {
     return arrays_of(io::load<T>(path), /*is_of_triangles=*/true);
   }
   // A model has no room for a batch.

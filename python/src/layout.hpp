@@ -5,8 +5,8 @@
 #include <mortree/buffer.hpp>
 #include <mortree/closest.hpp>
 #include <mortree/for_each.hpp>
-#include <mortree/intersect.hpp>
 #include <mortree/ray_hit.hpp>
+#include <mortree/shapes.hpp>
 
 // The passes between the library's structs and the arrays that Python has.
 namespace mortree::python {

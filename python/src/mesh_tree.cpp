@@ -1,6 +1,6 @@
 #include <atomic>
 
-#include <mortree/ray_batch.hpp>
+#include <mortree/rays.hpp>
 #include <mortree/solid.hpp>
 #include <mortree/tree_file.hpp>
 

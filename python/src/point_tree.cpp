@@ -67,7 +67,7 @@ class IdWriter {
     return write(wide);
   }
 
-  Result offsets(detail::SpanOn<const Offset, Backend> wide) const {
+  Result offsets(SpanOn<const Offset, Backend> wide) const {
     if (has_int64_) return memory_.result<Offset>(wide);
     const Offset total = detail::download(backend_, wide.end() - 1);
     if (total > max_count) {
@@ -79,8 +79,7 @@ class IdWriter {
     return memory_.result<Index>(narrow);
   }
 
-  Result pairs(detail::SpanOn<const Offset, Backend> offsets,
-               detail::SpanOn<const Index, Backend> ids) const {
+  Result pairs(SpanOn<const Offset, Backend> offsets, SpanOn<const Index, Backend> ids) const {
     const auto write = [&](auto zero) {
       using Id = decltype(zero);
       Buffer<Id, Backend> pairs(backend_, 2 * ids.size());

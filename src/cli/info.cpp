@@ -1,4 +1,4 @@
-#include <mortree/inspect.hpp>
+#include <mortree/bvh.hpp>
 #include <mortree/solid.hpp>
 
 #include "commands.hpp"

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include <mortree/ray_view.hpp>
+#include <mortree/scene.hpp>
 #include <mortree/span.hpp>
 
 #include "camera.hpp"

@@ -18,24 +18,24 @@ class SavedTrees {
   }
 
   bool has_points(bool is_periodic) const {
-    return has_tree(io::PrimitiveKind::point) && held_.is_periodic == is_periodic &&
+    return has_tree(PrimitiveKind::point) && held_.is_periodic == is_periodic &&
            !(is_periodic && (options_.box || options_.pbc));
   }
 
-  bool has_triangles() const { return has_tree(io::PrimitiveKind::triangle) && !held_.is_periodic; }
+  bool has_triangles() const { return has_tree(PrimitiveKind::triangle) && !held_.is_periodic; }
 
   bool has_ray_tree() const {
-    return held_.has_ray_tree && is_of(io::PrimitiveKind::triangle) &&
+    return held_.has_ray_tree && is_of(PrimitiveKind::triangle) &&
            options_.quality.value_or(held_.quality) == held_.quality;
   }
 
  private:
-  bool is_of(io::PrimitiveKind kind) const {
+  bool is_of(PrimitiveKind kind) const {
     return held_.primitive == kind && held_.dimensions == 3 &&
            held_.is_double == std::is_same_v<T, double>;
   }
 
-  bool has_tree(io::PrimitiveKind kind) const {
+  bool has_tree(PrimitiveKind kind) const {
     return held_.has_tree && is_of(kind) && !held_.is_batch &&
            options_.leaf_size.value_or(held_.leaf_size) == held_.leaf_size;
   }

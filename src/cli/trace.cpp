@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <mortree/ray_batch.hpp>
+#include <mortree/rays.hpp>
 
 #include "commands.hpp"
 #include "job.hpp"

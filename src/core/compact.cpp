@@ -1,4 +1,4 @@
-#include <mortree/compact.hpp>
+#include <mortree/scan.hpp>
 
 #include <algorithm>
 #include <cstring>

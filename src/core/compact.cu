@@ -1,4 +1,5 @@
-#include <mortree/compact.hpp>
+#include <mortree/detail/core/loops.hpp>
+#include <mortree/scan.hpp>
 
 #include <thrust/iterator/counting_iterator.h>
 #include <cub/device/device_select.cuh>
@@ -61,8 +62,7 @@ void run_compaction(const Cuda& backend, const Compaction& job) {
   auto* positions = scratch_array<Offset>(backend, Scratch::stage, job.size);
   select(backend, job, long_positions, positions);
   const auto gather = words ? gather_values<std::uint32_t> : gather_values<std::uint8_t>;
-  const auto blocks = static_cast<unsigned>(8 * Access::multiprocessors(backend));
-  gather<<<blocks, 256, 0, stream_of(backend)>>>(job, positions);
+  gather<<<striding_blocks(backend), striding_threads, 0, stream_of(backend)>>>(job, positions);
   check_launch("gather_values");
 }
 

@@ -141,8 +141,8 @@ void CancelScope::check() {
   if (scope.should_stop_()) throw Cancelled();
 }
 
-void* scratch(const Cpu& backend, Scratch slot, std::size_t bytes) {
-  return Access::workspace(backend).get(slot, bytes);
+void* scratch(const Cpu& backend, Scratch layer, std::size_t bytes) {
+  return Access::workspace(backend).get(layer, bytes);
 }
 
 void zero_bytes(const Cpu& /*backend*/, void* to, std::size_t bytes) {

@@ -181,10 +181,10 @@ void refuse_in_capture(const Cuda& backend, const char* action) {
               "same back end, and write to your own buffers");
 }
 
-void* scratch(const Cuda& backend, Scratch slot, std::size_t bytes) {
+void* scratch(const Cuda& backend, Scratch layer, std::size_t bytes) {
   Workspace& workspace = Access::workspace(backend);
-  if (!workspace.holds(slot, bytes)) refuse_in_capture(backend, "grow the scratch memory");
-  return workspace.get(slot, bytes);
+  if (!workspace.holds(layer, bytes)) refuse_in_capture(backend, "grow the scratch memory");
+  return workspace.get(layer, bytes);
 }
 
 void zero_bytes(const Cuda& backend, void* to, std::size_t bytes) {

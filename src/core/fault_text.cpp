@@ -1,8 +1,8 @@
 #include <cstring>
 #include <string>
 
-#include <mortree/detail/core/fault_slot.hpp>
-#include <mortree/detail/tree/lattice.hpp>
+#include <mortree/detail/core/fault_mailbox.hpp>
+#include <mortree/detail/core/periodic_limits.hpp>
 #include <mortree/error.hpp>
 
 namespace mortree::detail {

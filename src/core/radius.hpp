@@ -9,8 +9,8 @@ namespace mortree::detail {
 
 /// The largest squared distance within `radius`. Throws InputError if that is negative or NaN.
 template <class T>
-T checked_square(const char* what, T radius) {
-  if (radius >= 0) return largest_square(radius);
+T checked_squared_radius(const char* what, T radius) {
+  if (radius >= 0) return largest_squared_distance(radius);
   std::ostringstream message;
   message << what << " must be zero or more, not " << radius;
   throw InputError(message.str());

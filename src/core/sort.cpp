@@ -9,7 +9,7 @@
 namespace mortree::detail {
 namespace {
 
-using KeyPairs = Pairs<std::uint32_t>;
+using KeyPairs = KeyedIds<std::uint32_t>;
 
 /// So many pairs stay in a core's own cache while they are sorted.
 constexpr Index most_cached = 32768;
@@ -105,8 +105,8 @@ void sort_by_buckets(const Cpu& backend, const KeyPairs& pairs, Index count, int
 
 }  // namespace
 
-Pairs<std::uint32_t> sort_pairs(const Cpu& backend, Pairs<std::uint32_t> pairs, Index count,
-                                int bits) {
+KeyedIds<std::uint32_t> sort_by_key(const Cpu& backend, KeyedIds<std::uint32_t> pairs, Index count,
+                                    int bits) {
   sort_by_buckets(backend, pairs, count, bits);
   return passes_for(bits) % 2 == 0 ? pairs : pairs.swapped();
 }

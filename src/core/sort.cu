@@ -59,8 +59,8 @@ std::size_t sort_bytes(const Cuda& backend, Index count) {
 
 }  // namespace
 
-Pairs<std::uint32_t> sort_pairs(const Cuda& backend, Pairs<std::uint32_t> pairs, Index count,
-                                int bits) {
+KeyedIds<std::uint32_t> sort_by_key(const Cuda& backend, KeyedIds<std::uint32_t> pairs, Index count,
+                                    int bits) {
   if (count == 0) return pairs;
   Keys keys(pairs.keys, pairs.spare_keys);
   Ids ids(pairs.ids, pairs.spare_ids);

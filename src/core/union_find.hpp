@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mortree/detail/core/atomic.hpp>
+#include <mortree/atomic.hpp>
 
 namespace mortree::detail {
 

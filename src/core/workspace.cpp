@@ -29,9 +29,9 @@ void Workspace::unlock() {
   mutex_.unlock();
 }
 
-void* Workspace::get(Scratch slot, std::size_t bytes) {
+void* Workspace::get(Scratch layer, std::size_t bytes) {
   const std::lock_guard held(mutex_);
-  Allocation& current = block(slot);
+  Allocation& current = block(layer);
   if (current.bytes() >= bytes) return current.data();
 
   // Growing by half bounds the outgrown blocks by twice the newest.

@@ -1,6 +1,7 @@
 #include <limits>
 #include <utility>
 
+#include <mortree/detail/core/profile.hpp>
 #include <mortree/io.hpp>
 
 #include "io/file.hpp"
@@ -170,16 +171,19 @@ template Reader<Model<double>> reader_for(const std::filesystem::path&, const Re
 
 template <class T>
 Model<T> load(const std::filesystem::path& path, const LoadOptions& options) {
+  const mortree::detail::ProfileRange range("io::load");
   return detail::read_model<T>(path, {options});
 }
 
 template <class T>
 SceneModel<T> load_scene(const std::filesystem::path& path, const LoadOptions& options) {
+  const mortree::detail::ProfileRange range("io::load_scene");
   return detail::read_scene<T>(path, options);
 }
 
 template <class T>
 Model<T> load_queries(const std::filesystem::path& path, const LoadOptions& options) {
+  const mortree::detail::ProfileRange range("io::load_queries");
   Model<T> model = detail::read_model<T>(path, {options, /*is_for_queries=*/true});
   model.triangles = {};
   model.faces = {};
@@ -201,26 +205,31 @@ Model<T> load_queries(const std::filesystem::path& path, const LoadOptions& opti
 
 template <class T>
 Table<T> load_table(const std::filesystem::path& path, const LoadOptions& options) {
+  const mortree::detail::ProfileRange range("io::load_table");
   return detail::read_file(
       path, [&](const detail::Name& name) { return detail::table_reader<T>(name, options); });
 }
 
 Model<float> load(const std::filesystem::path& path, const LoadOptions& options) {
+  const mortree::detail::ProfileRange range("io::load");
   return detail::load_unless_ruined(path,
                                     [&](auto real) { return load<decltype(real)>(path, options); });
 }
 
 SceneModel<float> load_scene(const std::filesystem::path& path, const LoadOptions& options) {
+  const mortree::detail::ProfileRange range("io::load_scene");
   return detail::load_unless_ruined(
       path, [&](auto real) { return load_scene<decltype(real)>(path, options); });
 }
 
 Model<float> load_queries(const std::filesystem::path& path, const LoadOptions& options) {
+  const mortree::detail::ProfileRange range("io::load_queries");
   return detail::load_unless_ruined(
       path, [&](auto real) { return load_queries<decltype(real)>(path, options); });
 }
 
 Table<float> load_table(const std::filesystem::path& path, const LoadOptions& options) {
+  const mortree::detail::ProfileRange range("io::load_table");
   return detail::load_unless_ruined(
       path, [&](auto real) { return load_table<decltype(real)>(path, options); });
 }

@@ -1,6 +1,6 @@
 #include "mesh/closest.hpp"
 
-#include <mortree/detail/core/atomic.hpp>
+#include <mortree/atomic.hpp>
 
 #include "mesh/closest_warp.cuh"
 
@@ -43,7 +43,7 @@ __global__ void __launch_bounds__(32 * block_warps, 64 / sizeof(T))
   __shared__ typename ClosestGroup<T>::Storage storage[block_warps];
   const unsigned warp = blockIdx.x * block_warps + warp_in_block();
   unsigned i = 32 * warp + lane();
-  GroupProgress<T> progress{{job.square}, job.tree.node_count() > 0 ? 1 : 0};
+  GroupProgress<T> progress{{job.squared_distance}, job.tree.node_count() > 0 ? 1 : 0};
   bool is_mine = true;
   if (resumes) {
     const auto entry = static_cast<Index>(warp / warps_per_paused);

@@ -12,7 +12,7 @@ template <class T, class Memory>
 struct ClosestJob {
   BvhView<Triangle<T, 3>> tree;
   OrderedQueries<T, Memory> queries;
-  T square;  ///< Of the greatest distance.
+  T squared_distance;  ///< Of the greatest distance.
   ClosestPoint<T>* closest;
   T* distances;
 
@@ -21,7 +21,7 @@ struct ClosestJob {
     if (closest != nullptr) {
       closest[row] = located(tree, point, nearest);
     } else {
-      distances[row] = nearest.slot == no_id ? infinity<T>() : root(nearest.square);
+      distances[row] = nearest.slot == no_id ? infinity<T>() : root(nearest.squared_distance);
     }
   }
 };
@@ -38,10 +38,12 @@ template <class T, class Backend>
 void run_closest_points(const Backend& backend, const BvhView<Triangle<T, 3>>& tree,
                         const Points<T, 3, typename Backend::Memory>& queries,
                         SpanOn<ClosestPoint<T>, Backend> closest, const ClosestOptions& options) {
-  const T square = checked_square("max_distance", static_cast<T>(options.max_distance));
+  const T squared_distance =
+      checked_squared_radius("max_distance", static_cast<T>(options.max_distance));
   require_size("the array of closest points", closest.size(), queries.size());
   const auto lock = lock_scratch(backend);
-  find_closest<T>(backend, {tree, along_curve(backend, queries), square, closest.data(), nullptr});
+  find_closest<T>(backend,
+                  {tree, along_curve(backend, queries), squared_distance, closest.data(), nullptr});
 }
 
 #define MORTREE_INSTANTIATE_CLOSEST(Backend, T)                                       \

@@ -19,16 +19,16 @@ template <class T>
 using SquareBits = std::conditional_t<sizeof(T) == 4, unsigned, unsigned long long>;
 
 template <class T>
-__device__ SquareBits<T> bits_of(T square) {
+__device__ SquareBits<T> bits_of(T squared_distance) {
   SquareBits<T> bits;
-  memcpy(&bits, &square, sizeof(T));
+  memcpy(&bits, &squared_distance, sizeof(T));
   return bits;
 }
 
 /// A square's top 32 bits, which never put it out of order.
 template <class T>
-__device__ int rank_of(T square) {
-  return static_cast<int>(bits_of(square) >> (8 * sizeof(T) - 32));
+__device__ int rank_of(T squared_distance) {
+  return static_cast<int>(bits_of(squared_distance) >> (8 * sizeof(T) - 32));
 }
 
 __device__ inline int least_of_lanes(int value) {
@@ -40,11 +40,11 @@ __device__ inline int least_of_lanes(int value) {
 }
 
 template <class T>
-__device__ T least_square_of_lanes(T square) {
+__device__ T least_square_of_lanes(T squared_distance) {
   if constexpr (sizeof(T) == 4) {
-    return __int_as_float(least_of_lanes(rank_of(square)));
+    return __int_as_float(least_of_lanes(rank_of(squared_distance)));
   } else {
-    return -greatest_of_lanes(-square);
+    return -greatest_of_lanes(-squared_distance);
   }
 }
 
@@ -105,7 +105,7 @@ class ClosestGroup {
     const Way way = descend(subtree);
     if (way == Way::lane_is_query) try_each_triangle(subtree);
     if (way == Way::lane_is_triangle) {
-      const unsigned wanting = lanes_within(subtree.square);
+      const unsigned wanting = lanes_within(subtree.squared_distance);
       for (Index first = subtree.first; first < subtree.end; first += 32) {
         for (unsigned left = wanting; left != 0;) {
           left = gather_pairs(left, first, lesser(32, subtree.end - first));
@@ -126,17 +126,18 @@ class ClosestGroup {
  private:
   struct Subtree {
     Index node, skip, first, end;
-    T square;  ///< From this lane's query to its box.
+    T squared_distance;  ///< From this lane's query to its box.
   };
   enum class Way { left_alone, lane_is_query, lane_is_triangle };
 
-  __device__ unsigned lanes_within(T square) const {
-    return __ballot_sync(all_lanes, square <= state_.nearest.square);
+  __device__ unsigned lanes_within(T squared_distance) const {
+    return __ballot_sync(all_lanes, squared_distance <= state_.nearest.squared_distance);
   }
 
   /// Of the nearest query that wants a box at this distance, if any.
-  __device__ int rank_among_lanes(T square) const {
-    return least_of_lanes(square <= state_.nearest.square ? rank_of(square) : no_rank);
+  __device__ int rank_among_lanes(T squared_distance) const {
+    return least_of_lanes(
+        squared_distance <= state_.nearest.squared_distance ? rank_of(squared_distance) : no_rank);
   }
 
   __device__ void push(Index node) {
@@ -156,7 +157,7 @@ class ClosestGroup {
   }
 
   __device__ bool pop(Subtree& subtree) {
-    const int widest = ~least_of_lanes(~rank_of(state_.nearest.square));
+    const int widest = ~least_of_lanes(~rank_of(state_.nearest.squared_distance));
     if ((state_.rank & ~31) > widest) state_.rank = no_rank;
     while (true) {
       Index index;
@@ -169,9 +170,9 @@ class ClosestGroup {
         if (state_.rank == best) state_.rank = no_rank;
       }
       const Node<T, 3> node = tree_.nodes[index];
-      const T square = square_to_box(point_, node.box);
-      if (lanes_within(square) == 0) continue;
-      subtree = {index, node.skip, node.first, tree_.nodes[node.skip].first, square};
+      const T squared_distance = square_to_box(point_, node.box);
+      if (lanes_within(squared_distance) == 0) continue;
+      subtree = {index, node.skip, node.first, tree_.nodes[node.skip].first, squared_distance};
       return true;
     }
   }
@@ -180,11 +181,12 @@ class ClosestGroup {
     while (true) {
       const Index size = at.end - at.first;
       if (size <= 32) {
-        if (count_ones(lanes_within(at.square)) <= size) return Way::lane_is_triangle;
+        if (count_ones(lanes_within(at.squared_distance)) <= size) return Way::lane_is_triangle;
         // From about three diagonals away, the boxes inside would prune too little.
         const Box<T, 3> box = tree_.nodes[at.node].box;
         const Vec<T, 3> extent = box.max - box.min;
-        if (any_lane(loose_dot(extent, extent) * 8 < at.square)) return Way::lane_is_triangle;
+        if (any_lane(loose_dot(extent, extent) * 8 < at.squared_distance))
+          return Way::lane_is_triangle;
       }
       if (at.skip == at.node + 1) return size > 32 ? Way::lane_is_triangle : Way::lane_is_query;
 
@@ -230,7 +232,8 @@ class ClosestGroup {
       const T to_box = square_to_box(point_, bounds(triangle));
       if (lanes_within(to_box) == 0) continue;
       const Index id = tree_.permutation[slot];
-      nearest.offer({greater(to_box, foot_on_triangle(point_, triangle).square), id, slot});
+      nearest.offer(
+          {greater(to_box, foot_on_triangle(point_, triangle).squared_distance), id, slot});
     }
   }
 
@@ -258,7 +261,7 @@ class ClosestGroup {
         if (limit < query.limit) {
           query.limit = limit;
           kept &= survivors();
-          if (lane() == owner && limit < state_.nearest.square) state_.nearest = {limit};
+          if (lane() == owner && limit < state_.nearest.squared_distance) state_.nearest = {limit};
         }
       }
       kept &= __ballot_sync(all_lanes, square_to_box(query.point, box) <= query.limit);
@@ -275,7 +278,7 @@ class ClosestGroup {
 
   __device__ void share_limits() {
     __syncwarp();
-    shared_.queries[lane()].limit = state_.nearest.square;
+    shared_.queries[lane()].limit = state_.nearest.squared_distance;
     __syncwarp();
   }
 
@@ -290,14 +293,14 @@ class ClosestGroup {
     const int owner = shared_.pair_lanes[pair];
     const Index slot = shared_.pair_slots[pair];
     const Query query = shared_.queries[owner];
-    const T square = distance_squared(query.point, tree_.primitives[slot]);
-    const bool competes = lane() < count && square <= query.limit;
+    const T squared_distance = distance_squared(query.point, tree_.primitives[slot]);
+    const bool competes = lane() < count && squared_distance <= query.limit;
 
     T& least = shared_.queries[owner].limit;
     __syncwarp();
-    if (competes) atomicMin(reinterpret_cast<SquareBits<T>*>(&least), bits_of(square));
+    if (competes) atomicMin(reinterpret_cast<SquareBits<T>*>(&least), bits_of(squared_distance));
     __syncwarp();
-    const bool is_least = competes && square == least;
+    const bool is_least = competes && squared_distance == least;
     const unsigned id = is_least ? static_cast<unsigned>(tree_.permutation[slot]) : no_winner;
     if (is_least) atomicMin(&shared_.winner_ids[owner], id);
     __syncwarp();

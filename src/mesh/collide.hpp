@@ -1,7 +1,6 @@
 #pragma once
 
 #include <mortree/collide.hpp>
-#include <mortree/triangle_overlap.hpp>
 
 #include "shapes/instantiate.hpp"
 #include "tree/write_list.hpp"
@@ -15,10 +14,9 @@ MORTREE_HOST_DEVICE const Shape& primitive_at(const AnyTree<T, D>& tree, Index s
 
 template <class T, int D>
 MORTREE_HOST_DEVICE Box<T, D> bounds_at(const AnyTree<T, D>& tree, Index slot) {
-  using Kind = typename AnyTree<T, D>::Kind;
-  if (tree.kind == Kind::triangle) return bounds(primitive_at<Triangle<T, D>>(tree, slot));
-  if (tree.kind == Kind::box) return primitive_at<Box<T, D>>(tree, slot);
-  if (tree.kind == Kind::sphere) return bounds(primitive_at<Sphere<T, D>>(tree, slot));
+  if (tree.kind == PrimitiveKind::triangle) return bounds(primitive_at<Triangle<T, D>>(tree, slot));
+  if (tree.kind == PrimitiveKind::box) return primitive_at<Box<T, D>>(tree, slot);
+  if (tree.kind == PrimitiveKind::sphere) return bounds(primitive_at<Sphere<T, D>>(tree, slot));
   return bounds(primitive_at<Vec<T, D>>(tree, slot));
 }
 

@@ -61,7 +61,7 @@ struct WriteCurveKey {
   Points<T, 3, Memory> points;
   const CurveCube<T>* cube;
   int bits;  ///< For each axis.
-  Pairs<std::uint32_t> pairs;
+  KeyedIds<std::uint32_t> pairs;
 
   MORTREE_HOST_DEVICE void operator()(Index i) const {
     const Vec<T, 3> share = (points[i] - cube->corner) * cube->per_side;
@@ -79,17 +79,13 @@ struct WriteCurveKey {
 template <class Backend, class T, class Memory>
 OrderedQueries<T, Memory> along_curve(const Backend& backend, const Points<T, 3, Memory>& points) {
   const Index count = checked_count(points.size(), "queries");
-  const auto lay_out = [&](Arena& arena) {
-    return std::pair{arena.take<CurveCube<T>>(1), take_pairs(arena, points.size())};
-  };
-  if (!should_sort_queries(backend, points.size(), measured_bytes(lay_out)))
-    return {points, nullptr};
-
-  const auto [cube, pairs] = stage_scratch(backend, lay_out);
   const int bits = count <= 1 << 21 ? 8 : 10;
-  for_each(backend, 1, SampleCube<T, Memory>{points, cube});
-  for_each(backend, points.size(), WriteCurveKey<T, Memory>{points, cube, bits, pairs});
-  return {points, sort_pairs(backend, pairs, count, 3 * bits).ids};
+  const auto write_keys = [&](const KeyedIds<std::uint32_t>& pairs, void* spare) {
+    auto* cube = static_cast<CurveCube<T>*>(spare);
+    for_each(backend, 1, SampleCube<T, Memory>{points, cube});
+    for_each(backend, points.size(), WriteCurveKey<T, Memory>{points, cube, bits, pairs});
+  };
+  return {points, sort_queries(backend, points.size(), 3 * bits, sizeof(CurveCube<T>), write_keys)};
 }
 
 }  // namespace mortree::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mortree/detail/core/for_each_below.hpp>
+#include <mortree/detail/core/loops.hpp>
 #include <mortree/solid.hpp>
 
 #include "core/union_find.hpp"
@@ -177,7 +177,7 @@ struct EnterTriangle {
       const Index holder = compare_exchange(job.twins[at].first, no_id, slot);
       if (holder == no_id || job.face(holder) == face) break;
     }
-    atomic_min(&job.twins[at].first, slot);
+    lower_to(&job.twins[at].first, slot);
     fetch_add(job.twins[at].copies, 1);
     fetch_add(job.twins[at].balance, face.sign);
     job.twin_of[slot] = at;
@@ -216,7 +216,7 @@ struct JoinAcrossEdge {
     const std::uint32_t count = entry.tally & 0x7FFFFFFF;
     // Two solids that share a wall have three triangles at its rim, and four with the copies.
     if (count == 1 || (count % 2 == 1 && entry.tally >> 31 == 1)) {
-      atomic_max(&job.plan->has_border, 1);
+      raise_to(&job.plan->has_border, 1);
     }
     if (count != 2) return;
     // Neighbours that are wound alike run along their edge in opposite directions.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <mortree/atomic.hpp>
-#include <mortree/distance.hpp>
+#include <mortree/shapes.hpp>
 
 namespace mortree::detail {
 

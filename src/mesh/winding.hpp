@@ -46,7 +46,7 @@ void Winding<T, Backend>::update(const Backend& backend, const Bvh<Triangle<T, 3
                      std::to_string(max_solid_triangles) + " for a solid");
   }
   if (solid.faults.record() == nullptr)
-    solid.faults = FaultSlot(backend, FaultSubject{"triangle", sizeof(T)});
+    solid.faults = FaultMailbox(backend, FaultSubject{"triangle", sizeof(T)});
   const auto view = tree.view();
   const auto lock = lock_scratch(backend);
   const bool is_new_tree = !solid.recall || *solid.recall || solid.tree.header != view.header;
@@ -109,7 +109,8 @@ void Winding<T, Backend>::query(const Backend& backend, const SolidView<T>& soli
                                 const InputOf<Vec<T, 3>, Backend>& queries,
                                 const WindingTarget<T>& target, std::size_t target_size,
                                 const SolidOptions& options) {
-  const T square = checked_square("max_distance", static_cast<T>(options.max_distance));
+  const T squared_distance =
+      checked_squared_radius("max_distance", static_cast<T>(options.max_distance));
   if (!(options.accuracy >= 1)) {
     std::ostringstream message;
     message << "accuracy must be 1 or more, not " << options.accuracy;
@@ -120,7 +121,8 @@ void Winding<T, Backend>::query(const Backend& backend, const SolidView<T>& soli
   const auto lock = lock_scratch(backend);
   const auto ordered = along_curve(backend, queries);
   if (target.closest != nullptr || target.distances != nullptr) {
-    find_closest<T>(backend, {solid.tree, ordered, square, target.closest, target.distances});
+    find_closest<T>(backend,
+                    {solid.tree, ordered, squared_distance, target.closest, target.distances});
   }
   for_each(backend, queries.size(),
            WindRow<T, typename Backend::Memory>{solid, ordered, static_cast<T>(options.accuracy),

@@ -5,9 +5,10 @@
 
 #include <mortree/atomic.hpp>
 #include <mortree/buffer.hpp>
-#include <mortree/detail/core/atomic.hpp>
 #include <mortree/detail/core/math.hpp>
 #include <mortree/for_each.hpp>
+
+#include "core/stage.hpp"
 
 // Launching, and the plain moves that every stage here needs. Nothing in the headers that
 // kernels.cu includes knows of MPI.
@@ -19,17 +20,10 @@ namespace detail {
 
 using namespace mortree::detail;
 
-/// GCC otherwise leaves the small vector operations as calls.
-template <class Kernel>
-__attribute__((flatten)) void run_range(const void* kernel, std::size_t begin, std::size_t end) {
-  const Kernel own = *static_cast<const Kernel*>(kernel);
-  for (std::size_t i = begin; i < end; ++i) own(static_cast<Index>(i));
-}
-
 template <class Kernel>
 void launch(const Cpu& backend, std::size_t count, const Kernel& kernel) {
   checked_count(count, "iterations");
-  run_chunks(backend, count, 256, run_range<Kernel>, &kernel);
+  run_stage(backend, count, kernel, /*grain=*/256);
 }
 
 #ifdef MORTREE_HAS_CUDA
@@ -43,11 +37,6 @@ void launch(const Cuda& backend, std::size_t count, const Kernel& kernel);
 #define MORTREE_EACH_BACKEND(X) X(Cpu)
 #define MORTREE_EACH_SHARD(X) MORTREE_EACH_SPACE(X, Cpu, Vec)
 #endif
-
-/// Looks before it writes, since all threads aim at a few targets.
-MORTREE_HOST_DEVICE inline void raise_to(std::uint64_t* target, std::uint64_t value) {
-  if (value > load_relaxed(target)) fetch_max(*target, value);
-}
 
 /// The bits that it takes to write `value`, and at least one.
 inline int width_of(std::uint64_t value) { return highest_bit(value | 1) + 1; }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <mortree/error.hpp>
-#include <mortree/mpi/communicator.hpp>
+#include <mortree/mpi.hpp>
 
 namespace mortree::mpi::detail {
 

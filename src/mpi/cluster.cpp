@@ -1,8 +1,8 @@
 #include "mpi/cluster.hpp"
 
 #include <mortree/cluster.hpp>
-#include <mortree/compact.hpp>
-#include <mortree/mpi/tree.hpp>
+#include <mortree/mpi.hpp>
+#include <mortree/scan.hpp>
 
 #include "core/radius.hpp"
 #include "mpi/channel.hpp"
@@ -105,11 +105,12 @@ GlobalId label_groups(const Backend& backend, Share<Backend>& share, Plan<Backen
 
 template <class T, int D, class Backend>
 GlobalId cluster(const Backend& backend, const Tree<Vec<T, D>, Backend>& tree,
-                 detail::ScalarOf<Vec<T, D>> eps, detail::SpanOn<GlobalId, Backend> labels) {
+                 ScalarOf<Vec<T, D>> eps, SpanOn<GlobalId, Backend> labels) {
+  const detail::ProfileRange range("mpi::cluster");
   auto& shard = detail::shard_of(tree);
   GlobalId count = 0;
   shard.channel->together([&] {
-    detail::checked_square("eps", eps);
+    detail::checked_squared_radius("eps", eps);
     detail::require_size("the array of labels", labels.size(), shard.given_size());
     shard.channel->require_same("tree and eps", {static_cast<double>(shard.serial), eps});
 
@@ -125,7 +126,7 @@ GlobalId cluster(const Backend& backend, const Tree<Vec<T, D>, Backend>& tree,
 
 #define MORTREE_INSTANTIATE_CLUSTER(Backend, Shape, T, D)                       \
   template GlobalId cluster(const Backend&, const Tree<Vec<T, D>, Backend>&, T, \
-                            detail::SpanOn<GlobalId, Backend>);
+                            SpanOn<GlobalId, Backend>);
 MORTREE_EACH_SHARD(MORTREE_INSTANTIATE_CLUSTER)
 
 }  // namespace mortree::mpi

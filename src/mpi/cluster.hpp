@@ -10,7 +10,7 @@ struct FindFirstMembers {
   const Index* labels;
   Index* firsts;
 
-  MORTREE_HOST_DEVICE void operator()(Index i) const { atomic_min(&firsts[labels[i]], i); }
+  MORTREE_HOST_DEVICE void operator()(Index i) const { lower_to(&firsts[labels[i]], i); }
 };
 
 struct NameFragments {

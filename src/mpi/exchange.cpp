@@ -1,4 +1,4 @@
-#include <mortree/mpi/exchange.hpp>
+#include <mortree/mpi.hpp>
 
 #include "core/radius.hpp"
 #include "mpi/channel.hpp"
@@ -76,7 +76,7 @@ ExchangeStorage<Backend> run_halo(const Backend& backend, const Communicator& co
   ExchangeStorage<Backend> exchange{communicator, channel->serial()};
   exchange.is_halo = true;
   channel->together([&] {
-    checked_square("the radius", radius);
+    checked_squared_radius("the radius", radius);
     channel->require_same("radius of the halo", {radius});
     const Frame frame = survey_input(backend, *channel, input).frame;
     const Bvh tree(backend, input, {routed_leaf_size});

@@ -76,7 +76,7 @@ struct Frame {
 
   /// Of boxes around wrapped points, and a widened radius.
   MORTREE_HOST_DEVICE bool may_reach(const Box3d& a, const Box3d& b, double reach) const {
-    double square = 0;
+    double squared_distance = 0;
     MORTREE_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
       const double low = b.min[axis] - a.max[axis];
@@ -84,9 +84,9 @@ struct Frame {
       double gap = greater(low, -high);
       if (periods[axis] != 0) gap = lesser(gap, periods[axis] - greater(high, -low));
       if (gap > reach) return false;
-      if (gap > 0) square += gap * gap;
+      if (gap > 0) squared_distance += gap * gap;
     }
-    return square <= skew * reach * reach;
+    return squared_distance <= skew * reach * reach;
   }
 };
 

@@ -58,12 +58,12 @@ Buffer<Index, Backend> order_of_ids(const Backend& backend, SpanOn<const GlobalI
   auto repeated = zeros<std::uint64_t>(backend, 1);
 
   const auto lock = lock_scratch(backend);
-  auto pairs = stage_scratch(backend, [&](Arena& arena) { return take_pairs(arena, count); });
+  auto pairs = stage_scratch(backend, [&](Arena& arena) { return take_keyed_ids(arena, count); });
   launch(backend, count, Sequence<Index>{pairs.ids, 0, 1});
   const int bits = width_of(static_cast<std::uint64_t>(highest));
   for (int shift = 0; shift < bits; shift += 32) {
     launch(backend, count, TakeIdBits{ids.data(), pairs.ids, shift, pairs.keys});
-    pairs = sort_pairs(backend, pairs, static_cast<Index>(count), std::min(32, bits - shift));
+    pairs = sort_by_key(backend, pairs, static_cast<Index>(count), std::min(32, bits - shift));
   }
   copy_bytes(backend, order.data(), pairs.ids, count * sizeof(Index));
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include <mortree/mpi/tree.hpp>
+#include <mortree/mpi.hpp>
 
 #include "core/radius.hpp"
 #include "mpi/channel.hpp"
@@ -83,11 +83,11 @@ void find_rows(const Backend& backend, const Shard<T, D, Backend>& shard, int k,
     questions = plan.forward(backend, questions.data());
 
     Buffer<Index, Backend> found(backend, questions.size() * width);
-    Buffer<T, Backend> squares(backend, found.size());
+    Buffer<T, Backend> squared_distances(backend, found.size());
     Buffer<Offset, Backend> lengths(backend, questions.size());
     launch(backend, questions.size(),
            AnswerQuestions<T, D>{shard.tree.view(), questions.data(), k, found.data(),
-                                 squares.data(), lengths.data()});
+                                 squared_distances.data(), lengths.data()});
 
     const auto starts = sequence<Offset>(backend, questions.size(), 0, k);
     Buffer<Offset, Backend> offsets(backend, plan.origin().size + 1);
@@ -96,7 +96,7 @@ void find_rows(const Backend& backend, const Shard<T, D, Backend>& shard, int k,
     Buffer<T, Backend> their_squares(backend, ragged.total);
     plan.backward(backend, ragged, found.data(), their_ids.data(), sizeof(GlobalId),
                   shard.ids.data());
-    plan.backward(backend, ragged, squares.data(), their_squares.data(), sizeof(T));
+    plan.backward(backend, ragged, squared_distances.data(), their_squares.data(), sizeof(T));
     launch(backend, ragged.total > 0 ? batch.end - batch.begin : 0,
            MergeAnswers<T, D>{shard.tree.view(),
                               shard.points.data(),
@@ -117,12 +117,12 @@ void find_rows(const Backend& backend, const Shard<T, D, Backend>& shard, int k,
 
 template <class T, int D, class Backend>
 void knn(const Backend& backend, const Tree<Vec<T, D>, Backend>& tree, int k,
-         detail::SpanOn<GlobalId, Backend> ids, detail::SpanOn<T, Backend> distances,
-         const KnnOptions& options) {
+         SpanOn<GlobalId, Backend> ids, SpanOn<T, Backend> distances, const KnnOptions& options) {
+  const detail::ProfileRange range("mpi::knn");
   auto& shard = detail::shard_of(tree);
   shard.channel->together([&] {
     if (k < 0) throw InputError("k is negative: " + std::to_string(k));
-    detail::checked_square("max_distance", static_cast<T>(options.max_distance));
+    detail::checked_squared_radius("max_distance", static_cast<T>(options.max_distance));
     const auto width = static_cast<std::size_t>(k);
     const std::size_t entries = shard.given_size() * width;
     detail::require_size("the array of ids (k for each point)", ids.size(), entries);
@@ -144,10 +144,9 @@ void knn(const Backend& backend, const Tree<Vec<T, D>, Backend>& tree, int k,
   });
 }
 
-#define MORTREE_INSTANTIATE_KNN(Backend, Shape, T, D)                              \
-  template void knn(const Backend&, const Tree<Vec<T, D>, Backend>&, int,          \
-                    detail::SpanOn<GlobalId, Backend>, detail::SpanOn<T, Backend>, \
-                    const KnnOptions&);
+#define MORTREE_INSTANTIATE_KNN(Backend, Shape, T, D)                     \
+  template void knn(const Backend&, const Tree<Vec<T, D>, Backend>&, int, \
+                    SpanOn<GlobalId, Backend>, SpanOn<T, Backend>, const KnnOptions&);
 MORTREE_EACH_SHARD(MORTREE_INSTANTIATE_KNN)
 
 }  // namespace mortree::mpi

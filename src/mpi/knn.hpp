@@ -12,7 +12,7 @@ namespace mortree::mpi::detail {
 template <class T, int D>
 struct Question {
   Vec<T, D> point;
-  T square;  ///< Nothing farther can enter its row.
+  T squared_distance;  ///< Nothing farther can enter its row.
 };
 
 template <class T, int D>
@@ -26,7 +26,7 @@ struct AskQuestions {
 
   MORTREE_HOST_DEVICE void operator()(Index i) const {
     const T last = distances[Offset{sources[i]} * k + k - 1];
-    questions[i] = {points[sources[i]], largest_square(lesser(max_distance, last))};
+    questions[i] = {points[sources[i]], largest_squared_distance(lesser(max_distance, last))};
   }
 };
 
@@ -36,16 +36,16 @@ struct AnswerQuestions {
   const Question<T, D>* questions;
   int k;
   Index* ids;
-  T* squares;
+  T* squared_distances;
   Offset* lengths;
 
   MORTREE_HOST_DEVICE void operator()(Index i) const {
     auto site = Site<T, D>::in_open_space(questions[i].point);
     const bool is_live = site.locate(systems_of(tree));
     const Offset row = Offset{i} * k;
-    lengths[i] =
-        find_nearest_within_square(tree, is_live ? &site : nullptr, k, {ids + row, squares + row},
-                                   no_id, questions[i].square, tree.faults);
+    lengths[i] = find_nearest_within(tree, is_live ? &site : nullptr, k,
+                                     {ids + row, squared_distances + row}, no_id,
+                                     questions[i].squared_distance, tree.faults);
   }
 };
 
@@ -53,11 +53,11 @@ struct AnswerQuestions {
 template <class T>
 struct SortedEntries {
   GlobalId* ids;
-  T* squares;
+  T* squared_distances;
 
   MORTREE_HOST_DEVICE bool is_before(Offset i, const SortedEntries& other, Offset j) const {
-    return squares[i] < other.squares[j] ||
-           (squares[i] == other.squares[j] && ids[i] < other.ids[j]);
+    return squared_distances[i] < other.squared_distances[j] ||
+           (squared_distances[i] == other.squared_distances[j] && ids[i] < other.ids[j]);
   }
 
   /// Keeps the least k of its own k and of `count` others.
@@ -70,7 +70,7 @@ struct SortedEntries {
       const bool is_own = kept > 0 && other.is_before(taken - 1, *this, kept - 1);
       const Offset from = is_own ? --kept : --taken;
       ids[to] = is_own ? ids[from] : other.ids[from];
-      squares[to] = is_own ? squares[from] : other.squares[from];
+      squared_distances[to] = is_own ? squared_distances[from] : other.squared_distances[from];
     }
   }
 };
@@ -105,13 +105,14 @@ struct MergeAnswers {
     // Rows are sorted by square, and several squares have the same root.
     const SortedEntries<T> row{ids + first, distances + first};
     for (int j = 0; j < k && local_ids[first + j] != no_id; ++j) {
-      row.squares[j] = square_between(id, local_ids[first + j]);
+      row.squared_distances[j] = square_between(id, local_ids[first + j]);
     }
     for (Offset question = begin; question < end; ++question) {
       const Offset start = offsets[question];
-      row.merge(k, {answers.ids + start, answers.squares + start}, offsets[question + 1] - start);
+      row.merge(k, {answers.ids + start, answers.squared_distances + start},
+                offsets[question + 1] - start);
     }
-    for (int j = 0; j < k; ++j) row.squares[j] = root(row.squares[j]);
+    for (int j = 0; j < k; ++j) row.squared_distances[j] = root(row.squared_distances[j]);
   }
 };
 

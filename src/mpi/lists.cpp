@@ -1,7 +1,7 @@
 #include "mpi/lists.hpp"
 
 #include <mortree/lists.hpp>
-#include <mortree/mpi/tree.hpp>
+#include <mortree/mpi.hpp>
 
 #include "core/radius.hpp"
 #include "mpi/channel.hpp"
@@ -55,9 +55,8 @@ void return_list(const Backend& backend, Share<Backend>& share,
   Buffer<Offset, Backend> starts(backend, share.size()), lengths(backend, share.size());
   launch(backend, share.size(),
          LocateRows{local.offsets().data(), rows.data(), starts.data(), lengths.data()});
-  grow(backend, list.offsets, share.given_size() + 1);
-  const auto ragged = share.home.lay_out(backend, starts.data(), lengths.data(),
-                                         {list.offsets.data(), share.given_size() + 1});
+  const auto offsets = list.rows.open(backend, share.given_size(), "size a Csr");
+  const auto ragged = share.home.lay_out(backend, starts.data(), lengths.data(), offsets);
   total = ragged.total;
 
   const auto send = [&](const void* from, auto& to, const GlobalId* renamed = nullptr) {
@@ -81,14 +80,15 @@ void return_list(const Backend& backend, Share<Backend>& share,
 
 template <class T, int D, class Backend>
 void neighbors(const Backend& backend, const Tree<Vec<T, D>, Backend>& tree,
-               detail::ScalarOf<Vec<T, D>> radius, Csr<T, Backend, D>& list,
+               ScalarOf<Vec<T, D>> radius, Csr<T, Backend, D>& list,
                const NeighborOptions& options) {
+  const detail::ProfileRange range("mpi::neighbors");
   auto& shard = detail::shard_of(tree);
   auto& storage = detail::Access::storage<mortree::Csr<T, Backend, D>>(list);
-  storage.offset_count = storage.size = 0;
+  storage.rows.clear();
   std::size_t total = 0;
   shard.channel->together([&] {
-    detail::checked_square("the radius", radius);
+    detail::checked_squared_radius("the radius", radius);
     if (options.tree_order) throw InputError("a list over several ranks has no tree order");
     shard.channel->require_same(
         "tree, radius, options and stored arrays",
@@ -102,8 +102,7 @@ void neighbors(const Backend& backend, const Tree<Vec<T, D>, Backend>& tree,
     detail::return_list(backend, shard, local, {rows.data(), shard.size()}, names.data(), storage,
                         list.ids_, total);
   });
-  storage.offset_count = shard.given_size() + 1;
-  storage.size = total;
+  storage.rows.close(shard.given_size(), total);
 }
 
 #define MORTREE_INSTANTIATE_LISTS(Backend, Shape, T, D)                                            \

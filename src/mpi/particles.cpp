@@ -1,4 +1,4 @@
-#include <mortree/mpi/particles.hpp>
+#include <mortree/mpi.hpp>
 
 #include <algorithm>
 

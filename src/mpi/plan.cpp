@@ -34,10 +34,10 @@ Side<Backend> group_by_rank(const Backend& backend, const Channel& channel,
 
   const auto lock = lock_scratch(backend);
   auto pairs =
-      stage_scratch(backend, [&](Arena& arena) { return take_pairs(arena, ranks.size()); });
+      stage_scratch(backend, [&](Arena& arena) { return take_keyed_ids(arena, ranks.size()); });
   launch(backend, ranks.size(),
          KeyByRank{ranks.data(), sources, channel.rank(), channel.size(), pairs.keys, pairs.ids});
-  pairs = sort_pairs(backend, pairs, count, width_of(rank_count));
+  pairs = sort_by_key(backend, pairs, count, width_of(rank_count));
   launch(backend, ranks.size(), FindEnds{pairs.keys, count, ends.data()});
   copy_bytes(backend, side.rows.data(), pairs.ids, ranks.size() * sizeof(Index));
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include <mortree/compact.hpp>
 #include <mortree/scan.hpp>
 
 #include "mpi/channel.hpp"

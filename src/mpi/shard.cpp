@@ -1,6 +1,6 @@
 #include "mpi/shard.hpp"
 
-#include <mortree/mpi/tree.hpp>
+#include <mortree/mpi.hpp>
 
 #include "mpi/channel.hpp"
 #include "mpi/cut.hpp"
@@ -43,6 +43,7 @@ template <class T, int D, class Backend>
 std::shared_ptr<Shard<T, D, Backend>> make_shard(
     const Backend& backend, const Communicator& communicator,
     const Systems<T, D, typename Backend::Memory>& input, SpanOn<const GlobalId, Backend> ids) {
+  const ProfileRange range("mpi::Tree");
   const auto& channel = channel_of(communicator);
   std::shared_ptr<Shard<T, D, Backend>> shard;
   channel->together([&] {

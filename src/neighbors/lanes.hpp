@@ -93,8 +93,9 @@ class Packet {
  private:
   template <class Gap>
   static Lanes<T> sum_squares(const Gap& gap) {
-    const auto square = [&](int axis) { return gap(axis) * gap(axis); };
-    return D == 2 ? square(0) + square(1) : square(0) + square(1) + square(D - 1);
+    const auto squared_distance = [&](int axis) { return gap(axis) * gap(axis); };
+    return D == 2 ? squared_distance(0) + squared_distance(1)
+                  : squared_distance(0) + squared_distance(1) + squared_distance(D - 1);
   }
 
   Lanes<T> axes_[3] = {};

@@ -14,7 +14,7 @@ template <class T, int D, class Backend>
 struct FindQueryKey {
   BvhView<Vec<T, D>> tree;  ///< Without its primitives, so that one kernel serves all kinds.
   QueryPoints<Vec<T, D>, Backend> queries;
-  Pairs<std::uint32_t> pairs;
+  KeyedIds<std::uint32_t> pairs;
 
   MORTREE_HOST_DEVICE void operator()(Index i) const {
     const auto query = queries.at(tree, static_cast<std::size_t>(i));
@@ -60,19 +60,17 @@ QueryPoints<Primitive, Backend> in_tree_order(const Backend& backend,
     for_each(backend, systems,
              CheckQueryStarts{queries.starts, systems, static_cast<Index>(size), queries.fault});
   }
-  const auto lay_out = [&](Arena& arena) { return take_pairs(arena, size); };
-  if (!should_sort_queries(backend, size, measured_bytes(lay_out))) return queries;
-
-  const auto pairs = stage_scratch(backend, lay_out);
-  for_each(backend, size,
-           FindQueryKey<ScalarOf<Primitive>, Primitive::dimensions, Backend>{
-               {view.nodes, nullptr, nullptr, nullptr, view.header, view.domain, view.domain_serial,
-                view.faults},
-               {queries.points, queries.starts, nullptr, false, false},
-               pairs});
+  const auto write_keys = [&](const KeyedIds<std::uint32_t>& pairs, void* /*spare*/) {
+    for_each(backend, size,
+             FindQueryKey<ScalarOf<Primitive>, Primitive::dimensions, Backend>{
+                 {view.nodes, nullptr, nullptr, nullptr, view.header, view.domain,
+                  view.domain_serial, view.faults},
+                 {queries.points, queries.starts, nullptr, false, false},
+                 pairs});
+  };
   const int bits = highest_bit(tree.capacity() | 1) + 1;
-  queries.order = sort_pairs(backend, pairs, static_cast<Index>(size), bits).ids;
-  queries.are_close = 8 * size >= tree.size();
+  queries.order = sort_queries(backend, size, bits, 0, write_keys);
+  queries.are_close = queries.order != nullptr && 8 * size >= tree.size();
   return queries;
 }
 

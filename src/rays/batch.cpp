@@ -6,7 +6,7 @@ namespace mortree::detail {
 
 template <class Backend, class View, class Output>
 void trace_built_in(const Backend& backend, const View& view,
-                    SpanOn<const RayInto<View>, Backend> rays, const Output& output,
+                    SpanOn<const RayFor<View>, Backend> rays, const Output& output,
                     std::uint32_t mask) {
 #ifdef MORTREE_HAS_AVX2
   if constexpr (may_be_plain_mesh<View, Output>) {

@@ -131,7 +131,7 @@ void launch(const Cuda& backend, const MeshJob& job, std::size_t count) {
 
 template <class Backend, class View, class Output>
 void trace_built_in(const Backend& backend, const View& view,
-                    SpanOn<const RayInto<View>, Backend> rays, const Output& output,
+                    SpanOn<const RayFor<View>, Backend> rays, const Output& output,
                     std::uint32_t mask) {
   if constexpr (may_be_plain_mesh<View, Output>) {
     if (holds<Triangle3f>(view))

@@ -1,13 +1,13 @@
 #pragma once
 
-#include <mortree/ray_batch.hpp>
+#include <mortree/rays.hpp>
 
 namespace mortree::detail {
 
 template <class View, class Output>
 struct TracePlainly {
   View view;
-  const RayInto<View>* rays;
+  const RayFor<View>* rays;
   Output output;
   std::uint32_t mask;
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <mortree/rays.hpp>
-#include <mortree/search.hpp>
 
 #include "shapes/instantiate.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mortree/view.hpp>
+#include <mortree/traverse.hpp>
 
 #include "rays/parts.hpp"
 

@@ -68,7 +68,7 @@ struct OpenDrafts {
       drafts.sprouts[first + i] = static_cast<std::uint64_t>(key);
     }
 
-    const Index claimed = __atomic_fetch_add(total, count, __ATOMIC_RELAXED);
+    const Index claimed = fetch_add(*total, count);
     memcpy(drafts.sprouts + claimed, sprouts, static_cast<std::size_t>(count) * sizeof(Sprout));
     for (Index i = 0; i < size; ++i) drafts.drafts[first + i].first_draft += claimed;
   }

@@ -77,7 +77,7 @@ struct PlaceInstance {
       return refuse(Fault::instance_too_large, index);
     boxes[index] = box;
     placements[index] = placement;
-    atomic_max(spread, same_bits<std::uint64_t>(error));
+    raise_to(spread, same_bits<std::uint64_t>(error));
   }
 
   /// No ray's mask shares a bit with it.
@@ -145,6 +145,7 @@ Scene<T, Backend>::Scene(const Backend& backend, const std::vector<Geometry<T>>&
       words_(backend, 1),
       ties_{followed_.data(), detail::checked_count(geometries.size(), "geometries"),
             detail::ray_tree_changes(backend), &words_.data()->verified, top_.arrays().faults} {
+  const detail::ProfileRange range("Scene");
   for (const Geometry<T>& geometry : geometries) {
     if (geometry.anchor == nullptr) {
       throw InputError("geometry " + std::to_string(anchors_.size()) + " is not a RayBvh's view");
@@ -177,6 +178,7 @@ void Scene<T, Backend>::borrow_geometries(const Backend& backend) {
 
 template <class T, class Backend>
 void Scene<T, Backend>::reserve(const Backend& backend, std::size_t capacity) {
+  const detail::ProfileRange range("Scene::reserve");
   const auto lock = detail::lock_scratch(backend);
   top_.reserve(backend, capacity);
   detail::scratch_array<Box<T, 3>>(backend, detail::Scratch::input, capacity);
@@ -190,6 +192,7 @@ void Scene<T, Backend>::reserve(const Backend& backend, std::size_t capacity) {
 
 template <class T, class Backend>
 void Scene<T, Backend>::rebuild(const Backend& backend, Instances instances) {
+  const detail::ProfileRange range("Scene::rebuild");
   const auto lock = detail::lock_scratch(backend);
   const std::size_t count = instances.size();
   // Some slack, so that a slowly growing scene does not allocate at every step.
@@ -204,7 +207,7 @@ void Scene<T, Backend>::rebuild(const Backend& backend, Instances instances) {
       backend, count,
       detail::PlaceInstance<T>{instances.data(), geometries_.data(), geometries_.size(),
                                placements_.data(), staged, &words_.data()->spread, ties_.faults});
-  top_.rebuild(backend, boxes(detail::SpanOn<const Box<T, 3>, Backend>(staged, count)));
+  top_.rebuild(backend, boxes(SpanOn<const Box<T, 3>, Backend>(staged, count)));
 }
 
 }  // namespace mortree

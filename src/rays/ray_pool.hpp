@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include <mortree/ray_batch.hpp>
+#include <mortree/rays.hpp>
 
 #ifdef MORTREE_HAS_AVX2
 

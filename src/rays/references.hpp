@@ -3,9 +3,9 @@
 #include <mortree/ray_bvh.hpp>
 #include <mortree/scan.hpp>
 
+#include "core/stage.hpp"
 #include "rays/parts.hpp"
 #include "rays/sizes.hpp"
-#include "rays/stage.hpp"
 #include "tree/keys.hpp"
 
 // The first stage: check the input, and give each primitive a box, or each of its parts. Reference

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mortree/detail/core/simd.hpp>
+#include <mortree/detail/shapes/simd_box.hpp>
 
 #include "rays/cpu_stages.hpp"
 

@@ -66,7 +66,7 @@ RayStorage<Primitive, Backend>::RayStorage(const Backend& backend, Quality quali
     : quality_(quality),
       capacity_(capacity),
       radix_(backend, BuildOptions{radix_leaf_size(quality)}),
-      faults_(backend, FaultSubject{noun(static_cast<const Primitive*>(nullptr)), sizeof(T)}),
+      faults_(backend, FaultSubject{ShapeTraits<Primitive>::noun, sizeof(T)}),
       anchor_(std::make_shared<RayAnchor<T>>()) {
   require_within_limit(capacity);
   const std::size_t slots = max_references<Primitive>(capacity, quality);

@@ -56,9 +56,9 @@ FieldStorage<Backend>::FieldStorage(const Backend& backend, FieldLayout layout, 
 
 template <class Backend>
 FieldStorage<Backend>::FieldStorage(const Backend& backend, FieldLayout layout, std::size_t size,
-                                    std::shared_ptr<FaultSlot> faults)
+                                    std::shared_ptr<FaultMailbox> faults)
     : layout_(std::move(layout)), block_(backend, layout_.bytes), faults_(std::move(faults)) {
-  if (!faults_) faults_ = std::make_shared<FaultSlot>(backend, ThrowFailure{layout_.entries});
+  if (!faults_) faults_ = std::make_shared<FaultMailbox>(backend, ThrowFailure{layout_.entries});
   const std::vector<unsigned char> head = make_head(layout_, size, faults_->record());
   upload_bytes(backend, block_.data(), head.data(), head.size());
   for (const FieldEntry& entry : layout_.entries) reset(backend, entry);

@@ -12,7 +12,7 @@ namespace mortree::detail {
 /// Copies the caller's edges, or those of a list, and checks them.
 template <class Backend>
 struct CopyEdge {
-  GraphEdges<Backend> input;
+  EdgeSource<Backend> input;
   Edge* ends;
   Index vertex_count;
   const Offset* rows_in_use;  ///< Null unless the vertices are particles.
@@ -38,7 +38,7 @@ struct CopyEdge {
 
 /// Keys the edges by one end. Those that are cut sort last.
 struct KeyEdge {
-  Pairs<std::uint32_t> pairs;
+  KeyedIds<std::uint32_t> pairs;
   const Edge* ends;
   Index vertex_count;
   bool by_source;
@@ -81,9 +81,9 @@ Edge* ends_of(const FieldStorage<Backend>& edges) {
 }
 
 template <class Backend>
-Pairs<std::uint32_t> sort_scratch(const Backend& backend, std::size_t edge_count) {
+KeyedIds<std::uint32_t> sort_scratch(const Backend& backend, std::size_t edge_count) {
   reserve_primitives(backend, static_cast<Index>(edge_count));
-  return stage_scratch(backend, [&](Arena& arena) { return take_pairs(arena, edge_count); });
+  return stage_scratch(backend, [&](Arena& arena) { return take_keyed_ids(arena, edge_count); });
 }
 
 /// Three stable sorts: by target, by source, which gives the out-edges, and by target again.
@@ -92,13 +92,13 @@ void sort_edges(const Backend& backend, const GraphStorage<Backend>& graph,
                 const FieldStorage<Backend>& edges, std::size_t vertex_count) {
   const std::size_t count = edges.capacity();
   const Edge* ends = ends_of(edges);
-  Pairs<std::uint32_t> pairs = sort_scratch(backend, count);
+  KeyedIds<std::uint32_t> pairs = sort_scratch(backend, count);
   for (int pass = 0; pass < 3; ++pass) {
     const bool by_source = pass == 1;
     for_each(backend, count,
              KeyEdge{pairs, ends, static_cast<Index>(vertex_count), by_source, pass == 0});
     pairs =
-        sort_pairs(backend, pairs, static_cast<Index>(count), highest_bit(vertex_count | 1) + 1);
+        sort_by_key(backend, pairs, static_cast<Index>(count), highest_bit(vertex_count | 1) + 1);
     if (pass == 0) continue;
     const Adjacency side = graph.side(by_source ? 0 : 1);
     for_each(backend, count, WriteLink{pairs.ids, ends, side.links, by_source});
@@ -108,7 +108,7 @@ void sort_edges(const Backend& backend, const GraphStorage<Backend>& graph,
 }
 
 template <class Backend>
-std::size_t count_edges(const Backend& backend, const GraphEdges<Backend>& input) {
+std::size_t count_edges(const Backend& backend, const EdgeSource<Backend>& input) {
   if (input.offsets.empty()) return input.edges.size();
   checked_count(input.offsets.size(), "rows");
   const Offset total = download(backend, input.offsets.end() - 1);
@@ -119,11 +119,12 @@ std::size_t count_edges(const Backend& backend, const GraphEdges<Backend>& input
 }
 
 template <class Backend>
-GraphStorage<Backend>::GraphStorage(const Backend& backend, const GraphVertices<Backend>& vertices,
-                                    const GraphEdges<Backend>& edges, const Schema& vertex_schema,
+GraphStorage<Backend>::GraphStorage(const Backend& backend, const VertexSource<Backend>& vertices,
+                                    const EdgeSource<Backend>& edges, const Schema& vertex_schema,
                                     const Schema& edge_schema, Fields& vertex_fields,
                                     Fields& edge_fields)
     : faults_(backend, FaultSubject{"vertex", 0}) {
+  const ProfileRange range("DirectedGraph");
   const auto lock = lock_scratch(backend);
   const std::size_t count = count_edges(backend, edges);
   checked_count(count, "edges");

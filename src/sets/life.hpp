@@ -4,7 +4,6 @@
 #include <exception>
 #include <string>
 
-#include <mortree/compact.hpp>
 #include <mortree/scan.hpp>
 
 #include "core/launch_if.hpp"

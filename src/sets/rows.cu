@@ -9,14 +9,8 @@ constexpr unsigned row_threads = 256;
 
 constexpr unsigned rows_per_thread = 4;
 
-/// The gather mostly waits for reads, so registers are traded for more blocks, but for Turing,
-/// which has room for only four.
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ == 750
-constexpr unsigned resident_row_blocks = 4;
-#else
-constexpr unsigned resident_row_blocks = 6;
-#endif
-
+/// The gather mostly waits for reads, so registers are traded for more blocks.
+constexpr int resident_row_blocks = card::resident_blocks(6, row_threads);
 /// What a thread reads before it waits.
 constexpr unsigned bytes_in_flight = 16;
 

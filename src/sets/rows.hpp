@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mortree/detail/core/for_each_below.hpp>
+#include <mortree/detail/core/loops.hpp>
 #include <mortree/detail/sets/field_table.hpp>
 
 // Reordering attributes. Rows go out to scratch and back, and not to a second set of arrays, so

@@ -3,39 +3,10 @@
 #include <cstdint>
 
 #include <mortree/detail/core/fault.hpp>
-#include <mortree/detail/tree/tree_storage.hpp>
 #include <mortree/input.hpp>
 
 // Reading and checking primitives.
 namespace mortree::detail {
-
-template <class T, int D, class... More>
-MORTREE_HOST_DEVICE Fault check_points(const Vec<T, D>& point, const More&... more) {
-  if ((within_limit(point) && ... && within_limit(more))) return Fault::none;
-  const auto is_finite = [](const Vec<T, D>& v) { return v * T(0) == Vec<T, D>{}; };
-  return (is_finite(point) && ... && is_finite(more)) ? Fault::too_large : Fault::not_finite;
-}
-
-template <class T, int D>
-MORTREE_HOST_DEVICE Fault check_primitive(const Vec<T, D>& point) {
-  return check_points(point);
-}
-
-template <class T, int D>
-MORTREE_HOST_DEVICE Fault check_primitive(const Box<T, D>& box) {
-  const Fault fault = check_points(box.min, box.max);
-  return fault == Fault::none && !is_ordered(box) ? Fault::inverted : fault;
-}
-
-template <class T, int D>
-MORTREE_HOST_DEVICE Fault check_primitive(const Sphere<T, D>& sphere) {
-  return sphere.radius < 0 ? Fault::negative_radius : check_primitive(bounds(sphere));
-}
-
-template <class T, int D>
-MORTREE_HOST_DEVICE Fault check_primitive(const Triangle<T, D>& triangle) {
-  return check_points(triangle.a, triangle.b, triangle.c);
-}
 
 /// Reading and checking are apart, so that a thread can have several reads in flight.
 template <class Primitive>

@@ -12,14 +12,10 @@ constexpr int subtree_threads = 256;
 constexpr int most_nodes = 512;
 constexpr int nodes_per_thread = most_nodes / subtree_threads;
 
-/// The kernel mostly waits for scattered reads, so registers are traded for more blocks, but for
-/// Turing, which has room for only four.
+/// The kernel mostly waits for scattered reads, so registers are traded for more blocks.
 template <class Primitive>
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ == 750
-constexpr int resident_blocks = 4;
-#else
-constexpr int resident_blocks = sizeof(ScalarOf<Primitive>) == 4 ? 6 : 4;
-#endif
+constexpr int resident_blocks = card::resident_blocks(sizeof(ScalarOf<Primitive>) == 4 ? 6 : 4,
+                                                      subtree_threads);
 
 /// Shared memory holds the primitives first and the nodes after them. Whatever it leaves is cache,
 /// which limits how many scattered reads can be in flight.

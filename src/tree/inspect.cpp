@@ -1,4 +1,4 @@
-#include <mortree/inspect.hpp>
+#include <mortree/bvh.hpp>
 
 #include <algorithm>
 #include <string>

@@ -2,7 +2,8 @@
 
 #include <cstdint>
 
-#include <mortree/detail/core/atomic.hpp>
+#include <mortree/atomic.hpp>
+#include <mortree/detail/tree/tree_storage.hpp>
 
 #include "shapes/load.hpp"
 #include "tree/key_grid.hpp"

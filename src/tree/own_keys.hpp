@@ -50,7 +50,7 @@ void build_radix_tree(const Backend& backend, TreeStorage<Backend>& tree, const 
   for_each(backend, size, FindUnsorted<Key>{keys, fault});
   for_each(backend, 1,
            PlanKeys{{nullptr, nullptr, size}, fault, scratch.plan, tree.arrays().faults});
-  build_topology(backend, Pairs<Key>{const_cast<Key*>(keys), nullptr, nullptr, nullptr},
+  build_topology(backend, KeyedIds<Key>{const_cast<Key*>(keys), nullptr, nullptr, nullptr},
                  Centers<float>{}, tree, scratch, 0);
   tree.end_change();
 }
@@ -68,19 +68,22 @@ struct EncodePoints {
 
 template <class Backend>
 void RadixTree<Backend>::rebuild(const Backend& backend,
-                                 detail::SpanOn<const std::uint32_t, Backend> keys) {
+                                 SpanOn<const std::uint32_t, Backend> keys) {
+  const detail::ProfileRange range("RadixTree::rebuild");
   detail::build_radix_tree(backend, this->storage_, keys.data(), keys.size());
 }
 
 template <class Backend>
 void RadixTree<Backend>::rebuild(const Backend& backend,
-                                 detail::SpanOn<const std::uint64_t, Backend> keys) {
+                                 SpanOn<const std::uint64_t, Backend> keys) {
+  const detail::ProfileRange range("RadixTree::rebuild");
   detail::build_radix_tree(backend, this->storage_, keys.data(), keys.size());
 }
 
 template <class Backend, class T, int D>
 void morton_encode(const Backend& backend, const Points<T, D, typename Backend::Memory>& input,
-                   const Box<T, D>& domain, detail::SpanOn<std::uint64_t, Backend> codes) {
+                   const Box<T, D>& domain, SpanOn<std::uint64_t, Backend> codes) {
+  const detail::ProfileRange range("morton_encode");
   using Input = Points<T, D, typename Backend::Memory>;
   detail::require_size("the array of codes", codes.size(), input.size());
   for_each(backend, input.size(), detail::EncodePoints<Input>{input, domain, codes.data()});

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mortree/detail/core/simd.hpp>
+#include <mortree/detail/shapes/simd_box.hpp>
 
 #include "shapes/load.hpp"
 

@@ -19,7 +19,7 @@ inline int key_bits(std::size_t size) { return size <= 131072 ? 24 : 32; }
 template <class Center>
 struct BuildScratch {
   TopologyScratch topology;
-  Pairs<std::uint32_t> pairs;
+  KeyedIds<std::uint32_t> pairs;
   Survey<ScalarOf<Center>>* surveys;
   Center* centers;
 };
@@ -30,7 +30,7 @@ auto build_scratch(const Backend& backend, std::size_t size, LeafRule rule) {
   reserve_primitives(backend, static_cast<Index>(size));
   return stage_scratch(backend, [&](Arena& arena) {
     return BuildScratch<Center>{TopologyScratch::lay_out(backend, arena, size, rule),
-                                take_pairs(arena, size),
+                                take_keyed_ids(arena, size),
                                 arena.take<Survey<ScalarOf<Center>>>(most_surveys),
                                 arena.take<Center>(is_point<Primitive> ? 0 : size)};
   });
@@ -56,7 +56,7 @@ void launch_build(const Backend& backend, const TreeStorage<Backend>& tree, cons
                       topology.plan, tree.arrays().faults, scratch.pairs.keys, scratch.pairs.ids,
                       topology.cleared, topology.cleared_bytes, tree.arrays().in_crown,
                       tree.rule().max_nodes(request.size)});
-  const auto sorted = sort_pairs(backend, scratch.pairs, static_cast<Index>(request.size), bits);
+  const auto sorted = sort_by_key(backend, scratch.pairs, static_cast<Index>(request.size), bits);
   build_topology(backend, sorted, centers, tree, topology, subtree, request.system_of);
   fit_boxes(backend,
             FitJob<Input>{input, tree.arrays(), tree.rule(), subtree, sorted.ids, topology.plan});

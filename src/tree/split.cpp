@@ -139,9 +139,9 @@ class Splitter {
 
   void rekey(const Cpu& workers, SplitTask& task, int bits) const {
     if constexpr (sizeof(Key) == 4) {
-      const Pairs<Key>& all = job_.pairs;
-      const Pairs<Key> pairs{all.keys + task.begin, all.ids + task.begin,
-                             all.spare_keys + task.begin, all.spare_ids + task.begin};
+      const KeyedIds<Key>& all = job_.pairs;
+      const KeyedIds<Key> pairs{all.keys + task.begin, all.ids + task.begin,
+                                all.spare_keys + task.begin, all.spare_ids + task.begin};
       const auto size = static_cast<std::size_t>(task.size());
       const Centers<T> centers = job_.centers;
       const Parts parts(workers, size);
@@ -159,7 +159,7 @@ class Splitter {
       parts.for_each([&](std::size_t /*part*/, std::size_t begin, std::size_t end) {
         for (std::size_t i = begin; i < end; ++i) pairs.keys[i] = grid.key(centers[pairs.ids[i]]);
       });
-      const Pairs<Key> sorted = sort_pairs(workers, pairs, task.size(), bits);
+      const KeyedIds<Key> sorted = sort_by_key(workers, pairs, task.size(), bits);
       if (sorted.keys == pairs.keys) return;
       std::copy_n(sorted.keys, size, pairs.keys);
       std::copy_n(sorted.ids, size, pairs.ids);
@@ -169,7 +169,7 @@ class Splitter {
   void publish(const std::vector<Split>& splits, Index leaves) const {
     const SplitOutput& output = job_.output;
     const Tally found = Tally::of(static_cast<Index>(splits.size()), leaves);
-    const Tally before{__atomic_fetch_add(&output.tally->word, found.word, __ATOMIC_RELAXED)};
+    const Tally before{fetch_add(output.tally->word, found.word)};
     std::copy(splits.begin(), splits.end(), output.splits + before.inner_nodes());
   }
 

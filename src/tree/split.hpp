@@ -76,7 +76,7 @@ struct SplitScratchSize {
 
 template <class Key, class T>
 struct SplitJob {
-  Pairs<Key> pairs;  ///< Without ids, the keys are the caller's: final, and never written.
+  KeyedIds<Key> pairs;  ///< Without ids, the keys are the caller's: final, and never written.
   Centers<T> centers;
   LeafRule rule;
   std::size_t size;

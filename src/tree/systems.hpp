@@ -82,7 +82,7 @@ struct PlacePoint {
     System<T, D>* system = systems + (system_of != nullptr ? system_of[id] : 0);
     // A bad coordinate is passed on, for the usual check to name.
     if (within_limit(site.point) && !site.enter(system)) report(fault, Fault::far_from_cell, id);
-    if (site.wraps != 0) atomic_max(&system->wraps, site.wraps);
+    if (site.wraps != 0) raise_to(&system->wraps, site.wraps);
     wrapped[id] = site.point;
     return site;
   }

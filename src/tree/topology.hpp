@@ -1,6 +1,5 @@
 #pragma once
 
-#include <mortree/compact.hpp>
 #include <mortree/for_each.hpp>
 #include <mortree/scan.hpp>
 
@@ -91,7 +90,7 @@ struct EmitNodes {
 };
 
 template <class Backend, class Key, class T>
-void build_topology(const Backend& backend, const Pairs<Key>& sorted, const Centers<T>& centers,
+void build_topology(const Backend& backend, const KeyedIds<Key>& sorted, const Centers<T>& centers,
                     const TreeStorage<Backend>& tree, const TopologyScratch& scratch,
                     Index subtree_size, const Index* system_of = nullptr) {
   const std::size_t size = tree.size();

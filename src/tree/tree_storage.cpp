@@ -41,7 +41,7 @@ template <class Backend>
 TreeStorage<Backend>::TreeStorage(const Backend& backend, const TreeKind& kind, int leaf_size,
                                   std::size_t capacity)
     : TreeStorage(backend, kind, LeafRule::of_size(leaf_size), capacity) {
-  faults_ = FaultSlot(backend, FaultSubject{kind.noun, kind.scalar_bytes});
+  faults_ = FaultMailbox(backend, FaultSubject{kind.noun, kind.scalar_bytes});
   arrays_.faults = faults_.record();
 }
 

@@ -50,7 +50,7 @@ void refuse_displacements(const ListTarget<T, D, Backend>& target) {
 struct ListRequest {
   std::size_t rows;
   std::optional<Index> most = {};
-  const FaultSlot* tree_faults = nullptr;
+  const FaultMailbox* tree_faults = nullptr;
   /// For a list with no tree: what its own stages found, and where that has to go.
   const FaultRecord* found = nullptr;
   FaultRecord* faults = nullptr;
@@ -82,9 +82,7 @@ CsrStatus<Backend> write_list(const Backend& backend, const ListRequest& request
   auto list = target.spans;
   CsrStorage<T, D, Backend>* growing = target.growing;
   if (growing != nullptr) {
-    refuse_in_capture(backend, "size a Csr");
-    growing->offset_count = growing->size = 0;
-    list.offsets = provide(backend, growing->offsets, rows + 1);
+    list.offsets = growing->rows.open(backend, rows, "size a Csr");
     if (growing->keeps(Store::counts)) list.counts = provide(backend, growing->counts, rows);
   }
   check_sizes(list, rows);
@@ -108,10 +106,7 @@ CsrStatus<Backend> write_list(const Backend& backend, const ListRequest& request
     run(Pass{list, most,
              request.most ? scratch_array<Ranked<T>>(backend, Scratch::output, size) : nullptr});
   }
-  if (growing != nullptr) {
-    growing->offset_count = rows + 1;
-    growing->size = list.ids.size();
-  }
+  if (growing != nullptr) growing->rows.close(rows, list.ids.size());
   return status;
 }
 
@@ -130,8 +125,8 @@ class UncappedRow {
   }
 
   template <class T>
-  MORTREE_HOST_DEVICE void add(Index id, T square) {
-    if (pass_.fills()) pass_.write(next_, {row_, id, square, {}, {}});
+  MORTREE_HOST_DEVICE void add(Index id, T squared_distance) {
+    if (pass_.fills()) pass_.write(next_, {row_, id, squared_distance, {}, {}});
     ++next_;
   }
 
@@ -154,7 +149,7 @@ struct WalkRow {
   MORTREE_HOST_DEVICE void operator()(Index i) const {
     UncappedRow<Pass> row(pass, search.row(i));
     if (!row.is_wanted()) return;
-    search.run(i, [&](Index id, auto square) { row.add(id, square); });
+    search.run(i, [&](Index id, auto squared_distance) { row.add(id, squared_distance); });
     row.close();
   }
 };

@@ -2,9 +2,9 @@
 #include <random>
 #include <sstream>
 
-#include <mortree/distance.hpp>
+#include <mortree/collide.hpp>
+#include <mortree/shapes.hpp>
 #include <mortree/tree_file.hpp>
-#include <mortree/triangle_overlap.hpp>
 
 #include "support.hpp"
 

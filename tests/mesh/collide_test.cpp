@@ -1,7 +1,6 @@
 #include <array>
 
 #include <mortree/collide.hpp>
-#include <mortree/triangle_overlap.hpp>
 
 #include "support/answers.hpp"
 #include "support/drawn.hpp"
@@ -197,7 +196,7 @@ void check_box_pairs(const Backend& backend, const Cloud& cloud) {
   auto others = shapes_of<Other>(cloud);
   others.resize(others.size() / 2);
   const auto tree = tree_of(backend, shapes);
-  detail::CsrFor<Shape, Backend> list;
+  CsrFor<Shape, Backend> list;
   box_pairs(backend, tree, list);
   CHECK_SAME(read_lists(backend, list).rows, pairs_where(shapes, shapes, Keeps::others, touch));
   box_pairs(backend, tree, tree_of(backend, others), list);

@@ -9,10 +9,10 @@ void check_list(const Backend& backend, const std::vector<Point>& shapes, Scalar
                 const NeighborOptions& options, const Lists<ScalarOf<Point>>& expected) {
   INFO(name_of<Point>(), "; radius ", radius);
   const auto stored = to_backend(backend, shapes);
-  detail::CsrFor<Point, Backend> list(Store::distances);
+  CsrFor<Point, Backend> list(Store::distances);
   neighbors(backend, points(stored), radius, list, options);
   CHECK_SAME(read_lists(backend, list), expected);
-  detail::CsrFor<Point, Backend> bare;
+  CsrFor<Point, Backend> bare;
   neighbors(backend, points(stored), radius, bare, options);
   CHECK_SAME(to_host(backend, bare.ids()), to_host(backend, list.ids()));
 }

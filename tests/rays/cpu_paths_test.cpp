@@ -43,7 +43,7 @@ CPU_TEST("the sort is stable for any width of key, however the keys crowd") {
       std::vector<Index> ids(2 * size);
       keys.resize(2 * size);
       std::iota(ids.begin(), ids.end(), 0);
-      const auto sorted = detail::sort_pairs(
+      const auto sorted = detail::sort_by_key(
           Cpu(threads), {keys.data(), ids.data(), &keys[size], &ids[size]}, count, bits);
       CHECK_SAME(std::vector<Index>(sorted.ids, sorted.ids + count), expected);
       CHECK(std::equal(expected.begin(), expected.end(), sorted.keys,

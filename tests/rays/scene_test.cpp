@@ -28,8 +28,8 @@ struct Zoo {
     }
     const auto stored = to_backend(backend, instances);
     scene.rebuild(backend, stored);
-    const auto placements = to_host(backend, detail::SpanOn<const detail::Placement<T>, Backend>(
-                                                 scene.view().placements, count));
+    const auto placements = to_host(
+        backend, SpanOn<const detail::Placement<T>, Backend>(scene.view().placements, count));
 
     const auto rays = rays_at<T, 3>(cloud, 100);
     HitRows<T> expected(rays.size());

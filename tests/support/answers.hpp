@@ -106,7 +106,7 @@ auto within(const Backend& backend, const Bvh<Shape, Backend>& tree,
             const std::vector<VecOf<Shape>>& queries, ScalarOf<Shape> radius,
             const NeighborOptions& options = {}) {
   const auto stored = to_backend(backend, queries);
-  detail::CsrFor<Shape, Backend> list(Store::distances);
+  CsrFor<Shape, Backend> list(Store::distances);
   neighbors(backend, tree, points(stored), radius, list, options);
   return read_lists(backend, list);
 }
@@ -114,7 +114,7 @@ auto within(const Backend& backend, const Bvh<Shape, Backend>& tree,
 template <class Shape, class Backend>
 auto own_within(const Backend& backend, const Bvh<Shape, Backend>& tree, ScalarOf<Shape> radius,
                 const NeighborOptions& options = {}) {
-  detail::CsrFor<Shape, Backend> list(Store::distances);
+  CsrFor<Shape, Backend> list(Store::distances);
   neighbors(backend, tree, radius, list, options);
   return read_lists(backend, list);
 }
@@ -122,7 +122,7 @@ auto own_within(const Backend& backend, const Bvh<Shape, Backend>& tree, ScalarO
 template <class Shape, class Backend>
 Offset pair_count(const Backend& backend, const Bvh<Shape, Backend>& tree, ScalarOf<Shape> radius) {
   Buffer<Offset, Backend> offsets(backend, tree.size() + 1);
-  const detail::SpansFor<Shape, Backend> counting{offsets};
+  const CsrSpansFor<Shape, Backend> counting{offsets};
   return neighbors(backend, tree, radius, counting).needed(backend);
 }
 
@@ -130,7 +130,7 @@ template <class Shape, class Backend>
 Rows touching(const Backend& backend, const Bvh<Shape, Backend>& tree,
               const std::vector<BoxOf<Shape>>& queries) {
   const auto stored = to_backend(backend, queries);
-  detail::CsrFor<Shape, Backend> list;
+  CsrFor<Shape, Backend> list;
   overlaps(backend, tree, boxes(stored), list);
   return read_lists(backend, list).rows;
 }

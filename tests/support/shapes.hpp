@@ -6,11 +6,6 @@
 // From a cloud to primitives of any type, and from those to a tree.
 namespace mortree::test {
 
-using detail::BoxOf;
-using detail::RayOf;
-using detail::ScalarOf;
-using detail::VecOf;
-
 inline constexpr Triangle3f unit_triangle{{0, 0, 0}, {1, 0, 0}, {0, 1, 0}};
 
 template <template <class, int> class Shape, class Visit>
@@ -36,7 +31,7 @@ void for_each_primitive_type(const Visit& visit) {
 
 template <class Shape>
 std::string name_of() {
-  return std::string(detail::noun(static_cast<const Shape*>(nullptr))) +
+  return std::string(detail::ShapeTraits<Shape>::noun) +
          (Shape::dimensions == 2 ? ", 2D, " : ", 3D, ") +
          (sizeof(ScalarOf<Shape>) == 4 ? "float" : "double");
 }

@@ -109,7 +109,7 @@ class ListBuffers {
     zero(shifts_);
   }
 
-  detail::SpansFor<Point, Backend> spans() {
+  CsrSpansFor<Point, Backend> spans() {
     const auto part = [&](auto& buffer) { return front(buffer, std::min(room_, buffer.size())); };
     return {offsets_, part(ids_), part(distances_), part(displacements_), part(shifts_), counts_};
   }
@@ -134,7 +134,7 @@ struct StoredQuestion {
   using T = ScalarOf<Point>;
 
   Buffer<T, Backend> each;
-  detail::RadiusFor<Point, Backend> radius;
+  RadiusFor<Point, Backend> radius;
   Stored<Point, Backend> probes;
 
   StoredQuestion(const Backend& backend, const Question& question)
@@ -145,7 +145,7 @@ struct StoredQuestion {
   }
 };
 
-template <class Point, class Backend, class Filter = detail::KeepAll>
+template <class Point, class Backend, class Filter = KeepAll>
 RawList list_for(const Backend& backend, const Bvh<Point, Backend>& tree,
                  const Stored<Point, Backend>& stored, const Question& question,
                  const Filter& filter = {}) {
@@ -159,7 +159,7 @@ RawList list_for(const Backend& backend, const Bvh<Point, Backend>& tree,
     return neighbors(backend, tree, asked.probes.input(), asked.radius, list, options, filter);
   };
   if (!question.room) {
-    detail::CsrFor<Point, Backend> list(question.store);
+    CsrFor<Point, Backend> list(question.store);
     ask(list);
     return read_raw(backend, list.offsets(), list.ids(), list.distances(), list.displacements(),
                     list.shifts(), list.counts());

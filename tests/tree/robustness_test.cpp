@@ -181,7 +181,7 @@ BACKEND_TEST("G4: Verlet lists, particle sets and graphs survive each allocation
       [&](const Backend& backend, auto& list) {
         list.update(backend, in.in_cell());
         list.check(backend);
-        return Digest(backend, detail::SpanOn<const Index, Backend>(list.view().ids, 1000));
+        return Digest(backend, SpanOn<const Index, Backend>(list.view().ids, 1000));
       });
 
   const auto bonds = to_backend(in.owner, std::vector<Edge>{{0, 1}, {7, 3}});

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <set>
 
+#include <mortree/detail/core/profile.hpp>
 #include <mortree/io.hpp>
 
 #include "io/file.hpp"
@@ -92,8 +93,9 @@ void write_ply_points(const std::filesystem::path& path, Span<const Vec<T, 3>, H
 }  // namespace
 }  // namespace detail
 
-void save_points(const std::filesystem::path& path, const detail::AnyHostSpan<Vec3f, Vec3d>& points,
+void save_points(const std::filesystem::path& path, const AnyHostSpan<Vec3f, Vec3d>& points,
                  const std::vector<PointProperty>& properties) {
+  const mortree::detail::ProfileRange range("io::save_points");
   std::visit([&](auto span) { detail::write_ply_points(path, span, properties); }, points);
 }
 

@@ -46,8 +46,8 @@ void fit(const Backend& backend, Bvh<Triangle<T, D>, Backend>& tree,
   std::vector<Index> in_turn(3 * by_id.size());
   std::iota(in_turn.begin(), in_turn.end(), 0);
   const auto indices = to_backend(backend, in_turn);
-  const core::SpanOn<const Vec<T, D>, Backend> vertices(
-      reinterpret_cast<const Vec<T, D>*>(by_id.data()), in_turn.size());
+  const SpanOn<const Vec<T, D>, Backend> vertices(reinterpret_cast<const Vec<T, D>*>(by_id.data()),
+                                                  in_turn.size());
   tree.refit(backend, triangles(vertices, indices));
   tree.check(backend);
 }
@@ -69,8 +69,7 @@ Bvh<Primitive, Backend> read_tree(const Backend& backend, const std::filesystem:
 
   // What a build does and a refit does not.
   const RadixNode end = topology.links.back();
-  const Node<T, Primitive::dimensions> closing{core::BoxOf<Primitive>::empty(), end.skip,
-                                               end.first};
+  const Node<T, Primitive::dimensions> closing{BoxOf<Primitive>::empty(), end.skip, end.first};
   auto* nodes = static_cast<Node<T, Primitive::dimensions>*>(storage.arrays().nodes);
   core::upload_bytes(backend, nodes + end.skip, &closing, sizeof(closing));
   fit(backend, tree, by_id, systems);
@@ -108,6 +107,7 @@ EncodedPart encode(const Backend& backend, const Bvh<Primitive, Backend>& tree) 
 
 template <class Primitive, class Backend>
 Bvh<Primitive, Backend> load_tree(const Backend& backend, const std::filesystem::path& path) {
+  const mortree::detail::ProfileRange range("io::load_tree");
   return detail::naming_file(path, [&] { return detail::read_tree<Primitive>(backend, path); });
 }
 

@@ -223,6 +223,7 @@ void save_parts(const std::filesystem::path& path, std::vector<EncodedPart> part
 }  // namespace detail
 
 TreeFileInfo inspect(const std::filesystem::path& path) {
+  const mortree::detail::ProfileRange range("io::inspect");
   return detail::naming_file(path, [&] { return detail::Contents(path).info; });
 }
 

@@ -10,25 +10,9 @@ namespace mortree::io::detail {
 
 namespace core = mortree::detail;
 
-template <class T, int D>
-constexpr PrimitiveType type_of(const Vec<T, D>* /*kind*/) {
-  return {PrimitiveKind::point, D, sizeof(T)};
-}
-template <class T, int D>
-constexpr PrimitiveType type_of(const Box<T, D>* /*kind*/) {
-  return {PrimitiveKind::box, D, sizeof(T)};
-}
-template <class T, int D>
-constexpr PrimitiveType type_of(const Sphere<T, D>* /*kind*/) {
-  return {PrimitiveKind::sphere, D, sizeof(T)};
-}
-template <class T, int D>
-constexpr PrimitiveType type_of(const Triangle<T, D>* /*kind*/) {
-  return {PrimitiveKind::triangle, D, sizeof(T)};
-}
-
 template <class Primitive>
-inline constexpr PrimitiveType primitive_type = type_of(static_cast<const Primitive*>(nullptr));
+inline constexpr PrimitiveType primitive_type{core::ShapeTraits<Primitive>::kind,
+                                              Primitive::dimensions, sizeof(ScalarOf<Primitive>)};
 
 constexpr std::size_t primitive_bytes(const PrimitiveType& type) {
   const std::size_t point = static_cast<std::size_t>(type.dimensions) * type.scalar_bytes;

@@ -120,6 +120,7 @@ EncodedPart encode(const Backend& backend, const RayBvh<Primitive, Backend>& tre
 template <class Primitive, class Backend>
 RayBvh<Primitive, Backend> load_ray_tree(const Backend& backend,
                                          const std::filesystem::path& path) {
+  const mortree::detail::ProfileRange range("io::load_ray_tree");
   return detail::naming_file(path, [&] {
     return RayBvh<Primitive, Backend>(backend, detail::read_arrays<Primitive>(path));
   });

@@ -73,9 +73,9 @@ Topology download_topology(const Backend& backend, const core::TreeStorage<Backe
   // A tree that was never built has no links at all.
   if (header.count == 0) return {{{0, 0}}, {}};
   const core::TreeArrays& arrays = tree.arrays();
-  const core::SpanOn<const RadixNode, Backend> links(arrays.links, core::node_count(header) + 1);
-  const core::SpanOn<const Index, Backend> ids(arrays.permutation,
-                                               static_cast<std::size_t>(header.count));
+  const SpanOn<const RadixNode, Backend> links(arrays.links, core::node_count(header) + 1);
+  const SpanOn<const Index, Backend> ids(arrays.permutation,
+                                         static_cast<std::size_t>(header.count));
   return {to_host(backend, links), to_host(backend, ids)};
 }
 

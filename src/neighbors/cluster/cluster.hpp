@@ -71,9 +71,9 @@ struct Clustering {
                                       const Image<T, D>& image) const {
     const Node<T, D>* nodes = tree().nodes;
     const SlotRange slots = ball.site.slots();
-    const T high = image.band(ball.radius, ball.square).high;
-    const T clique_square =
-        ball.site.wraps == 0 ? ball.square : band_around(ball.radius, 2 * image.margin).low;
+    const T high = image.band(ball.radius, ball.squared_distance).high;
+    const T clique_square = ball.site.wraps == 0 ? ball.squared_distance
+                                                 : band_around(ball.radius, 2 * image.margin).low;
     Index root = slot;
     Index clique_end = 0;
     Index index = slots.first_node;
@@ -96,7 +96,7 @@ struct Clustering {
       for (Index other = greater(node.first, slots.begin); other < end; ++other) {
         const T rough = distance_squared(image.point, tree().primitives[other]);
         if (rough > high || !is_core(other)) continue;
-        if (true_square(tree(), ball.site, image, other, rough) > ball.square) continue;
+        if (true_square(tree(), ball.site, image, other, rough) > ball.squared_distance) continue;
         root = sets.join(root, other);
         if (!in_clique) continue;
         index = clique_end;
@@ -106,8 +106,8 @@ struct Clustering {
   }
 
   MORTREE_HOST_DEVICE bool is_clique(const Node<T, D>& node, const SlotRange& slots,
-                                     T square) const {
-    if (distance_squared(node.box.min, node.box.max) > square) return false;
+                                     T squared_distance) const {
+    if (distance_squared(node.box.min, node.box.max) > squared_distance) return false;
     const Index end = tree().nodes[node.skip].first;
     return end - node.first >= min_points && slots.begin <= node.first && end <= slots.end;
   }
@@ -122,7 +122,7 @@ struct Clustering {
 
   MORTREE_HOST_DEVICE void join_group(Index slot, Index core) const {
     const Index root = roots[slot] = core == no_id ? no_id : sets.find(core);
-    if (root != no_id) atomic_min(&lowest_ids[root], tree().permutation[slot]);
+    if (root != no_id) lower_to(&lowest_ids[root], tree().permutation[slot]);
   }
 
   MORTREE_HOST_DEVICE Index lowest_core_neighbor(Index slot) const {
@@ -205,7 +205,7 @@ template <class T, int D, class Backend>
 void run_cluster(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree, T eps,
                  SpanOn<Index, Backend> labels, SpanOn<Index, Backend> count,
                  const ClusterOptions& options) {
-  const T square = checked_square("eps", eps);
+  const T squared_distance = checked_squared_radius("eps", eps);
   if (options.min_points < 1) {
     throw InputError("min_points must be 1 or more, not " + std::to_string(options.min_points));
   }
@@ -219,7 +219,7 @@ void run_cluster(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree, T 
   const TreeSearch<Vec<T, D>, Backend> search{
       tree.view(), with_fault(backend, tree.view(), own_points(tree, true)),
       nullptr,     {true, false},
-      eps,         square};
+      eps,         squared_distance};
   const std::size_t words = size / 32 + 1;
   using Job = Clustering<T, D, Backend>;
   const Job job = stage_scratch(backend, [&](Arena& arena) {

@@ -39,12 +39,13 @@ __device__ Candidate<T, D> core_point(const Clustering<T, D, Cuda>& job, Index s
 
 /// Bit i is set if `members[i]` is within range of the point.
 template <class T, int D>
-__device__ unsigned members_near(const Vec<T, D>& point, const Candidate<T, D>* members, T square) {
+__device__ unsigned members_near(const Vec<T, D>& point, const Candidate<T, D>* members,
+                                 T squared_distance) {
   unsigned beyond = 0;
 #pragma unroll
   for (int i = 31; i >= 0; --i) {
-    beyond =
-        __funnelshift_l(high_word(square - distance_squared(point, members[i].point)), beyond, 1);
+    beyond = __funnelshift_l(
+        high_word(squared_distance - distance_squared(point, members[i].point)), beyond, 1);
   }
   return ~beyond;
 }
@@ -56,10 +57,11 @@ __global__ void __launch_bounds__(32 * group_warps) link_within_groups(Clusterin
   const auto slot = static_cast<Index>(group_item());
   const Candidate<T, D> own = members[threadIdx.x / 32][lane()] = core_point(job, slot);
   const unsigned cores = __ballot_sync(all_lanes, own.id != no_id);
-  const Reach<T, D> reach(own.point, own.id != no_id ? job.search.square : -1);
+  const Reach<T, D> reach(own.point, own.id != no_id ? job.search.squared_distance : -1);
   if (lane() == 0 && slot < job.size) plan_of(job, slot / 32).region = reach;
   __syncwarp();
-  unsigned reached = members_near(own.point, members[threadIdx.x / 32], job.search.square) & cores;
+  unsigned reached =
+      members_near(own.point, members[threadIdx.x / 32], job.search.squared_distance) & cores;
   if (!any_lane(count_ones(reached) > 1)) return;
 
     // Each lane takes on what its neighbours reach: the transitive closure (Warshall 1962).
@@ -137,13 +139,13 @@ class HomeLinker {
     cores_ = __ballot_sync(all_lanes, own.id != no_id);
     if (cores_ == 0) return Walk::proceed;
 
-    const T square = own.id != no_id ? job_.search.square : -1;
+    const T squared_distance = own.id != no_id ? job_.search.squared_distance : -1;
     const Index first_slot = __shfl_sync(all_lanes, slot, 0);
     const GroupPlan<T, D>& plan = plan_of(job_, first_slot / 32);
     const Region<T, D> reach = plan.region;
     const auto nears_group = [&](Index, const Box<T, D>& box) { return reach.touches(box); };
     const auto nears_member = [&](Index, const Box<T, D>& box) {
-      return distance_squared(own.point, box) <= square;
+      return distance_squared(own.point, box) <= squared_distance;
     };
     Window<T, D, false> window(job_.tree().primitives, nullptr, shared_.window);
     GroupWalk<T, D> walk(job_.tree(), {0, first_slot}, plan.subtrees, plan.subtree_count);
@@ -173,7 +175,7 @@ class HomeLinker {
   /// Here a lane is a candidate.
   __device__ void add_links(const Candidate<T, D>& other, bool is_real) {
     const Index parent = is_real ? job_.sets.parents[other.id] : no_id;
-    unsigned near = members_near(other.point, shared_.members, job_.search.square) &
+    unsigned near = members_near(other.point, shared_.members, job_.search.squared_distance) &
                     (parent != no_id ? cores_ : 0);
     if (!any_lane(near != 0)) return;
     const unsigned same_other = __match_any_sync(all_lanes, parent);

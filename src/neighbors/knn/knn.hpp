@@ -18,7 +18,7 @@ struct FindRow {
   QueryPoints<Primitive, Backend> queries;
   int k;
   bool exclude_self;
-  T square;  ///< Of the greatest distance.
+  T squared_distance;  ///< Of the greatest distance.
   Index* ids;
   T* distances;
 
@@ -33,12 +33,13 @@ struct FindRow {
     Index own_ids[short_heap];
     T own_squares[short_heap];
     Index* found_ids = k <= short_heap ? own_ids : row_ids;
-    T* squares = k <= short_heap ? own_squares : row_distances;
-    find_nearest_within_square(tree, query.is_live ? &query.site : nullptr, k, {found_ids, squares},
-                               exclude_self ? query.row : no_id, square, queries.fault);
+    T* squared_distances = k <= short_heap ? own_squares : row_distances;
+    find_nearest_within(tree, query.is_live ? &query.site : nullptr, k,
+                        {found_ids, squared_distances}, exclude_self ? query.row : no_id,
+                        squared_distance, queries.fault);
     for (int j = 0; j < k; ++j) {
       row_ids[j] = found_ids[j];
-      row_distances[j] = root(squares[j]);
+      row_distances[j] = root(squared_distances[j]);
     }
   }
 };
@@ -58,8 +59,8 @@ void run_knn(const Backend& backend, const Bvh<Primitive, Backend>& tree,
              const QueryPoints<Primitive, Backend>& queries, int k, SpanOn<Index, Backend> ids,
              SpanOn<ScalarOf<Primitive>, Backend> distances, const KnnOptions& options) {
   if (k < 0) throw InputError("k is negative: " + std::to_string(k));
-  const auto square =
-      checked_square("max_distance", static_cast<ScalarOf<Primitive>>(options.max_distance));
+  const auto squared_distance = checked_squared_radius(
+      "max_distance", static_cast<ScalarOf<Primitive>>(options.max_distance));
   const std::size_t entries = queries.size() * static_cast<std::size_t>(k);
   require_size("the array of ids (k for each query)", ids.size(), entries);
   require_size("the array of distances (k for each query)", distances.size(), entries);
@@ -71,7 +72,7 @@ void run_knn(const Backend& backend, const Bvh<Primitive, Backend>& tree,
       in_tree_order(backend, tree, with_fault(backend, tree.view(), queries)),
       k,
       options.exclude_self,
-      square,
+      squared_distance,
       ids.data(),
       distances.data()};
   const bool is_sorted = !job.queries.are_own && job.queries.order != nullptr;

@@ -17,14 +17,14 @@ class PacketNearest {
         first_item_(static_cast<Index>(first_item)),
         k_(job.k),
         is_plain_(job.tree.domain.systems == nullptr) {
-    Lanes<T> squares{};
+    Lanes<T> squared_distances{};
     for (int lane = 0; lane < lane_count<T>; ++lane) {
       queries_[lane] = job.queries.at(job.tree, first_item + static_cast<std::size_t>(lane));
-      squares[lane] = queries_[lane].is_live ? job.square : -1;
+      squared_distances[lane] = queries_[lane].is_live ? job.squared_distance : -1;
       excluded_[lane] = queries_[lane].row;
       if (queries_[lane].row != no_id) with_rows_ |= 1U << lane;
     }
-    std::fill_n(best_, k_, squares);
+    std::fill_n(best_, k_, squared_distances);
   }
 
   void run() {
@@ -88,8 +88,9 @@ class PacketNearest {
         tree, widest,
         [&](Index node, const Box<T, D>& box) {
           if (is_part && lies_outside(tree, node, slots)) return infinity<T>();
-          const Lanes<T> squares = packet_.distances_squared(box);
-          const Lanes<T> needed = squares <= reach_ ? squares : Lanes<T>{} + infinity<T>();
+          const Lanes<T> squared_distances = packet_.distances_squared(box);
+          const Lanes<T> needed =
+              squared_distances <= reach_ ? squared_distances : Lanes<T>{} + infinity<T>();
           T least = needed[0];
           for (int lane = 1; lane < lane_count<T>; ++lane) least = lesser<T>(least, needed[lane]);
           return least;
@@ -110,24 +111,24 @@ class PacketNearest {
   /// Returns whether any lane may have taken it.
   bool offer(Index slot) {
     const Vec<T, D>& point = job_.tree.primitives[slot];
-    Lanes<T> squares = packet_.distances_squared(point);
-    Masks<T> is_near = squares <= reach_;
+    Lanes<T> squared_distances = packet_.distances_squared(point);
+    Masks<T> is_near = squared_distances <= reach_;
     if (lanes_where(is_near) == 0) return false;
 
     // NaN is within no limit, not even an infinite one, and `lesser_lanes` passes over it.
     if (job_.exclude_self) is_near &= excluded_ != job_.tree.permutation[slot];
     if (job_.exclude_self || !is_plain_)
-      squares = is_near ? squares : Lanes<T>{} + static_cast<T>(NAN);
-    for_each_lane(is_plain_ ? 0 : lanes_where(squares >= surely_nearest_), [&](int lane) {
+      squared_distances = is_near ? squared_distances : Lanes<T>{} + static_cast<T>(NAN);
+    for_each_lane(is_plain_ ? 0 : lanes_where(squared_distances >= surely_nearest_), [&](int lane) {
       const Site<T, D>& site = queries_[lane].site;
-      squares[lane] =
+      squared_distances[lane] =
           site.square_if_nearest(site.unwrap(job_.tree.domain, slot, point), images_[lane]);
     });
-    log_squares_[logged_] = squares;
+    log_squares_[logged_] = squared_distances;
     log_slots_[logged_++] = slot;
     for (int j = k_ - 1; j > 0; --j)
-      best_[j] = greater_lanes(best_[j - 1], lesser_lanes(squares, best_[j]));
-    best_[0] = lesser_lanes(squares, best_[0]);
+      best_[j] = greater_lanes(best_[j - 1], lesser_lanes(squared_distances, best_[j]));
+    best_[0] = lesser_lanes(squared_distances, best_[0]);
     update_reach();
     return true;
   }
@@ -138,10 +139,10 @@ class PacketNearest {
     int counts[8] = {};
     unsigned overflowed = 0;
     for (int i = 0; i < logged_; ++i) {
-      const Lanes<T> squares = log_squares_[i];
+      const Lanes<T> squared_distances = log_squares_[i];
       const Index id = job_.tree.permutation[log_slots_[i]];
-      for_each_lane(lanes_where(squares <= limits()) & ~overflowed, [&](int lane) {
-        found[lane][counts[lane]++] = {id, squares[lane]};
+      for_each_lane(lanes_where(squared_distances <= limits()) & ~overflowed, [&](int lane) {
+        found[lane][counts[lane]++] = {id, squared_distances[lane]};
         if (counts[lane] == 2 * largest_shared_k) overflowed |= 1U << lane;
       });
     }
@@ -154,16 +155,16 @@ class PacketNearest {
     Index* ids = job_.ids + Offset{queries_[lane].row} * k_;
     T* distances = job_.distances + Offset{queries_[lane].row} * k_;
     for (int i = 0; i < count; ++i) {
-      const auto [id, square] = found[i];
+      const auto [id, squared_distance] = found[i];
       int rank = 0;
       for (int j = 0; j < count; ++j) {
         const Neighbor<T>& other = found[j];
-        rank += (other.distance_squared < square) |
-                ((other.distance_squared == square) & (other.id < id));
+        rank += (other.distance_squared < squared_distance) |
+                ((other.distance_squared == squared_distance) & (other.id < id));
       }
       if (rank >= k_) continue;
       ids[rank] = id;
-      distances[rank] = root(square);
+      distances[rank] = root(squared_distance);
     }
     for (int rank = count; rank < k_; ++rank) {
       ids[rank] = no_id;

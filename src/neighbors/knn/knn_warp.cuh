@@ -53,15 +53,15 @@ __device__ void search_image(const FindRow<Vec<T, D>, Cuda>& job, const Site<T, 
     using Offer = typename Nearest::Offer;
     const auto offer_at = [&](int position, bool is_real) {
       const Candidate<T, D> other = window[position];
-      T square = distance_squared(point, other.point);
+      T squared_distance = distance_squared(point, other.point);
       if constexpr (!IsPlain) {
-        if (is_real && square >= surely_nearest) {
-          square = site.square_if_nearest(
+        if (is_real && squared_distance >= surely_nearest) {
+          squared_distance = site.square_if_nearest(
               site.unwrap(job.tree.domain, window.slot(position), other.point), image);
-          is_real = square >= 0;
+          is_real = squared_distance >= 0;
         }
       }
-      return Offer{is_real && other.id != excluded, other.id, square};
+      return Offer{is_real && other.id != excluded, other.id, squared_distance};
     };
 
     // Most seeds are pushed out again by later ones, so they set the limit before any is logged.
@@ -123,10 +123,12 @@ __device__ bool search_small_system(const BvhView<Vec<T, D>>& tree, const Site<T
 /// As many as shared memory holds. Registers go to blocks in fours, and only the plain form has
 /// few enough to round up.
 template <class T, int K, bool IsPlain>
-inline constexpr int resident_groups = most_resident_blocks(
-    (227 * 1024 / (GroupNearest<T, K, IsPlain>::log_bytes + 650 * int{sizeof(T)}) +
-     (IsPlain ? 3 : 0)) /
-    4 * 4);
+inline constexpr int resident_groups =
+    card::resident_blocks((card::limits.shared_kilobytes * 1024 /
+                               (GroupNearest<T, K, IsPlain>::log_bytes + 650 * int{sizeof(T)}) +
+                           (IsPlain ? 3 : 0)) /
+                              4 * 4,
+                          32);
 
 template <bool IsPlain, class T, int D, int K>
 __global__ void __launch_bounds__(32, resident_groups<T, K, IsPlain>)
@@ -137,7 +139,8 @@ __global__ void __launch_bounds__(32, resident_groups<T, K, IsPlain>)
   BvhView<Vec<T, D>> tree = job.tree;
   if constexpr (IsPlain) tree.domain = {};
   const auto self = job.queries.at(tree, group_item());
-  GroupNearest<T, K, IsPlain> nearest(shared_memory, job.k, self.is_live ? job.square : -1);
+  GroupNearest<T, K, IsPlain> nearest(shared_memory, job.k,
+                                      self.is_live ? job.squared_distance : -1);
   const Index excluded = job.exclude_self ? self.row : no_id;
 
   // At home in one cell where nothing was wrapped, distances are plain ones.

@@ -34,7 +34,7 @@ template <class T, int K, bool IsUnrolled>
 class GroupNearest {
  public:
   struct alignas(2 * sizeof(T)) Entry {
-    T square;
+    T squared_distance;
     Index id;
   };
 
@@ -45,10 +45,10 @@ class GroupNearest {
   static constexpr int log_length = K < 16 ? 3 * K : 2 * K;
   static constexpr int log_bytes = 32 * log_length * sizeof(Entry);
 
-  __device__ GroupNearest(void* log, int k, T square)
+  __device__ GroupNearest(void* log, int k, T squared_distance)
       : log_(static_cast<char*>(log)), end_(begin()), k_(k) {
 #pragma unroll
-    for (int j = 0; j < K; ++j) best_[j] = j < K - k ? -1 : square;
+    for (int j = 0; j < K; ++j) best_[j] = j < K - k ? -1 : squared_distance;
   }
 
   /// No candidate beyond this can count. Negative once the lane has given up.
@@ -58,16 +58,16 @@ class GroupNearest {
     dropped_ties_ = most_ties + 1;
     end_ = begin();
 #pragma unroll
-    for (T& square : best_) square = -1;
+    for (T& squared_distance : best_) squared_distance = -1;
   }
 
   /// A lane with no candidate offers one that is not real.
   struct Offer {
     bool is_real;
     Index id;
-    T square;
+    T squared_distance;
 
-    __device__ T square_or_infinity() const { return is_real ? square : infinity<T>(); }
+    __device__ T square_or_infinity() const { return is_real ? squared_distance : infinity<T>(); }
   };
 
   /// Takes `count` offers from `next()`. Says `are_merged` if they have been through `merge_eight`.
@@ -82,13 +82,13 @@ class GroupNearest {
 #pragma unroll
         for (int j = 0; j < offers_at_once; ++j) {
           const Offer offer = next();
-          at(end_) = {offer.square, offer.id};
-          if (offer.is_real & (offer.square <= limit())) end_ += line;
+          at(end_) = {offer.squared_distance, offer.id};
+          if (offer.is_real & (offer.squared_distance <= limit())) end_ += line;
         }
       }
       if (are_merged) continue;
       merge_eight([&](int turn) {
-        return Offer{first + line * turn < end_, no_id, at(first + line * turn).square};
+        return Offer{first + line * turn < end_, no_id, at(first + line * turn).squared_distance};
       });
     }
   }
@@ -96,13 +96,13 @@ class GroupNearest {
   /// Merges `offer_at(0)` to `offer_at(7)`, for what five would cost one by one.
   template <class OfferAt>
   __device__ void merge_eight(const OfferAt& offer_at) {
-    T squares[8];
+    T squared_distances[8];
 #pragma unroll
-    for (int j = 0; j < 8; ++j) squares[j] = offer_at(j).square_or_infinity();
-    sort_eight(squares);
+    for (int j = 0; j < 8; ++j) squared_distances[j] = offer_at(j).square_or_infinity();
+    sort_eight(squared_distances);
     // The K least of both now rise and then fall, which a bitonic merge sorts.
 #pragma unroll
-    for (int j = 0; j < 8; ++j) best_[K - 1 - j] = lesser(best_[K - 1 - j], squares[j]);
+    for (int j = 0; j < 8; ++j) best_[K - 1 - j] = lesser(best_[K - 1 - j], squared_distances[j]);
 #pragma unroll
     for (int step = K / 2; step > 0; step /= 2) {
 #pragma unroll
@@ -127,7 +127,8 @@ class GroupNearest {
     for (int i = 0; i < k_; ++i) {
       const bool is_logged = line * (i + 1) <= end_;
       const Entry entry = is_logged ? at(begin() + line * i) : Entry{infinity<T>(), no_id};
-      sorted(lane(), is_logged ? rank_of(entry, has_ties) : i) = {root(entry.square), entry.id};
+      sorted(lane(), is_logged ? rank_of(entry, has_ties) : i) = {root(entry.squared_distance),
+                                                                  entry.id};
     }
     __syncwarp();
 
@@ -139,7 +140,7 @@ class GroupNearest {
       const Index target = __shfl_sync(all_lanes, row, owner);
       if (target == no_id || rank >= k_) continue;
       const Entry entry = sorted(owner, rank);
-      distances[Offset{target} * k_ + rank] = entry.square;
+      distances[Offset{target} * k_ + rank] = entry.squared_distance;
       ids[Offset{target} * k_ + rank] = entry.id;
     }
   }
@@ -162,14 +163,14 @@ class GroupNearest {
 #pragma unroll pruned_at_once
     for (int i = 0; i < line * log_length; i += line) {
       const Entry entry = at(kept) = at(begin() + i);
-      if ((i + line <= end_) & (entry.square <= limit())) kept += line;
+      if ((i + line <= end_) & (entry.squared_distance <= limit())) kept += line;
     }
     for (end_ = kept; end_ >= line * (k_ + 1); end_ -= line, ++dropped_ties_) {
       int worst = begin();
       Index highest = no_id;
 #pragma unroll 1
       for (int i = begin(); i < end_; i += line) {
-        if (at(i).square != limit() || at(i).id < highest) continue;
+        if (at(i).squared_distance != limit() || at(i).id < highest) continue;
         highest = at(i).id;
         worst = i;
       }
@@ -181,10 +182,10 @@ class GroupNearest {
   __device__ int rank_of(const Entry& entry, bool has_ties) const {
     int rank = k_ - K;
 #pragma unroll
-    for (const T other : best_) rank += is_negative(other - entry.square);
+    for (const T other : best_) rank += is_negative(other - entry.squared_distance);
 #pragma unroll 1
     for (int i = begin(); has_ties && i < end_; i += line) {
-      rank += at(i).square == entry.square && at(i).id < entry.id ? 1 : 0;
+      rank += at(i).squared_distance == entry.squared_distance && at(i).id < entry.id ? 1 : 0;
     }
     return rank;
   }

@@ -23,7 +23,7 @@ struct CellStatus {
   template <class T>
   MORTREE_HOST_DEVICE void widen(T margin) {
     if (margin > 0 && margin < infinity<T>())
-      atomic_max(&margin_exponent, std::ilogb(margin) + 1 + margin_bias);
+      raise_to(&margin_exponent, std::ilogb(margin) + 1 + margin_bias);
   }
 };
 
@@ -31,7 +31,7 @@ template <class T, int D>
 struct CellScratch {
   CellList<T, D> list;
   CellStatus* status;
-  Pairs<std::uint32_t> pairs;
+  KeyedIds<std::uint32_t> pairs;
   int bits;
   System<T, D>* systems;
   Index* system_of;
@@ -48,7 +48,7 @@ CellScratch<T, D> lay_out_cells(Arena& arena, Arena& passing, const Systems<T, D
   CellScratch<T, D> scratch{};
   scratch.bits = clamped(highest_bit(size | 1) + 1, int{CellGrid::least_bits}, 30);
   scratch.status = arena.take<CellStatus>(1);
-  scratch.pairs = take_pairs(passing, size);
+  scratch.pairs = take_keyed_ids(passing, size);
   if (input.is_batch() || input.is_periodic()) {
     scratch.systems = arena.take<System<T, D>>(input.system_count());
   }
@@ -147,7 +147,7 @@ template <class T, int D, class Memory>
 struct FillCell {
   Points<T, D, Memory> input;
   CellList<T, D> list;
-  Pairs<std::uint32_t> sorted;
+  KeyedIds<std::uint32_t> sorted;
   KeepGiven<T, D, Memory> keep_given;
   T radius;
 
@@ -202,7 +202,8 @@ void fill_cells(const Backend& backend, const Systems<T, D, Memory>& input, T ra
 
   for_each(backend, 1, ChooseGrid<T, D, Memory>{wrapped, scratch, radius});
   for_each(backend, size, FindCell<T, D, Memory>{wrapped, scratch});
-  const Pairs<std::uint32_t> sorted = sort_pairs(backend, scratch.pairs, list.size, scratch.bits);
+  const KeyedIds<std::uint32_t> sorted =
+      sort_by_key(backend, scratch.pairs, list.size, scratch.bits);
   const SpanOn<Index, Backend> starts(list.starts, table_size(scratch.bits));
   zero_bytes(backend, starts.data(), starts.size() * sizeof(Index));
   for_each(
@@ -244,7 +245,7 @@ CsrStatus<Backend> run_cell_list(const Backend& backend,
                                  const ListTarget<T, D, Backend>& target,
                                  const FilteredPass<CellSearch<T, D>, Backend>& filtered,
                                  KeptCells<T, D>* kept) {
-  const T square = checked_square("the radius", radius);
+  const T squared_distance = checked_squared_radius("the radius", radius);
   checked_count(input.size(), "points");
   check_systems(input);
   if (options.tree_order) throw InputError("tree_order needs a tree");
@@ -253,7 +254,7 @@ CsrStatus<Backend> run_cell_list(const Backend& backend,
   const auto lock = lock_scratch(backend);
   const auto scratch = take_cells(backend, input, kept);
   const CellSearch<T, D> search{
-      scratch.list, radius, square, {true, options.half}, kept != nullptr};
+      scratch.list, radius, squared_distance, {true, options.half}, kept != nullptr};
   const ListRequest request{rows, options.max_neighbors, nullptr,
                             rows > 0 ? scratch.list.fault : nullptr,
                             kept != nullptr ? kept->faults : query_faults(backend).record()};

@@ -41,7 +41,7 @@ TreeSearch<Primitive, Backend> prepare_search(const Backend& backend,
                                         options.tree_order ? nullptr : view.permutation,
                                         {queries.are_own, options.half},
                                         radius.all,
-                                        checked_square("the radius", radius.all)};
+                                        checked_squared_radius("the radius", radius.all)};
   if (radius.each) {
     require_size("the array of radii (one for each query)", radius.count, queries.size());
     search.radii = *radius.each;

@@ -55,7 +55,7 @@ class BallPacket {
       const Ball<T, D>& ball = balls[lane];
       images[lane] = ball.site.image(steps);
       packet.set(lane, images[lane].point);
-      const Band<T> band = images[lane].band(ball.radius, ball.square);
+      const Band<T> band = images[lane].band(ball.radius, ball.squared_distance);
       low[lane] = is_symmetric || filter_ ? -1 : band.low;
       high[lane] = band.high;
       is_sure &= low[lane] == high[lane];
@@ -74,10 +74,10 @@ class BallPacket {
         return lanes_where(packet.distances_squared(box) <= high) != 0;
       };
       walk_slots(tree, slots, enter, [&](Index slot) {
-        const Lanes<T> squares = packet.distances_squared(tree.primitives[slot]);
+        const Lanes<T> squared_distances = packet.distances_squared(tree.primitives[slot]);
         const Index j = names != nullptr ? names[slot] : slot;
-        Masks<T> holds = (squares <= high) & (least <= j) & (excluded != j);
-        const unsigned doubtful = has_doubts ? lanes_where(holds & (squares > low)) : 0;
+        Masks<T> holds = (squared_distances <= high) & (least <= j) & (excluded != j);
+        const unsigned doubtful = has_doubts ? lanes_where(holds & (squared_distances > low)) : 0;
         if (doubtful != 0) holds &= ~mask_of<T>(refuted(doubtful, slot, steps));
         take(slot, j, steps, holds);
       });

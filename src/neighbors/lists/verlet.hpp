@@ -24,8 +24,9 @@ VerletCore<T, D, Backend>::VerletCore(const Backend& backend, const Input& input
       filter_(std::move(filter)),
       faults_(backend, FaultSubject{"point", sizeof(T)}),
       cell_list_{faults_.record()} {
-  checked_square("the cutoff", cutoff);
-  checked_square("the skin", skin);
+  const ProfileRange range("VerletList");
+  checked_squared_radius("the cutoff", cutoff);
+  checked_squared_radius("the skin", skin);
   check_systems(input);
   const auto size = static_cast<std::size_t>(checked_count(input.size(), "points"));
   const auto cleared = [&](auto& buffer, std::size_t count) {
@@ -212,7 +213,8 @@ VerletView<T, D> VerletCore<T, D, Backend>::view() const {
     domain = {systems_.data(), system_of_.data(), nullptr, static_cast<Index>(systems_.size())};
   }
   const T reach = cutoff_ + skin_;
-  const CellSearch<T, D> cells{cell_list_.list, reach, largest_square(reach), {true, half_}, true};
+  const CellSearch<T, D> cells{
+      cell_list_.list, reach, largest_squared_distance(reach), {true, half_}, true};
   return {
       offsets_.data(),
       {ids_.data(), state_.data(), faults_.record()},
@@ -222,7 +224,7 @@ VerletView<T, D> VerletCore<T, D, Backend>::view() const {
       cutoff_,
       half_,
       {state_.data(), faults_.record(), offsets_.data(), positions_.data(), built_positions_.data(),
-       domain, cutoff_, largest_square(cutoff_), cells, filter_.judge != nullptr}};
+       domain, cutoff_, largest_squared_distance(cutoff_), cells, filter_.judge != nullptr}};
 }
 
 #define MORTREE_INSTANTIATE_VERLET(Backend, Shape, T, D) template class VerletCore<T, D, Backend>;

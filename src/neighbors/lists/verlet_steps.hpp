@@ -54,7 +54,7 @@ struct FollowPoint {
       const Index system = system_of != nullptr ? system_of[id] : 0;
       auto site = Site<T, D>::in_open_space(point);
       is_placed = site.enter(systems + system);
-      if (site.wraps != 0) atomic_max(&systems[system].wraps, site.wraps);
+      if (site.wraps != 0) raise_to(&systems[system].wraps, site.wraps);
       allowed -= unstrain(site, built_cells[system], built_positions[id], motion);
     }
     const bool is_near = is_placed && 2 * root(length_squared(motion)) < allowed;

@@ -92,7 +92,7 @@ template <class Primitive, class Backend>
 Bvh<Primitive, Backend> checked_tree(const Backend& backend, const fs::path& path) {
   const std::vector<Primitive> shapes = Shapes<Primitive, Cpu>(Cpu{}, 30, 1).host;
   auto tree = load_tree<Primitive>(backend, path);
-  CHECK(nearest_ids(backend, tree) == nearest_by_loop<mortree::detail::VecOf<Primitive>>(
+  CHECK(nearest_ids(backend, tree) == nearest_by_loop<mortree::VecOf<Primitive>>(
                                           0, shapes.size(), [&](const auto& probe, std::size_t id) {
                                             return distance_squared(probe, shapes[id]);
                                           }));

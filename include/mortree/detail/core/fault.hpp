@@ -3,10 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <mortree/detail/core/atomic.hpp>
+#include <mortree/atomic.hpp>
 
 // How a kernel, which cannot throw, reports bad input. It writes to a FaultRecord in host memory,
-// and the next blocking call on the back end throws. `fault_slot.hpp` has the host's side.
+// and the next blocking call on the back end throws. `fault_mailbox.hpp` has the host's side.
 namespace mortree::detail {
 
 /// Of two faults with the same id, the later in this list is thrown.

@@ -99,7 +99,7 @@ MORTREE_HOST_DEVICE T root(T square) {
 /// The largest square whose root is at most `radius`, so that a reported distance, used as a
 /// radius, finds its neighbour. Negative for a negative or NaN radius.
 template <class T>
-MORTREE_HOST_DEVICE T largest_square(T radius) {
+MORTREE_HOST_DEVICE T largest_squared_distance(T radius) {
   if (!(radius >= 0)) return -1;
   T square = product(radius, radius);
   if (root(square) > radius) square = std::nextafter(square, T(0));

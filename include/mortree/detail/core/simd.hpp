@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include <mortree/shapes.hpp>
+#include <mortree/config.hpp>
 
 // Vectors for a CPU with AVX2, which is found at run time. They are written with the compiler's
 // built-ins, since <immintrin.h> would slow down every file that includes the library. Older
@@ -50,8 +50,6 @@ MORTREE_AVX2 inline Floats twice(HalfFloats v) {
 MORTREE_AVX2 inline HalfFloats all_four(float value) {
   return HalfFloats{value, value, value, value};
 }
-
-MORTREE_AVX2 inline HalfFloats lanes_of(const Vec3f& v) { return HalfFloats{v.x, v.y, v.z, v.z}; }
 
 template <int A, int B, int C, int D>
 MORTREE_AVX2 HalfFloats picked(HalfFloats v) {
@@ -148,30 +146,6 @@ class Minors {
 MORTREE_AVX2 inline Minors cross_minors(HalfFloats u, HalfFloats v) {
   return {picked<1, 2, 0, 0>(u), picked<2, 0, 1, 1>(v), picked<2, 0, 1, 1>(u),
           picked<1, 2, 0, 0>(v)};
-}
-
-/// The last lanes mean nothing.
-struct VectorBox {
-  HalfFloats min, max;
-
-  MORTREE_AVX2 static VectorBox of(const Box3f& box) {
-    VectorBox both{};
-    memcpy(&both.min, &box, 16);
-    memcpy(&both.max, reinterpret_cast<const char*>(&box) + 8, 16);
-    return {both.min, picked<1, 2, 3, 3>(both.max)};
-  }
-
-  MORTREE_AVX2 static VectorBox around(HalfFloats a, HalfFloats b, HalfFloats c) {
-    return {low(low(a, b), c), high(high(a, b), c)};
-  }
-
-  MORTREE_AVX2 void store(Box3f& box) const {
-    box = {{min[0], min[1], min[2]}, {max[0], max[1], max[2]}};
-  }
-};
-
-MORTREE_AVX2 inline VectorBox merged(const VectorBox& a, const VectorBox& b) {
-  return {low(a.min, b.min), high(a.max, b.max)};
 }
 
 }  // namespace mortree::detail::avx2

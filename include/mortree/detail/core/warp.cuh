@@ -1,22 +1,12 @@
 #pragma once
 
+#include <mortree/detail/core/card.hpp>
 #include <mortree/detail/core/math.hpp>
-#include <mortree/vec.hpp>
 
 // For one-dimensional blocks of whole warps.
 namespace mortree::detail {
 
 inline constexpr unsigned all_lanes = 0xFFFFFFFF;
-
-/// For launch bounds: some cards hold no more than 16 blocks on a multiprocessor.
-constexpr int most_resident_blocks(int wanted) {
-#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
-  constexpr int most = 32;
-#else
-  constexpr int most = 16;
-#endif
-  return wanted < most ? wanted : most;
-}
 
 __device__ inline int lane() { return static_cast<int>(threadIdx.x % 32); }
 __device__ inline bool any_lane(bool holds) { return __any_sync(all_lanes, holds) != 0; }

@@ -6,9 +6,10 @@
 #include <memory>
 #include <memory_resource>
 #include <mutex>
+#include <utility>
 #include <vector>
 
-#include <mortree/detail/core/fault_slot.hpp>
+#include <mortree/detail/core/fault_mailbox.hpp>
 
 namespace mortree::detail {
 
@@ -36,7 +37,7 @@ class Allocation {
 };
 
 /// One block of scratch per layer, so that a stage can call a primitive while it holds its own.
-enum class Scratch { primitive, result, stage, input, output, slots };
+enum class Scratch { primitive, result, stage, input, output, layers };
 
 /// Orders the work of threads that share scratch but not a stream.
 class Handover {
@@ -61,27 +62,27 @@ class Workspace {
   void lock();
   void unlock();
 
-  bool holds(Scratch slot, std::size_t bytes) { return block(slot).bytes() >= bytes; }
-  void* get(Scratch slot, std::size_t bytes);
+  bool holds(Scratch layer, std::size_t bytes) { return block(layer).bytes() >= bytes; }
+  void* get(Scratch layer, std::size_t bytes);
   std::size_t bytes();
   void release();
 
-  FaultSlot& query_faults() { return query_faults_; }
+  FaultMailbox& query_faults() { return query_faults_; }
 
   /// The GPU that was current at the first use, or -1.
   std::atomic<int>& device() { return device_; }
 
  private:
-  Allocation& block(Scratch slot) { return blocks_[static_cast<std::size_t>(slot)]; }
+  Allocation& block(Scratch layer) { return blocks_[static_cast<std::size_t>(layer)]; }
 
   std::pmr::memory_resource* memory_;
   bool keep_outgrown_;
   std::unique_ptr<Handover> handover_;
   std::recursive_mutex mutex_;
   int lock_depth_ = 0;
-  std::array<Allocation, static_cast<std::size_t>(Scratch::slots)> blocks_;
+  std::array<Allocation, static_cast<std::size_t>(Scratch::layers)> blocks_;
   std::vector<Allocation> outgrown_;
-  FaultSlot query_faults_;
+  FaultMailbox query_faults_;
   std::atomic<int> device_{-1};
 };
 

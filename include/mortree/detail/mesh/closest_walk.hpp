@@ -1,6 +1,8 @@
 #pragma once
 
-#include <mortree/distance.hpp>
+#include <cmath>
+
+#include <mortree/shapes.hpp>
 #include <mortree/traverse.hpp>
 
 // The search for the nearest triangle, one query at a time.
@@ -44,10 +46,10 @@ class TriangleBounds {
   /// If true, the squared distance is more than `limit`.
   MORTREE_HOST_DEVICE bool exceeds(const Vec<T, 3>& point, T limit) const {
     const Vec<T, 3> a = corner_ - point;
-    const T square = loose_dot(a, a);
+    const T squared_distance = loose_dot(a, a);
     const T toward = lesser(T(0), lesser(loose_dot(a, ab_), loose_dot(a, ac_)));
-    const T gap = multiply_add(square, 1 - slack, toward - margin_);
-    return gap * std::fabs(gap) > multiply_add(limit, square, underflow);
+    const T gap = multiply_add(squared_distance, 1 - slack, toward - margin_);
+    return gap * std::fabs(gap) > multiply_add(limit, squared_distance, underflow);
   }
 
  private:
@@ -62,21 +64,23 @@ class TriangleBounds {
 /// The least (squared distance, id) so far. While `slot` is `no_id`, `square` is only a limit.
 template <class T>
 struct NearestTriangle {
-  T square;
+  T squared_distance;
   Index id = max_count;
   Index slot = no_id;
 
   MORTREE_HOST_DEVICE void offer(const NearestTriangle& other) {
-    if (other.square < square || (other.square == square && other.id < id)) *this = other;
+    if (other.squared_distance < squared_distance ||
+        (other.squared_distance == squared_distance && other.id < id))
+      *this = other;
   }
 
   MORTREE_HOST_DEVICE void try_slot(const BvhView<Triangle<T, 3>>& tree, const Vec<T, 3>& point,
                                     Index candidate) {
     const Triangle<T, 3> triangle = tree.primitives[candidate];
-    if (distance_squared(point, bounds(triangle)) > square) return;
-    if (TriangleBounds<T>(triangle).exceeds(point, square)) return;
+    if (distance_squared(point, bounds(triangle)) > squared_distance) return;
+    if (TriangleBounds<T>(triangle).exceeds(point, squared_distance)) return;
     const T found = distance_squared(point, triangle);
-    if (found <= square) offer({found, tree.permutation[candidate], candidate});
+    if (found <= squared_distance) offer({found, tree.permutation[candidate], candidate});
   }
 };
 
@@ -86,7 +90,7 @@ MORTREE_HOST_DEVICE void find_nearest_triangle(const BvhView<Triangle<T, 3>>& tr
                                                const Vec<T, 3>& point,
                                                NearestTriangle<T>& nearest) {
   walk_nearest_first(
-      tree, nearest.square,
+      tree, nearest.squared_distance,
       [&](Index, const Box<T, 3>& box) { return distance_squared(point, box); },
       [&](const Index&, const Triangle<T, 3>& in_tree) {
         nearest.try_slot(tree, point, static_cast<Index>(&in_tree - tree.primitives));

@@ -1,17 +1,19 @@
 #pragma once
 
-#include <mortree/distance.hpp>
+#include <cmath>
+
+#include <mortree/shapes.hpp>
 
 // The solid angle of a triangle, and of many from afar (Barill, Dickson, Schmidt, Levin and
 // Jacobson 2018, "Fast Winding Numbers for Soups and Clouds").
 namespace mortree::detail {
 
 template <class T>
-MORTREE_HOST_DEVICE T inverse_root(T square) {
+MORTREE_HOST_DEVICE T inverse_root(T squared_distance) {
 #ifdef __CUDA_ARCH__
-  return rsqrt(square);
+  return rsqrt(squared_distance);
 #else
-  return 1 / std::sqrt(square);
+  return 1 / std::sqrt(squared_distance);
 #endif
 }
 
@@ -20,8 +22,8 @@ template <class T>
 MORTREE_HOST_DEVICE T solid_angle(const Vec<T, 3>& point, const Triangle<T, 3>& triangle) {
   const auto toward = [&](const Vec<T, 3>& corner) {
     const Vec<T, 3> offset = corner - point;
-    const T square = dot(offset, offset);
-    return offset * (square > 0 ? inverse_root(square) : 0);
+    const T squared_distance = dot(offset, offset);
+    return offset * (squared_distance > 0 ? inverse_root(squared_distance) : 0);
   };
   const Vec<T, 3> a = toward(triangle.a);
   const Vec<T, 3> b = toward(triangle.b);
@@ -49,7 +51,7 @@ struct alignas(16) Expansion {
   Vec<T, 3> normal;
   /// With y the offset from the centre, the integral of y n^T, as a quadratic form: the factors
   /// of xx, yy and zz, and those of yz, zx and xy.
-  Vec<T, 3> squares, mixed;
+  Vec<T, 3> squared_distances, mixed;
   Box<T, 3> box;
 
   MORTREE_HOST_DEVICE static T unit_of(const Box<T, 3>& box) {
@@ -85,7 +87,8 @@ struct alignas(16) Expansion {
   /// Of a closed surface: by the divergence theorem, a third of the integral of y . n.
   double volume() const {
     const double unit = unit_of(box);
-    return (double{squares.x} + squares.y + squares.z) / 3 * unit * unit * unit;
+    return (double{squared_distances.x} + squared_distances.y + squared_distances.z) / 3 * unit *
+           unit * unit;
   }
 
   /// `offset` leads from the query to the centre, and is longer than the box's half diagonal.
@@ -93,15 +96,17 @@ struct alignas(16) Expansion {
     const T per_length = inverse_root(dot(offset, offset));
     const Vec<T, 3> d = offset * per_length;
     const T size = unit * per_length;
-    const T form = dot(squares, {d.x * d.x, d.y * d.y, d.z * d.z}) +
+    const T form = dot(squared_distances, {d.x * d.x, d.y * d.y, d.z * d.z}) +
                    dot(mixed, {d.y * d.z, d.z * d.x, d.x * d.y});
-    return size * size * (dot(normal, d) + size * (squares.x + squares.y + squares.z - 3 * form));
+    return size * size *
+           (dot(normal, d) +
+            size * (squared_distances.x + squared_distances.y + squared_distances.z - 3 * form));
   }
 
  private:
   MORTREE_HOST_DEVICE void add(const Vec<T, 3>& n, const Vec<T, 3>& y) {
     normal = normal + n;
-    squares = squares + Vec<T, 3>{y.x * n.x, y.y * n.y, y.z * n.z};
+    squared_distances = squared_distances + Vec<T, 3>{y.x * n.x, y.y * n.y, y.z * n.z};
     mixed = mixed + Vec<T, 3>{y.y * n.z + y.z * n.y, y.z * n.x + y.x * n.z, y.x * n.y + y.y * n.x};
   }
 
@@ -109,7 +114,7 @@ struct alignas(16) Expansion {
     const T size = unit_of(part.box) * per_unit;
     const Vec<T, 3> shift = (part.box.min - box.min) + (part.box.max - box.max);
     add(part.normal * (size * size), shift * (per_unit / 2));
-    squares = squares + part.squares * (size * size * size);
+    squared_distances = squared_distances + part.squared_distances * (size * size * size);
     mixed = mixed + part.mixed * (size * size * size);
   }
 };

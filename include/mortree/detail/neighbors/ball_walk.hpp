@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mortree/distance.hpp>
+#include <mortree/shapes.hpp>
 #include <mortree/traverse.hpp>
 
 // All that is within a radius of one query.
@@ -13,7 +13,7 @@ struct Ball {
   Index row;
   bool is_live;
   T radius;
-  T square;  ///< The largest whose root is within the radius.
+  T squared_distance;  ///< The largest whose root is within the radius.
   StepRange<D> images;
 
   /// Finds the images out to `reach`. If they are too many, the ball dies, and this is false.
@@ -30,13 +30,13 @@ struct Ball {
 /// The squared distance that counts, given the one from the image's point.
 template <class Primitive, class T, int D>
 MORTREE_HOST_DEVICE T true_square(const BvhView<Primitive>& tree, const Site<T, D>& site,
-                                  const Image<T, D>& image, Index slot, T square) {
+                                  const Image<T, D>& image, Index slot, T squared_distance) {
   if constexpr (is_point<Primitive>) {
-    if (image.is_exact) return square;
+    if (image.is_exact) return squared_distance;
     const Unwrapped<T, D> other = site.unwrap(tree.domain, slot, tree.primitives[slot]);
     return length_squared(site.separation(other, image.steps).displacement);
   } else {
-    return square;
+    return squared_distance;
   }
 }
 
@@ -55,8 +55,8 @@ MORTREE_HOST_DEVICE void for_each_candidate(const BvhView<Primitive>& tree, cons
       return distance_squared(image.point, box) <= high;
     };
     const Walk outcome = walk_slots(tree, ball.site.slots(), enter, [&](Index slot) {
-      const T square = distance_squared(image.point, tree.primitives[slot]);
-      return square <= high ? call(visit, image, slot, square) : Walk::proceed;
+      const T squared_distance = distance_squared(image.point, tree.primitives[slot]);
+      return squared_distance <= high ? call(visit, image, slot, squared_distance) : Walk::proceed;
     });
     if (outcome == Walk::stop) return;
   } while (is_point<Primitive> && ball.images.advance_from_home(steps));
@@ -68,10 +68,14 @@ MORTREE_HOST_DEVICE void for_each_in_ball(const BvhView<Primitive>& tree, const 
                                           const Visit& visit) {
   for_each_candidate(
       tree, ball,
-      [&](const Image<T, D>& image, Index) { return image.band(ball.radius, ball.square).high; },
+      [&](const Image<T, D>& image, Index) {
+        return image.band(ball.radius, ball.squared_distance).high;
+      },
       [&](const Image<T, D>& image, Index slot, T rough) {
-        const T square = true_square(tree, ball.site, image, slot, rough);
-        return square <= ball.square ? call(visit, slot, square, image.steps) : Walk::proceed;
+        const T squared_distance = true_square(tree, ball.site, image, slot, rough);
+        return squared_distance <= ball.squared_distance
+                   ? call(visit, slot, squared_distance, image.steps)
+                   : Walk::proceed;
       });
 }
 

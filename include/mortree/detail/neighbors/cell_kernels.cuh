@@ -58,7 +58,8 @@ __device__ void test_home(const CellSearch<T, D>& search, const Ball<T, D>& ball
 #pragma unroll
         for (int k = 0; k < cell_batch; ++k) {
           const bool counts = static_cast<std::uint32_t>(ball.row - others[k].id) > left_out;
-          take((k < count) & counts & (distance_squared(point, others[k].point) <= search.square),
+          take((k < count) & counts &
+                   (distance_squared(point, others[k].point) <= search.squared_distance),
                others[k].id);
         }
         end_batch();
@@ -84,9 +85,9 @@ __device__ void test_images(const CellSearch<T, D>& search, const Take& take,
           unsigned doubtful = 0;
 #pragma unroll
           for (int k = 0; k < cell_batch; ++k) {
-            const T square = distance_squared(test.image.point, others[k].point);
-            listed |= ((k < count) & test.may_list(others[k], square)) != 0 ? 1U << k : 0;
-            doubtful |= square > test.band.low ? 1U << k : 0;
+            const T squared_distance = distance_squared(test.image.point, others[k].point);
+            listed |= ((k < count) & test.may_list(others[k], squared_distance)) != 0 ? 1U << k : 0;
+            doubtful |= squared_distance > test.band.low ? 1U << k : 0;
           }
           listed = search.confirmed(ball, steps, first, listed, doubtful, KeepAll{});
 #pragma unroll
@@ -116,7 +117,9 @@ __global__ void __launch_bounds__(32 * group_warps, cell_blocks<T>(16))
           home, ball.site, ball.site.image({}), [&](Index, Index real, const auto& others) {
 #pragma unroll
             for (int k = 0; k < cell_batch; ++k) {
-              take((k < real) & (distance_squared(point, others[k].point) <= search.square), no_id);
+              take((k < real) &
+                       (distance_squared(point, others[k].point) <= search.squared_distance),
+                   no_id);
             }
           });
     }

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+
 #include <mortree/detail/core/workspace.hpp>
 #include <mortree/detail/neighbors/ball_walk.hpp>
 #include <mortree/detail/neighbors/cell_grid.hpp>
-#include <mortree/pairs.hpp>
+#include <mortree/detail/neighbors/pair_rules.hpp>
 
 // Neighbours with no tree. At one known radius, a query finds its cells by arithmetic.
 namespace mortree::detail {
@@ -49,9 +52,9 @@ struct CellTest {
   std::uint32_t span;  ///< Of the ids from `least` that may be listed. Systems may share a cell.
   Index excluded;
 
-  MORTREE_HOST_DEVICE bool may_list(const Candidate<T, D>& other, T square) const {
+  MORTREE_HOST_DEVICE bool may_list(const Candidate<T, D>& other, T squared_distance) const {
     return (static_cast<std::uint32_t>(other.id) - static_cast<std::uint32_t>(least) < span) &
-           (other.id != excluded) & (square <= band.high);
+           (other.id != excluded) & (squared_distance <= band.high);
   }
 };
 
@@ -63,7 +66,7 @@ struct CellSearch {
   using PairType = Pair<T, D>;
 
   CellList<T, D> list;
-  T radius, square;
+  T radius, squared_distance;
   PairRule rule;
   bool only_nearest;
 
@@ -79,16 +82,16 @@ struct CellSearch {
   MORTREE_HOST_DEVICE bool is_plain_at_home() const {
     return list.domain.is_plain_at_home() &&
            (list.domain.systems == nullptr || !only_nearest ||
-            square < list.domain.systems->lattice.surely_nearest(0));
+            squared_distance < list.domain.systems->lattice.surely_nearest(0));
   }
 
   MORTREE_HOST_DEVICE Ball<T, D> ball(std::size_t item) const {
-    if (item >= size()) return {{}, no_id, false, radius, square, {}};
+    if (item >= size()) return {{}, no_id, false, radius, squared_distance, {}};
     const Index slot = list.order != nullptr ? list.order[item] : static_cast<Index>(item);
     const Candidate<T, D> self = list.candidates[slot];
-    if (list.fault->word != 0) return {{}, self.id, false, radius, square, {}};
+    if (list.fault->word != 0) return {{}, self.id, false, radius, squared_distance, {}};
     const auto site = Site<T, D>::of_slot(list.domain, slot, self.id, self.point);
-    Ball<T, D> found{site, self.id, true, radius, square, {}};
+    Ball<T, D> found{site, self.id, true, radius, squared_distance, {}};
     // Too many images were a fault when the list was filled.
     if (is_outer(item)) static_cast<void>(found.find_images(radius));
     return found;
@@ -111,7 +114,7 @@ struct CellSearch {
   template <class Filter>
   MORTREE_HOST_DEVICE CellTest<T, D> test_for(const Ball<T, D>& ball, const Steps<D>& steps) const {
     const Image<T, D> image = ball.site.image(steps);
-    Band<T> band = image.band(radius, square);
+    Band<T> band = image.band(radius, squared_distance);
     if (only_nearest) band.low = lesser(band.low, ball.site.surely_nearest(image));
     if (!keeps_all<Filter>) band.low = -1;
     const SlotRange slots = ball.site.slots();
@@ -125,7 +128,7 @@ struct CellSearch {
   MORTREE_HOST_DEVICE bool confirms(const Ball<T, D>& ball, const Steps<D>& steps, Index slot,
                                     const Filter& filter) const {
     const PairType found = pair(ball.site, ball.row, slot, steps);
-    if (found.distance_squared > square) return false;
+    if (found.distance_squared > squared_distance) return false;
     if (only_nearest && ball.site.system != nullptr) {
       const auto other = ball.site.unwrap(list.domain, slot, list.candidates[slot].point);
       if (!(ball.site.square_if_nearest(other, ball.site.image(steps)) >= 0)) return false;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <mortree/detail/core/heap.hpp>
-#include <mortree/distance.hpp>
+#include <mortree/shapes.hpp>
 #include <mortree/traverse.hpp>
 
 // The k nearest of one query.
@@ -11,20 +11,21 @@ template <class T>
 struct NearestArrays {
   struct Entry {
     Index id;
-    T square;
+    T squared_distance;
 
     MORTREE_HOST_DEVICE bool is_before(const Entry& other) const {
-      return square < other.square || (square == other.square && id < other.id);
+      return squared_distance < other.squared_distance ||
+             (squared_distance == other.squared_distance && id < other.id);
     }
   };
 
   Index* ids;
-  T* squares;
+  T* squared_distances;
 
-  MORTREE_HOST_DEVICE Entry at(int i) const { return {ids[i], squares[i]}; }
+  MORTREE_HOST_DEVICE Entry at(int i) const { return {ids[i], squared_distances[i]}; }
   MORTREE_HOST_DEVICE void put(int i, const Entry& entry) const {
     ids[i] = entry.id;
-    squares[i] = entry.square;
+    squared_distances[i] = entry.squared_distance;
   }
 };
 
@@ -33,10 +34,10 @@ using NearestHeap = LeastHeap<typename NearestArrays<T>::Entry, NearestArrays<T>
 
 /// The images that may hold a nearer point than `square` at its nearest.
 template <class T, int D>
-MORTREE_HOST_DEVICE StepRange<D> nearest_images(const Site<T, D>& site, T square,
+MORTREE_HOST_DEVICE StepRange<D> nearest_images(const Site<T, D>& site, T squared_distance,
                                                 FaultRecord* fault) {
-  if (site.system == nullptr || square < 0) return {};
-  const StepRange<D> range = site.images(root(square), true);
+  if (site.system == nullptr || squared_distance < 0) return {};
+  const StepRange<D> range = site.images(root(squared_distance), true);
   if (range.is_searchable()) return range;
   report(fault, Fault::too_many_images);
   return {};
@@ -56,45 +57,44 @@ MORTREE_HOST_DEVICE void offer_image(const BvhView<Primitive>& tree, const Site<
   const SlotRange slots = site.slots();
   const bool is_part = slots.begin > 0 || slots.end < max_count;
   const T surely_nearest = site.surely_nearest(image);
-  T limit = image.widened(heap.worst().square);
+  T limit = image.widened(heap.worst().squared_distance);
 
   const auto node_distance = [&](Index index, const Box<T, D>& box) {
     if (is_part && lies_outside(tree, index, slots)) return infinity<T>();
-    const T square = distance_squared(image.point, box);
+    const T squared_distance = distance_squared(image.point, box);
     // A build leaves coincident primitives in order of id, so the first stands for them all.
     // Without this, every query near a pile of duplicates would read the whole pile.
-    const bool loses_tie = square == heap.worst().square && image.is_exact && box.min == box.max &&
-                           tree.header->was_refitted == 0 &&
+    const bool loses_tie = squared_distance == heap.worst().squared_distance && image.is_exact &&
+                           box.min == box.max && tree.header->was_refitted == 0 &&
                            tree.permutation[tree.nodes[index].first] > heap.worst().id;
-    return loses_tie ? infinity<T>() : square;
+    return loses_tie ? infinity<T>() : squared_distance;
   };
   walk_nearest_first(tree, limit, node_distance, [&](const Index& id, const Primitive& shape) {
-    T square = distance_squared(image.point, shape);
-    if (square > limit || id == excluded || id < slots.begin || id >= slots.end) return;
+    T squared_distance = distance_squared(image.point, shape);
+    if (squared_distance > limit || id == excluded || id < slots.begin || id >= slots.end) return;
     if constexpr (is_point<Primitive>) {
-      if (!image.is_exact || square >= surely_nearest) {
+      if (!image.is_exact || squared_distance >= surely_nearest) {
         const auto slot = static_cast<Index>(&shape - tree.primitives);
-        square = site.square_if_nearest(site.unwrap(tree.domain, slot, shape), image);
+        squared_distance = site.square_if_nearest(site.unwrap(tree.domain, slot, shape), image);
       }
     }
-    heap.offer({id, square});
-    limit = image.widened(heap.worst().square);
+    heap.offer({id, squared_distance});
+    limit = image.widened(heap.worst().squared_distance);
   });
 }
 
 /// Writes a sorted and padded row of k, and returns the number found. Without a site, that is none.
 template <class Primitive, class T, int D>
-MORTREE_HOST_DEVICE int find_nearest_within_square(const BvhView<Primitive>& tree,
-                                                   const Site<T, D>* site, int k,
-                                                   const NearestArrays<T>& row, Index excluded,
-                                                   T largest, FaultRecord* fault) {
+MORTREE_HOST_DEVICE int find_nearest_within(const BvhView<Primitive>& tree, const Site<T, D>* site,
+                                            int k, const NearestArrays<T>& row, Index excluded,
+                                            T largest, FaultRecord* fault) {
   NearestHeap<T> heap(row, k, {max_count, largest});
   if (k > 0 && site != nullptr) {
     Steps<D> steps{};
     StepRange<D> range{};
     do {
       offer_image(tree, *site, site->image(steps), excluded, heap);
-      if (steps == Steps<D>{}) range = nearest_images(*site, heap.worst().square, fault);
+      if (steps == Steps<D>{}) range = nearest_images(*site, heap.worst().squared_distance, fault);
     } while (is_point<Primitive> && range.advance_from_home(steps));
   }
   const int found = heap.finish();

@@ -1,15 +1,15 @@
 #pragma once
 
+#include <cstddef>
+#include <string>
+#include <type_traits>
+
 #include <mortree/bvh.hpp>
 
 namespace mortree::detail {
 
 template <class Primitive, class Backend>
 using PointsFor = InputOf<VecOf<Primitive>, Backend>;
-
-/// What a batch call takes as queries: `points(...)`, or `batch(...)` for a tree of a batch.
-template <class Primitive, class Backend>
-using QueriesFor = SystemsOf<PointsFor<Primitive, Backend>>;
 
 /// The points of a batch query: the caller's, or the tree's own. Those are taken in slot order,
 /// so that neighbouring threads walk the same nodes.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <mortree/detail/core/warp.cuh>
-#include <mortree/distance.hpp>
+#include <mortree/shapes.hpp>
 
 namespace mortree::detail {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <mortree/detail/neighbors/list_row.hpp>
 #include <mortree/detail/neighbors/warp_queries.cuh>
-#include <mortree/detail/tree/list_pass.hpp>
 
 namespace mortree::detail {
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstddef>
+
 #include <mortree/detail/neighbors/ball_walk.hpp>
+#include <mortree/detail/neighbors/pair_rules.hpp>
 #include <mortree/detail/neighbors/query_points.hpp>
-#include <mortree/pairs.hpp>
 
 namespace mortree::detail {
 
@@ -19,7 +21,7 @@ struct TreeSearch {
   QueryPoints<Primitive, Backend> queries;
   const Index* names;  ///< What each slot is called in the answer, or null for the slot itself.
   PairRule rule;
-  T radius, square;
+  T radius, squared_distance;
   Column<T> radii = {};           ///< By row, in place of the one radius.
   const T* node_radii = nullptr;  ///< The greatest in each node, if both radii of a pair count.
   bool sums_radii = false;
@@ -39,10 +41,10 @@ struct TreeSearch {
 
   MORTREE_HOST_DEVICE BallType ball(std::size_t item) const {
     const auto query = queries.at(tree, item);
-    BallType found{query.site, query.row, query.is_live, radius, square, {}};
+    BallType found{query.site, query.row, query.is_live, radius, squared_distance, {}};
     if (radii.data != nullptr && found.is_live) {
       found.radius = radii[found.row];
-      found.square = largest_square(found.radius);
+      found.squared_distance = largest_squared_distance(found.radius);
       found.is_live = found.radius >= 0;
       if (!found.is_live) report(queries.fault, Fault::bad_radius, found.row);
     }
@@ -71,14 +73,14 @@ struct TreeSearch {
   }
 
   MORTREE_HOST_DEVICE bool is_in_range(const BallType& ball, const PairType& pair) const {
-    if (node_radii == nullptr) return pair.distance_squared <= ball.square;
+    if (node_radii == nullptr) return pair.distance_squared <= ball.squared_distance;
     return pair.distance() <= combined(ball.radius, radii[pair.j]);
   }
 
   /// Nothing in the node is in range if it is farther than this from the image.
   MORTREE_HOST_DEVICE T reach(const BallType& ball, const Image<T, dimensions>& image,
                               Index node) const {
-    if (node_radii == nullptr) return image.band(ball.radius, ball.square).high;
+    if (node_radii == nullptr) return image.band(ball.radius, ball.squared_distance).high;
     return band_around(combined(ball.radius, node_radii[node]), image.margin).high;
   }
 
@@ -87,7 +89,7 @@ struct TreeSearch {
   MORTREE_HOST_DEVICE void run(const BallType& ball, const Filter& filter, const Emit& emit) const {
     for_each_candidate(
         tree, ball, [&](const auto& image, Index node) { return reach(ball, image, node); },
-        [&](const Image<T, dimensions>& image, Index slot, T /*square*/) {
+        [&](const Image<T, dimensions>& image, Index slot, T /*squared_distance*/) {
           const PairType found = pair(ball.site, ball.row, slot, image.steps);
           if (rule.allows(found.i, found.j, packed(image.steps)) && is_in_range(ball, found) &&
               passes(filter, found)) {
@@ -96,9 +98,6 @@ struct TreeSearch {
         });
   }
 };
-
-template <class Primitive, class Backend>
-using RadiusFor = Radius<ScalarOf<Primitive>, typename Backend::Memory>;
 
 /// Checks the arguments. The result may point into the back end's scratch, whose lock the caller
 /// holds for as long as it uses it.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include <mortree/detail/neighbors/cell_search.hpp>
 #include <mortree/for_each_neighbor.hpp>
 
@@ -40,7 +42,7 @@ struct VerletRows {
   const Vec<T, D>* positions;
   const Vec<T, D>* built_positions;
   Domain<T, D> domain;
-  T cutoff, square;
+  T cutoff, squared_distance;
   CellSearch<T, D> cells;  ///< As of the last rebuild, out to the cutoff and the skin.
   bool has_filter;
 
@@ -57,7 +59,7 @@ struct VerletRows {
     const Offset end = offsets[i + 1];
     const auto visit = [&](Index j, const Vec<T, D>& way, const Steps<D>& shift) {
       const T found = length_squared(way);
-      if (found <= square) call_on_pair(function, Pair<T, D>{i, j, found, way, shift});
+      if (found <= squared_distance) call_on_pair(function, Pair<T, D>{i, j, found, way, shift});
     };
     if (domain.systems == nullptr) {
       for (Offset at = offsets[i]; at < end; ++at) visit(ids[at], positions[ids[at]] - point, {});
@@ -69,7 +71,7 @@ struct VerletRows {
     Vec<T, D> wraps{};
     for (int axis = 0; axis < D; ++axis) wraps[axis] = static_cast<T>(2 * system.wraps + 2);
     const T surely_nearest = lattice.surely_nearest(lattice.margin(point, wraps));
-    if (square < surely_nearest) {
+    if (squared_distance < surely_nearest) {
       for (Offset at = offsets[i]; at < end; ++at) {
         const Vec<T, D> difference = positions[ids[at]] - point;
 #ifndef __CUDA_ARCH__
@@ -114,8 +116,12 @@ struct VerletRows {
   /// Calls `function(Pair)` for the pairs within the cutoff, with no filter.
   template <class Function>
   MORTREE_HOST_DEVICE void search(Index i, const Function& function) const {
-    Ball<T, D> ball{
-        Site<T, D>::in_open_space(built_positions[i]), i, true, cells.radius, cells.square, {}};
+    Ball<T, D> ball{Site<T, D>::in_open_space(built_positions[i]),
+                    i,
+                    true,
+                    cells.radius,
+                    cells.squared_distance,
+                    {}};
     if (const System<T, D>* home = system_of(cells.list.domain, i)) {
       ball.site.enter(home);
       ball.site.wraps = 2 * home->wraps;
@@ -150,7 +156,7 @@ struct VerletRows {
     do {
       const Vec<T, D> way = lattice != nullptr ? lattice->shifted(difference, shift) : difference;
       const T found = length_squared(way);
-      if (found <= square && (j != i || cells.rule.allows(i, j, packed(shift)))) {
+      if (found <= squared_distance && (j != i || cells.rule.allows(i, j, packed(shift)))) {
         call_on_pair(function, Pair<T, D>{i, j, found, way, shift});
       }
     } while (range.advance(shift));

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <mortree/backend.hpp>
+#include <mortree/detail/neighbors/pair_rules.hpp>
 #include <mortree/detail/neighbors/reach.cuh>
 #include <mortree/detail/tree/domain.hpp>
-#include <mortree/pairs.hpp>
 
 // Queries, a warp at a time. The points of 32 consecutive items lie close together, so their lanes
 // share one walk and one read of each leaf, and then all test the same candidates in step.
@@ -14,8 +14,9 @@ inline constexpr unsigned group_warps = 2;
 /// Blocks to fit on a multiprocessor, unless shared memory allows fewer. Left to itself, the
 /// compiler keeps a cell in registers for the sake of rare paths, and halves that.
 template <class T, bool IsPlain>
-inline constexpr int group_blocks = most_resident_blocks((IsPlain ? 24 : 16) *
-                                                         (sizeof(T) == 4 ? 3 : 2) / 3);
+inline constexpr int group_blocks = card::resident_blocks((IsPlain ? 24 : 16) *
+                                                              (sizeof(T) == 4 ? 3 : 2) / 3,
+                                                          32 * group_warps);
 
 /// Queries at the edges of a periodic cell take the longest, so a kernel should not end with them.
 /// It starts an eighth of the way along the curve, which is the cell's middle.
@@ -74,9 +75,9 @@ __device__ void for_each_shared_image(const Site<T, D>& site, bool is_live, cons
 
 /// The squared distance less `square`. Fused, and so only good to within a band.
 template <class T, int D>
-__device__ T rough_excess(const Vec<T, D>& point, const Vec<T, D>& other, T square) {
+__device__ T rough_excess(const Vec<T, D>& point, const Vec<T, D>& other, T squared_distance) {
   const Vec<T, D> gap = other - point;
-  T excess = -square;
+  T excess = -squared_distance;
   for (int axis = 0; axis < D; ++axis) excess = std::fma(gap[axis], gap[axis], excess);
   return excess;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <mortree/detail/core/warp.cuh>
-#include <mortree/view.hpp>
+#include <mortree/traverse.hpp>
 
 // Finds the slots near a group, in order. `nears_group(node, box)` may err towards yes, and
 // `nears_member(node, box)` is about this lane's query.

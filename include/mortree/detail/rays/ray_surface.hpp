@@ -1,7 +1,9 @@
 #pragma once
 
-#include <mortree/intersect.hpp>
+#include <cmath>
+
 #include <mortree/ray_hit.hpp>
+#include <mortree/shapes.hpp>
 
 // The normal and the clearance of a hit, which are worked out only for the hits that are used.
 namespace mortree::detail {

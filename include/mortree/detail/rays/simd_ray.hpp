@@ -1,8 +1,10 @@
 #pragma once
 
-#include <mortree/detail/core/simd.hpp>
+#include <cstdint>
+
 #include <mortree/detail/rays/wide_ray.hpp>
-#include <mortree/intersect.hpp>
+#include <mortree/detail/shapes/simd_box.hpp>
+#include <mortree/shapes.hpp>
 
 #ifdef MORTREE_HAS_AVX2
 

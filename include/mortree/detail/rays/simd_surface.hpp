@@ -1,7 +1,7 @@
 #pragma once
 
-#include <mortree/detail/core/simd.hpp>
 #include <mortree/detail/rays/wide_tree.hpp>
+#include <mortree/detail/shapes/simd_box.hpp>
 #include <mortree/ray_hit.hpp>
 
 #ifdef MORTREE_HAS_AVX2

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstddef>
+
 #include <mortree/detail/rays/simd_ray.hpp>
-#include <mortree/ray_view.hpp>
+#include <mortree/scene.hpp>
 #include <mortree/traverse.hpp>
 
 #ifdef MORTREE_HAS_AVX2

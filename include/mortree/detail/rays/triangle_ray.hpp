@@ -1,7 +1,7 @@
 #pragma once
 
 #include <mortree/detail/rays/wide_tree.hpp>
-#include <mortree/intersect.hpp>
+#include <mortree/shapes.hpp>
 
 namespace mortree::detail {
 

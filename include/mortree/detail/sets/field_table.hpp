@@ -1,8 +1,9 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
-#include <mortree/detail/core/fault_slot.hpp>
+#include <mortree/detail/core/fault_mailbox.hpp>
 #include <mortree/schema.hpp>
 #include <mortree/span.hpp>
 

@@ -1,18 +1,20 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 
+#include <mortree/detail/sets/life_status.hpp>
 #include <mortree/detail/tree/tree_storage.hpp>
 #include <mortree/fields.hpp>
-#include <mortree/particle_view.hpp>
 
 namespace mortree::detail {
 
 struct LifeRules {
   bool are_messages;  ///< Then each update drops what the last one brought.
   std::size_t sources;
-  ParticleId first_id, id_step;
+  std::int64_t first_id, id_step;
 };
 
 /// What an update decides on the device.
@@ -75,7 +77,7 @@ class LifeStorage {
   void update(const Backend& backend, Fields& fields, const TreeArrays& tree, bool is_periodic,
               const Rebuild& rebuild);
 
-  const FaultSlot& faults() const { return faults_; }
+  const FaultMailbox& faults() const { return faults_; }
 
   LifeArrays arrays(const Fields& fields) const;
   Renumbering renumbering(const Fields& fields) const {
@@ -96,7 +98,7 @@ class LifeStorage {
   LifeScratch take_scratch(const Backend& backend, const Fields& fields) const;
 
   LifeRules rules_;
-  FaultSlot faults_;
+  FaultMailbox faults_;
   std::shared_ptr<Buffer<LifeStatus, Backend>> status_;
   Buffer<LifePlan, Backend> plan_;
   Buffer<std::uint8_t, Backend> stays_;

@@ -71,7 +71,4 @@ struct VectorLayout<std::array<T, D>> : Layout<T, D == 2 ? 2 : 3> {
 template <class T, std::size_t D>
 struct VectorLayout<T[D]> : VectorLayout<std::array<T, D>> {};
 
-template <class Container>
-using ValueOf = std::remove_const_t<ElementOf<const Container>>;
-
 }  // namespace mortree::detail

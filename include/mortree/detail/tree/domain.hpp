@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include <mortree/detail/tree/lattice.hpp>
 
 // Periodic cells and batches, as queries see them.
@@ -62,13 +64,14 @@ struct Image {
   T margin;
   bool is_exact;  ///< If so, distances from `point` are the ones that count.
 
-  MORTREE_HOST_DEVICE Band<T> band(T radius, T square) const {
-    return is_exact ? Band<T>{square, square} : band_around(radius, margin);
+  MORTREE_HOST_DEVICE Band<T> band(T radius, T squared_distance) const {
+    return is_exact ? Band<T>{squared_distance, squared_distance} : band_around(radius, margin);
   }
 
   /// At least `band(...).high` for the root of `square`, without taking it.
-  MORTREE_HOST_DEVICE T widened(T square) const {
-    return is_exact || square < 0 ? square : square * factor() + extra();
+  MORTREE_HOST_DEVICE T widened(T squared_distance) const {
+    return is_exact || squared_distance < 0 ? squared_distance
+                                            : squared_distance * factor() + extra();
   }
   MORTREE_HOST_DEVICE T factor() const {
     return is_exact ? 1 : static_cast<T>(1 + 0x1p-6 + 0x1p-12);
@@ -205,12 +208,12 @@ struct Site {
   MORTREE_HOST_DEVICE T square_if_nearest(const Unwrapped<T, D>& other,
                                           const Image<T, D>& image) const {
     const Separation<T, D> way = separation(other, image.steps);
-    const T square = length_squared(way.displacement);
-    if (system == nullptr || square < surely_nearest(image)) return square;
+    const T squared_distance = length_squared(way.displacement);
+    if (system == nullptr || squared_distance < surely_nearest(image)) return squared_distance;
     const Lattice<T, D>& lattice = system->lattice;
     const bool is_nearest = !lattice.has_nearer_image(way.displacement, image.margin) &&
                             lattice.nearest_shift(other.given - origin.given) == way.shift;
-    return is_nearest ? square : static_cast<T>(NAN);
+    return is_nearest ? squared_distance : static_cast<T>(NAN);
   }
 
   MORTREE_HOST_DEVICE T surely_nearest(const Image<T, D>& image) const {

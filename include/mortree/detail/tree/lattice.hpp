@@ -1,8 +1,9 @@
 #pragma once
 
-#include <cstdint>
+#include <cmath>
 
-#include <mortree/distance.hpp>
+#include <mortree/detail/core/periodic_limits.hpp>
+#include <mortree/shapes.hpp>
 
 // The arithmetic of one periodic cell.
 namespace mortree::detail {
@@ -10,14 +11,6 @@ namespace mortree::detail {
 /// Whole cells along each axis.
 template <int D>
 using Steps = Vec<Index, D>;
-
-/// A search may reach this many cells along an axis, and this many in all.
-inline constexpr Index most_steps = 511;
-inline constexpr Index most_images = 1 << 20;
-
-/// How many cells from the origin a point may lie. Farther out, rounding blurs whole cells.
-template <class T>
-inline constexpr Index most_wraps = sizeof(T) == 4 ? 1 << 16 : 1 << 22;
 
 /// Times the magnitudes that go into a distance, this bounds how far it can differ between two
 /// ways of computing it. The errors add up to about 11 roundings.
@@ -239,9 +232,9 @@ struct Lattice {
     if (range.first == range.last || range.size() > 8 * most_images) return best;
     Steps<D> shift = range.first;
     do {
-      const T square = length_squared(shifted(difference, shift));
-      if (square < least) best = shift;
-      least = lesser(least, square);
+      const T squared_distance = length_squared(shifted(difference, shift));
+      if (squared_distance < least) best = shift;
+      least = lesser(least, squared_distance);
     } while (range.advance(shift));
     return best;
   }

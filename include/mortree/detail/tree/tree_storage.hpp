@@ -1,11 +1,13 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <type_traits>
 
 #include <mortree/backend.hpp>
-#include <mortree/view.hpp>
+#include <mortree/traverse.hpp>
 
 namespace mortree::detail {
 
@@ -47,6 +49,10 @@ struct TreeKind {
   const char* noun;
 };
 
+inline std::size_t node_count(const TreeHeader& header) {
+  return header.leaf_count > 0 ? 2 * static_cast<std::size_t>(header.leaf_count) - 1 : 0;
+}
+
 /// The memory of one tree, whatever its primitive.
 template <class Backend>
 class TreeStorage {
@@ -65,6 +71,17 @@ class TreeStorage {
   /// Blocks, and throws a fault of the tree or the back end.
   TreeHeader read_header(const Backend& backend) const;
 
+  /// The nodes, then the closing one. Blocks.
+  template <class NodeType>
+  SpanOn<const NodeType, Backend> nodes(const Backend& backend) const {
+    return {static_cast<const NodeType*>(arrays().nodes), node_count(read_header(backend)) + 1};
+  }
+
+  /// Blocks.
+  SpanOn<const Index, Backend> leaf_offsets(const Backend& backend) const {
+    return {arrays().leaf_offsets, static_cast<std::size_t>(read_header(backend).leaf_count) + 1};
+  }
+
   /// Comes before the work of a rebuild or a refit is queued.
   void begin_change(const Backend& backend, bool is_rebuild);
   /// Comes after it. The CPU has finished, so it need not leave a fault for later.
@@ -75,7 +92,7 @@ class TreeStorage {
   /// How many rebuilds have been queued. None if a graph has captured one, and may replay it.
   std::optional<std::uint64_t> rebuilds() const { return rebuilds_; }
 
-  const FaultSlot& faults() const { return faults_; }
+  const FaultMailbox& faults() const { return faults_; }
   Borrowers& borrowers() const { return *borrowers_; }
 
   /// Throws on a tree that was moved from.
@@ -102,50 +119,9 @@ class TreeStorage {
   std::size_t size_ = 0;
   Allocation block_;
   TreeArrays arrays_{};
-  FaultSlot faults_;
+  FaultMailbox faults_;
   std::optional<std::uint64_t> rebuilds_ = 0;
   std::unique_ptr<Borrowers> borrowers_ = std::make_unique<Borrowers>();
-};
-
-inline std::size_t node_count(const TreeHeader& header) {
-  return header.leaf_count > 0 ? 2 * static_cast<std::size_t>(header.leaf_count) - 1 : 0;
-}
-
-/// What Bvh and RadixTree have in common.
-template <class NodeType, class Backend>
-class Tree {
- public:
-  /// The size of the last input.
-  std::size_t size() const { return storage_.size(); }
-  std::size_t capacity() const { return storage_.capacity(); }
-  int leaf_size() const { return storage_.rule().most; }
-  std::size_t memory_bytes() const { return storage_.bytes(); }
-
-  /// The most nodes that an input of this size can give. Known without waiting.
-  std::size_t max_nodes() const { return storage_.rule().max_nodes(size()); }
-
-  /// Blocks, and throws what this tree has met, or else what any blocking call on the back end
-  /// would.
-  void check(const Backend& backend) const { storage_.read_header(backend); }
-
-  /// The nodes, then the closing one. Blocks.
-  SpanOn<const NodeType, Backend> nodes(const Backend& backend) const {
-    return {static_cast<const NodeType*>(storage_.arrays().nodes),
-            node_count(storage_.read_header(backend)) + 1};
-  }
-
-  /// Leaf j holds the slots from [j] up to [j + 1]. Blocks.
-  SpanOn<const Index, Backend> leaf_offsets(const Backend& backend) const {
-    return {storage_.arrays().leaf_offsets,
-            static_cast<std::size_t>(storage_.read_header(backend).leaf_count) + 1};
-  }
-
- protected:
-  Tree(const Backend& backend, const TreeKind& kind, int leaf_size, std::size_t capacity)
-      : storage_(backend, kind, leaf_size, capacity) {}
-
-  friend Access;
-  TreeStorage<Backend> storage_;
 };
 
 }  // namespace mortree::detail

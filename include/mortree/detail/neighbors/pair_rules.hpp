@@ -1,0 +1,48 @@
+#pragma once
+
+#include <type_traits>
+
+#include <mortree/csr.hpp>
+#include <mortree/pairs.hpp>
+
+// Which of the pairs in range a search keeps.
+namespace mortree::detail {
+
+template <class Filter>
+inline constexpr bool keeps_all = std::is_same_v<Filter, KeepAll>;
+
+MORTREE_ANY_CALLBACK
+template <class Filter, class T, int D>
+MORTREE_HOST_DEVICE bool passes(const Filter& filter, const Pair<T, D>& pair) {
+  if constexpr (keeps_all<Filter>) {
+    return true;
+  } else {
+    return filter(pair);
+  }
+}
+
+/// Which j may stand in row i.
+struct PairRule {
+  bool is_own;
+  bool half;
+
+  /// `image` is the packed steps, so it is zero at home.
+  MORTREE_HOST_DEVICE Index least(Index i, Index image) const {
+    return half ? i + (is_own && image > 0 ? 0 : 1) : 0;
+  }
+  MORTREE_HOST_DEVICE Index excluded(Index i, Index image) const {
+    return is_own && image == 0 ? i : no_id;
+  }
+  MORTREE_HOST_DEVICE bool allows(Index i, Index j, Index image) const {
+    return j >= least(i, image) && j != excluded(i, image);
+  }
+};
+
+/// A point with its id. In float it takes one read.
+template <class T, int D>
+struct alignas(16) Candidate {
+  Vec<T, D> point;
+  Index id;
+};
+
+}  // namespace mortree::detail

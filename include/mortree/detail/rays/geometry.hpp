@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+
+#include <mortree/detail/rays/wide_tree.hpp>
+
+// A ray tree whose kind of primitive is known only at run time.
+namespace mortree {
+
+template <class Shape>
+struct RayBvhView;
+
+template <class T>
+struct Geometry;
+
+namespace detail {
+
+/// On the host, and with a tree for life. Through it, a scene finds a tree that has grown.
+template <class T>
+struct RayAnchor : std::enable_shared_from_this<RayAnchor<T>> {
+  Geometry<T> geometry{};
+  std::unique_ptr<Borrowers> borrowers;  ///< Of the memory that `geometry` points into.
+};
+
+template <class Shape>
+MORTREE_HOST_DEVICE bool holds(const Geometry<ScalarOf<Shape>>& geometry) {
+  return geometry.kind == ShapeTraits<Shape>::kind;
+}
+
+template <class Shape>
+MORTREE_HOST_DEVICE RayBvhView<Shape> view_as(const Geometry<ScalarOf<Shape>>& geometry) {
+  return {geometry.tree, reinterpret_cast<const WideSlot<Shape>*>(geometry.slots)};
+}
+
+/// Calls `function` with one slot, as the type that it has.
+template <class Shape, class Function>
+MORTREE_HOST_DEVICE void with_slot(const RayBvhView<Shape>& view, Index slot,
+                                   const Function& function) {
+  function(view.slots[slot]);
+}
+template <class T, class Function>
+MORTREE_HOST_DEVICE void with_slot(const Geometry<T>& geometry, Index slot,
+                                   const Function& function) {
+  if (holds<Triangle<T, 3>>(geometry))
+    return function(view_as<Triangle<T, 3>>(geometry).slots[slot]);
+  if (holds<Sphere<T, 3>>(geometry)) return function(view_as<Sphere<T, 3>>(geometry).slots[slot]);
+  function(view_as<Box<T, 3>>(geometry).slots[slot]);
+}
+
+}  // namespace detail
+}  // namespace mortree

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include <mortree/scan.hpp>
+#include <mortree/trace.hpp>
+
+// Where the hits of many rays go, and which code traces them.
+namespace mortree::detail {
+
+/// Where a ray's first hit goes. One of the three is not null.
+template <class T>
+struct FirstHits {
+  SurfaceHit<T>* full = nullptr;
+  Hit<T>* brief = nullptr;
+  std::uint8_t* flags = nullptr;  ///< Any hit will do.
+
+  MORTREE_HOST_DEVICE void write(Index ray, const SurfaceHit<T>& hit) const {
+    if (full != nullptr) full[ray] = hit;
+    if (brief != nullptr) brief[ray] = {hit.id, hit.t, hit.u, hit.v};
+    if (flags != nullptr) flags[ray] = hit ? 1 : 0;
+  }
+};
+
+/// Counts into `offsets`, or with `fills`, writes the lists that fit whole.
+template <class T>
+struct AllHits {
+  Offset* offsets;
+  SurfaceHit<T>* hits;
+  Offset capacity;
+  bool fills;
+};
+
+template <class View, class Options, class Output>
+struct TraceOne {
+  using T = typename View::Scalar;
+
+  View view;
+  const Ray<T, 3>* rays;
+  Output output;
+  Options options;
+
+  MORTREE_HOST_DEVICE void operator()(Index i) const {
+    if constexpr (std::is_same_v<Output, FirstHits<T>>) {
+      output.write(i, find_hit(view, Ray<T, 3>(rays[i]), options,
+                               {output.flags != nullptr, output.full != nullptr}));
+    } else {
+      Offset next = output.fills ? output.offsets[i] : 0;
+      const Offset end = output.fills ? output.offsets[i + 1] : -1;
+      if (next == end || end > output.capacity) return;
+      const auto add = [&](const SurfaceHit<T>& hit) {
+        if (output.fills) output.hits[next] = hit;
+        return ++next == end ? Walk::stop : Walk::proceed;
+      };
+      for_each_hit(view, rays[i], add, options);
+      if (!output.fills) output.offsets[i] = next;
+    }
+  }
+};
+
+/// Compiled into the library for a Geometry and a SceneView.
+template <class Backend, class View, class Output>
+void trace_built_in(const Backend& backend, const View& view,
+                    SpanOn<const RayFor<View>, Backend> rays, const Output& output,
+                    std::uint32_t mask);
+
+template <class Backend, class View, class Output, class Options>
+void trace_rays(const Backend& backend, const View& view, SpanOn<const RayFor<View>, Backend> rays,
+                const Output& output, const Options& options) {
+  using T = typename View::Scalar;
+  checked_count(rays.size(), "rays");
+  if (options.steps != nullptr)
+    throw InputError("a batch call cannot count steps: use closest_hit");
+  if constexpr (!std::is_same_v<Options, RayOptions<>>) {
+    for_each(backend, rays.size(),
+             TraceOne<View, Options, Output>{view, rays.data(), output, options});
+  } else if constexpr (std::is_same_v<View, SceneView<T>>) {
+    trace_built_in(backend, view, rays, output, options.mask);
+  } else {
+    trace_built_in(backend, Geometry<T>(view), rays, output, options.mask);
+  }
+}
+
+template <class Backend, class Target, class Options>
+void count_hits(const Backend& backend, const Target& target,
+                typename BatchOf<Target, Backend>::Rays rays, SpanOn<Offset, Backend> offsets,
+                const Options& options) {
+  require_size("the array of offsets", offsets.size(), rays.size() + 1);
+  zero_bytes(backend, offsets.data() + rays.size(), sizeof(Offset));
+  trace_rays(backend, target.view(), rays,
+             AllHits<typename Target::Scalar>{offsets.data(), nullptr, 0, false}, options);
+  exclusive_scan(backend, offsets, offsets);
+}
+
+template <class Backend, class Target, class T, class Options>
+void fill_hits(const Backend& backend, const Target& target,
+               typename BatchOf<Target, Backend>::Rays rays, Offset* offsets,
+               Span<SurfaceHit<T>, typename Backend::Memory> hits, const Options& options) {
+  if (hits.empty()) return;
+  trace_rays(backend, target.view(), rays,
+             AllHits<T>{offsets, hits.data(), static_cast<Offset>(hits.size()), true}, options);
+}
+
+template <class Primitive, class Backend>
+void run_closest_hits(const Backend& backend, const BvhView<Primitive>& tree,
+                      SpanOn<const RayOf<Primitive>, Backend> rays,
+                      SpanOn<Hit<ScalarOf<Primitive>>, Backend> hits);
+
+}  // namespace mortree::detail

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <mortree/detail/rays/ray_search.hpp>
+
+// The bodies of <mortree/trace.hpp>.
+namespace mortree {
+
+namespace detail {
+
+template <class View, class T, class Options>
+MORTREE_HOST_DEVICE SurfaceHit<T> find_hit(const View& view, const Ray<T, 3>& ray,
+                                           const Options& options, const HitGoal<T>& goal) {
+  HitSearch<T, Options> search(options, goal, ray.tmax);
+  search.run(view, ray);
+  return search.hit();
+}
+
+MORTREE_ANY_CALLBACK
+template <class Callback, class... Arguments>
+MORTREE_HOST_DEVICE auto result_of(Callback& callback, const Arguments&... arguments) {
+  return callback(arguments...);
+}
+
+template <class Primitive, class T, int D, class Test>
+MORTREE_HOST_DEVICE Hit<T> find_closest_hit(const BvhView<Primitive>& tree, const Ray<T, D>& ray,
+                                            const PreparedRay<T, D>& prepared, Test&& test) {
+  Hit<T> closest;
+  if (!prepared.is_valid()) return closest;
+  walk_nearest_first(
+      tree, closest.t, [&](Index, const Box<T, D>& box) { return prepared.entry(box); },
+      [&](const Index& id, const Primitive& primitive) {
+        const Hit<T> hit = result_of(test, id, primitive);
+        const bool closer = hit.t < closest.t || (hit.t == closest.t && id < closest.id);
+        if (closer && ray.tmin <= hit.t && hit.t <= ray.tmax) closest = {id, hit.t, hit.u, hit.v};
+      });
+  return closest;
+}
+
+}  // namespace detail
+
+template <class View, class Options>
+MORTREE_HOST_DEVICE SurfaceHit<typename View::Scalar> closest_hit(const View& view,
+                                                                  const RayFor<View>& ray,
+                                                                  const Options& options) {
+  return detail::find_hit(view, ray, options, {});
+}
+
+template <class View, class Options>
+MORTREE_HOST_DEVICE bool any_hit(const View& view, const RayFor<View>& ray,
+                                 const Options& options) {
+  return static_cast<bool>(
+      detail::find_hit(view, ray, options, {/*takes_any=*/true, /*wants_surface=*/false}));
+}
+
+template <class View, class Callback, class Options>
+MORTREE_HOST_DEVICE void for_each_hit(const View& view, RayFor<View> ray, Callback&& callback,
+                                      const Options& options) {
+  // One search for each hit needs no memory to sort them in, or to tell repeats by.
+  using T = typename View::Scalar;
+  detail::HitGoal<T> goal;
+  while (true) {
+    detail::HitSearch<T, Options> search(options, goal, ray.tmax);
+    search.run(view, ray);
+    const SurfaceHit<T> hit = search.hit();
+    if (!hit || detail::call(callback, hit) == Walk::stop) return;
+    const bool is_same_spot = hit.t == goal.last.t && hit.instance == goal.last.instance;
+    goal.skips_edges = search.is_on_edge() || (goal.skips_edges && is_same_spot);
+    goal.resumes = true;
+    goal.last = {hit.t, hit.instance, hit.id};
+    ray.tmin = hit.t;
+  }
+}
+
+template <class Primitive>
+MORTREE_HOST_DEVICE Hit<ScalarOf<Primitive>> closest_hit(const BvhView<Primitive>& tree,
+                                                         const RayOf<Primitive>& ray) {
+  static_assert(!detail::is_point<Primitive>, "rays cannot hit points: index spheres");
+  const detail::PreparedRay<ScalarOf<Primitive>, Primitive::dimensions> prepared(ray);
+  return detail::find_closest_hit(
+      tree, ray, prepared,
+      [&](const Index&, const Primitive& primitive) { return prepared.intersect(primitive); });
+}
+
+template <class Primitive, class Test>
+MORTREE_HOST_DEVICE Hit<ScalarOf<Primitive>> closest_hit(const BvhView<Primitive>& tree,
+                                                         const RayOf<Primitive>& ray, Test&& test) {
+  const detail::PreparedRay<ScalarOf<Primitive>, Primitive::dimensions> prepared(ray);
+  return detail::find_closest_hit(tree, ray, prepared, test);
+}
+
+}  // namespace mortree
