@@ -270,6 +270,7 @@ BACKEND_TEST("a Verlet list matches brute force at each step of a random walk") 
   const Backend backend;
   for (std::uint64_t seed = 0; seed < 40; ++seed) check_random_walk<Vec3f>(backend, seed);
   for (std::uint64_t seed = 100; seed < 112; ++seed) check_random_walk<Vec2d>(backend, seed);
+  for (std::uint64_t seed = 20; seed < 40; ++seed) check_random_walk<Vec3d>(backend, seed);
 }
 
 /// A cube of side 6 about the origin, with a point for each unit of volume.

@@ -106,7 +106,19 @@ struct StepRange {
     return false;
   }
 
-  /// The same for a tour that starts with no steps at all, which the range must contain.
+  /// What `advance` moves on to, found with no branch.
+  MORTREE_HOST_DEVICE Steps<D> after(Steps<D> steps) const {
+    Index carry = 1;
+    MORTREE_UNROLL
+    for (int axis = D - 1; axis >= 0; --axis) {
+      const Index next = steps[axis] + carry;
+      carry = next > last[axis] ? 1 : 0;
+      steps[axis] = carry != 0 ? first[axis] : next;
+    }
+    return steps;
+  }
+
+  /// As `advance`, for a tour that starts with no steps at all, which the range must contain.
   MORTREE_HOST_DEVICE bool advance_from_home(Steps<D>& steps) const {
     if (steps == Steps<D>{}) {
       steps = first;
@@ -237,12 +249,17 @@ struct Lattice {
     // Rounding along a very long axis can blur countless cells of a short one. A search of such a
     // cell is refused, but only after it has been through the home image.
     if (range.first == range.last || range.size() > 8 * most_images) return best;
+    // One counted loop, since the compiler makes a loop for each axis of `advance`. Within a cell
+    // list's loops that is more than a warp has convergence barriers for, and CUDA 12.4 then spills
+    // them wrongly.
     Steps<D> shift = range.first;
-    do {
+    MORTREE_NO_UNROLL
+    for (auto left = static_cast<Index>(range.size()); left > 0; --left) {
       const T square = length_squared(shifted(difference, shift));
       if (square < least) best = shift;
       least = lesser(least, square);
-    } while (range.advance(shift));
+      shift = range.after(shift);
+    }
     return best;
   }
 };
