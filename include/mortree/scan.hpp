@@ -45,7 +45,7 @@ void compact_indices(const Backend& backend, const Flags& flags, Output&& output
   detail::compact_spans(backend, static_cast<const Position*>(nullptr), set, Span(output), kept);
 }
 
-/// Blocks, and returns the number kept.
+/// The same two, which block and return the number kept.
 template <class Backend, class Values, class Flags, class Output>
 Offset compact(const Backend& backend, const Values& values, const Flags& flags, Output&& output) {
   const detail::ProfileRange range("compact");
@@ -53,7 +53,6 @@ Offset compact(const Backend& backend, const Values& values, const Flags& flags,
                                 [&](auto kept) { compact(backend, values, flags, output, kept); });
 }
 
-/// Blocks, and returns the number kept.
 template <class Backend, class Flags, class Output>
 Offset compact_indices(const Backend& backend, const Flags& flags, Output&& output) {
   const detail::ProfileRange range("compact_indices");

@@ -12,7 +12,7 @@
 #include "core/host_pages.hpp"
 
 // Records lie in host memory that kernels can write, so a blocking call learns that all is well
-// with no copy from the device. That memory is slow to map and is never freed: a slot borrows an
+// with no copy from the device. That memory is slow to map and is never freed: a mailbox borrows an
 // entry from one board for each kind of back end.
 namespace mortree::detail {
 namespace {
@@ -202,9 +202,9 @@ void throw_pending(const Backend& backend) {
 template <class Backend>
 const FaultMailbox& query_faults(const Backend& backend) {
   const auto lock = lock_scratch(backend);
-  FaultMailbox& slot = Access::workspace(backend).query_faults();
-  if (slot.record() == nullptr) slot = FaultMailbox(backend, FaultSubject{"point", 0});
-  return slot;
+  FaultMailbox& mailbox = Access::workspace(backend).query_faults();
+  if (mailbox.record() == nullptr) mailbox = FaultMailbox(backend, FaultSubject{"point", 0});
+  return mailbox;
 }
 
 #define MORTREE_INSTANTIATE_FAULTS(Backend)                         \

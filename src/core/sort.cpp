@@ -5,7 +5,9 @@
 
 #include "core/cpu_parts.hpp"
 
-// A radix sort. Thrust belongs to the CUDA Toolkit, which this back end must not need.
+// A stable radix sort. Passes over the highest digit cut the keys into buckets until those fit a
+// core's cache, and one thread then sorts each bucket from its lowest digit up. Thrust is not used,
+// since it belongs to the CUDA Toolkit, which this back end must not need.
 namespace mortree::detail {
 namespace {
 

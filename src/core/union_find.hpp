@@ -10,7 +10,7 @@ namespace mortree::detail {
 struct UnionFind {
   Index* parents;
 
-  /// Shortens the path on the way.
+  /// The root of a member's set. It shortens the path on the way.
   MORTREE_HOST_DEVICE Index find(Index member) const {
     Index parent = load_relaxed(&parents[member]);
     while (parent != member) {

@@ -8,7 +8,8 @@
 // Reading and checking primitives.
 namespace mortree::detail {
 
-/// Reading and checking are apart, so that a thread can have several reads in flight.
+/// A primitive that has been read but not checked. The two steps are apart, so that a thread can
+/// have several reads in flight.
 template <class Primitive>
 struct Loaded {
   Primitive primitive;

@@ -6,8 +6,8 @@
 
 namespace mortree::detail {
 
-/// Of a few of the points, which must not be none. Unlike their true bounds, that takes no pass
-/// over them, and is not stretched by a rare outlier.
+/// The bounds of a small sample of the points. There must be at least one point. Unlike the true
+/// bounds, these take no pass over the points, and a rare outlier does not stretch them.
 template <class T, int D, class Memory>
 MORTREE_HOST_DEVICE Box<T, D> sampled_bounds(const Points<T, D, Memory>& points) {
   auto box = Box<T, D>::empty();

@@ -5,6 +5,13 @@
 #include "shapes/instantiate.hpp"
 #include "tree/fit_crown.cuh"
 
+// The GPU's fit. The crown cuts the tree into subtrees that fit a block's shared memory, and one
+// block takes each. It gathers the subtree's primitives, writes them out in slot order, bounds its
+// leaves, and then fits in rounds each inner node whose children are done. fit_crown.cuh does the
+// nodes above.
+//
+// A subtree's nodes and slots are both consecutive, and no other block touches them, so there are
+// no atomics, and only the gather's reads are scattered.
 namespace mortree::detail {
 namespace {
 
@@ -29,21 +36,21 @@ std::size_t shared_bytes(Index size, LeafRule rule) {
 template <class Input, class Primitive>
 __device__ void gather_primitives(const FitJob<Input>& job, Index first, Index size,
                                   Primitive* staged) {
-  constexpr int batch = largest_subtree<Primitive> / subtree_threads;
+  constexpr int reads_in_flight = largest_subtree<Primitive> / subtree_threads;
   const auto thread = static_cast<Index>(threadIdx.x);
-  Index ids[batch];
-  Loaded<Primitive> loaded[batch];
+  Index ids[reads_in_flight];
+  Loaded<Primitive> loaded[reads_in_flight];
 #pragma unroll
-  for (int k = 0; k < batch; ++k) {
+  for (int k = 0; k < reads_in_flight; ++k) {
     const Index i = k * subtree_threads + thread;
     if (i < size) ids[k] = job.ids[first + i];
   }
 #pragma unroll
-  for (int k = 0; k < batch; ++k) {
+  for (int k = 0; k < reads_in_flight; ++k) {
     if (k * subtree_threads + thread < size) loaded[k] = load(job.input, ids[k]);
   }
 #pragma unroll
-  for (int k = 0; k < batch; ++k) {
+  for (int k = 0; k < reads_in_flight; ++k) {
     const Index i = k * subtree_threads + thread;
     if (i >= size) break;
     staged[i] = loaded[k].primitive;

@@ -45,7 +45,7 @@ struct FitJob {
     return tree.links[link.skip].first - link.first > subtree_size;
   }
 
-  /// A build has checked its input already.
+  /// Notes a slot's id in a build, which has checked its input already, and checks it in a refit.
   MORTREE_HOST_DEVICE void accept(const Loaded<Primitive>& loaded, Index slot, Index id) const {
     if (!is_refit()) {
       tree.permutation[slot] = id;
@@ -54,7 +54,7 @@ struct FitJob {
     }
   }
 
-  /// To be called by one thread.
+  /// Writes the closing node and counts the generation. One thread calls it.
   MORTREE_HOST_DEVICE void close() const {
     if (!is_refit() && has_work()) {
       const Index end = tree.links[0].skip;

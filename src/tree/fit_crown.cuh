@@ -4,7 +4,8 @@
 
 #include <mortree/detail/core/warp.cuh>
 
-// The crown lies in preorder, so a node's box is the union of the entries that follow it, up to
+// The crown is the nodes too large for one block to fit, and their children, whose boxes are done.
+// It is listed in preorder, so a node's box is the union of the entries that follow it, up to
 // its skip link. All of its nodes are therefore fitted at once, where climbing would take a trip
 // to memory for each level. Long runs of entries are read as whole tiles.
 //
@@ -69,7 +70,7 @@ __global__ void __launch_bounds__(32 * crown_warps) fit_within_tiles(Crown<T, D>
 /// A block to each tile, and a warp to each of its nodes that reach into later tiles.
 template <class T, int D>
 __global__ void __launch_bounds__(32 * crown_warps) fit_across_tiles(Crown<T, D> crown) {
-  constexpr int batch = sizeof(T) == 4 ? 8 : 4;
+  constexpr int reads_in_flight = sizeof(T) == 4 ? 8 : 4;
   const Offset tile_count = crown.tile_count();
   for (Offset tile = blockIdx.x; tile + 1 < tile_count; tile += gridDim.x) {
     const Index index = crown.lane_entry(tile);
@@ -83,15 +84,15 @@ __global__ void __launch_bounds__(32 * crown_warps) fit_across_tiles(Crown<T, D>
       Box<T, D> box = lane() == owner ? crown.nodes[index].box : Box<T, D>::empty();
 
       Offset next = tile + 1;
-      for (int taken = 32 * batch; taken == 32 * batch; next += taken) {
-        Node<T, D> later[batch];
+      for (int taken = 32 * reads_in_flight; taken == 32 * reads_in_flight; next += taken) {
+        Node<T, D> later[reads_in_flight];
 #pragma unroll
-        for (int k = 0; k < batch; ++k) {
+        for (int k = 0; k < reads_in_flight; ++k) {
           later[k] = crown.tiles[lesser(next + 32 * k + lane(), tile_count - 1)];
         }
         taken = 0;
 #pragma unroll
-        for (int k = 0; k < batch; ++k) {
+        for (int k = 0; k < reads_in_flight; ++k) {
           const bool is_below = next + 32 * k + lane() < tile_count && later[k].first < skip;
           if (is_below) box = merged(box, later[k].box);
           taken += __popc(__ballot_sync(all_lanes, is_below));

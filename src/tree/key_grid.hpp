@@ -39,7 +39,7 @@ class BitSpreader {
   std::uint32_t landings_[5];
 };
 
-/// Morton keys over a box. Each bit halves the longest side of the cells so far, so flat or long
+/// Morton keys over a box. Each bit halves the longest side of the bins so far, so flat or long
 /// data, and 2D data with z = 0, wastes no bits on its short sides. For a cube these are the plain
 /// codes.
 template <class T>
@@ -48,13 +48,15 @@ class KeyGrid {
   KeyGrid() = default;
 
   MORTREE_HOST_DEVICE KeyGrid(const Box<T, 3>& box, int bits) : origin_(box.min) {
-    // Below this, a side's scale could overflow; its square has long since underflowed.
+    // A scale is at most 2^24 bins over a side, so from this length on it stays below 2^124 in
+    // float and 2^1014 in double. A shorter side counts as flat: its square underflows anyway.
     constexpr auto shortest = static_cast<T>(sizeof(T) == 4 ? 0x1p-100 : 0x1p-990);
-    constexpr auto most_cells = static_cast<T>(1 << 24);
+    // Float counts exactly up to here.
+    constexpr auto most_bins = static_cast<T>(1 << 24);
 
     const Vec<T, 3> extent = box.max - box.min;
     Vec<T, 3> side{};
-    Vec<T, 3> cells{1, 1, 1};
+    Vec<T, 3> bins{1, 1, 1};
     Vec<std::uint32_t, 3> masks{};
     for (int axis = 0; axis < 3; ++axis) side[axis] = extent[axis] >= shortest ? extent[axis] : 0;
     for (int bit = bits - 1; bit >= 0; --bit) {
@@ -64,33 +66,33 @@ class KeyGrid {
       for (int axis = 0; axis < 3; ++axis) {
         if (axis != halved) continue;
         masks[axis] |= 1U << bit;
-        cells[axis] *= 2;
-        side[axis] *= cells[axis] < most_cells ? T(0.5) : T(0);
+        bins[axis] *= 2;
+        side[axis] *= bins[axis] < most_bins ? T(0.5) : T(0);
       }
     }
     MORTREE_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
-      scale_[axis] = masks[axis] != 0 ? cells[axis] / extent[axis] : 0;
-      last_cell_[axis] = cells[axis] - 1;
+      scale_[axis] = masks[axis] != 0 ? bins[axis] / extent[axis] : 0;
+      last_bin_[axis] = bins[axis] - 1;
       spreaders_[axis] = BitSpreader(masks[axis]);
     }
   }
 
-  /// If so, the points that span the box do not all get one key.
-  MORTREE_HOST_DEVICE bool separates() const { return last_cell_ != Vec<T, 3>{}; }
+  /// Whether the points that span the box get more than one key.
+  MORTREE_HOST_DEVICE bool separates() const { return last_bin_ != Vec<T, 3>{}; }
 
   MORTREE_HOST_DEVICE std::uint32_t key(const Vec<T, 3>& point) const {
     std::uint32_t code = 0;
     MORTREE_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
-      const T cell = lesser(last_cell_[axis], (point[axis] - origin_[axis]) * scale_[axis]);
-      code |= spreaders_[axis](static_cast<std::uint32_t>(static_cast<std::int32_t>(cell)));
+      const T bin = lesser(last_bin_[axis], (point[axis] - origin_[axis]) * scale_[axis]);
+      code |= spreaders_[axis](static_cast<std::uint32_t>(static_cast<std::int32_t>(bin)));
     }
     return code;
   }
 
  private:
-  Vec<T, 3> origin_, scale_, last_cell_;
+  Vec<T, 3> origin_, scale_, last_bin_;
   BitSpreader spreaders_[3];
 };
 

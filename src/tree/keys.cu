@@ -5,15 +5,20 @@
 #include "shapes/instantiate.hpp"
 #include "tree/block_merge.cuh"
 
+// The GPU's first stage, in two launches. `survey_input` reads and checks each primitive, and each
+// block writes one Survey. In `write_keys` every block merges those into the same KeyGrid, and then
+// writes the keys and ids of its tiles. It also zeroes what later stages count in.
+//
+// Bounds and the greatest fault word do not depend on the order of merging, so the keys are the
+// same for any number of blocks, and on the CPU.
 namespace mortree::detail {
 namespace {
 
 constexpr unsigned key_threads = 256;
-constexpr unsigned resident_key_blocks = 4;
+constexpr unsigned resident_key_blocks = card::resident_blocks(4, key_threads);
 
-/// Reads that a thread has in flight.
-constexpr unsigned batch = 4;
-constexpr unsigned tile = key_threads * batch;
+constexpr unsigned reads_in_flight = 4;
+constexpr unsigned tile = key_threads * reads_in_flight;
 
 template <class Input, class Center>
 __global__ void __launch_bounds__(key_threads, resident_key_blocks)
@@ -22,13 +27,13 @@ __global__ void __launch_bounds__(key_threads, resident_key_blocks)
   const auto live = static_cast<unsigned>(request.live());
   auto survey = Survey<typename Center::Scalar>::empty();
   for (unsigned first = blockIdx.x * tile + threadIdx.x; first < live; first += gridDim.x * tile) {
-    Loaded<typename Input::Primitive> loaded[batch];
+    Loaded<typename Input::Primitive> loaded[reads_in_flight];
 #pragma unroll
-    for (unsigned k = 0; k < batch; ++k) {
+    for (unsigned k = 0; k < reads_in_flight; ++k) {
       loaded[k] = load(input, static_cast<Index>(lesser(first + k * key_threads, live - 1)));
     }
 #pragma unroll
-    for (unsigned k = 0; k < batch; ++k) {
+    for (unsigned k = 0; k < reads_in_flight; ++k) {
       const unsigned id = first + k * key_threads;
       if (id < live) add_to_survey(survey, loaded[k], static_cast<Index>(id), centers);
     }
@@ -70,14 +75,14 @@ __global__ void __launch_bounds__(key_threads) write_keys(KeyJob<T> job, unsigne
   const auto live = static_cast<unsigned>(plan.count);
   const auto size = static_cast<unsigned>(job.request.size);
   for (unsigned first = blockIdx.x * tile + threadIdx.x; first < size; first += gridDim.x * tile) {
-    Vec<T, 3> centers[batch];
+    Vec<T, 3> centers[reads_in_flight];
 #pragma unroll
-    for (unsigned k = 0; k < batch; ++k) {
+    for (unsigned k = 0; k < reads_in_flight; ++k) {
       const unsigned id = first + k * key_threads;
       centers[k] = id < live ? job.centers[static_cast<Index>(id)] : Vec<T, 3>{};
     }
 #pragma unroll
-    for (unsigned k = 0; k < batch; ++k) {
+    for (unsigned k = 0; k < reads_in_flight; ++k) {
       const unsigned id = first + k * key_threads;
       if (id >= size) break;
       job.keys[id] = id < live

@@ -16,7 +16,7 @@ struct Request {
   const Index* count;
   const Index* skip;
   std::size_t size;
-  const FaultRecord* fault = nullptr;  ///< Found by an earlier stage.
+  const FaultRecord* fault = nullptr;  ///< What an earlier stage has found.
   const Index* system_of = nullptr;    ///< For a batch, whose systems keep their ranges of slots.
   std::size_t system_count = 1;
 
@@ -39,14 +39,14 @@ struct Request {
   }
 };
 
-/// What the later stages do about it. After a fault they build an empty tree.
+/// What the later stages do about a Request. After a fault they build an empty tree.
 struct Plan {
   Index count;
   Index is_skipped;
   Index input_size;
 };
 
-/// Of some of the primitives: the bounds of their centres, and their first fault.
+/// The bounds of the centres of some of the primitives, and the first fault among them.
 template <class T>
 struct Survey {
   Box<T, 3> box;
@@ -71,7 +71,7 @@ inline constexpr std::size_t most_surveys = 1024;
 template <class T>
 struct KeyJob {
   Request request;
-  int bits;  ///< For the position.
+  int bits;  ///< The bits of a key that come from the position.
   Centers<T> centers;
   Survey<T>* surveys;
   Plan* plan;

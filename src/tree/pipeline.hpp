@@ -12,8 +12,8 @@
 // input's size, so that a build can be captured in a graph.
 namespace mortree::detail {
 
-/// Each 8 bits cost one pass of the sort. Crowded cells get new keys later, so these only need to
-/// be enough for ordinary data.
+/// Each 8 bits cost one pass of the sort. Crowds of equal keys get new ones later, so these only
+/// need to be enough for ordinary data.
 inline int key_bits(std::size_t size) { return size <= 131072 ? 24 : 32; }
 
 template <class Center>
@@ -83,7 +83,7 @@ Request checked_request(const TreeStorage<Backend>& tree, std::size_t size,
           may_skip ? control.skip.data() : nullptr, size};
 }
 
-/// All that can fail for lack of memory, which comes before the old tree is given up.
+/// Does all that can fail for lack of memory, which comes before the old tree is given up.
 template <class Primitive, class Backend>
 auto make_room(const Backend& backend, TreeStorage<Backend>& tree, std::size_t size) {
   const auto scratch = build_scratch<Primitive>(backend, size, tree.rule());

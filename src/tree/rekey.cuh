@@ -7,9 +7,15 @@
 #include "tree/block_merge.cuh"
 #include "tree/work_queue.cuh"
 
-// New keys for a range whose old ones are used up. A block does a small range alone. A large one
-// is cut into chunks, and goes through the queue three times: measure, count, scatter. The last
-// chunk to finish a step pushes the next, so no block waits for another.
+// New keys for a range whose old ones are all equal. A block does a small range alone, in shared
+// memory. A large one is cut into chunks, and takes one pass of a counting sort through the queue:
+//
+// 1. measure: each chunk bounds its centres, and the last to finish makes the range's KeyGrid;
+// 2. count: each chunk writes its new keys aside and counts them, and the last scans the counts;
+// 3. scatter: each chunk sorts its tiles, and writes them to their places.
+//
+// The last chunk to finish a step pushes the next, so no block waits for another. Both sorts are
+// stable, so the order is the CPU's.
 namespace mortree::detail {
 
 inline constexpr int split_threads = 256;
@@ -248,17 +254,17 @@ class Rekeyer {
 
   /// Nothing comes before the first chunk, so its record takes where each digit starts instead.
   __device__ void scan_chunks(const RekeyTables<T>& tables) const {
-    constexpr int batch = 8;
+    constexpr int reads_in_flight = 8;
     const Index chunks = chunk_count();
     Index sum = 0;
-    for (Index first = 0; first < chunks; first += batch) {
-      Index counts[batch];
+    for (Index first = 0; first < chunks; first += reads_in_flight) {
+      Index counts[reads_in_flight];
 #pragma unroll
-      for (int k = 0; k < batch; ++k) {
+      for (int k = 0; k < reads_in_flight; ++k) {
         counts[k] = first + k < chunks ? record(tables, first + k).digits[thread()] : 0;
       }
 #pragma unroll
-      for (int k = 0; k < batch; ++k) {
+      for (int k = 0; k < reads_in_flight; ++k) {
         if (first + k < chunks) record(tables, first + k).digits[thread()] = sum;
         sum += counts[k];
       }

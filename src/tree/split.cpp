@@ -9,6 +9,9 @@
 #include "core/cancel.hpp"
 #include "core/cpu_parts.hpp"
 
+// The CPU's split stage, by the rules of split.hpp. Ranges are tasks in OpenMP's queue, and one
+// thread finishes a short one alone. A very long range that needs new keys waits until the queue
+// has drained, so that all threads can share its sort; its parts then start the next round.
 namespace mortree::detail {
 namespace {
 

@@ -7,12 +7,21 @@
 #include "tree/rekey.cuh"
 #include "tree/work_queue.cuh"
 
+// The GPU's split stage: one persistent kernel, whose blocks drain a WorkQueue of ranges by the
+// rules of split.hpp. A block takes a large range several levels down, a warp to each split, and
+// queues the parts. It finishes a small range in shared memory, a thread to each split. Ranges that
+// need new keys go to rekey.cuh.
+//
+// Invariant: open tasks never overlap, and a task adds its nodes and leaves to the Tally before any
+// task that it leaves can start. A binary tree has one leaf more than it has inner nodes, and each
+// open task stands where at least one leaf will be. So the leaves lead by one only when no task is
+// open, and the block that sees that stops the others.
 namespace mortree::detail {
 namespace {
 
 constexpr int warp_size = 32;
 constexpr int split_warps = split_threads / warp_size;
-constexpr int resident_split_blocks = 4;
+constexpr int resident_split_blocks = card::resident_blocks(4, split_threads);
 
 /// A block leaves at most one task for each crowd in a small range, or one more than it has made
 /// splits of a large range.
@@ -39,7 +48,7 @@ struct SplitShared {
     struct {
       LocalSplit splits[small_range];
       std::uint32_t middle_flags[small_range / 32 + 1];
-      int opened[3];  ///< By the last level, this one and the next, so one barrier a level will do.
+      int opened[3];  ///< Counts for the last level, this one and the next, which saves a barrier.
     } small;
     struct {
       Split splits[most_left_over];

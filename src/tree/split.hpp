@@ -31,7 +31,7 @@ enum class Step : std::uint8_t { none, split, start_rekey, measure, count, scatt
 
 struct alignas(16) SplitTask {
   Index begin, end;
-  Index left_turns;  ///< From the root. With the first leaf's number, this gives the node's.
+  Index left_turns;  ///< On the way from the root. EmitNodes numbers nodes by it.
   std::uint16_t chunk;
   Step step;
   bool keys_are_final;
@@ -48,8 +48,9 @@ struct alignas(16) Split {
   Index left_turns;
 };
 
-/// The node counter and the leaf counter, in one word so that one atomic add moves both. A task
-/// is counted before its children start, so the tree is whole just when the leaves lead by one.
+/// The node counter and the leaf counter, in one word so that one atomic add moves both. A
+/// finished binary tree has one leaf more than it has inner nodes. While a task is open, at least
+/// one leaf is missing from that count.
 struct Tally {
   std::uint64_t word;
 
@@ -106,7 +107,8 @@ MORTREE_HOST_DEVICE inline Index halfway(Index begin, Index end) {
   return begin + (end - begin) / 2;
 }
 
-/// A radix split can peel off one key at a time. Moving it bounds the number of leaves.
+/// Moves a split so that both sides have `rule.fewest` keys. A radix split could otherwise peel off
+/// one key at a time, and the number of leaves would have no useful bound.
 MORTREE_HOST_DEVICE inline Index with_full_leaves(Index middle, Index begin, Index end,
                                                   LeafRule rule) {
   return clamped(middle, begin + rule.fewest, end - rule.fewest);

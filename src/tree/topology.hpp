@@ -5,8 +5,11 @@
 
 #include "tree/split.hpp"
 
-// From sorted keys to numbered nodes and leaf ranges. Splits come out in the order of the atomics;
-// a scan over the leaf flags numbers them the same way on every run.
+// From sorted keys to numbered nodes and leaf ranges. The split stage gives its splits in the order
+// of its atomics, and flags each slot at which a leaf starts. A scan ranks the flags, which numbers
+// the leaves. A node's preorder index follows from its first leaf and its left turns from the root,
+// so each split writes its two children by itself, and the tree is the same on every run. Last,
+// compaction lists the crown for the fit.
 namespace mortree::detail {
 
 inline std::size_t flag_words(std::size_t size) { return size / 32 + 1; }

@@ -33,7 +33,8 @@ LeafRule LeafRule::of_size(int leaf_size) {
     throw InputError("the leaf size must be from 1 to " + std::to_string(max_leaf_size) + ", not " +
                      std::to_string(leaf_size));
   }
-  // A quarter, but two wherever a full leaf and one more can still be split.
+  // The fewest in a leaf is a quarter of the most, but two wherever a full leaf and one more can
+  // still be split.
   return {std::max((leaf_size + 3) / 4, leaf_size >= 3 ? 2 : 1), leaf_size};
 }
 

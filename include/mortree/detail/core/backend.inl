@@ -85,7 +85,7 @@ inline bool can_have(const Cuda& backend, Scratch layer, std::size_t bytes) {
   return Access::workspace(backend).holds(layer, bytes) || !is_capturing(backend);
 }
 #endif
-inline bool can_have(const Cpu& /*backend*/, Scratch /*slot*/, std::size_t /*bytes*/) {
+inline bool can_have(const Cpu& /*backend*/, Scratch /*layer*/, std::size_t /*bytes*/) {
   return true;
 }
 inline bool is_capturing(const Cpu& /*backend*/) { return false; }

@@ -69,7 +69,8 @@ struct FaultRecord {
   alignas(8) unsigned char details[232];
 };
 
-/// Zero for no fault. The greatest word has the lowest id, whichever thread saw its fault first.
+/// A fault and its id in one word, which is zero for no fault. The greatest word has the lowest id,
+/// whichever thread saw its fault first.
 MORTREE_HOST_DEVICE inline std::uint64_t fault_word(Fault fault, Index id = 0) {
   if (fault == Fault::none) return 0;
   return static_cast<std::uint64_t>(max_count - id) << 8 | static_cast<std::uint8_t>(fault);
@@ -92,8 +93,9 @@ MORTREE_HOST_DEVICE inline void publish_writes() {
 #endif
 }
 
-/// By atomics: after a plain store, even on a path that is never taken, the CUDA compiler no longer
-/// treats a kernel's inputs as constant, and a periodic list takes a fifth longer.
+/// Tells the host that a record is raised. It writes by atomics: after a plain store, even on a
+/// path that is never taken, the CUDA compiler no longer treats a kernel's inputs as constant, and
+/// a periodic list takes a fifth longer.
 MORTREE_HOST_DEVICE inline void ring(FaultRecord* record) {
   if (record->bell == nullptr) return;
   publish_writes();
@@ -102,7 +104,8 @@ MORTREE_HOST_DEVICE inline void ring(FaultRecord* record) {
   fetch_max(*record->bell, 1);
 }
 
-/// Looks before it writes, since every thread may have the same fault.
+/// Keeps the greatest fault word. It looks before it writes, since every thread may have the same
+/// fault.
 MORTREE_HOST_DEVICE inline void report(FaultRecord* record, std::uint64_t word) {
   if (word == 0 || word <= load_relaxed(&record->word)) return;
   if (fetch_max(record->word, word) == 0) ring(record);
@@ -122,7 +125,7 @@ MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE void report_first(FaultRecord* record, 
   ring(record);
 }
 
-/// For a fault that follows from an earlier one, which says more if it is still pending.
+/// Reports a fault that follows from an earlier one, which says more if it is still pending.
 MORTREE_HOST_DEVICE inline void report_first(FaultRecord* record, Fault fault) {
   report_first<char>(record, fault_word(fault), [](char& /*none*/) {});
 }
@@ -132,8 +135,8 @@ MORTREE_HOST_DEVICE inline void report_first(FaultRecord* record, Fault fault,
   report_first<Shortage>(record, fault_word(fault), [&](Shortage& details) { details = shortage; });
 }
 
-/// For a view in the caller's own code. On the host it throws at once, since a plain loop over a
-/// view may never be followed by a call on a back end.
+/// Reports the misuse of a view in the caller's own code. On the host it throws at once, since a
+/// plain loop over a view may never be followed by a call on a back end.
 MORTREE_HOST_DEVICE inline void refuse([[maybe_unused]] FaultRecord* record, Fault fault) {
 #ifdef __CUDA_ARCH__
   report(record, fault);

@@ -15,7 +15,7 @@ using ThrowRecord = std::function<void(const FaultRecord& record)>;
 
 struct FaultEntry;
 
-/// Move-only. A fault outlives its slot for as long as the back end that is to throw it does.
+/// Move-only. A fault outlives its mailbox for as long as the back end that is to throw it does.
 class FaultMailbox {
  public:
   FaultMailbox() = default;
@@ -34,7 +34,7 @@ class FaultMailbox {
   template <class Backend>
   void route_to(const Backend& backend) const;
 
-  /// Throws this slot's fault, once. The work that may report it has finished.
+  /// Throws this mailbox's fault, once. The work that may report it has finished.
   void throw_own() const;
 
   /// The same, and then any other fault of the back end.
@@ -52,9 +52,9 @@ class FaultMailbox {
 template <class Backend>
 void throw_pending(const Backend& backend);
 
-/// Where a batch query reports. The slot is the back end's and not the tree's, so that the threads
-/// and streams that share a tree each get their own faults. The caller holds the scratch's lock
-/// until the query has been queued or, on the CPU, until it has called `throw_own`.
+/// Where a batch query reports. The mailbox is the back end's and not the tree's, so that the
+/// threads and streams that share a tree each get their own faults. The caller holds the scratch's
+/// lock until the query has been queued or, on the CPU, until it has called `throw_own`.
 template <class Backend>
 const FaultMailbox& query_faults(const Backend& backend);
 

@@ -13,8 +13,8 @@ namespace mortree::detail {
 
 using Generation = std::uint64_t;
 
-/// Set once a tree has given up the memory that holds its generation, which no kernel can then
-/// read.
+/// A flag on the host, which is set once a tree has given up the memory that holds its generation,
+/// which no kernel can then read.
 using Recall = std::shared_ptr<std::atomic<bool>>;
 
 inline Recall make_recall() { return std::make_shared<std::atomic<bool>>(false); }

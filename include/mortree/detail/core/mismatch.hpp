@@ -7,7 +7,7 @@
 // Compile errors that name a caller's mistake, in place of a list of overloads.
 namespace mortree::detail {
 
-/// For types with a `Primitive` and a `Memory`.
+/// Compares two types that have a `Primitive` and a `Memory`.
 template <class Wanted, class Given>
 constexpr void require_alike() {
   static_assert(
@@ -49,7 +49,7 @@ inline constexpr bool holds_other_precision<T, Container, std::void_t<ElementOf<
                   "double needs double");                                                         \
   }
 
-/// For a launch of the caller's function on the GPU, in a file that has no CUDA compiler.
+/// Refuses a launch of the caller's function on the GPU, in a file that has no CUDA compiler.
 template <class Function>
 constexpr void require_cuda_compiler() {
   static_assert(sizeof(Function) == 0,

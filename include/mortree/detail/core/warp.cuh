@@ -3,7 +3,7 @@
 #include <mortree/detail/core/card.hpp>
 #include <mortree/detail/core/math.hpp>
 
-// For one-dimensional blocks of whole warps.
+// Votes and reductions within a warp, in one-dimensional blocks of whole warps.
 namespace mortree::detail {
 
 inline constexpr unsigned all_lanes = 0xFFFFFFFF;
@@ -11,7 +11,8 @@ inline constexpr unsigned all_lanes = 0xFFFFFFFF;
 __device__ inline int lane() { return static_cast<int>(threadIdx.x % 32); }
 __device__ inline bool any_lane(bool holds) { return __any_sync(all_lanes, holds) != 0; }
 
-/// Through a shuffle, so that the compiler knows that branches on what it selects never diverge.
+/// This warp's number. It goes through a shuffle, so that the compiler knows that branches on what
+/// it selects never diverge.
 __device__ inline unsigned warp_in_block() { return __shfl_sync(all_lanes, threadIdx.x / 32, 0); }
 
 __device__ inline int lowest_lane(unsigned lanes) { return lowest_bit(lanes); }

@@ -16,7 +16,8 @@ struct Climb {
   Index arrivals;
 };
 
-/// False for every node once a replayed graph has made the tree larger than the arrays.
+/// Whether a node exists. That is false for every node once a replayed graph has made the tree
+/// larger than the arrays.
 template <class NodeType>
 MORTREE_HOST_DEVICE bool is_within(const NodeType* nodes, Index node, std::size_t max_nodes) {
   return node < nodes[0].skip && static_cast<std::size_t>(nodes[0].skip) <= max_nodes;

@@ -20,14 +20,15 @@ MORTREE_HOST_DEVICE bool is_searchable(const BvhView<Primitive>& tree) {
   return false;
 }
 
-/// Null unless the tree is periodic or a batch. An empty tree's systems may never have been set.
+/// The tree's systems, or null unless it is periodic or a batch. An empty tree's systems may never
+/// have been set.
 template <class Primitive>
 MORTREE_HOST_DEVICE auto systems_of(const BvhView<Primitive>& tree) {
   const bool has_systems = is_point<Primitive> && tree.domain.systems != nullptr;
   return has_systems && tree.size() > 0 ? tree.domain.systems : nullptr;
 }
 
-/// Those of the one system that a view shows, or else all.
+/// The slots of the one system that a view shows, or else all of them.
 template <class Primitive>
 MORTREE_HOST_DEVICE SlotRange slots_of(const BvhView<Primitive>& tree) {
   const auto* system = systems_of(tree);

@@ -5,7 +5,8 @@
 
 namespace mortree::detail {
 
-/// What only the device knows after an asynchronous build. All zero is an empty tree.
+/// The part of a tree that only the device knows after an asynchronous build. All zero is an empty
+/// tree.
 struct TreeHeader {
   Index count;
   Index leaf_count;

@@ -84,7 +84,7 @@ class TreeStorage {
 
   /// Comes before the work of a rebuild or a refit is queued.
   void begin_change(const Backend& backend, bool is_rebuild);
-  /// Comes after it. The CPU has finished, so it need not leave a fault for later.
+  /// Comes after that work. The CPU has finished, so it need not leave a fault for later.
   void end_change() const {
     if constexpr (std::is_same_v<Backend, Cpu>) faults_.throw_own();
   }
@@ -107,7 +107,7 @@ class TreeStorage {
   void set_size(std::size_t size) { size_ = size; }
 
  private:
-  /// With no slot for faults, to take over from a smaller tree.
+  /// Makes one with no mailbox for faults, to take over from a smaller tree.
   TreeStorage(const Backend& backend, const TreeKind& kind, LeafRule rule, std::size_t capacity);
 
   std::size_t max_capacity() const;
