@@ -117,15 +117,19 @@ struct PlaceInstance {
                                                  double error) {
     Box<double, 3> offsets{};
     Vec3d lever{};
+    Vec3d stretch{};
     for (int axis = 0; axis < 3; ++axis) {
       const auto ends = merged(bounds(columns[axis] * object.min[axis]),
                                bounds(columns[axis] * object.max[axis]));
       offsets = {offsets.min + ends.min, offsets.max + ends.max};
       lever = lever + magnitudes(ends.min) + magnitudes(ends.max);
+      stretch = stretch + magnitudes(columns[axis]);
     }
+    const double of_transform = error * largest_component(lever);
+    const double of_hit = 16 * unit_roundoff<T>() * largest_component(object.max - object.min);
     Box<T, 3> box{};
     for (int axis = 0; axis < 3; ++axis) {
-      const double margin = 2 * error * largest_component(lever) +
+      const double margin = of_transform + greater(of_transform, of_hit * stretch[axis]) +
                             2 * unit_roundoff<T>() * std::fabs(columns[3][axis]);
       box.min[axis] = static_cast<T>(columns[3][axis] + (offsets.min[axis] - margin));
       box.max[axis] = static_cast<T>(columns[3][axis] + (offsets.max[axis] + margin));

@@ -95,6 +95,31 @@ BACKEND_TEST("no ray escapes from an instance, and none that leaves a hit meets 
   }
 }
 
+BACKEND_TEST("a long object that is squeezed short keeps hits whose t has rounded out of its box") {
+  const Backend backend;
+  const Triangle3f face{{0.3F, -1, -9e3F}, {0.3F, 1, -7e3F}, {0.3F, 0.1F, 8e3F}};
+  const auto mesh = ray_tree_of(backend, {face});
+  const Transform<float> squeeze{{{1}, {0, 1}, {0, 0, 1e-4F}}};
+  const auto stored = to_backend(backend, std::vector<Instance<float>>{{0, squeeze}});
+  const mortree::Scene scene(backend, {mesh.view()}, stored);
+  const auto placements =
+      to_host(backend, SpanOn<const detail::Placement<float>, Backend>(scene.view().placements, 1));
+
+  std::vector<Ray3f> rays;
+  HitRows<float> expected(200);
+  for (auto& row : expected) {
+    const float step = static_cast<float>(rays.size()) / 400;
+    const Vec3f target = face.a + (face.b - face.a) * 0.2F + (face.c - face.a) * (0.1F + step);
+    const Vec3f way{0.9F, step, 1};
+    Ray3f ray{squeeze(target - way), squeeze(way)};
+    add_crossings(row, std::vector{face}, placements[0].to_object(ray), 0);
+    REQUIRE(row.size() == 1);
+    ray.tmin = ray.tmax = row[0].t;
+    rays.push_back(ray);
+  }
+  CHECK_SAME(first_hits(backend, scene, rays), firsts_of(expected));
+}
+
 BACKEND_TEST("a ray that is reflected inside a mesh stays inside, near the origin or far from it") {
   const Backend backend;
   for (const double shift : {0.0, 1e4}) {
