@@ -48,6 +48,7 @@ MORTREE_HOST_DEVICE Fault check_primitive(const Box<T, D>& box) {
   return fault == Fault::none && !is_ordered(box) ? Fault::inverted : fault;
 }
 
+/// The vector from `point` to the nearest point of the solid box.
 template <class T, int D>
 MORTREE_HOST_DEVICE Vec<T, D> way_to(Vec<T, D> point, const Box<T, D>& box) {
   for (int axis = 0; axis < D; ++axis) {
@@ -56,6 +57,7 @@ MORTREE_HOST_DEVICE Vec<T, D> way_to(Vec<T, D> point, const Box<T, D>& box) {
   return point;
 }
 
+/// Divides, where `inside` multiplies by an inverse, so that t rounds only twice.
 template <class T, int D>
 MORTREE_HOST_DEVICE void cross_line(const PreparedRay<T, D>& line, const Box<T, D>& box,
                                     Interval<T>& crossings, Hit<T>& /*hit*/) {

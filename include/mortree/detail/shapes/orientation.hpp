@@ -5,11 +5,16 @@
 
 #include <mortree/shapes.hpp>
 
-// Exact signs of determinants, for any finite coordinates. Floats are widened to double. Rounded
-// arithmetic with a bound on its error (Shewchuk 1997) decides nearly every case, and integers the
-// rest: expansions of doubles would overflow and underflow within the coordinate limit.
+// On which side of a plane or a line a point lies, exactly, for coordinates within
+// `coordinate_limit`. Floats are widened to double. Each step runs only if the last cannot decide:
+//
+// 1. The rounded determinant, with a bound on its error (Shewchuk 1997, "Adaptive Precision
+//    Floating-Point Arithmetic and Fast Robust Geometric Predicates").
+// 2. Plain reasons for a zero, such as a repeated point.
+// 3. 128-bit integers, if the coordinates are short enough.
+// 4. Integers of any length. Shewchuk's expansions of doubles would overflow and underflow.
 
-// One copy of a large function that has many callers.
+// Keeps one copy of a large function that has many callers.
 #if defined(__GNUC__) || defined(__clang__)
 #define MORTREE_OUT_OF_LINE __attribute__((noinline)) inline
 #else
@@ -59,8 +64,9 @@ class ExactProduct {
   }
 };
 
-/// The sign of ((b - a) x (c - a)) . (d - a), if the coordinates on each axis are 40-bit integers
-/// times one power of two, as floats of like size are. Otherwise false.
+/// Sets `sign` to that of ((b - a) x (c - a)) . (d - a), if the coordinates on each axis are 40-bit
+/// integers times one power of two, as floats of like size are. Otherwise it returns false. The
+/// differences have 41 bits, so the six products of three add up to less than 2^126.
 MORTREE_HOST_DEVICE inline bool short_orientation(const Vec3d (&points)[4], int& sign) {
   std::int64_t edges[3][3];
   MORTREE_UNROLL
@@ -69,6 +75,7 @@ MORTREE_HOST_DEVICE inline bool short_orientation(const Vec3d (&points)[4], int&
     for (const Vec3d& point : points) largest = greater(largest, std::fabs(point[axis]));
     int exponent = 0;
     std::frexp(largest, &exponent);
+    // The scale must be finite, and at least one so that no small coordinate underflows.
     if (exponent < -900 || exponent > 40) return false;
     const double scale = std::ldexp(1.0, 40 - exponent);
     std::int64_t wholes[4];
@@ -93,7 +100,7 @@ MORTREE_HOST_DEVICE inline bool short_orientation(const Vec3d (&points)[4], int&
   return true;
 }
 
-/// The same sign for any coordinates, as a sum of 24 products of them.
+/// The sign of ((b - a) x (c - a)) . (d - a) for any coordinates, as a sum of 24 products of them.
 ///
 /// Those may lie 6,000 bits apart, which is too much for a GPU thread to hold. So they are added a
 /// window of digits at a time, from the lowest. One window nearly always holds them all.
@@ -139,11 +146,16 @@ MORTREE_HOST_DEVICE MORTREE_OUT_OF_LINE int exact_orientation(const Vec3d (&poin
   return carry < 0 ? -1 : (carry > 0 || has_digits ? 1 : 0);
 }
 
-/// More than underflow can lose in a determinant of coordinates within the limit.
+/// More than underflow can lose in a determinant. Each of the six products of a cross product loses
+/// at most 2^-1075, and is then multiplied by a difference of at most 2e150: 3e-173 in all.
 inline constexpr double underflow_error = 1e-170;
 
 /// Bounds the error of dot(cross(u, v), w), for vectors that are rounded differences. After an
 /// overflow it is infinite or NaN, so that no result is greater.
+///
+/// Each of the six terms rounds at most 8 times: in its three factors, two products, the cross
+/// product's difference and two sums. The rest of the 10 covers higher orders, and the bound's own
+/// rounding.
 MORTREE_HOST_DEVICE inline double determinant_error(const Vec3d& u, const Vec3d& v,
                                                     const Vec3d& w) {
   const double magnitude = (std::fabs(u.y * v.z) + std::fabs(u.z * v.y)) * std::fabs(w.x) +
@@ -171,7 +183,8 @@ MORTREE_HOST_DEVICE MORTREE_OUT_OF_LINE int orientation(const Vec3d& a, const Ve
   return exact_orientation(points);
 }
 
-/// The same for three points, seen from the positive end of `axis`: 1 if counter-clockwise.
+/// 1 if a, b, c run counter-clockwise seen from the positive end of `axis`, -1 if clockwise, and 0
+/// if they appear in line.
 MORTREE_HOST_DEVICE MORTREE_OUT_OF_LINE int orientation(const Vec3d& a, const Vec3d& b,
                                                         const Vec3d& c, int axis) {
   const auto flat = [&](const Vec3d& point) {
@@ -181,6 +194,7 @@ MORTREE_HOST_DEVICE MORTREE_OUT_OF_LINE int orientation(const Vec3d& a, const Ve
   const Vec3d v = flat(c) - flat(a);
   const double left = u.x * v.y;
   const double right = u.y * v.x;
+  // Each term rounds 4 times: in its two factors, their product and the difference.
   const double error =
       5 * unit_roundoff<double>() * (std::fabs(left) + std::fabs(right)) + underflow_error;
   if (std::fabs(left - right) > error) return left > right ? 1 : -1;

@@ -20,6 +20,7 @@ template <class T, int D>
 MORTREE_HOST_DEVICE T distance_squared(const Vec<T, D>& point, const Sphere<T, D>& sphere) {
   const T to_center = detail::root(distance_squared(point, sphere.center));
   const T gap = detail::greater(T(0), to_center - sphere.radius);
+  // Rounding must not make a sphere nearer than its box, or a traversal could cull it.
   return detail::greater(distance_squared(point, bounds(sphere)), gap * gap);
 }
 
@@ -42,6 +43,7 @@ MORTREE_HOST_DEVICE Fault check_primitive(const Sphere<T, D>& sphere) {
   return sphere.radius < 0 ? Fault::negative_radius : check_primitive(bounds(sphere));
 }
 
+/// The vector from `point` to the nearest point of the solid sphere.
 template <class T, int D>
 MORTREE_HOST_DEVICE Vec<T, D> way_to(const Vec<T, D>& point, const Sphere<T, D>& sphere) {
   const T to_center = root(distance_squared(point, sphere.center));
@@ -49,8 +51,8 @@ MORTREE_HOST_DEVICE Vec<T, D> way_to(const Vec<T, D>& point, const Sphere<T, D>&
   return (sphere.center - point) * ((to_center - sphere.radius) / to_center);
 }
 
-// Measuring from the line's closest approach avoids the cancellation of the quadratic formula
-// for a small, far sphere.
+/// Measures from the line's closest approach to the centre, since the quadratic formula cancels for
+/// a small, far sphere. The direction is first scaled so that its square cannot overflow.
 template <class T, int D>
 MORTREE_HOST_DEVICE void cross_line(const PreparedRay<T, D>& line, const Sphere<T, D>& sphere,
                                     Interval<T>& crossings, Hit<T>& /*hit*/) {
@@ -58,15 +60,15 @@ MORTREE_HOST_DEVICE void cross_line(const PreparedRay<T, D>& line, const Sphere<
   Vec<T, D> direction{};
   for (int axis = 0; axis < D; ++axis) direction[axis] = line.ray().direction[axis] / speed;
   const Vec<T, D> center = sphere.center - line.ray().origin;
-  const T length = length_squared(direction);
+  const T squared_length = length_squared(direction);
   T ahead = 0;
   for (int axis = 0; axis < D; ++axis) ahead += product(center[axis], direction[axis]);
-  const T middle = ahead / length;
+  const T middle = ahead / squared_length;
   Vec<T, D> aside = center;
   for (int axis = 0; axis < D; ++axis) aside[axis] -= product(direction[axis], middle);
-  const T depth = product(sphere.radius, sphere.radius) - length_squared(aside);
-  if (depth < 0) return;
-  const T half = root(depth / length);
+  const T squared_half_chord = product(sphere.radius, sphere.radius) - length_squared(aside);
+  if (squared_half_chord < 0) return;
+  const T half = root(squared_half_chord / squared_length);
   crossings = {(middle - half) / speed, (middle + half) / speed};
 }
 

@@ -5,6 +5,14 @@
 
 #include <mortree/detail/core/fault.hpp>
 
+// A triangle against a point, a ray and a box.
+//
+// - `foot_on_triangle` projects the point on the triangle's plane. If that lands outside, it
+//   projects the point on the one edge that can be nearest.
+// - `cross_triangle` is the watertight test of Woop, Benthin and Wald 2013. Each corner is moved
+//   into the ray's frame by itself, so triangles that share a corner see the same one, and exact
+//   signs then decide on which side of each edge the ray passes.
+// - `overlaps` looks for a separating axis.
 namespace mortree {
 
 namespace detail {
@@ -26,30 +34,45 @@ struct Foot {
   T squared_distance, u, v;
 };
 
-/// The distance is off by a few roundoffs of that to the farthest corner, for slivers too: the
-/// plane is spanned by Gram-Schmidt, since a sliver's normal would be lost to cancellation. It is
-/// never more than that to corner `a`, and has yet to be raised to that of the triangle's bounds.
+/// The triangle's nearest point. The plane is spanned by Gram-Schmidt, since a sliver's normal
+/// would be lost to cancellation. The distance is never more than that to corner `a`, and the
+/// caller must still raise it to the distance to the triangle's bounds.
+///
+/// Pruning needs to know how far the distance can fall short. However wrong u and v are, they lie
+/// in the triangle, so only the evaluation counts. With eps the unit roundoff, A = |a - point|, and
+/// L the longer of ab and ac:
+/// - Over the face, `to_line` rounds by 2 eps A. `across`, its product with v, and u itself add
+///   6 eps L.
+/// - Edge bc is rounded apart from a, ab and ac, by 2 eps A + 8 eps L. The other edges lose less.
+/// - The last sum and the squares add 3 eps A to either.
+/// - If the triangle faces an axis, the offset within its plane is dropped as well. That offset
+///   has a component along ab of at most 8 eps A + 7 eps L, and one along `across` of 6 eps A.
+///   `noise` keeps the sine between those two above 0.48, so it is under 30 eps A + 15 eps L.
+/// So the distance is short by at most 35 eps A + 23 eps L.
 template <class T, int D>
 MORTREE_HOST_DEVICE Foot<T> foot_on_triangle(const Vec<T, D>& point,
                                              const Triangle<T, D>& triangle) {
   const Vec<T, D> a = triangle.a - point;
   const Vec<T, D> ab = triangle.b - triangle.a;
   const Vec<T, D> ac = triangle.c - triangle.a;
-  const T ab_square = length_squared(ab);
-  const T ac_square = length_squared(ac);
+  const T ab_squared = length_squared(ab);
+  const T ac_squared = length_squared(ac);
 
-  const T per_square = 1 / ab_square;
-  const T lean = product(rounded_dot(ac, ab), per_square);
-  const T along = -product(rounded_dot(a, ab), per_square);
+  // `across` is the part of ac at right angles to ab, and `to_line` leads to the line through ab.
+  const T per_ab_squared = 1 / ab_squared;
+  const T lean = product(rounded_dot(ac, ab), per_ab_squared);
+  const T along = -product(rounded_dot(a, ab), per_ab_squared);
   const Vec<T, D> across = moved(ac, ab, -lean);
   const Vec<T, D> to_line = moved(a, ab, along);
-  const T width = length_squared(across);
-  const T v = -product(rounded_dot(to_line, across), 1 / width);
+  const T width_squared = length_squared(across);
+  const T v = -product(rounded_dot(to_line, across), 1 / width_squared);
   const T u = along - product(v, lean);
 
+  // Rounding leaves up to 7 eps |ac| of `across` along ab (9 if ab has three components), so a
+  // width of 8 eps |ac| or less gives no direction.
   constexpr T noise = 64 * unit_roundoff<T>() * unit_roundoff<T>();
   bool on_ab, on_ac;
-  if (width > product(noise, ac_square) && std::fabs(u) < infinity<T>()) {
+  if (width_squared > product(noise, ac_squared) && std::fabs(u) < infinity<T>()) {
     const bool past_bc = u + v > 1;
     if (u >= 0 && v >= 0 && !past_bc) {
       // Over a triangle that faces an axis, the distance to the bounds is the exact answer.
@@ -61,13 +84,13 @@ MORTREE_HOST_DEVICE Foot<T> foot_on_triangle(const Vec<T, D>& point,
     }
     // Past two edges, the one that leads from their corner towards the point is the nearer.
     on_ab = (v < 0) & ((u >= 0) | (along > 0)) & (!past_bc | (along < 1));
-    const bool before_c = -rounded_dot(a, ac) < ac_square;
+    const bool before_c = -rounded_dot(a, ac) < ac_squared;
     on_ac = (u < 0) & (!past_bc | before_c);
   } else {
     // A triangle that is thinner than its rounding is its longest edge.
-    const T bc_square = length_squared(triangle.c - triangle.b);
-    on_ab = ab_square >= greater(ac_square, bc_square);
-    on_ac = ac_square >= bc_square;
+    const T bc_squared = length_squared(triangle.c - triangle.b);
+    on_ab = ab_squared >= greater(ac_squared, bc_squared);
+    on_ac = ac_squared >= bc_squared;
   }
 
   const bool from_a = on_ab || on_ac;
@@ -75,17 +98,17 @@ MORTREE_HOST_DEVICE Foot<T> foot_on_triangle(const Vec<T, D>& point,
   const Vec<T, D> end = on_ab ? triangle.b : triangle.c;
   const Vec<T, D> edge = end - start;
   const T reach = -rounded_dot(start - point, edge);
-  const T length = length_squared(edge);
+  const T edge_squared = length_squared(edge);
   T share = reach > 0 ? 1 : 0;
-  if (reach > 0 && reach < length) share = reach / length;
+  if (reach > 0 && reach < edge_squared) share = reach / edge_squared;
   // A corner is taken as it is, so that the triangles around it tie.
   const Vec<T, D> gap = share == 1 ? end - point : moved(start - point, edge, share);
   return {lesser(length_squared(a), length_squared(gap)), on_ab ? share : (from_a ? 0 : 1 - share),
           on_ab ? 0 : share};
 }
 
-/// Zero only for a degenerate triangle. Its largest component is 1, so that products with it
-/// stay finite.
+/// The triangle's normal, with 1 as its largest component so that products with it stay finite.
+/// It is zero only for a degenerate triangle.
 template <class T, int D>
 MORTREE_HOST_DEVICE Vec<T, 3> scaled_normal(const Triangle<T, D>& triangle) {
   const Vec<T, 3> u = in_3d(triangle.b - triangle.a);
@@ -98,6 +121,7 @@ MORTREE_HOST_DEVICE Vec<T, 3> scaled_normal(const Triangle<T, D>& triangle) {
   return {normal.x / largest, normal.y / largest, normal.z / largest};
 }
 
+/// The vector from `point` to the nearest point of the triangle.
 template <class T, int D>
 MORTREE_HOST_DEVICE Vec<T, D> way_to(const Vec<T, D>& point, const Triangle<T, D>& triangle) {
   const Foot<T> foot = foot_on_triangle(point, triangle);
@@ -117,15 +141,15 @@ MORTREE_HOST_DEVICE T product_error(T a, T b, T rounded) {
   return std::fma(a, b, -rounded);
 }
 
-/// Where the last axis crosses a triangle.
+/// Where a ray, which is the last axis of its own frame, crosses a triangle.
 template <class T>
 struct Crossing {
   T depth, u, v;
   bool is_on_edge;
 };
 
-/// Where the last axis crosses an edge that it touches. It depends on the two ends alone, and not
-/// on their order, so all the triangles around an edge or a vertex agree on it.
+/// The depth at which the last axis crosses an edge that it touches. It depends on the two ends
+/// alone, and not on their order, so all the triangles around an edge or a vertex agree on it.
 template <class T>
 MORTREE_HOST_DEVICE T depth_on_edge(const Vec<T, 3>& p, const Vec<T, 3>& q) {
   const T to_p = std::fabs(p.x) + std::fabs(p.y);
@@ -135,8 +159,23 @@ MORTREE_HOST_DEVICE T depth_on_edge(const Vec<T, 3>& p, const Vec<T, 3>& q) {
   return nearer + product(lesser(to_p, to_q) / (to_p + to_q), farther - nearer);
 }
 
-/// The corners are in a ray's frame. The weights have exact signs, which makes a mesh watertight,
-/// and are accurate even for a sliver, which keeps a hit within the box of its part of the sliver.
+/// Whether a ray crosses a triangle whose corners are in its frame. The weights have exact signs,
+/// which makes a mesh watertight. They are within 2 eps even for a sliver (Muller 2015, "On the
+/// Error of Computing ab + cd Using Cornea, Harrison and Tang's Method").
+///
+/// Rounding, in the terms of ray.inl. Let Q be the point of the true triangle that has the exact
+/// weights of the rounded corners. Under those weights, the corners' depths have a mean magnitude
+/// of at most Z + E / 2.
+/// - A corner's x is its offset less the shear times its depth. The first term has rounded once,
+///   the second three times, and their difference once. So Q is off the ray by at most
+///   4 eps Z + 3 eps E in x, and likewise in y.
+/// - Dividing the first term's rounding out leaves four on the depth and two on the weight, which
+///   shift a mean by at most eps E. So the ray is within the triangle's range of x, and of y, at
+///   depths within 4 eps Z + 3 eps E of Q's. If no corner is deeper than R, that is also 6 eps R.
+/// - The hit's depth is within 4 eps Z + 8 eps E of Q's. The corners' depths, the two sums and the
+///   division that gives t each add eps Z. The two products add 5 eps E, and the weights, the
+///   corners and the first sum 3 eps E more.
+/// So the hit is within 8 eps Z + 11 eps E of Q on each axis, and meets the hit bound unclamped.
 template <class T>
 MORTREE_HOST_DEVICE bool cross_triangle(const Vec<T, 3>& a, const Vec<T, 3>& b, const Vec<T, 3>& c,
                                         Crossing<T>& crossing) {
@@ -145,6 +184,7 @@ MORTREE_HOST_DEVICE bool cross_triangle(const Vec<T, 3>& a, const Vec<T, 3>& b, 
   };
   const Vec<T, 3> left{product(c.x, b.y), product(a.x, c.y), product(b.x, a.y)};
   const Vec<T, 3> right{product(c.y, b.x), product(a.y, c.x), product(b.y, a.x)};
+  // Rounding keeps the products in order, so a difference that is not zero has the right sign.
   if (differ_in_sign(left - right)) return false;
 
   const Vec<T, 3> errors{product_error(c.x, b.y, left.x) - product_error(c.y, b.x, right.x),
@@ -158,6 +198,7 @@ MORTREE_HOST_DEVICE bool cross_triangle(const Vec<T, 3>& a, const Vec<T, 3>& b, 
   crossing.v = std::fabs(weights.z / sum);
   crossing.depth = a.z + product(crossing.u, b.z - a.z) + product(crossing.v, c.z - a.z);
   if (crossing.is_on_edge) {
+    // The edge is the one opposite a corner that has no weight.
     const bool faces_a = weights.x == 0;
     const bool faces_c = !faces_a && weights.y != 0;
     crossing.depth =
@@ -182,7 +223,7 @@ MORTREE_HOST_DEVICE void cross_line(const PreparedRay<T, 3>& line, const Triangl
   crossings = {t, t};
 }
 
-// In the plane, a triangle's surface is its outline.
+/// In the plane, a triangle's surface is its outline.
 template <class T>
 MORTREE_HOST_DEVICE void cross_line(const PreparedRay<T, 2>& line, const Triangle<T, 2>& triangle,
                                     Interval<T>& crossings, Hit<T>& hit) {
