@@ -7,11 +7,13 @@
 #include <mortree/bvh.hpp>
 #include <mortree/detail/rays/ray_storage.hpp>
 
+// The tree that rays are traced into, by the calls of <mortree/rays.hpp> and <mortree/trace.hpp>.
 namespace mortree {
 
+/// How much work a build puts into making rays fast.
 enum class Quality {
-  fast,  ///< The radix tree as it is.
-  high,  ///< Long triangles are split, and the tree is clustered anew, for faster rays.
+  fast,  ///< The quickest build, for a tree that answers only a few rays for each primitive.
+  high,  ///< Cuts long triangles into parts and clusters the tree anew, for faster rays.
 };
 
 /// The most primitives in a RayBvh, or instances in a Scene.
@@ -42,10 +44,6 @@ class RayBvh {
     rebuild(backend, input);
     check(backend);
   }
-
-  /// For file formats: the way back from `detail::host_copy`. Validates the arrays, and blocks.
-  RayBvh(const Backend& backend, const detail::RayBvhArrays<Primitive>& arrays)
-      : storage_(backend, arrays) {}
 
   /// Makes room, in the tree and in the back end's scratch, to build from `capacity` primitives.
   /// Keeps the tree. If it has to grow, it blocks and invalidates views.
@@ -84,6 +82,7 @@ class RayBvh {
     return storage_.read_header(backend).bounds;
   }
 
+  /// The tree for `closest_hit` and the like, in your own kernel or loop, or for a Scene.
   View view() const& { return storage_.view(); }
   void view() const&& = delete;
 
@@ -92,6 +91,11 @@ class RayBvh {
   std::size_t size() const { return storage_.size(); }
   std::size_t capacity() const { return storage_.capacity(); }
   std::size_t memory_bytes() const { return storage_.bytes(); }
+
+  /// For the library's file formats: makes a tree from the arrays of `detail::host_copy`, which it
+  /// validates. Blocks.
+  RayBvh(const Backend& backend, const detail::RayBvhArrays<Primitive>& arrays)
+      : storage_(backend, arrays) {}
 
  private:
   friend detail::Access;
@@ -110,7 +114,7 @@ struct RayTreeStats {
   double sah_cost = 0;
 };
 
-/// Blocks.
+/// Measures a tree. Blocks, and copies the nodes to the host.
 template <class Primitive, class Backend>
 RayTreeStats<ScalarOf<Primitive>> stats(const Backend& backend,
                                         const RayBvh<Primitive, Backend>& tree) {
@@ -135,16 +139,10 @@ struct RayBvhView {
   detail::RayAnchor<Scalar>* anchor = nullptr;
 };
 
-/// The view of a RayBvh over any kind of primitive: what an instance shows.
+/// What an instance shows: the view of a RayBvh over any kind of primitive. Views convert to it.
 template <class T>
 struct Geometry {
   using Scalar = T;
-
-  detail::WideTree<T> tree;
-  const char* slots;
-  std::uint32_t slot_bytes;
-  PrimitiveKind kind;
-  detail::RayAnchor<T>* anchor;
 
   Geometry() = default;
 
@@ -155,6 +153,13 @@ struct Geometry {
         slot_bytes(sizeof(*view.slots)),
         kind(detail::ShapeTraits<Shape>::kind),
         anchor(view.anchor) {}
+
+  // The rest is the library's own.
+  detail::WideTree<T> tree;
+  const char* slots;
+  std::uint32_t slot_bytes;
+  PrimitiveKind kind;
+  detail::RayAnchor<T>* anchor;
 };
 
 }  // namespace mortree

@@ -1,24 +1,26 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 #include <mortree/instance.hpp>
 #include <mortree/shapes.hpp>
 
+// What a ray into a RayBvh or a Scene finds, and the options that say what it can see.
 namespace mortree {
 
 /// Where a ray crosses a surface. On a triangle, that is (1 - u - v) a + u b + v c.
 template <class T>
 struct SurfaceHit {
   Index instance = no_id;  ///< `no_id` outside a scene.
-  Index id = no_id;        ///< Of the primitive in its tree; `no_id` for a miss.
-  T t = detail::infinity<T>();
+  Index id = no_id;        ///< The primitive's id in its tree; `no_id` for a miss.
+  T t = static_cast<T>(HUGE_VAL);
   T u = 0;
   T v = 0;
-  /// Of unit length and in the ray's space, whichever side was hit: along (b - a) x (c - a), or
-  /// outwards. A transform that mirrors keeps it on the same side of the surface.
+  /// The unit normal in the ray's space: along (b - a) x (c - a), or outwards, whichever side was
+  /// hit. A transform that mirrors keeps it on the same side of the surface.
   Vec<T, 3> normal = {};
-  T clearance = 0;  ///< More than rounding can put between the surface and origin + t direction.
+  T clearance = 0;  ///< How far rounding may have put origin + t direction off the surface.
 
   MORTREE_HOST_DEVICE explicit operator bool() const { return id != no_id; }
 };
@@ -32,7 +34,7 @@ MORTREE_HOST_DEVICE Vec<T, 3> safe_origin(const Ray<T, 3>& ray, const SurfaceHit
   return ray.origin + (ray.direction * hit.t + hit.normal * offset);
 }
 
-/// The work that a query did.
+/// How many nodes and primitives a query tested.
 struct RaySteps {
   int nodes = 0;
   int primitives = 0;

@@ -26,11 +26,11 @@ class Scene {
   using View = SceneView<T>;
   using Instances = SpanOn<const Instance<T>, Backend>;
 
-  /// With no instances yet. `geometries` are views of trees on this back end. Blocks.
+  /// A scene with no instances yet. `geometries` are views of trees on this back end. Blocks.
   Scene(const Backend& backend, const std::vector<Geometry<T>>& geometries,
         Quality quality = Quality::high);
 
-  /// Blocks, and throws InputError for a bad instance.
+  /// Builds from `instances`. Blocks, and throws InputError for a bad one.
   Scene(const Backend& backend, const std::vector<Geometry<T>>& geometries, Instances instances,
         Quality quality = Quality::high)
       : Scene(backend, geometries, quality) {
@@ -58,7 +58,8 @@ class Scene {
   /// The box around all the instances; all zero if there are none. Blocks.
   Box<T, 3> bounds(const Backend& backend) const { return top_.read_header(backend).bounds; }
 
-  /// Throws InputError if one of the trees has grown or been destroyed since the last rebuild.
+  /// The scene for `closest_hit` and the like, in your own kernel or loop. Throws InputError if one
+  /// of the trees has grown or been destroyed since the last rebuild.
   View view() const& {
     const auto top = top_.view();
     if (*recall_) detail::throw_fault(detail::Fault::stale_scene);
@@ -71,14 +72,15 @@ class Scene {
   std::size_t capacity() const { return placements_.size(); }
 
  private:
+  /// Copies each tree's present view to `geometries_`, and asks to be recalled when it ends.
   void borrow_geometries(const Backend& backend);
 
-  detail::RayStorage<Box<T, 3>, Backend> top_;
+  detail::RayStorage<Box<T, 3>, Backend> top_;  ///< Over the instances' boxes in the world.
   std::vector<std::weak_ptr<detail::RayAnchor<T>>> anchors_;
   detail::Recall recall_;
   Buffer<Geometry<T>, Backend> geometries_;
   Buffer<detail::Placement<T>, Backend> placements_;
-  Buffer<detail::Generation, Backend> followed_;
+  Buffer<detail::Generation, Backend> followed_;  ///< See SceneTies.
   Buffer<detail::SceneWords, Backend> words_;
   detail::SceneTies ties_{};
 };
@@ -102,7 +104,7 @@ struct SceneView {
   RayBvhView<Box<T, 3>> top;
   const detail::Placement<T>* placements;  ///< By instance.
   const Geometry<T>* geometries;
-  /// The bits of a double: how far the worst transform's rounding moves a ray, per unit of length.
+  /// How far rounding moves a ray in the worst transform, per unit of length, as a double's bits.
   const std::uint64_t* spread;
   detail::SceneTies ties;
 };

@@ -9,7 +9,7 @@
 // A ray that is not finite, has no direction or starts past `coordinate_limit` hits nothing.
 namespace mortree {
 
-/// The ray that the view of a RayBvh or a Scene takes.
+/// The ray that a view takes: `Ray<T, 3>`, in the view's precision.
 template <class View>
 using RayFor = Ray<typename detail::RayTarget<View>::Scalar, 3>;
 
@@ -37,7 +37,7 @@ template <class Primitive>
 MORTREE_HOST_DEVICE Hit<ScalarOf<Primitive>> closest_hit(const BvhView<Primitive>& tree,
                                                          const RayOf<Primitive>& ray);
 
-/// The same with the caller's own test: `test(id, primitive)` returns a Hit, or `Hit{}` to miss.
+/// The first hit by the caller's own test: `test(id, primitive)` returns a Hit, or `Hit{}` to miss.
 template <class Primitive, class Test>
 MORTREE_HOST_DEVICE Hit<ScalarOf<Primitive>> closest_hit(const BvhView<Primitive>& tree,
                                                          const RayOf<Primitive>& ray, Test&& test);

@@ -5,11 +5,21 @@
 
 #include <mortree/detail/core/warp.cuh>
 
+// The first hits of many rays on a float mesh, by persistent warps (after Aila and Laine 2009,
+// "Understanding the Efficiency of Ray Traversal on GPUs").
+//
+// Rays differ widely in their number of steps, so a warp claims them from a shared counter, and
+// gives new ones to its idle lanes whenever too few are busy. In between, all lanes open a node
+// together, and then test slots for as long as more than a third of the busy ones have one.
+//
+// Each ray makes the walk of WideWalk and keeps the least (t, id), so its answer does not depend on
+// its lane or its neighbours. The kernel is bound by the instructions that it issues, and sorting
+// the rays first gains nothing.
 namespace mortree::detail {
 namespace {
 
 constexpr unsigned threads = 128;
-constexpr unsigned blocks_per_multiprocessor = 7;
+constexpr int mesh_blocks = card::resident_blocks(7, threads);
 
 /// The rays that a warp claims at once.
 constexpr unsigned claim_size = 64;
@@ -37,6 +47,7 @@ class MeshRay {
     sheared_ = {ray, prepared};
     index_ = index;
     tmin_ = ray.tmin;
+    // An infinite t is no hit.
     best_ = {no_id, lesser(ray.tmax, FLT_MAX), 0, 0};
   }
 
@@ -56,6 +67,7 @@ class MeshRay {
     if (job.output.flags != nullptr) way_.stop();
   }
 
+  /// Writes the answer of the lane's last ray, if that is still to do.
   __device__ void finish(const MeshJob& job) {
     if (index_ == no_id) return;
     SurfaceHit<float> hit;
@@ -71,18 +83,16 @@ class MeshRay {
  private:
   WideWalk<float> way_;
   TriangleRay<float> sheared_;
-  Hit<float> best_;  ///< With the slot for its id.
+  Hit<float> best_;  ///< Its `id` holds the slot, not the triangle's id.
   float tmin_;
-  Index index_ = no_id;
+  Index index_ = no_id;  ///< The ray's position in the caller's array.
 };
 
-/// Rays differ widely in their number of steps, so a warp gives new ones to its idle lanes (after
-/// Aila and Laine 2009, "Understanding the Efficiency of Ray Traversal on GPUs"). The kernel is
-/// then bound by the instructions that it issues, and sorting the rays first gains nothing.
-__global__ void __launch_bounds__(threads, blocks_per_multiprocessor)
+__global__ void __launch_bounds__(threads, mesh_blocks)
     trace_mesh(MeshJob job, unsigned count, unsigned* claimed) {
   WideStack stack;
   MeshRay own;
+  // The rays that the warp has claimed and not yet handed out.
   unsigned next = 0;
   unsigned end = 0;
   while (true) {
@@ -94,7 +104,7 @@ __global__ void __launch_bounds__(threads, blocks_per_multiprocessor)
     const unsigned idle = __ballot_sync(all_lanes, !own.is_busy());
     if (!own.is_busy()) {
       own.finish(job);
-      const unsigned index = next + __popc(idle & ((1U << lane()) - 1));
+      const unsigned index = next + lanes_below(idle);
       if (index < end) own.start(job, static_cast<Index>(index));
     }
     if (next >= end && idle == all_lanes) return;
@@ -118,8 +128,7 @@ void launch(const Cuda& backend, const MeshJob& job, std::size_t count) {
   const auto lock = lock_scratch(backend);
   auto* claimed = scratch_array<unsigned>(backend, Scratch::primitive, 1);
   zero_bytes(backend, claimed, sizeof(unsigned));
-  const auto resident =
-      blocks_per_multiprocessor * static_cast<std::size_t>(Access::multiprocessors(backend));
+  const auto resident = static_cast<std::size_t>(mesh_blocks * Access::multiprocessors(backend));
   const auto blocks =
       static_cast<unsigned>(std::min(count / (threads / 32 * claim_size) + 1, resident));
   trace_mesh<<<blocks, threads, 0, stream_of(backend)>>>(job, static_cast<unsigned>(count),

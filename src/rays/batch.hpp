@@ -2,8 +2,10 @@
 
 #include <mortree/rays.hpp>
 
+// What the back ends share of `trace_built_in`, which serves batch calls with no filter or test.
 namespace mortree::detail {
 
+/// Traces ray i by the search that users' kernels have.
 template <class View, class Output>
 struct TracePlainly {
   View view;
@@ -17,7 +19,8 @@ struct TracePlainly {
   }
 };
 
-/// The one case that gets code of its own: the first hits on a mesh in float.
+/// One case gets code of its own: the first hits on a mesh in float. Whether a Geometry is a mesh
+/// is known only at run time.
 template <class View, class Output>
 inline constexpr bool may_be_plain_mesh =
     std::is_same_v<View, Geometry<float>>&& std::is_same_v<Output, FirstHits<float>>;

@@ -4,6 +4,7 @@
 
 #include "shapes/instantiate.hpp"
 
+// `closest_hits` on a Bvh: one thread a ray, in the order given.
 namespace mortree::detail {
 
 template <class Primitive>

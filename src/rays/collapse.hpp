@@ -2,144 +2,43 @@
 
 #include <mortree/ray_bvh.hpp>
 
-#include "rays/clusters.hpp"
+#include "rays/sources.hpp"
 #include "rays/wide_node.hpp"
 
-// From a binary tree to wide nodes. They are drafted from the top down, in the order of the
-// atomics; a scan over what each holds then numbers them the same way on every run.
+// From a binary tree to wide nodes, in four steps:
+//
+// 1. `open_drafts` goes from the top down. A *draft* is a wide node's choice of children, and each
+//    child that is a node *sprouts* another draft. The back ends do this in cpu_stages.hpp and
+//    collapse.cuh.
+// 2. NumberChildren puts each draft's children in the order that rays rely on.
+// 3. A scan adds up how many nodes and slots the drafts hold.
+// 4. EmitWideNodes writes each node in its place, with its grid.
+//
+// Drafts lie in the order of the atomics, which differs from run to run. The scan goes by the keys
+// of their subtrees instead, so that order leaves no trace in the tree.
 namespace mortree::detail {
 
-using Children = Subtree[wide_children];
-
-/// The radix tree, with leaves of up to four that open into pairs. A subtree of one or two is known
-/// by its first slot, and any other by its node.
-template <class T>
-struct RadixSource {
-  static constexpr int leaf_size = 4;
-
-  BvhView<Box<T, 3>> radix;
-
-  MORTREE_HOST_DEVICE static Subtree at(Index node, Index first, Index end) {
-    return Subtree::of(end - first > 2 ? node : first, end - first);
-  }
-  MORTREE_HOST_DEVICE Subtree root() const { return at(0, 0, radix.size()); }
-  MORTREE_HOST_DEVICE Box<T, 3> box(Subtree tree) const {
-    if (tree.size() == 3) return radix.nodes[tree.index()].box;
-    return merged(radix.primitives[tree.index()], radix.primitives[tree.index() + tree.size() - 1]);
-  }
-  MORTREE_HOST_DEVICE Index slot(Subtree leaf, int k) const { return leaf.index() + k; }
-
-  /// The slot at which a subtree splits: it differs between them.
-  MORTREE_HOST_DEVICE Index key(Subtree tree) const {
-    const Index node = tree.index();
-    if (radix.nodes[node].skip == node + 1) return radix.nodes[node].first + 2;
-    return radix.nodes[radix.nodes[node + 1].skip].first;
-  }
-
-  /// Opens the largest child until the node is full.
-  MORTREE_HOST_DEVICE void open(Subtree tree, Children& children) const {
-    const auto worth = [&](Subtree child) {
-      return child.size() == 3 ? half_area(box(child)) : -1;
-    };
-    T areas[wide_children] = {};
-    children[0] = tree;
-    MORTREE_UNROLL
-    for (int count = 1; count < wide_children; ++count) {
-      int largest = 0;
-      T most = areas[0];
-      Subtree parent = children[0];
-      MORTREE_UNROLL
-      for (int child = 1; child < count; ++child) {
-        if (!(areas[child] > most)) continue;
-        largest = child;
-        most = areas[child];
-        parent = children[child];
-      }
-      if (most < 0) return;
-      const auto& node = radix.nodes[parent.index()];
-      const Index middle = key(parent);
-      const Subtree left = at(parent.index() + 1, node.first, middle);
-      children[count] =
-          at(radix.nodes[parent.index() + 1].skip, middle, radix.nodes[node.skip].first);
-      areas[count] = worth(children[count]);
-      const T left_area = worth(left);
-      MORTREE_UNROLL
-      for (int child = 0; child < count; ++child) {
-        children[child] = child == largest ? left : children[child];
-        areas[child] = child == largest ? left_area : areas[child];
-      }
-    }
-  }
-};
-
-/// The tree of clusters, which knows the best children for each node.
-template <class T>
-struct ClusterSource {
-  BvhView<Box<T, 3>> radix;
-  const BinaryNode<T>* nodes;
-  const ClusterName* lists;
-
-  MORTREE_HOST_DEVICE Subtree root() const { return lists[0].subtree; }
-  MORTREE_HOST_DEVICE Box<T, 3> box(Subtree tree) const {
-    return *(tree.size() == 1 ? &radix.primitives[tree.index()] : &nodes[tree.index()].box);
-  }
-  MORTREE_HOST_DEVICE Index slot(Subtree leaf, int k) const {
-    if (leaf.size() == 1) return leaf.index();
-    return k == 0 ? nodes[leaf.index()].left.index() : leaf.index();
-  }
-  MORTREE_HOST_DEVICE Index key(Subtree tree) const { return tree.index(); }
-
-  // Each child finds its own way down, so that the reads of all eight are in flight together.
-  MORTREE_HOST_DEVICE void open(Subtree tree, Children& children) const {
-    const auto count = static_cast<int>(nodes[tree.index()].shares & 15);
-    int among[wide_children];
-    int place[wide_children];
-    MORTREE_UNROLL
-    for (int child = 0; child < wide_children; ++child) {
-      children[child] = child < count ? tree : Subtree{};
-      among[child] = child < count ? count : 1;
-      place[child] = child;
-    }
-    for (bool descends = true; descends;) {
-      descends = false;
-      MORTREE_UNROLL
-      for (int child = 0; child < wide_children; ++child) {
-        const bool moves = among[child] > 1;
-        const BinaryNode<T>& node = nodes[moves ? children[child].index() : tree.index()];
-        const Subtree left = node.left;
-        const Subtree right = node.right;
-        const auto share = static_cast<int>(node.shares >> 3 * among[child] & 7);
-        const bool is_left = place[child] < share;
-        children[child] = moves ? (is_left ? left : right) : children[child];
-        among[child] = moves ? (is_left ? share : among[child] - share) : 1;
-        place[child] -= is_left ? 0 : share;
-        descends |= among[child] > 1;
-      }
-    }
-  }
-};
-
-/// A wide node that is yet to be opened. It is written and read in one piece.
+/// A draft that is yet to be opened. It is written and read as one word, which is never zero.
 struct alignas(8) Sprout {
   Subtree subtree;
-  Index parent;  ///< A draft.
+  Index parent;  ///< The parent's draft, or `no_id` for the root.
 };
 
 struct alignas(16) Draft {
   Sprout from;
-  Index rank;         ///< Among the parent's children that are nodes.
-  Index first_draft;  ///< Of those children.
+  Index rank;         ///< Its place among the parent's children that are nodes.
+  Index first_draft;  ///< Where the drafts of its own such children start.
   Children children;
 };
 
-/// The last three arrays are all zero at first.
+/// The scratch of the four steps. `clear_drafts` zeroes what they need from `counts` on.
 struct Drafts {
   Draft* drafts;
-  Index* slot_references;
-  std::uint64_t* counts;    ///< The number of drafts, and a word for keeping track on the way.
+  Index* slot_references;   ///< By slot of the wide tree: its reference's slot in the radix tree.
+  std::uint64_t* counts;    ///< The number of drafts, and then the tally of `open_sprouts`.
   unsigned* tickets;        ///< On the GPU, how many drafts threads have undertaken to open.
   std::uint64_t* sprouts;   ///< By draft: the bits of a Sprout.
-  std::uint64_t* contents;  ///< By key: a draft's nodes in the high half, and its slots in the low.
+  std::uint64_t* contents;  ///< By key: what `contents_of` gives for that draft.
 
   MORTREE_HOST_DEVICE Index size() const { return static_cast<Index>(counts[0]); }
 };
@@ -153,39 +52,33 @@ MORTREE_HOST_DEVICE void load_boxes(const Source& source, const Children& childr
   }
 }
 
-/// Only a root can be so small that it has no inner node to be known by.
+/// A draft's key. Only the root can have under three references, and is then the only draft.
 template <class Source>
 MORTREE_HOST_DEVICE Index key_of(const Source& source, Subtree tree) {
   return tree.size() == 3 ? source.key(tree) : 0;
 }
 
-/// Chooses a draft's children, and sprouts those that are nodes, from `claim(count)` on.
-template <class Source, class Claim>
-MORTREE_HOST_DEVICE void open_draft(const Source& source, const Drafts& out, Index index,
-                                    const Sprout& from, const Claim& claim) {
-  Draft draft{from, 0, 0, {from.subtree}};
-  if (from.subtree.size() == 3) source.open(from.subtree, draft.children);
-
-  Index nodes = 0;
-  std::uint32_t slots = 0;
-  MORTREE_UNROLL
-  for (const Subtree child : draft.children) {
-    nodes += child.size() == 3 ? 1 : 0;
-    slots += child.size() == 3 ? 0 : child.bits & 3;
-  }
-  Index next = draft.first_draft = claim(nodes);
-  MORTREE_UNROLL
-  for (const Subtree child : draft.children) {
-    if (child.size() < 3) continue;
-    static_cast<volatile std::uint64_t*>(out.sprouts)[next++] =
-        same_bits<std::uint64_t>(Sprout{child, index});
-  }
-  out.drafts[index] = draft;
-  out.contents[key_of(source, from.subtree)] = static_cast<std::uint64_t>(nodes) << 32 | slots;
+/// A new draft has its own subtree as its one child, and a root too small to open keeps that.
+template <class Source>
+MORTREE_HOST_DEVICE void choose_children(const Source& source, Draft& draft) {
+  if (draft.from.subtree.size() == 3) source.open(draft.from.subtree, draft.children);
 }
 
-/// Puts a draft's children in the order of their numbers. Slots are tested as soon as they are met,
-/// so that matters only among nodes.
+/// How many children are nodes, in the high half, and how many slots the others have, in the low.
+/// One scan then adds up both.
+MORTREE_HOST_DEVICE inline std::uint64_t contents_of(const Children& children) {
+  std::uint32_t nodes = 0;
+  std::uint32_t sizes = 0;
+  MORTREE_UNROLL
+  for (const Subtree child : children) {
+    nodes += child.size() == 3 ? 1 : 0;
+    sizes += child.bits & 3;
+  }
+  return std::uint64_t{nodes} << 32 | (sizes - 3 * nodes);
+}
+
+/// Puts a draft's children in the order of their numbers, and gives those that are nodes their
+/// ranks. Slots are tested as soon as they are met, so the order matters only among nodes.
 template <class Source, class T>
 struct NumberChildren {
   Source source;
@@ -222,10 +115,12 @@ struct NumberChildren {
   }
 };
 
+/// Writes a draft's node, its children's parent links and its slots' references. The root also
+/// writes the header.
 template <class Source, class T>
 struct EmitWideNodes {
   Source source;
-  Drafts in;  ///< With `contents` scanned.
+  Drafts in;  ///< `contents` has been scanned, and gives each draft's first child and slot.
   WideArrays<T> tree;
 
   MORTREE_HOST_DEVICE Index first_child(const Draft& draft) const {

@@ -38,9 +38,8 @@ struct OpenDrafts {
 
   void operator()(Index group) const {
     record(group, [&](Index /*i*/, Draft& draft) {
-      const Subtree tree = draft.from.subtree;
-      if (tree.size() == 3) source.open(tree, draft.children);
-      return key_of(source, tree);
+      choose_children(source, draft);
+      return key_of(source, draft.from.subtree);
     });
   }
 
@@ -56,15 +55,11 @@ struct OpenDrafts {
       const Sprout from = sprout(group, i);
       draft = {from, 0, count, {from.subtree}};
       const Index key = choose(i, draft);
-      Index sizes = 0;
       for (const Subtree child : draft.children) {
         sprouts[count] = {child, first + i};
         count += (child.size() + 1) >> 2;
-        sizes += child.size();
       }
-      const Index nodes = count - draft.first_draft;
-      drafts.contents[key] =
-          static_cast<std::uint64_t>(nodes) << 32 | static_cast<std::uint32_t>(sizes - 3 * nodes);
+      drafts.contents[key] = contents_of(draft.children);
       drafts.sprouts[first + i] = static_cast<std::uint64_t>(key);
     }
 

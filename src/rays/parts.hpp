@@ -2,12 +2,17 @@
 
 #include <mortree/detail/rays/wide_tree.hpp>
 
-// A long or slanted triangle fills little of its box. It is therefore cut into parts that each get
-// a box and a slot (after Karras and Aila 2013, "Fast Parallel Construction of High-Quality
-// Bounding Volume Hierarchies"). The cuts are made in barycentric coordinates, which leaves no gap
-// between parts however they round, and lets a refit follow them.
+// A long or slanted triangle fills little of its box. It is therefore cut into *parts* that each
+// get a box and a slot (after Karras and Aila 2013, "Fast Parallel Construction of High-Quality
+// Bounding Volume Hierarchies"). A slot still holds the whole triangle, so a ray finds the same hit
+// through any part, and the parts' boxes need only cover the triangle together.
+//
+// Each cut is across the longest side of the box so far, and shares out the parts that are left in
+// proportion. Parts are polygons in barycentric coordinates. The two sides of a cut then share its
+// ends to the bit, and a refit can follow a part from six bytes.
 namespace mortree::detail {
 
+/// Half a box's surface area, to which the chance that a ray meets it is proportional.
 template <class T>
 MORTREE_HOST_DEVICE T half_area(const Box<T, 3>& box) {
   const Vec<T, 3> side = box.max - box.min;
@@ -30,13 +35,15 @@ struct Polygon {
   int size;
 };
 
+/// Works in offsets from corner a, so that a triangle far from the origin is cut as finely.
 template <class T>
 class TriangleCutter {
  public:
   MORTREE_HOST_DEVICE explicit TriangleCutter(const Triangle<T, 3>& triangle)
       : a_(triangle.a), to_b_(triangle.b - triangle.a), to_c_(triangle.c - triangle.a) {}
 
-  /// Part `index` of `count`. Each takes its own way down the same tree of cuts.
+  /// Part `index` of `count`. Each part takes its own way down the same tree of cuts, so that parts
+  /// need no memory and can be made in parallel.
   MORTREE_HOST_DEVICE Polygon<T> part(Index index, Index count) const {
     Polygon<T> polygon{{{0, 0}, {1, 0}, {0, 1}}, 3};
     Box<T, 3> box = offsets_of(polygon);
@@ -57,7 +64,13 @@ class TriangleCutter {
     return polygon;
   }
 
-  /// Wider by the rounding of the cuts, and of a ray's test of the whole triangle.
+  /// A part's box, widened so that every hit on the triangle meets the hit bound (shapes/ray.inl)
+  /// in some part's box. In units of eps `size`, which is at least eps E:
+  /// - A cut's new corners are off their edges by 1.5, from three roundings of numbers up to one.
+  ///   A cut takes at least an eighth, so at most 43 lead to one of 1,024 parts. That makes 65.
+  /// - A ray's test of the whole triangle takes 11, and 2 more for the weights that it disturbs.
+  /// - The offsets, the margin and the last sum round by 5, and that sum by eps |a| too.
+  /// So 83 of the 128 are needed.
   MORTREE_HOST_DEVICE Box<T, 3> bounds_of(const Polygon<T>& polygon) const {
     const Box<T, 3> offsets = offsets_of(polygon);
     const T size = largest_component(to_b_) + largest_component(to_c_);
@@ -81,8 +94,9 @@ class TriangleCutter {
     return box;
   }
 
-  /// A plane of the coarsest binary grid that has one well inside the range. Neighbouring
-  /// triangles then cut at the same planes, and their parts group without overlap.
+  /// A plane in the middle three quarters of the range, from the coarsest binary grid that has one.
+  /// Neighbouring triangles then cut at the same planes, and their parts cluster without overlap.
+  /// The range and the result are offsets from `origin`.
   MORTREE_HOST_DEVICE static T roundest_between(T low, T high, T origin) {
     constexpr int mantissa = sizeof(T) == 4 ? 23 : 52;
     const T inset = (high - low) / 8;
@@ -95,8 +109,8 @@ class TriangleCutter {
     return (low + high) / 2;
   }
 
-  /// Keeps the side where `sign` times the height above the plane is at most zero. If the corners
-  /// might not fit, it declines, and for either side.
+  /// Keeps the side where `sign` times the height above the plane is at most zero. Returns false,
+  /// for either sign alike, if the corners might not fit. The polygon is then left whole.
   MORTREE_HOST_DEVICE bool clip(Polygon<T>& polygon, int axis, T plane, T sign) const {
     const auto height = [&](const Vec<T, 2>& corner) { return offset_of(corner)[axis] - plane; };
     Polygon<T> kept;
@@ -121,7 +135,8 @@ class TriangleCutter {
   Vec<T, 3> a_, to_b_, to_c_;
 };
 
-/// Rounded outwards.
+/// A polygon's bounds on the three weights, rounded outwards. The 0.01 is far more than the
+/// 2 x 255 eps by which a scaled weight can have rounded.
 template <class T>
 MORTREE_HOST_DEVICE Part part_around(const Polygon<T>& polygon) {
   auto weights = Box<T, 3>::empty();
@@ -138,8 +153,8 @@ MORTREE_HOST_DEVICE Part part_around(const Polygon<T>& polygon) {
   return part;
 }
 
-/// Each corner of a part has the least weights, and the rest given to the triangle's corners in
-/// one of the six orders.
+/// The hexagon that a part's bounds leave of a triangle. Each of its corners starts from the least
+/// weights, and gives what remains of 255 to the triangle's corners in one of their six orders.
 template <class T>
 MORTREE_HOST_DEVICE Polygon<T> polygon_of(const Part& part) {
   const auto bytes = [](std::uint32_t word) {
@@ -162,7 +177,7 @@ MORTREE_HOST_DEVICE Polygon<T> polygon_of(const Part& part) {
   return polygon;
 }
 
-/// Around what a slot stands for.
+/// The box around what a slot stands for: its whole primitive, or its part of a triangle.
 template <class Shape>
 MORTREE_HOST_DEVICE BoxOf<Shape> slot_bounds(const WideSlot<Shape>& slot) {
   using T = ScalarOf<Shape>;

@@ -5,9 +5,14 @@
 
 // The order of a RayBvh's stages, once for both back ends:
 //
-//     references -> radix tree (a Bvh over their boxes) -> clusters -> drafts -> nodes -> slots
+//     references.hpp   a box for each primitive, or for each part of a long triangle
+//     a Bvh            the radix tree over those boxes
+//     clusters.hpp     for Quality::high, a better binary tree
+//     collapse.hpp     wide nodes, from either tree
+//     FillSlots        the primitives, copied in the order of the nodes
 //
-// No launch depends on the data, only on the input's size.
+// No launch depends on the data, only on the input's size. Bad input sets the count of references
+// to zero, and the later stages then find nothing to do.
 namespace mortree::detail {
 
 // These two differ between the back ends. `max_leaves` and `max_drafts` size the launches.
@@ -24,15 +29,16 @@ void open_drafts(const Cuda& backend, const Source& source, const Drafts& drafts
                  std::size_t max_drafts);
 #endif
 
+/// Follows each slot through the radix tree to its reference, and copies that one's primitive in.
 template <class Input>
 struct FillSlots {
   using Primitive = typename Input::Primitive;
 
   Input input;
   WideArrays<ScalarOf<Primitive>> tree;
-  const Index* radix_slots;
-  const Index* permutation;
-  const Reference* owners;
+  const Index* radix_slots;  ///< By slot of the wide tree.
+  const Index* permutation;  ///< The reference in each slot of the radix tree.
+  const Reference* owners;   ///< By reference. Null if each stands for the primitive with its id.
 
   MORTREE_HOST_DEVICE void operator()(Index slot) const {
     if (slot >= tree.header->slot_count) return;
@@ -46,7 +52,8 @@ struct FillSlots {
 template <class Backend, class T>
 void clear_drafts(const Backend& backend, const RayScratch<T>& scratch) {
   if constexpr (std::is_same_v<Backend, Cpu>) {
-    // No thread waits for a sprout here, and one alone would be slow to clear the rest.
+    // No thread waits for a sprout here, so those need no clearing. One thread would be slow to
+    // clear the contents.
     scratch.drafts.counts[0] = 0;
     for_each_chunk(backend, scratch.capacity, 16384, [&](std::size_t begin, std::size_t end) {
       zero_bytes(backend, scratch.drafts.contents + begin, (end - begin) * sizeof(std::uint64_t));
@@ -109,7 +116,7 @@ void RayStorage<Primitive, Backend>::refit(const Backend& backend, const Input& 
   require_size("the input of a refit", input.size(), size_);
   const std::size_t slots = max_references<Primitive>(size_, quality_);
   const std::size_t nodes = max_wide_nodes(slots);
-  // Less than a build's scratch.
+  // This is less than a build's scratch, so it never allocates.
   const auto job = ray_scratch(backend, [&](Arena& arena) {
     return RefitJob<Input>{input, tree, arena.take<Box<T, 3>>(slots), arena.take<Box<T, 3>>(nodes),
                            arena.take<Index>(nodes)};

@@ -8,10 +8,17 @@
 #include "rays/sizes.hpp"
 #include "tree/keys.hpp"
 
-// The first stage: check the input, and give each primitive a box, or each of its parts. Reference
-// i stands for primitive i, or for its first part; the other parts come after all of those.
+// The first stage of a build. A *reference* is a box that will become one slot: that of a
+// primitive, or of a part of a triangle (see parts.hpp).
+//
+// A survey checks and bounds each primitive. Where triangles may be cut, each then wishes for a
+// number of cuts, a scan adds the wishes up, and one thread for each reference cuts out its part.
+// If the wishes are over the budget, all are scaled down alike, so the memory is known beforehand.
+//
+// Reference i stands for primitive i, or for its first part. The other parts come after all those.
 namespace mortree::detail {
 
+/// What a reference stands for.
 struct Reference {
   Index id;
   Part part;
@@ -20,12 +27,14 @@ struct Reference {
 template <class T>
 struct References {
   Box<T, 3>* boxes;
-  Reference* owners;    ///< Null if nothing is split.
-  std::uint64_t* cuts;  ///< For each triangle: its wasted area, the cuts it wants, and their sum.
-  Survey<T>* surveys;   ///< Of parts of the input, and then in the first, of it all.
-  Index* count;         ///< Zero after a fault.
+  Reference* owners;  ///< Null if no triangle may be cut.
+  /// By triangle, in turn: its wasted area's bits, the cuts that it wants, and their running sum.
+  std::uint64_t* cuts;
+  Survey<T>* surveys;  ///< One for each share of the input. The first ends up as that of it all.
+  Index* count;        ///< The number of references, or zero after a fault.
 };
 
+/// Writes a primitive's box and its wasted area, and returns its survey.
 template <class Input>
 struct BoundPrimitive {
   using T = ScalarOf<typename Input::Primitive>;
@@ -45,6 +54,7 @@ struct BoundPrimitive {
   }
 };
 
+/// Takes the survey of the whole input, empties the tree, and reports the first bad primitive.
 template <class T>
 struct CloseSurvey {
   References<T> references;
@@ -61,11 +71,12 @@ struct CloseSurvey {
   }
 };
 
-/// A cut pays where the area that it saves is large next to a triangle's share of the scene's. Each
-/// further cut saves less, so their number grows as the cube root.
+/// Decides how many cuts a triangle wants, at most 1,023. Its waste is measured in shares: the area
+/// of the mesh's box over the number of triangles. Each further cut saves less, so their number
+/// grows as the cube root of that.
 template <class T>
 struct WishForCuts {
-  /// Above what the triangles of an even mesh waste, which are best left whole.
+  /// This is more than the triangles of an even mesh waste, since those are best left whole.
   static constexpr T least_shares = 24;
 
   References<T> references;
@@ -86,6 +97,7 @@ struct WishForCuts {
   }
 };
 
+/// Finds the triangle that a reference belongs to, and cuts out its part.
 template <class Input>
 struct CutTriangles {
   using T = ScalarOf<typename Input::Primitive>;
@@ -93,9 +105,9 @@ struct CutTriangles {
   Input input;
   References<T> references;
   Index size;
-  Index budget;
+  Index budget;  ///< The most cuts in all.
 
-  /// Of the triangles up to and including `id`. Past the budget, all get the same share of theirs.
+  /// The cuts of the triangles up to and including `id`, when each gets this share of its wish.
   MORTREE_HOST_DEVICE Index cuts_through(Index id, double share) const {
     return id < 0 ? 0 : static_cast<Index>(static_cast<double>(references.cuts[id]) * share);
   }
@@ -131,7 +143,7 @@ struct CutTriangles {
   }
 };
 
-/// Merges `item(i)` over all i below `count`, with room in `surveys`, and calls `close` with that.
+/// Merges `item(i)` over all i below `count`, and calls `close` with the result.
 template <class T, class Item>
 void survey_all(const Cpu& backend, std::size_t count, const Item& item,
                 const CloseSurvey<T>& close);

@@ -6,6 +6,11 @@
 #include "rays/wide_node.hpp"
 #include "shapes/load.hpp"
 
+// A refit keeps each node's children and their numbers, and finds all boxes anew, in two stages.
+//
+// RefitSlots reloads each slot's primitive and bounds it. RefitNodes then climbs from the bottom:
+// the last child to arrive at a parent fits it, so no thread waits. Exact boxes are handed up
+// through scratch, since those in the nodes are rounded outwards and would grow at each level.
 namespace mortree::detail {
 
 template <class Input>
@@ -17,8 +22,9 @@ struct RefitJob {
   WideArrays<T> tree;
   Box<T, 3>* slot_boxes;
   Box<T, 3>* node_boxes;
-  Index* arrivals;  ///< All zero at first.
+  Index* arrivals;  ///< By node: how many of its child nodes are fitted. All zero at first.
 
+  /// False if the last build failed, or was of another size.
   MORTREE_HOST_DEVICE bool has_work() const { return tree.header->input_size == input.size(); }
 };
 
@@ -46,7 +52,7 @@ struct RefitSlots {
   }
 };
 
-/// Starts at the nodes with only slots. The last child to reach a parent goes on with it.
+/// Climbs from each node that has only slots.
 template <class T>
 struct RefitNodes {
   WideArrays<T> tree;
@@ -67,6 +73,7 @@ struct RefitNodes {
     tree.header->bounds = node_boxes[0];
   }
 
+  /// Gives a node a new grid and planes, and returns its exact box.
   MORTREE_HOST_DEVICE Box<T, 3> fit(WideNode<T>& stored) const {
     WideNode<T> node = stored;
     ChildBoxes<T> boxes;

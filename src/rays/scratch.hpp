@@ -3,6 +3,7 @@
 #include "rays/collapse.hpp"
 #include "rays/references.hpp"
 
+// The scratch of all the stages of a build, laid out in one block.
 namespace mortree::detail {
 
 inline int radix_leaf_size(Quality quality) {
@@ -11,15 +12,15 @@ inline int radix_leaf_size(Quality quality) {
 
 template <class T>
 struct RayScratch {
-  std::size_t capacity;  ///< In references.
-  std::size_t radix_leaves;
+  std::size_t capacity;      ///< The most references.
+  std::size_t radix_leaves;  ///< The most leaves in the radix tree.
   References<T> references;
   ClusterJob<T> clusters;
   Drafts drafts;
-  std::size_t cleared_bytes;  ///< From `drafts.counts` on.
+  std::size_t cleared_bytes;  ///< What the GPU must zero, from `drafts.counts` on.
 };
 
-// The radix tree's build uses the stage's scratch, so this lies in the layer above.
+/// The radix tree's build uses the stage's scratch meanwhile, so this lies in the layer above.
 template <class Backend, class LayOut>
 auto ray_scratch(const Backend& backend, const LayOut& lay_out) {
   return laid_out_scratch(backend, Scratch::result, lay_out);
@@ -48,6 +49,7 @@ RayScratch<T> build_scratch(const Backend& backend, std::size_t size, std::size_
     s.drafts.counts = arena.take<std::uint64_t>(2);
     s.drafts.tickets = arena.take<unsigned>(1);
     s.drafts.sprouts = arena.take<std::uint64_t>(max_wide_nodes(capacity));
+    // The cuts are done with before the first draft is opened.
     s.drafts.contents = s.references.cuts = arena.take<std::uint64_t>(capacity);
     s.cleared_bytes = arena.bytes() - before;
     return s;

@@ -8,14 +8,18 @@ namespace mortree::detail {
 template <class Primitive>
 inline constexpr bool is_triangle = std::is_same_v<Primitive, Triangle<ScalarOf<Primitive>, 3>>;
 
-/// The most references, and so slots, for an input of this size.
+/// The most references, and so slots, for an input of this size. Cuts may add a half to a small
+/// mesh, and an eighth to a large one.
 template <class Primitive>
 std::size_t max_references(std::size_t size, Quality quality) {
   if (!is_triangle<Primitive> || quality == Quality::fast) return size;
   return size + greater(size / 8, lesser<std::size_t>(size / 2 + 64, 262144));
 }
 
-/// A node with a node below it is full, and any other but the root has three references or more.
+/// The most wide nodes. A node with a node below it has eight children, and any other but the root
+/// has three references or more. Say there are I of the first kind, with S children that are slots,
+/// and B of the second. Counting children, 8 I = I + B - 1 + S. So I + B < (8 B + S) / 7, which is
+/// at most 8 / 21 of the 3 B + S references that they need.
 inline std::size_t max_wide_nodes(std::size_t references) { return references * 8 / 21 + 1; }
 
 /// Calls X(Backend, Shape, T) for each kind that a RayBvh holds.

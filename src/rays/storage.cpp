@@ -5,6 +5,7 @@
 
 #include "rays/scratch.hpp"
 
+// The members of RayStorage that launch no kernel of their own.
 namespace mortree::detail {
 namespace {
 
@@ -29,6 +30,7 @@ void upload(const Backend& backend, void* to, const std::vector<Element>& from) 
   upload_bytes(backend, to, from.data(), from.size() * sizeof(Element));
 }
 
+/// One for the root, and for each other node and each slot, its box's share of the root's area.
 template <class T>
 double sah_cost_of(const std::vector<WideNode<T>>& nodes, const Box<T, 3>& bounds) {
   if (nodes.empty()) return 0;
@@ -42,9 +44,9 @@ double sah_cost_of(const std::vector<WideNode<T>>& nodes, const Box<T, 3>& bound
     for (int child = 0; child < wide_children; ++child) {
       Box<double, 3> box{};
       for (int axis = 0; axis < 3; ++axis) {
-        const double cells =
+        const double spacings =
             static_cast<double>(node.plane(axis, child, 1)) - node.plane(axis, child, 0);
-        box.max[axis] = std::min<double>(cells * node.cell(axis), whole[axis]) / unit;
+        box.max[axis] = std::min<double>(spacings * node.cell(axis), whole[axis]) / unit;
       }
       const int tests = count_ones(node.masks >> 2 * child & 0x10003);
       if (tests > 0) cost += tests * (root_area > 0 ? half_area(box) / root_area : 1);

@@ -4,6 +4,8 @@
 #include "rays/sizes.hpp"
 #include "shapes/load.hpp"
 
+// Checks the arrays of a RayBvh that came from outside, so that walks and refits stay within them
+// and end. It does not check that boxes hold what is below them.
 namespace mortree::detail {
 namespace {
 
@@ -19,7 +21,7 @@ bool lies_within(Index first, int count, std::size_t size) {
   return first >= 0 && static_cast<std::size_t>(first) + static_cast<std::size_t>(count) <= size;
 }
 
-/// Every node and every slot is reached from the root exactly once.
+/// Returns each node's parent. Throws unless the root reaches every node and slot exactly once.
 template <class T>
 std::vector<Index> find_parents(const std::vector<WideNode<T>>& nodes, std::size_t slot_count) {
   std::vector<Index> parents(nodes.size(), no_id);

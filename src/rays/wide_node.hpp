@@ -5,17 +5,19 @@
 // From the boxes of a node's children to their numbers and their planes.
 namespace mortree::detail {
 
+/// A child that is not there has `Box::empty()`.
 template <class T>
 using ChildBoxes = Box<T, 3>[wide_children];
 
+/// The least spacing of a grid. One over it is finite, and WideRay's margins do not underflow.
 template <class T>
 inline constexpr auto least_cell = static_cast<T>(sizeof(T) == 4 ? 0x1p-100 : 0x1p-900);
 
-/// As a share of the node's longest side.
+/// The least spacing as a share of the node's longest side. WideRay's margin is a share of the
+/// spacing, and must cover errors that grow with the longest side, even across a flat node.
 template <class T>
 inline constexpr auto finest_cell = T(0x1p-11);
 
-/// A child that is not there has `Box::empty()`.
 template <class T>
 MORTREE_HOST_DEVICE Box<T, 3> around(const ChildBoxes<T>& boxes) {
   Box<T, 3> box = boxes[0];
@@ -24,7 +26,9 @@ MORTREE_HOST_DEVICE Box<T, 3> around(const ChildBoxes<T>& boxes) {
   return box;
 }
 
-/// Sets the node's grid and planes, and returns its exact box. WideRay allows for the rounding.
+/// Sets the node's grid and planes, and returns its exact box. Planes are rounded outwards, but
+/// from a position that has itself rounded up to four times. So one may lie inside its box by 4 x
+/// 255 eps of the spacing, which WideRay allows for.
 template <class T>
 MORTREE_HOST_DEVICE Box<T, 3> set_boxes(WideNode<T>& node, const ChildBoxes<T>& boxes) {
   const Box<T, 3> box = around(boxes);
@@ -34,10 +38,11 @@ MORTREE_HOST_DEVICE Box<T, 3> set_boxes(WideNode<T>& node, const ChildBoxes<T>& 
   MORTREE_UNROLL
   for (int axis = 0; axis < 3; ++axis) {
     const auto bits = same_bits<BitsOf<T>>(greater(finest, side[axis] * (T(1) / 255)));
+    // Rounded up, so that 255 spacings span the box.
     node.cells[axis] = static_cast<std::uint16_t>((bits >> (8 * sizeof(T) - 16)) + 1);
     const T scale = 1 / node.cell(axis);
-    // The cells that a child leaves free at each end, in loops that the host can vectorise. A child
-    // that is not there leaves them all.
+    // The spacings that a child leaves free at each end, in loops that the host can vectorise.
+    // Truncating either rounds outwards. A child that is not there leaves them all free.
     T gaps[2 * wide_children];
     MORTREE_UNROLL
     for (int child = 0; child < wide_children; ++child) {
@@ -54,12 +59,16 @@ MORTREE_HOST_DEVICE Box<T, 3> set_boxes(WideNode<T>& node, const ChildBoxes<T>& 
   return box;
 }
 
-/// Gives each of the `wanted` children, greedily, the free number whose corner it lies farthest
-/// towards, and the others what is left. Four bits for each child.
+/// Returns a number for each child, in four bits each. A number stands for a corner of the node.
+/// The `wanted` children, a bit each, greedily take the free corners that they lie farthest
+/// towards, and the others get what is left.
+///
+/// A score is how far a child lies towards a corner, from 16 to 496 or zero if it is not wanted,
+/// followed by three bits each for the child and the number. So the greatest score names both.
 template <class T>
 MORTREE_HOST_DEVICE std::uint32_t number_children(const ChildBoxes<T>& boxes,
                                                   std::uint32_t wanted) {
-  // Sixteen bits are one instruction for a whole row on the host.
+  // With 16-bit scores, the host compares a whole row in one instruction.
 #ifdef __CUDA_ARCH__
   using Score = int;
 #else

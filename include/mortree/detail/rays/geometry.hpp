@@ -4,7 +4,7 @@
 
 #include <mortree/detail/rays/wide_tree.hpp>
 
-// A ray tree whose kind of primitive is known only at run time.
+// Working with a Geometry: a ray tree whose kind of primitive is known only at run time.
 namespace mortree {
 
 template <class Shape>
@@ -15,11 +15,12 @@ struct Geometry;
 
 namespace detail {
 
-/// On the host, and with a tree for life. Through it, a scene finds a tree that has grown.
+/// A record on the host that stays with a RayBvh for life, as the tree grows or is moved. Through
+/// it, a scene finds the tree's present memory.
 template <class T>
 struct RayAnchor : std::enable_shared_from_this<RayAnchor<T>> {
   Geometry<T> geometry{};
-  std::unique_ptr<Borrowers> borrowers;  ///< Of the memory that `geometry` points into.
+  std::unique_ptr<Borrowers> borrowers;  ///< The scenes that hold a copy of `geometry`.
 };
 
 template <class Shape>
@@ -27,12 +28,13 @@ MORTREE_HOST_DEVICE bool holds(const Geometry<ScalarOf<Shape>>& geometry) {
   return geometry.kind == ShapeTraits<Shape>::kind;
 }
 
+/// The geometry must hold this shape.
 template <class Shape>
 MORTREE_HOST_DEVICE RayBvhView<Shape> view_as(const Geometry<ScalarOf<Shape>>& geometry) {
   return {geometry.tree, reinterpret_cast<const WideSlot<Shape>*>(geometry.slots)};
 }
 
-/// Calls `function` with one slot, as the type that it has.
+/// Calls `function` with the WideSlot at `slot`, of whichever shape the tree holds.
 template <class Shape, class Function>
 MORTREE_HOST_DEVICE void with_slot(const RayBvhView<Shape>& view, Index slot,
                                    const Function& function) {

@@ -8,7 +8,7 @@
 // What a scene keeps beside its top-level tree.
 namespace mortree::detail {
 
-/// An instance, as a ray needs it.
+/// An instance as a ray needs it, with the transform from the world to the object's space.
 template <class T>
 struct alignas(16) Placement {
   Vec<T, 3> inverse[3];  ///< The rows of the inverse of the transform's linear part.
@@ -16,6 +16,7 @@ struct alignas(16) Placement {
   Index geometry;
   std::uint32_t mask;
 
+  /// Carries a direction or an offset, and so leaves the translation out.
   MORTREE_HOST_DEVICE Vec<T, 3> to_object(const Vec<T, 3>& v) const {
     const auto row = [&](const Vec<T, 3>& r) {
       return product(r.x, v.x) + product(r.y, v.y) + product(r.z, v.z);
@@ -23,15 +24,15 @@ struct alignas(16) Placement {
     return {row(inverse[0]), row(inverse[1]), row(inverse[2])};
   }
 
-  /// A point has the same t on both rays.
+  /// The direction is not normalized, so a point has the same t on both rays.
   MORTREE_HOST_DEVICE Ray<T, 3> to_object(const Ray<T, 3>& ray) const {
     return {to_object(ray.origin - translation), to_object(ray.direction), ray.tmin, ray.tmax};
   }
 };
 
-/// Whether a scene was rebuilt after the last change to each of its trees.
+/// What tells a ray whether its scene was rebuilt after the last change to each of its trees.
 struct SceneTies {
-  const Generation* followed;  ///< For each geometry.
+  const Generation* followed;  ///< Each geometry's generation at the scene's last rebuild.
   Index geometry_count;
   /// The changes to all ray trees in this memory, and their number when the scene was last found
   /// current. While the two agree, a ray need not look at every geometry.
@@ -39,11 +40,12 @@ struct SceneTies {
   Generation* verified;
   FaultRecord* faults;
 
+  /// Whether the scene is current. If not, reports Fault::stale_scene.
   template <class T>
   MORTREE_HOST_DEVICE bool hold(const Geometry<T>* geometries) const {
 #ifdef __CUDA_ARCH__
-    if (*changes == *verified)
-      return true;  // Through the cache: earlier kernels wrote what counts.
+    // Cached reads will do, since the changes that count were made by earlier kernels.
+    if (*changes == *verified) return true;
 #endif
     const Generation now = load_relaxed(changes);
     if (now == load_relaxed(verified)) return true;

@@ -6,10 +6,10 @@
 #include <mortree/scan.hpp>
 #include <mortree/trace.hpp>
 
-// Where the hits of many rays go, and which code traces them.
+// Behind the batch calls of <mortree/rays.hpp>: where the hits go, and which code traces the rays.
 namespace mortree::detail {
 
-/// Where a ray's first hit goes. One of the three is not null.
+/// Where each ray's first hit goes. Only one of the three arrays is set.
 template <class T>
 struct FirstHits {
   SurfaceHit<T>* full = nullptr;
@@ -23,7 +23,8 @@ struct FirstHits {
   }
 };
 
-/// Counts into `offsets`, or with `fills`, writes the lists that fit whole.
+/// Where every hit of each ray goes, in two passes. The first counts them into `offsets`. After a
+/// scan, the second `fills` the lists that fit whole.
 template <class T>
 struct AllHits {
   Offset* offsets;
@@ -32,6 +33,7 @@ struct AllHits {
   bool fills;
 };
 
+/// Traces ray i into a FirstHits or an AllHits.
 template <class View, class Options, class Output>
 struct TraceOne {
   using T = typename View::Scalar;
@@ -59,7 +61,8 @@ struct TraceOne {
   }
 };
 
-/// Compiled into the library for a Geometry and a SceneView.
+/// Traces rays that have no filter or test. It is compiled into the library for a Geometry and a
+/// SceneView, so the caller needs no nvcc.
 template <class Backend, class View, class Output>
 void trace_built_in(const Backend& backend, const View& view,
                     SpanOn<const RayFor<View>, Backend> rays, const Output& output,
@@ -82,9 +85,10 @@ void trace_rays(const Backend& backend, const View& view, SpanOn<const RayFor<Vi
   }
 }
 
+/// The first pass of `all_hits`, and the scan.
 template <class Backend, class Target, class Options>
 void count_hits(const Backend& backend, const Target& target,
-                typename BatchOf<Target, Backend>::Rays rays, SpanOn<Offset, Backend> offsets,
+                typename RayArrayOf<Target, Backend>::Rays rays, SpanOn<Offset, Backend> offsets,
                 const Options& options) {
   require_size("the array of offsets", offsets.size(), rays.size() + 1);
   zero_bytes(backend, offsets.data() + rays.size(), sizeof(Offset));
@@ -93,15 +97,17 @@ void count_hits(const Backend& backend, const Target& target,
   exclusive_scan(backend, offsets, offsets);
 }
 
+/// The second pass of `all_hits`.
 template <class Backend, class Target, class T, class Options>
 void fill_hits(const Backend& backend, const Target& target,
-               typename BatchOf<Target, Backend>::Rays rays, Offset* offsets,
+               typename RayArrayOf<Target, Backend>::Rays rays, Offset* offsets,
                Span<SurfaceHit<T>, typename Backend::Memory> hits, const Options& options) {
   if (hits.empty()) return;
   trace_rays(backend, target.view(), rays,
              AllHits<T>{offsets, hits.data(), static_cast<Offset>(hits.size()), true}, options);
 }
 
+/// `closest_hits` on a Bvh. Compiled into the library.
 template <class Primitive, class Backend>
 void run_closest_hits(const Backend& backend, const BvhView<Primitive>& tree,
                       SpanOn<const RayOf<Primitive>, Backend> rays,

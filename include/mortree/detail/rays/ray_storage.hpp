@@ -7,6 +7,8 @@
 #include <mortree/bvh.hpp>
 #include <mortree/detail/rays/geometry.hpp>
 
+// The memory of a RayBvh, or of a Scene's top-level tree. The members are defined in
+// src/rays/storage.cpp, and `rebuild` and `refit` in src/rays/pipeline.hpp.
 namespace mortree {
 
 enum class Quality;
@@ -20,7 +22,7 @@ namespace detail {
 template <class Primitive>
 struct RayBvhArrays {
   Quality quality;
-  std::size_t size;  ///< Of the input. Each id below it has at least one slot.
+  std::size_t size;  ///< The number of primitives. Each id below it has at least one slot.
   BoxOf<Primitive> bounds;
   std::vector<WideNode<ScalarOf<Primitive>>> nodes;
   std::vector<WideSlot<Primitive>> slots;
@@ -31,28 +33,29 @@ struct RayBvhArrays {
 template <class Primitive>
 std::vector<Index> validate_arrays(const RayBvhArrays<Primitive>& arrays);
 
+/// A wide tree as the stages of a build or a refit write it.
 template <class T>
 struct WideArrays {
   WideHeader<T>* header;
   WideNode<T>* nodes;
   Index* parents;
-  void* slots;
+  void* slots;  ///< WideSlots, untyped so that the stages on nodes serve all shapes.
   FaultRecord* faults;
   Generation* changes;  ///< As in SceneTies. Null for a scene's own tree.
 
-  /// To be called by one thread.
+  /// Makes the scenes that show this tree stale. One thread of a build or a refit calls it.
   MORTREE_HOST_DEVICE void count_change() const {
     ++header->generation;
     if (changes != nullptr) fetch_add(*changes, 1);
   }
 };
 
+/// The one counter of changes to all ray trees in the back end's memory. See SceneTies.
 Generation* ray_tree_changes(const Cpu& backend);
 #ifdef MORTREE_HAS_CUDA
 Generation* ray_tree_changes(const Cuda& backend);
 #endif
 
-/// The memory of a RayBvh and the work on it. Compiled into the library.
 template <class Primitive, class Backend>
 class RayStorage {
   using T = ScalarOf<Primitive>;
@@ -89,6 +92,7 @@ class RayStorage {
   std::size_t bytes() const { return block_.bytes() + radix_.memory_bytes(); }
 
  private:
+  /// Points the anchor at this memory, and recalls the scenes that borrowed any before it.
   void anchor_here();
 
   Quality quality_;
@@ -96,12 +100,12 @@ class RayStorage {
   std::size_t size_ = 0;
   Allocation block_;
   WideArrays<T> arrays_{};
-  Bvh<Box<T, 3>, Backend> radix_;  ///< A build's first stage.
+  Bvh<Box<T, 3>, Backend> radix_;  ///< The binary tree that a build starts from.
   FaultMailbox faults_;
   std::shared_ptr<RayAnchor<T>> anchor_;
 };
 
-/// Blocks.
+/// Copies a tree to the host, for file formats. Blocks.
 template <class Primitive, class Backend>
 RayBvhArrays<Primitive> host_copy(const Backend& backend, const RayBvh<Primitive, Backend>& tree) {
   return Access::storage(tree).host_copy(backend);

@@ -2,12 +2,15 @@
 
 #include <cmath>
 
+#include <mortree/detail/rays/placement.hpp>
 #include <mortree/ray_hit.hpp>
 #include <mortree/shapes.hpp>
 
-// The normal and the clearance of a hit, which are worked out only for the hits that are used.
+// The normal and the clearance of a hit, which are worked out only for the hits that are used. The
+// bounds on rounding are in the terms of shapes/ray.inl.
 namespace mortree::detail {
 
+/// The products' rounding errors are added back, since a sliver's normal would be lost to them.
 template <class T>
 MORTREE_HOST_DEVICE Vec<T, 3> normal_at(const Triangle<T, 3>& triangle, const Ray<T, 3>& /*ray*/,
                                         T /*t*/) {
@@ -22,13 +25,14 @@ MORTREE_HOST_DEVICE Vec<T, 3> normal_at(const Triangle<T, 3>& triangle, const Ra
       Vec<T, 3>{minor(u.y, v.z, u.z, v.y), minor(u.z, v.x, u.x, v.z), minor(u.x, v.y, u.y, v.x)});
 }
 
+/// A sphere that is hit at its very centre faces the ray.
 template <class T>
 MORTREE_HOST_DEVICE Vec<T, 3> normal_at(const Sphere<T, 3>& sphere, const Ray<T, 3>& ray, T t) {
   const Vec<T, 3> outwards = ray.origin - sphere.center + ray.direction * t;
   return normalized(outwards == Vec<T, 3>{} ? ray.direction * T(-1) : outwards);
 }
 
-/// Of the face whose plane is crossed nearest to t.
+/// The normal of the face whose plane the ray crosses nearest to t.
 template <class T>
 MORTREE_HOST_DEVICE Vec<T, 3> normal_at(const Box<T, 3>& box, const Ray<T, 3>& ray, T t) {
   Vec<T, 3> normal{};
@@ -46,8 +50,16 @@ MORTREE_HOST_DEVICE Vec<T, 3> normal_at(const Box<T, 3>& box, const Ray<T, 3>& r
   return normal;
 }
 
-/// Along a hit's normal: the rounding of the point itself, and that of this ray's test and the
-/// next one's, which grows with the distance covered and with the `size` of the primitive.
+/// How far `safe_origin` moves a hit along its normal, for a primitive with E = `size`. An error
+/// of e on every axis is at most e times the sum of the `weights` along the normal. The errors are:
+/// - In `safe_origin`: eps times each of the point's own coordinates, which the first term covers,
+///   and 2 eps Z from the way there.
+/// - In this ray's test: 8 eps Z + 11 eps E for a triangle (see `cross_triangle`), and 2 eps Z for
+///   a box.
+/// - In the next ray's test of the same spot, where its own Z is nothing: 11 eps E for a triangle.
+/// So 16 eps (Z + E) bounds the error of such a hit. It also bounds all three, 10 eps Z + 22 eps E,
+/// once Z is at least E. For a ray that starts nearer, and for spheres, it is not proven: it counts
+/// on the roundings not all being extreme at once.
 template <class T>
 MORTREE_HOST_DEVICE T clearance_of(const Ray<T, 3>& ray, const SurfaceHit<T>& hit, T size) {
   const Vec<T, 3> way = ray.direction * hit.t;
@@ -67,6 +79,8 @@ MORTREE_HOST_DEVICE SurfaceHit<T> with_surface(SurfaceHit<T> hit, const Shape& s
   return hit;
 }
 
+// A space gives the ray as a tree's primitives see it, and completes their hits in the world.
+
 /// The space of a tree that is traced by itself.
 template <class T>
 struct WorldSpace {
@@ -81,19 +95,22 @@ struct WorldSpace {
   }
 };
 
+/// The space of one instance's object.
 template <class T>
 struct InstanceSpace {
   Index instance;
   const Placement<T>& placement;
   const Ray<T, 3>& world_ray;
 
-  /// Worked out anew each time, which is rare, rather than kept in registers.
+  /// The object's ray is seldom needed, so it is worked out anew and not kept in registers.
   MORTREE_HOST_DEVICE Ray<T, 3> ray() const { return placement.to_object(world_ray); }
 
   template <class Shape>
   MORTREE_HOST_DEVICE SurfaceHit<T> completed(SurfaceHit<T> hit, const Shape& shape) const {
     hit = with_surface(hit, shape, ray());
-    // Carrying this ray and the next into the object's space rounds them too.
+    // Carrying an offset into the object's space rounds each term 5 times: in the offset, the
+    // inverse, their product and two sums. That befalls this ray up to the hit, and the next one's
+    // origin. `lever` bounds both offsets, which gives the 10.
     const Vec<T, 3> lever = magnitudes(world_ray.origin - placement.translation) +
                             magnitudes(world_ray.direction * hit.t);
     Vec<T, 3> gradient{};
@@ -103,6 +120,8 @@ struct InstanceSpace {
       hit.clearance += 10 * unit_roundoff<T>() * std::fabs(hit.normal[row]) *
                        dot(magnitudes(placement.inverse[row]), lever);
     }
+    // `gradient` is that of the height above the surface, as the object measures it. Dividing by
+    // its length gives the world's measure, in which `safe_origin` rounds.
     hit.normal = normalized(gradient);
     hit.clearance = hit.clearance / dot(gradient, hit.normal) + clearance_of(world_ray, hit, T(0));
     return hit;

@@ -5,6 +5,7 @@
 // Keeps the calls of <mortree/trace.hpp> and <mortree/rays.hpp> to the types that rays can enter.
 namespace mortree::detail {
 
+/// Has `Scalar` only for the view of a RayBvh or a Scene.
 template <class View>
 struct RayTarget {};
 template <class Shape>
@@ -22,13 +23,13 @@ struct RayTarget<SceneView<T>> {
 
 /// Has `Rays` only for a RayBvh or a Scene on this back end.
 template <class Target, class Backend>
-struct BatchOf {};
+struct RayArrayOf {};
 template <class Primitive, class Backend>
-struct BatchOf<RayBvh<Primitive, Backend>, Backend> {
+struct RayArrayOf<RayBvh<Primitive, Backend>, Backend> {
   using Rays = SpanOn<const RayOf<Primitive>, Backend>;
 };
 template <class T, class Backend>
-struct BatchOf<Scene<T, Backend>, Backend> {
+struct RayArrayOf<Scene<T, Backend>, Backend> {
   using Rays = SpanOn<const Ray<T, 3>, Backend>;
 };
 

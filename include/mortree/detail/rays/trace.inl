@@ -7,6 +7,7 @@ namespace mortree {
 
 namespace detail {
 
+/// The one search of a RayBvh or a Scene behind `closest_hit`, `any_hit` and their batch calls.
 template <class View, class T, class Options>
 MORTREE_HOST_DEVICE SurfaceHit<T> find_hit(const View& view, const Ray<T, 3>& ray,
                                            const Options& options, const HitGoal<T>& goal) {
@@ -15,12 +16,14 @@ MORTREE_HOST_DEVICE SurfaceHit<T> find_hit(const View& view, const Ray<T, 3>& ra
   return search.hit();
 }
 
+/// Calls a function that may be for the host alone, without a complaint from nvcc.
 MORTREE_ANY_CALLBACK
 template <class Callback, class... Arguments>
 MORTREE_HOST_DEVICE auto result_of(Callback& callback, const Arguments&... arguments) {
   return callback(arguments...);
 }
 
+/// The first hit in a Bvh, by `test(id, primitive)`.
 template <class Primitive, class T, int D, class Test>
 MORTREE_HOST_DEVICE Hit<T> find_closest_hit(const BvhView<Primitive>& tree, const Ray<T, D>& ray,
                                             const PreparedRay<T, D>& prepared, Test&& test) {
@@ -55,7 +58,8 @@ MORTREE_HOST_DEVICE bool any_hit(const View& view, const RayFor<View>& ray,
 template <class View, class Callback, class Options>
 MORTREE_HOST_DEVICE void for_each_hit(const View& view, RayFor<View> ray, Callback&& callback,
                                       const Options& options) {
-  // One search for each hit needs no memory to sort them in, or to tell repeats by.
+  // Each hit takes a search of its own, for the first that ranks after the last. That needs no
+  // memory to sort hits in, or to notice that a cut triangle has been met before.
   using T = typename View::Scalar;
   detail::HitGoal<T> goal;
   while (true) {
@@ -63,6 +67,7 @@ MORTREE_HOST_DEVICE void for_each_hit(const View& view, RayFor<View> ray, Callba
     search.run(view, ray);
     const SurfaceHit<T> hit = search.hit();
     if (!hit || detail::call(callback, hit) == Walk::stop) return;
+    // After one hit on an edge, the other triangles at that spot are passed over.
     const bool is_same_spot = hit.t == goal.last.t && hit.instance == goal.last.instance;
     goal.skips_edges = search.is_on_edge() || (goal.skips_edges && is_same_spot);
     goal.resumes = true;

@@ -5,7 +5,8 @@
 
 namespace mortree::detail {
 
-/// A ray, as the triangles in slots see it. It finds what `intersect` does.
+/// A ray, as the triangles in slots see it. It has the arithmetic of `intersect`, less the clamp to
+/// the triangle's box, for which the margins of WideRay stand in.
 template <class T>
 class TriangleRay {
  public:
@@ -17,7 +18,7 @@ class TriangleRay {
         speed_(prepared.along(ray.direction)),
         main_axis_(prepared.main_axis()) {}
 
-  /// With t in place of the crossing's depth.
+  /// Whether the ray's whole line crosses the triangle. If so, `found.depth` is the crossing's t.
   MORTREE_HOST_DEVICE bool crosses(const WideSlot<Triangle<T, 3>>& slot, Crossing<T>& found) const {
     const auto x = slot.rows[axis_after(main_axis_, 1)];
     const auto y = slot.rows[axis_after(main_axis_, 2)];
@@ -36,9 +37,9 @@ class TriangleRay {
     return {v.x - product(shear_.x, v.z), v.y - product(shear_.y, v.z), v.z};
   }
 
-  Vec<T, 3> origin_;
+  Vec<T, 3> origin_;  ///< With the main axis last.
   Vec<T, 2> shear_;
-  T speed_;
+  T speed_;  ///< The direction's component on the main axis, with its sign.
   int main_axis_;
 };
 

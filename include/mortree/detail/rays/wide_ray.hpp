@@ -2,6 +2,15 @@
 
 #include <mortree/detail/rays/wide_tree.hpp>
 
+// The slab test of one ray against the eight boxes of a wide node.
+//
+// A *distance* here is a depth (see shapes/ray.inl), counted from `start`, the depth at tmin. So
+// distances do not overflow for any length of the direction, and only those from zero up matter.
+// On each axis, the ray meets plane q of the node's grid at the distance base + q step, which
+// takes one multiply-add.
+//
+// The test is not the same on all machines, and need not be. Its invariant is that a box is never
+// culled if a primitive in it would be hit, so the answer depends on the primitives' tests alone.
 namespace mortree::detail {
 
 /// Stops nvcc from working a ray's constant out again at every node.
@@ -12,23 +21,39 @@ MORTREE_HOST_DEVICE inline std::uint32_t kept_in_register(std::uint32_t value) {
   return value;
 }
 
-/// A ray, as the boxes of a wide node see it. Distances are in units of the direction's largest
-/// component, from where the ray starts, so that they neither overflow nor have a sign to mind.
+/// A ray, as the boxes of a wide node see it.
 ///
-/// Every plane is moved outwards by 32 roundings of its distance and 1/64 of a cell. No cell is
-/// under 2^-11 of its node's longest side, so that exceeds the error of this test and of a
-/// primitive's own: a box is never culled if something in it would be hit.
+/// Every plane is moved outwards by 32 eps (|base| + |start|) + |step| / 64. It can only cull a hit
+/// wrongly if their distances nearly agree, so in the hit bound of shapes/ray.inl, Z is at most
+/// |base| + |start| + 255 |step|. No spacing is under 2^-11 of its node's longest side, so E is at
+/// most 2^11 |step|. The errors, in units of the margin's two terms, are then at most:
+///
+///                                            eps (|base| + |start|)   |step|
+///     this test and its limit                10                       2^-12
+///     the planes, as `set_boxes` finds them                           2^-14
+///     two sums beside the GPU's bias of 2^15                          2^-8
+///     the hit bound, 20 eps Z + 16 eps E     20                       2^-8
+///     in all                                 30                       under 1 / 100
+///
+/// Of the first 10, the GPU takes 4 for the slope, and one each for the origin's offset, the base,
+/// the bias, the margin, the plane's sum and the limit. The CPU takes 3 for the slope and has no
+/// bias, but rounds the base and the limit twice.
+///
+/// A node may be smaller than the E of a cut triangle. TriangleCutter widens the parts for that.
 template <class T>
 class WideRay {
  public:
   static constexpr T rounding = 32 * unit_roundoff<T>();
   static constexpr T cell_margin = T(0x1p-6);
+  /// The greatest slope. Times any offset, or 2^15 spacings, it is still finite.
   static constexpr auto steepest = static_cast<T>(sizeof(T) == 4 ? 0x1p54 : 0x1p200);
+  /// The GPU's test is strict, so a limit of zero would cull the boxes in which the ray starts.
   static constexpr auto least_limit = static_cast<T>(sizeof(T) == 4 ? 0x1p-120 : 0x1p-1000);
 
   WideRay() = default;
 
-  /// `spread` widens the boxes further, by that share of the distance to the far end of `bounds`.
+  /// `bounds` are the tree's. `spread` is for a scene's top-level tree, and widens the boxes by
+  /// that share of `reach`, which is twice the farthest that a hit can be.
   MORTREE_HOST_DEVICE WideRay(const Ray<T, 3>& ray, const Box<T, 3>& bounds, T spread)
       : origin_(ray.origin), speed_(largest_component(ray.direction)) {
     const T reach = 2 * greater(largest_component(bounds.min - origin_),
@@ -39,7 +64,8 @@ class WideRay {
     for (int axis = 0; axis < 3; ++axis) {
       slope_[axis] =
           clamped(roughly_one_over(ray.direction[axis] * per_speed), -steepest, steepest);
-      // A ray that runs along a slab stays inside it for as long as there is anything to hit.
+      // Clamping the slope pulls a slab's planes towards the origin, as if a ray that runs along
+      // the slab left it early. Adding `reach` puts them past every hit again.
       const T along = std::fabs(slope_[axis]) == steepest ? reach : 0;
       slack_[axis] =
           along + rounding * std::fabs(start_) + spread * reach * std::fabs(slope_[axis]);
@@ -49,12 +75,13 @@ class WideRay {
 
   MORTREE_HOST_DEVICE bool is_backwards(int axis) const { return entries_[axis] != 0x0100; }
 
-  /// The distance at `tmax`, and above zero.
+  /// The distance at `tmax`, raised to `least_limit`.
   MORTREE_HOST_DEVICE T limit(T tmax) const {
     return greater(T{least_limit}, multiply_add(tmax, speed_, -start_));
   }
 
-  /// The lower bit of each child whose box the ray may meet up to `tmax`. Empty children have any.
+  /// Of `child_bits`, those of the children whose boxes the ray may meet up to `tmax`. The bit of a
+  /// child that is not there means nothing.
   MORTREE_HOST_DEVICE std::uint32_t children_met(const WideNode<T>& node, T tmax) const {
 #ifdef __CUDA_ARCH__
     if constexpr (std::is_same_v<T, float>) return met_on_device(node, limit(tmax));
@@ -79,7 +106,8 @@ class WideRay {
   }
 
  private:
-  /// The plane with number `bias` + q is entered at `enter` + (`bias` + q) `step`.
+  /// One axis of a node's grid, with the margins. A box is entered through plane q at the distance
+  /// `enter` + (`bias` + q) `step`, and left likewise at `exit`.
   struct Slab {
     T step, enter, exit;
   };
@@ -92,7 +120,7 @@ class WideRay {
 #endif
   }
 
-  /// Within two roundings, which the margins cover.
+  /// On the GPU this is the hardware's reciprocal, which is within an ulp, or 2 eps.
   MORTREE_HOST_DEVICE static T roughly_one_over(T value) {
 #ifdef __CUDA_ARCH__
     if constexpr (std::is_same_v<T, float>) return __fdividef(1, value);
@@ -110,10 +138,11 @@ class WideRay {
   }
 
 #ifdef __CUDA_ARCH__
-  // One dot product picks a plane's byte and drops it into the mantissa of 2^15, which is several
-  // times as fast as a conversion. Floats compare as integers where it matters: from zero up.
+  /// `children_met` for floats. One dot product picks a plane's byte and drops it into the mantissa
+  /// of 2^15, which is several times as fast as a conversion. Distances are compared as integers,
+  /// which is right from zero up. The sign of enter - exit is then the child's bit.
   __device__ std::uint32_t met_on_device(const WideNode<T>& node, float limit) const {
-    constexpr std::uint32_t bias_bits = 0x47000000;
+    constexpr std::uint32_t bias_bits = 0x47000000;  // 2^15, in which 256 ulps are one.
     const Slab slabs[3] = {slab(node, 0, 0x1p15F), slab(node, 1, 0x1p15F), slab(node, 2, 0x1p15F)};
     std::uint32_t signs = 0;
 #pragma unroll
@@ -140,9 +169,14 @@ class WideRay {
   }
 #endif
 
-  Vec<T, 3> origin_, slope_, slack_;
-  T speed_, start_;
-  std::uint32_t entries_[3];  ///< Two 16-bit weights: 256 for the side that is entered, and zero.
+  Vec<T, 3> origin_;
+  Vec<T, 3> slope_;  ///< Distance per unit of each axis, so at least 1 in magnitude.
+  Vec<T, 3> slack_;  ///< The part of the margin that is the same for all nodes.
+  T speed_;          ///< Distance per unit of t.
+  T start_;
+  /// For each axis, 16-bit weights for a child's low and high byte: 256 for the face through which
+  /// the ray enters, and zero for the other.
+  std::uint32_t entries_[3];
 };
 
 }  // namespace mortree::detail

@@ -6,9 +6,17 @@
 #include <mortree/detail/core/generation.hpp>
 #include <mortree/shapes.hpp>
 
-// What a RayBvh stores. No type here has padding, and both back ends use the same bytes.
+// What a RayBvh stores: a *wide tree*, whose nodes have up to eight children (after Ylitie, Karras
+// and Laine 2017, "Efficient Incoherent Ray Traversal on GPUs Through Compressed Wide BVHs").
+//
+// A node lays a grid of 256 planes an axis over its own box, and gives each child's box as six of
+// those planes, rounded outwards. A child is a node, or one or two slots. A slot holds a copy of a
+// primitive, and stands for all of it, or for a part of a long triangle.
+//
+// No type here has padding, and both back ends use the same bytes.
 namespace mortree::detail {
 
+/// The unsigned integer that is as wide as a float or a double.
 template <class T>
 using BitsOf = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
 
@@ -17,13 +25,12 @@ inline constexpr int wide_children = 8;
 /// Masks over a node's children have two bits for each. These are the lower ones.
 inline constexpr std::uint32_t child_bits = 0x5555;
 
-/// Up to eight children, with boxes on a grid of 255 cells a side (after Ylitie, Karras and Laine
-/// 2017, "Efficient Incoherent Ray Traversal on GPUs Through Compressed Wide BVHs"). A child is a
-/// node, or one or two slots. Bit `axis` of a child's number says that it lies to the high side.
+/// Children are numbered from 0 to 7. Among those that are nodes, bit `axis` of the number hints
+/// that the child lies to the high side, which lets a ray order them without their distances.
 template <class T>
 struct alignas(16) WideNode {
-  Vec<T, 3> origin;
-  /// The leading bits of a cell's sides; the rest is zero.
+  Vec<T, 3> origin;  ///< Where plane 0 of each axis lies.
+  /// For each axis, the leading 16 bits of the spacing of its planes. The other bits are zero.
   std::uint16_t cells[sizeof(T) == 4 ? 4 : 6];
   Index first_child;  ///< The children that are nodes follow one another, and so do the slots.
   Index first_slot;
@@ -35,6 +42,7 @@ struct alignas(16) WideNode {
   MORTREE_HOST_DEVICE T cell(int axis) const {
     return same_bits<T>(BitsOf<T>{cells[axis]} << (8 * sizeof(T) - 16));
   }
+  /// The plane, from 0 to 255, of a child's low face (`side` 0) or high face (1).
   MORTREE_HOST_DEVICE std::uint32_t plane(int axis, int child, int side) const {
     return planes[axis][child / 2] >> (16 * (child % 2) + 8 * side) & 0xFF;
   }
@@ -50,11 +58,11 @@ struct Part {
   MORTREE_HOST_DEVICE bool is_whole() const { return low == 0 && high == 0xFFFFFF; }
 };
 
-/// A sphere or a box, and its id.
+/// The slot of a sphere or a box: the shape, and its id.
 template <class Shape>
 struct WideSlot {
   Shape stored;
-  BitsOf<ScalarOf<Shape>> tag;
+  BitsOf<ScalarOf<Shape>> tag;  ///< The id, as wide as a coordinate so that there is no padding.
 
   MORTREE_HOST_DEVICE static WideSlot of(const Shape& shape, Index id, const Part& /*part*/) {
     return {shape, static_cast<std::uint32_t>(id)};
@@ -64,7 +72,8 @@ struct WideSlot {
   MORTREE_HOST_DEVICE Part part() const { return {}; }
 };
 
-/// A row for each axis, so that a ray turns the triangle into its frame by the order of its reads.
+/// The slot of a triangle. It has a row for each axis, so that a ray turns the triangle into its
+/// frame by the order of its reads.
 template <class T>
 struct WideSlot<Triangle<T, 3>> {
   struct alignas(16) Row {
@@ -113,7 +122,7 @@ template <class T>
 struct WideTree {
   const WideHeader<T>* header;
   const WideNode<T>* nodes;
-  const Index* parents;
+  const Index* parents;  ///< By node, for refits and for walks whose stack is full.
 };
 
 template <class T>

@@ -2,14 +2,26 @@
 
 #include <mortree/detail/rays/wide_ray.hpp>
 
+// One ray's depth-first walk of a wide tree (after Ylitie, Karras and Laine 2017).
+//
+// Opening a node tests its eight boxes, and leaves two masks: the slots and the nodes that the ray
+// may meet. The caller takes the slots first. Siblings that have to wait go on the stack as one
+// entry, so the stack grows by at most one a level.
+//
+// Siblings are visited in an order that depends only on the ray's direction. So where the stack is
+// full, the walk needs none: it climbs by the parent links, and the child that it came from tells
+// which siblings are left.
 namespace mortree::detail {
 
 /// Consecutive nodes or slots, and which of them are still to be visited.
 struct alignas(8) Pending {
   Index first;
-  std::uint32_t bits;  ///< The high half is what is left of the low half, a node's mask.
+  /// The low half is a node's inner mask or slot mask, and the high half what is left of that.
+  std::uint32_t bits;
 
   MORTREE_HOST_DEVICE bool is_empty() const { return bits <= 0xFFFF; }
+
+  /// Clears one `bit` of the high half, and returns the node or slot that it stands for.
   MORTREE_HOST_DEVICE Index take(std::uint32_t bit) {
     bits ^= bit;
     return first + count_ones(bits & ((bit >> 16) - 1));
@@ -18,11 +30,11 @@ struct alignas(8) Pending {
 
 inline constexpr int wide_stack_size = 16;
 
-/// Apart from the walk, whose members could not otherwise stay in registers.
+/// The stack is no member of WideWalk, whose other members could not then stay in registers.
 using WideStack = Pending[wide_stack_size];
 
 #ifdef __CUDA_ARCH__
-/// In as few reads as can be: nvcc would fetch the 16-bit members once more.
+/// Copies a node in 16-byte reads. Left alone, nvcc would fetch its 16-bit members once more.
 template <class T>
 __device__ WideNode<T> read_whole(const WideNode<T>& node) {
   uint4 words[sizeof(node) / sizeof(uint4)];
@@ -38,8 +50,8 @@ MORTREE_HOST_DEVICE const WideNode<T>& read_whole(const WideNode<T>& node) {
 }
 #endif
 
-/// Whether a ray that has a slot to test should do so now. A warp puts that off until enough of its
-/// rays have one, since the others have to wait.
+/// Whether a ray that has a slot to test should do so now. A warp puts that off until a third of
+/// its rays have one, since the others have to wait.
 MORTREE_HOST_DEVICE inline bool is_turn_of_slots(bool has_slot) {
 #ifdef __CUDA_ARCH__
   const unsigned lanes = __activemask();
@@ -49,9 +61,7 @@ MORTREE_HOST_DEVICE inline bool is_turn_of_slots(bool has_slot) {
 #endif
 }
 
-/// One ray's way through a wide tree, a step at a time. Children are visited in an order that
-/// depends only on the direction. So below the depth at which the stack is full, the walk can go
-/// back up by the parent links and tell which children are left.
+/// Until it `is_over`, call `take_slot` if it `has_slot`, and `open_node` if not.
 template <class T>
 class WideWalk {
  public:
@@ -86,6 +96,7 @@ class WideWalk {
     if (depth_ < wide_stack_size && has_node()) stack[depth_] = nodes_;
     depth_ += depth_ >= wide_stack_size || has_node() ? 1 : 0;
     const WideNode<T>& node = read_whole(tree.nodes[index]);
+    // The product copies each child's bit to both of its slots and to its place in the inner mask.
     const std::uint32_t met = ray_.children_met(node, tmax) * 0x30003 & node.masks;
     nodes_ = {node.first_child, (met & 0xFFFF0000) | node.inner_mask()};
     slots_ = {node.first_slot, met << 16 | node.slot_mask()};
@@ -97,10 +108,12 @@ class WideWalk {
   MORTREE_HOST_DEVICE void stop() { nodes_.bits = slots_.bits = 0; }
 
  private:
+  /// The four children on the side of `axis` that the ray comes from, as pending bits.
   MORTREE_HOST_DEVICE std::uint32_t near_side(int axis, std::uint32_t low_side) const {
     return (ray_.is_backwards(axis) ? low_side ^ child_bits : low_side) << 16;
   }
 
+  /// The bit of the pending child to visit next: each axis in turn keeps the near side, if it can.
   MORTREE_HOST_DEVICE std::uint32_t nearest(std::uint32_t bits) const {
     bits &= 0xFFFF0000;
     MORTREE_UNROLL
@@ -108,7 +121,8 @@ class WideWalk {
     return bits;
   }
 
-  /// Leaves all the later siblings pending, met or not, and returns the parent.
+  /// Stands in for popping the stack. Makes all the siblings after `child` pending, whether or not
+  /// the ray met them, and returns their parent.
   MORTREE_HOST_DEVICE Index climb(const WideTree<T>& tree, Index child) {
     const Index parent = tree.parents[child];
     nodes_ = {tree.nodes[parent].first_child, tree.nodes[parent].inner_mask() * 0x10001};
@@ -122,7 +136,7 @@ class WideWalk {
   Pending nodes_{};
   Pending slots_{};
   std::uint32_t near_sides_[3];
-  int depth_ = 0;
+  int depth_ = 0;  ///< The stack's entries, and once it is full, one more for each level below.
 };
 
 }  // namespace mortree::detail
