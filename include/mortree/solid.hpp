@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 
@@ -13,27 +14,8 @@
 // its triangles have: they run counter-clockwise seen from outside.
 namespace mortree {
 
-/// A node is summed as a whole from this many times its radius.
-inline constexpr double default_winding_accuracy = 2;
-
-struct SolidOptions {
-  /// At least 1. Twice as much gives about a quarter of the error; infinity sums every triangle.
-  double accuracy = default_winding_accuracy;
-  /// For signed distances: a point that is farther from the mesh gets plus or minus infinity.
-  double max_distance = detail::infinity<double>();
-};
-
 /// The most triangles in a Solid's tree.
 inline constexpr std::size_t max_solid_triangles = 500'000'000;
-
-struct SolidStats {
-  /// Whether the mesh has no border: no edge of one triangle alone, with corners matched by
-  /// position.
-  bool is_closed = false;
-  /// What a closed mesh encloses, with the overlap of two parts counted twice. NaN if it is open,
-  /// or has no clear inside.
-  double volume = 0;
-};
 
 /// What a mesh encloses: a summary of the surface under each node of its tree. Move-only.
 ///
@@ -45,6 +27,7 @@ class Solid {
  public:
   using Scalar = T;
 
+  /// Borrows `tree`, which must outlive the solid's queries.
   Solid(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& tree) { update(backend, tree); }
   Solid(const Backend&, const Bvh<Triangle<T, 3>, Backend>&&) = delete;
 
@@ -62,6 +45,7 @@ class Solid {
     detail::throw_fault(detail::Fault::no_inside);
   }
 
+  /// The solid for `winding_number` and the like, in your own kernel or loop.
   SolidView<T> view() const& {
     if (!storage_.recall) throw Error("the solid was moved from, or its update failed");
     if (*storage_.recall) detail::throw_fault(detail::Fault::stale_solid);
@@ -78,59 +62,31 @@ class Solid {
   detail::SolidStorage<T, Backend> storage_;
 };
 
-/// Blocks.
-template <class T, class Backend>
-SolidStats stats(const Backend& backend, const Solid<T, Backend>& solid);
+inline constexpr double default_winding_accuracy = 2;
 
-/// A Solid as a kernel sees it. It stays valid for as long as its tree's view does.
-template <class T>
-struct SolidView {
-  BvhView<Triangle<T, 3>> tree;
-
-  // The rest is the library's own.
-  const detail::Expansion<T>* expansions;  ///< One for each node.
-  const std::int8_t* weights;  ///< For each slot: -1 if it is turned round, and 0 for a spare copy.
-  const detail::SolidState* state;
-  detail::FaultRecord* faults;
+struct SolidOptions {
+  /// A node is summed as a whole from this many times its radius, and at least 1. Twice as much
+  /// gives about a quarter of the error; infinity sums every triangle.
+  double accuracy = default_winding_accuracy;
+  /// For signed distances: a point that is farther from the mesh gets plus or minus infinity.
+  double max_distance = HUGE_VAL;
 };
 
-/// The winding number at one point, for the caller's own kernel or loop. It is zero for a point
-/// that is not finite.
-template <class T>
-MORTREE_HOST_DEVICE T
-winding_number(const SolidView<T>& solid, const VecOf<Triangle<T, 3>>& point,
-               ScalarOf<Triangle<T, 3>> accuracy = static_cast<T>(default_winding_accuracy));
+// Many queries at once. None of these waits or, in a capture, allocates.
 
-/// A point on the surface, or within rounding of it, may fall on either side.
-template <class T>
-MORTREE_HOST_DEVICE bool is_inside(
-    const SolidView<T>& solid, const VecOf<Triangle<T, 3>>& point,
-    ScalarOf<Triangle<T, 3>> accuracy = static_cast<T>(default_winding_accuracy)) {
-  return winding_number(solid, point, accuracy) > T(0.5);
-}
-
-/// Negative inside.
-template <class T>
-MORTREE_HOST_DEVICE T
-signed_distance(const SolidView<T>& solid, const VecOf<Triangle<T, 3>>& point,
-                ScalarOf<Triangle<T, 3>> max_distance = detail::infinity<T>()) {
-  return detail::with_sign(closest_point(solid.tree, point, max_distance).distance,
-                           winding_number(solid, point));
-}
-
-// The same for a batch. None of these waits or, in a capture, allocates.
-
+/// The winding number at each query. It is zero for one that is not finite.
 template <class T, class Backend>
 void winding_numbers(const Backend& backend, const Solid<T, Backend>& solid,
                      const InputOf<Vec<T, 3>, Backend>& queries, SpanOn<T, Backend> numbers,
                      const SolidOptions& options = {});
 
-/// Writes 1 or 0.
+/// Writes 1 for each query that is inside, and 0 for the others.
 template <class T, class Backend>
 void are_inside(const Backend& backend, const Solid<T, Backend>& solid,
                 const InputOf<Vec<T, 3>, Backend>& queries, SpanOn<std::uint8_t, Backend> inside,
                 const SolidOptions& options = {});
 
+/// The distance from each query to the mesh, negative inside.
 template <class T, class Backend>
 void signed_distances(const Backend& backend, const Solid<T, Backend>& solid,
                       const InputOf<Vec<T, 3>, Backend>& queries, SpanOn<T, Backend> distances,
@@ -144,6 +100,47 @@ void signed_distances(const Backend& backend, const Solid<T, Backend>& solid,
 
 MORTREE_EXPLAIN_PRECISION(winding_numbers)
 MORTREE_EXPLAIN_PRECISION(signed_distances)
+
+struct SolidStats {
+  /// Whether the mesh has no border: no edge of one triangle alone, with corners matched by
+  /// position.
+  bool is_closed = false;
+  /// What a closed mesh encloses, with the overlap of two parts counted twice. NaN if it is open,
+  /// or has no clear inside.
+  double volume = 0;
+};
+
+/// Says whether the mesh is closed, and what it encloses. Blocks.
+template <class T, class Backend>
+SolidStats stats(const Backend& backend, const Solid<T, Backend>& solid);
+
+/// A Solid as a kernel sees it. It stays valid for as long as its tree's view does.
+template <class T>
+struct SolidView {
+  BvhView<Triangle<T, 3>> tree;
+
+  // The rest is the library's own.
+  const detail::Expansion<T>* expansions;  ///< One for each node.
+  const std::int8_t* weights;  ///< By slot: 1, or -1 if turned round, or 0 for a spare copy.
+  const detail::SolidState* state;
+  detail::FaultRecord* faults;
+};
+
+/// The winding number at one point, for the caller's own kernel or loop. It is zero for a point
+/// that is not finite.
+template <class T>
+MORTREE_HOST_DEVICE T winding_number(const SolidView<T>& solid, const Stated<Vec<T, 3>>& point,
+                                     Stated<T> accuracy = static_cast<T>(default_winding_accuracy));
+
+/// Whether one point is inside. On the surface, or within rounding of it, it may fall either way.
+template <class T>
+MORTREE_HOST_DEVICE bool is_inside(const SolidView<T>& solid, const Stated<Vec<T, 3>>& point,
+                                   Stated<T> accuracy = static_cast<T>(default_winding_accuracy));
+
+/// The distance from one point to the mesh, negative inside.
+template <class T>
+MORTREE_HOST_DEVICE T signed_distance(const SolidView<T>& solid, const Stated<Vec<T, 3>>& point,
+                                      Stated<T> max_distance = static_cast<T>(HUGE_VAL));
 
 }  // namespace mortree
 

@@ -1,5 +1,6 @@
 #include "mesh/closest.hpp"
 
+// The CPU's closest points: a lone walk for each query, in the order of the curve.
 namespace mortree::detail {
 
 template <class T>
@@ -10,7 +11,7 @@ void find_closest(const Cpu& backend, const ClosestJob<T, Host>& job) {
     for (std::size_t i = begin; i < end; ++i) {
       const Index row = job.queries.row(static_cast<Index>(i));
       const Vec<T, 3> point = job.queries.points[row];
-      NearestTriangle<T> nearest{job.squared_distance};
+      NearestTriangle<T> nearest{job.squared_radius};
       if (within_limit(point)) {
         if (last_slot != no_id) nearest.try_slot(job.tree, point, last_slot);
         find_nearest_triangle(job.tree, point, nearest);

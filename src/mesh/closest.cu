@@ -4,10 +4,13 @@
 
 #include "mesh/closest_warp.cuh"
 
-// A group near the centre of a curved surface can take twenty times the usual work, and the GPU
-// would sit idle waiting for the last of those. So once every group has started, the long ones
-// pause, and a second launch shares the queries of each among several warps. Which of them pause
-// depends on timing; the answers do not.
+// The GPU's closest points. Queries are sorted along a curve, and each warp takes 32 in a row
+// through one shared walk (closest_warp.cuh).
+//
+// A warp near the centre of a curved surface can take twenty times the usual work, and the GPU
+// would sit idle waiting for the last of those. So once every warp has started, the long ones pause
+// and save their walks. A second launch resumes each of those in eight warps, which keep four of
+// its queries each. Which warps pause depends on timing; the answers do not.
 namespace mortree::detail {
 namespace {
 
@@ -15,19 +18,24 @@ constexpr unsigned block_warps = 2;
 constexpr unsigned warps_per_paused = 8;
 constexpr unsigned steps_before_pause = 16;
 
+template <class T>
+constexpr int closest_blocks = card::resident_blocks(sizeof(T) == 4 ? 16 : 8, 32 * block_warps);
+
 struct PauseSignals {
-  Index all_have_started;
-  Index requests;
+  Index all_have_started;  ///< Set by the last block of the first launch.
+  Index requests;          ///< How many warps have asked for an entry, whether or not one was left.
 };
 
+/// A table with an entry for each paused warp.
 template <class T>
-struct PausedGroups {
+struct PausedWarps {
   PauseSignals* signals;
-  Index* first_queries;
-  GroupProgress<T>* lanes;
-  Index capacity;  ///< Zero if there is no scratch for them.
+  Index* first_queries;    ///< By entry: where the warp's queries start in their order.
+  WarpProgress<T>* lanes;  ///< 32 for each entry.
+  Index capacity;          ///< The number of entries. Zero if there is no scratch for them.
 
-  /// The entry to pause into, or `capacity` or more to go on.
+  /// Returns the entry to pause into. It is `capacity` if it is too early to pause, and that or
+  /// more if the table is full.
   __device__ Index request() const {
     Index entry = capacity;
     if (lane() == 0 && load_relaxed(&signals->all_have_started) != 0) {
@@ -38,12 +46,12 @@ struct PausedGroups {
 };
 
 template <class T>
-__global__ void __launch_bounds__(32 * block_warps, 64 / sizeof(T))
-    closest_kernel(ClosestJob<T, Device> job, PausedGroups<T> paused, bool resumes) {
-  __shared__ typename ClosestGroup<T>::Storage storage[block_warps];
+__global__ void __launch_bounds__(32 * block_warps, closest_blocks<T>)
+    closest_kernel(ClosestJob<T, Device> job, PausedWarps<T> paused, bool resumes) {
+  __shared__ typename ClosestWarp<T>::Storage storage[block_warps];
   const unsigned warp = blockIdx.x * block_warps + warp_in_block();
   unsigned i = 32 * warp + lane();
-  GroupProgress<T> progress{{job.squared_distance}, job.tree.node_count() > 0 ? 1 : 0};
+  WarpProgress<T> progress{{job.squared_radius}, job.tree.node_count() > 0 ? 1 : 0};
   bool is_mine = true;
   if (resumes) {
     const auto entry = static_cast<Index>(warp / warps_per_paused);
@@ -61,20 +69,20 @@ __global__ void __launch_bounds__(32 * block_warps, 64 / sizeof(T))
   Vec<T, 3> point = is_mine ? job.queries.points[row] : Vec<T, 3>{};
   if (!is_mine || !within_limit(point)) {
     point = {};
-    progress.nearest = {-1};
+    progress.nearest = {-1};  // No box is within this limit.
   }
 
-  ClosestGroup<T> group(job.tree, point, progress, storage[warp % block_warps]);
+  ClosestWarp<T> walk(job.tree, point, progress, storage[warp % block_warps]);
   Index entry = paused.capacity;
   bool may_pause = !resumes && paused.capacity > 0;
-  for (unsigned steps = 1; group.step(); ++steps) {
+  for (unsigned steps = 1; walk.step(); ++steps) {
     if (!may_pause || steps < steps_before_pause || steps % 4 != 0) continue;
     entry = paused.request();
     if (entry < paused.capacity) break;
     may_pause = entry == paused.capacity;
   }
 
-  progress = group.settled();
+  progress = walk.settled();
   if (entry < paused.capacity) {
     if (lane() == 0) paused.first_queries[entry] = static_cast<Index>(i);
     paused.lanes[32 * entry + lane()] = progress;
@@ -84,16 +92,16 @@ __global__ void __launch_bounds__(32 * block_warps, 64 / sizeof(T))
 }
 
 template <class T>
-PausedGroups<T> room_to_pause(const Cuda& backend, std::size_t groups) {
-  // No more can be running at once.
-  const auto capacity = lesser<std::size_t>(groups, 32 * Access::multiprocessors(backend));
+PausedWarps<T> room_to_pause(const Cuda& backend, std::size_t warps) {
+  // Only warps that are running when the last one starts can pause.
+  const auto capacity = lesser<std::size_t>(
+      warps, block_warps * closest_blocks<float> * Access::multiprocessors(backend));
   const auto lay_out = [&](Arena& arena) {
-    return PausedGroups<T>{arena.take<PauseSignals>(1), arena.take<Index>(capacity),
-                           arena.take<GroupProgress<T>>(32 * capacity),
-                           static_cast<Index>(capacity)};
+    return PausedWarps<T>{arena.take<PauseSignals>(1), arena.take<Index>(capacity),
+                          arena.take<WarpProgress<T>>(32 * capacity), static_cast<Index>(capacity)};
   };
   if (!can_have(backend, Scratch::result, measured_bytes(lay_out))) return {};
-  const PausedGroups<T> paused = laid_out_scratch(backend, Scratch::result, lay_out);
+  const PausedWarps<T> paused = laid_out_scratch(backend, Scratch::result, lay_out);
   zero_bytes(backend, paused.signals, sizeof(PauseSignals));
   return paused;
 }
@@ -102,15 +110,15 @@ PausedGroups<T> room_to_pause(const Cuda& backend, std::size_t groups) {
 
 template <class T>
 void find_closest(const Cuda& backend, const ClosestJob<T, Device>& job) {
-  const std::size_t groups = (job.queries.size() + 31) / 32;
-  if (groups == 0) return;
-  const PausedGroups<T> paused = room_to_pause<T>(backend, groups);
+  const std::size_t query_warps = (job.queries.size() + 31) / 32;
+  if (query_warps == 0) return;
+  const PausedWarps<T> paused = room_to_pause<T>(backend, query_warps);
   const auto launch = [&](std::size_t warps, bool resumes) {
     const auto blocks = static_cast<unsigned>((warps + block_warps - 1) / block_warps);
     closest_kernel<<<blocks, 32 * block_warps, 0, stream_of(backend)>>>(job, paused, resumes);
     check_launch("closest points");
   };
-  launch(groups, /*resumes=*/false);
+  launch(query_warps, /*resumes=*/false);
   if (paused.capacity > 0) launch(paused.capacity * warps_per_paused, /*resumes=*/true);
 }
 

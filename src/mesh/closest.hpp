@@ -7,12 +7,13 @@
 
 namespace mortree::detail {
 
-/// Writes to `closest`, or if that is null to `distances`.
+/// The search behind `closest_points` and `signed_distances`. It writes to `closest`, or if that is
+/// null to `distances`.
 template <class T, class Memory>
 struct ClosestJob {
   BvhView<Triangle<T, 3>> tree;
   OrderedQueries<T, Memory> queries;
-  T squared_distance;  ///< Of the greatest distance.
+  T squared_radius;  ///< Triangles at a greater squared distance are not found.
   ClosestPoint<T>* closest;
   T* distances;
 
@@ -38,12 +39,12 @@ template <class T, class Backend>
 void run_closest_points(const Backend& backend, const BvhView<Triangle<T, 3>>& tree,
                         const Points<T, 3, typename Backend::Memory>& queries,
                         SpanOn<ClosestPoint<T>, Backend> closest, const ClosestOptions& options) {
-  const T squared_distance =
+  const T squared_radius =
       checked_squared_radius("max_distance", static_cast<T>(options.max_distance));
   require_size("the array of closest points", closest.size(), queries.size());
   const auto lock = lock_scratch(backend);
   find_closest<T>(backend,
-                  {tree, along_curve(backend, queries), squared_distance, closest.data(), nullptr});
+                  {tree, along_curve(backend, queries), squared_radius, closest.data(), nullptr});
 }
 
 #define MORTREE_INSTANTIATE_CLOSEST(Backend, T)                                       \

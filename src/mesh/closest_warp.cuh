@@ -1,31 +1,35 @@
 #pragma once
 
-#include <mortree/detail/mesh/closest_walk.hpp>
-
 #include <mortree/detail/core/warp.cuh>
+#include <mortree/detail/mesh/closest_walk.hpp>
 
 // A warp finds the nearest triangles of 32 neighbouring queries in one walk.
 //
-// The walk is best-first while 32 subtrees can hold its frontier, and depth-first beyond. Large
-// triangles make boxes overlap, and then the nearer child is a poor guess at where the answer is.
+// Each query has a *limit*, the squared distance within which its answer is known to lie, and
+// *wants* the boxes within that. A subtree is dropped only if no query wants it, and a triangle
+// only by the bounds of closest_walk.hpp. So each answer is the one that a lone walk finds.
+//
+// The walk is best-first while its *frontier* of waiting subtrees fits in the 32 lanes, and
+// depth-first beyond, on a stack that also has an entry in each lane. Large triangles make boxes
+// overlap, and then the nearer child is a poor guess at where the answer is.
 //
 // At the top of the tree, a lane is a query. At the bottom, where few queries want a subtree or it
 // is too far away for boxes to prune, a lane is a triangle, and the queries take turns. The few
-// pairs that survive the bounds wait until there are enough of them to fill the warp.
+// *pairs* of a query and a triangle that survive the bounds wait, to be measured together.
 namespace mortree::detail {
 
-/// Squares are ordered as their bits are.
+/// The bits of a squared distance. It is not negative, so they are in the same order.
 template <class T>
-using SquareBits = std::conditional_t<sizeof(T) == 4, unsigned, unsigned long long>;
+using DistanceBits = std::conditional_t<sizeof(T) == 4, unsigned, unsigned long long>;
 
 template <class T>
-__device__ SquareBits<T> bits_of(T squared_distance) {
-  SquareBits<T> bits;
+__device__ DistanceBits<T> bits_of(T squared_distance) {
+  DistanceBits<T> bits;
   memcpy(&bits, &squared_distance, sizeof(T));
   return bits;
 }
 
-/// A square's top 32 bits, which never put it out of order.
+/// A squared distance's *rank*: its top 32 bits. A lesser distance never has a greater rank.
 template <class T>
 __device__ int rank_of(T squared_distance) {
   return static_cast<int>(bits_of(squared_distance) >> (8 * sizeof(T) - 32));
@@ -40,7 +44,7 @@ __device__ inline int least_of_lanes(int value) {
 }
 
 template <class T>
-__device__ T least_square_of_lanes(T squared_distance) {
+__device__ T least_squared_distance_of_lanes(T squared_distance) {
   if constexpr (sizeof(T) == 4) {
     return __int_as_float(least_of_lanes(rank_of(squared_distance)));
   } else {
@@ -48,10 +52,10 @@ __device__ T least_square_of_lanes(T squared_distance) {
   }
 }
 
-/// `distance_squared`, to the bit. Of the two gaps on an axis at most one is positive, so they can
-/// be compared as integers, which takes one instruction from Hopper on.
+/// `distance_squared(point, box)`, to the bit. Of the two gaps on an axis at most one is positive,
+/// so they can be compared as integers, which takes one instruction from Hopper on.
 template <class T>
-__device__ T square_to_box(const Vec<T, 3>& point, const Box<T, 3>& box) {
+__device__ T squared_distance_to_box(const Vec<T, 3>& point, const Box<T, 3>& box) {
 #if __CUDA_ARCH__ >= 900
   if constexpr (sizeof(T) == 4) {
     Vec<T, 3> gap{};
@@ -67,33 +71,37 @@ __device__ T square_to_box(const Vec<T, 3>& point, const Box<T, 3>& box) {
 
 inline constexpr int no_rank = INT32_MAX;
 
-/// One lane's share of a walk, between two subtrees.
+/// One lane's share of a walk between two steps, which is all that a paused warp saves.
 template <class T>
-struct GroupProgress {
-  NearestTriangle<T> nearest;  ///< With a negative square in an idle lane.
-  int depth = 1;
-  Index stacked = 0;   ///< Entry `lane()` of the stack.
-  Index waiting = 0;   ///< A subtree of the frontier.
-  int rank = no_rank;  ///< Of its nearest query, with `lane()` in the low 5 bits.
+struct WarpProgress {
+  NearestTriangle<T> nearest;  ///< Holds the limit, which is negative in an idle lane.
+  int depth = 1;  ///< The entries on the stack, the same in all lanes. At first it holds the root.
+  Index stacked = 0;  ///< Entry `lane()` of the stack.
+  Index waiting = 0;  ///< Entry `lane()` of the frontier, unless `rank` is `no_rank`.
+  int rank =
+      no_rank;  ///< That of `waiting` from its nearest query, with `lane()` in the low 5 bits.
 };
 
 template <class T>
-class ClosestGroup {
+class ClosestWarp {
  public:
   struct alignas(16) Query {
     Vec<T, 3> point;
     T limit;
   };
+  /// One warp's shared memory.
   struct Storage {
     Query queries[32];
+    // By query, the best of the pairs that are being measured.
     unsigned winner_ids[32];
     Index winner_slots[32];
+    // The waiting pairs: under 32, and up to 32 more from one query's turn.
     Index pair_slots[64];
     std::uint8_t pair_lanes[64];
   };
 
-  __device__ ClosestGroup(const BvhView<Triangle<T, 3>>& tree, const Vec<T, 3>& point,
-                          const GroupProgress<T>& progress, Storage& storage)
+  __device__ ClosestWarp(const BvhView<Triangle<T, 3>>& tree, const Vec<T, 3>& point,
+                         const WarpProgress<T>& progress, Storage& storage)
       : tree_(tree), point_(point), state_(progress), shared_(storage) {
     shared_.queries[lane()].point = point;
   }
@@ -117,8 +125,8 @@ class ClosestGroup {
     return true;
   }
 
-  /// With no pair left waiting.
-  __device__ const GroupProgress<T>& settled() {
+  /// Measures the pairs that still wait, and returns this lane's progress.
+  __device__ const WarpProgress<T>& settled() {
     if (pairs_ > 0) measure_pairs();
     return state_;
   }
@@ -128,13 +136,15 @@ class ClosestGroup {
     Index node, skip, first, end;
     T squared_distance;  ///< From this lane's query to its box.
   };
+  /// What is to be done with the subtree at which a descent has stopped.
   enum class Way { left_alone, lane_is_query, lane_is_triangle };
 
+  /// The lanes that want a box, given each one's squared distance to it.
   __device__ unsigned lanes_within(T squared_distance) const {
     return __ballot_sync(all_lanes, squared_distance <= state_.nearest.squared_distance);
   }
 
-  /// Of the nearest query that wants a box at this distance, if any.
+  /// The rank of a box from the nearest query that wants it, or `no_rank` if none does.
   __device__ int rank_among_lanes(T squared_distance) const {
     return least_of_lanes(
         squared_distance <= state_.nearest.squared_distance ? rank_of(squared_distance) : no_rank);
@@ -145,7 +155,7 @@ class ClosestGroup {
     ++state_.depth;
   }
 
-  /// False if the frontier is full.
+  /// Returns false if the frontier is full.
   __device__ bool add_to_frontier(Index node, int rank) {
     const unsigned vacant = __ballot_sync(all_lanes, state_.rank == no_rank);
     if (vacant == 0) return false;
@@ -156,7 +166,10 @@ class ClosestGroup {
     return true;
   }
 
+  /// Takes the next subtree that a query wants: from the stack, or else the frontier's nearest.
+  /// Returns false if there is none.
   __device__ bool pop(Subtree& subtree) {
+    // Subtrees that are past every limit make room in the frontier.
     const int widest = ~least_of_lanes(~rank_of(state_.nearest.squared_distance));
     if ((state_.rank & ~31) > widest) state_.rank = no_rank;
     while (true) {
@@ -170,13 +183,14 @@ class ClosestGroup {
         if (state_.rank == best) state_.rank = no_rank;
       }
       const Node<T, 3> node = tree_.nodes[index];
-      const T squared_distance = square_to_box(point_, node.box);
+      const T squared_distance = squared_distance_to_box(point_, node.box);
       if (lanes_within(squared_distance) == 0) continue;
       subtree = {index, node.skip, node.first, tree_.nodes[node.skip].first, squared_distance};
       return true;
     }
   }
 
+  /// Goes down by the nearer child, and leaves the farther one waiting.
   __device__ Way descend(Subtree& at) {
     while (true) {
       const Index size = at.end - at.first;
@@ -192,8 +206,8 @@ class ClosestGroup {
 
       const Node<T, 3> left = tree_.nodes[at.node + 1];
       const Node<T, 3> right = tree_.nodes[left.skip];
-      const T to_left = square_to_box(point_, left.box);
-      const T to_right = square_to_box(point_, right.box);
+      const T to_left = squared_distance_to_box(point_, left.box);
+      const T to_right = squared_distance_to_box(point_, right.box);
       const int left_rank = rank_among_lanes(to_left);
       const int right_rank = rank_among_lanes(to_right);
       const bool goes_right = right_rank < left_rank;
@@ -225,11 +239,12 @@ class ClosestGroup {
     }
   }
 
+  /// A lane is a query: all of them measure each triangle whose box any of them wants.
   __device__ void try_each_triangle(const Subtree& leaf) {
     NearestTriangle<T>& nearest = state_.nearest;
     for (Index slot = leaf.first; slot < leaf.end; ++slot) {
       const Triangle<T, 3> triangle = tree_.primitives[slot];
-      const T to_box = square_to_box(point_, bounds(triangle));
+      const T to_box = squared_distance_to_box(point_, bounds(triangle));
       if (lanes_within(to_box) == 0) continue;
       const Index id = tree_.permutation[slot];
       nearest.offer(
@@ -237,8 +252,9 @@ class ClosestGroup {
     }
   }
 
-  /// Returns the queries whose turn has not come when a warp of pairs is waiting. Measuring those
-  /// from here would keep the triangles in registers meanwhile.
+  /// A lane is a triangle, of the `size` from slot `first` on. The `wanting` queries take turns,
+  /// and the pairs that survive are left waiting. Once 32 wait, it returns the queries that have
+  /// not had their turn: measuring from here would keep the triangles in registers meanwhile.
   __device__ unsigned gather_pairs(unsigned wanting, Index first, int size) {
     share_limits();
     const Index slot = first + lesser(lane(), size - 1);
@@ -257,16 +273,16 @@ class ClosestGroup {
       if (kept == 0) continue;
       if (count_ones(kept) > 8) {
         // The limit is loose. The nearest corner gives a better one, and its triangle survives.
-        const T limit = least_square_of_lanes(range.at_most(query.point));
+        const T limit = least_squared_distance_of_lanes(range.at_most(query.point));
         if (limit < query.limit) {
           query.limit = limit;
           kept &= survivors();
           if (lane() == owner && limit < state_.nearest.squared_distance) state_.nearest = {limit};
         }
       }
-      kept &= __ballot_sync(all_lanes, square_to_box(query.point, box) <= query.limit);
+      kept &= __ballot_sync(all_lanes, squared_distance_to_box(query.point, box) <= query.limit);
       if ((kept >> lane() & 1) != 0) {
-        const int pair = pairs_ + count_ones(kept & ((1U << lane()) - 1));
+        const int pair = pairs_ + lanes_below(kept);
         shared_.pair_slots[pair] = slot;
         shared_.pair_lanes[pair] = static_cast<std::uint8_t>(owner);
       }
@@ -282,7 +298,8 @@ class ClosestGroup {
     __syncwarp();
   }
 
-  /// Takes up to 32 pairs, and hands each query the least (square, id) among its own.
+  /// Measures up to 32 pairs, a lane to each, and offers each query the least (squared distance,
+  /// id) among its own. One atomic minimum finds the distance, and a second the id.
   __device__ void measure_pairs() {
     constexpr unsigned no_winner = ~0U;
     shared_.winner_ids[lane()] = no_winner;
@@ -298,7 +315,7 @@ class ClosestGroup {
 
     T& least = shared_.queries[owner].limit;
     __syncwarp();
-    if (competes) atomicMin(reinterpret_cast<SquareBits<T>*>(&least), bits_of(squared_distance));
+    if (competes) atomicMin(reinterpret_cast<DistanceBits<T>*>(&least), bits_of(squared_distance));
     __syncwarp();
     const bool is_least = competes && squared_distance == least;
     const unsigned id = is_least ? static_cast<unsigned>(tree_.permutation[slot]) : no_winner;
@@ -317,9 +334,9 @@ class ClosestGroup {
 
   const BvhView<Triangle<T, 3>>& tree_;
   Vec<T, 3> point_;
-  GroupProgress<T> state_;
+  WarpProgress<T> state_;
   Storage& shared_;
-  int pairs_ = 0;
+  int pairs_ = 0;  ///< How many wait.
   bool has_restarted_ = false;
 };
 

@@ -2,24 +2,28 @@
 
 #include <mortree/detail/core/warp.cuh>
 
+// The GPU's kernel for pairs of triangles. Pairs of boxes take the plain one, a thread to a row.
+//
 // The exact test of two triangles costs many steps of a walk, and a long triangle can have a
-// hundred times the candidates of those beside it. So each lane walks for its own triangle, and the
-// warp tests what they find together, in the order that it was found.
+// hundred times the candidates of those beside it. So each lane walks for its own triangle, and
+// puts its candidates in a ring that the warp shares. Whenever 32 wait there, each lane tests one,
+// whoever found it. The lanes then add those that meet to their own rows, in the order of the ring,
+// so each row has the order of its own walk, as on the CPU.
 namespace mortree::detail {
 
 inline constexpr unsigned pair_warps = 2;
 
-/// Left to itself, the compiler takes so many registers for the exact test that only 8 fit.
-inline constexpr int pair_blocks = 12;
+/// Left to itself, the compiler takes so many registers for the exact test that only 8 blocks fit.
+inline constexpr int pair_blocks = card::resident_blocks(12, 32 * pair_warps);
 
 struct CandidatePair {
-  Index slot, candidate;
+  Index slot, candidate;  ///< Slots in the first tree and in the other.
 };
 
 template <class T, class Pass>
 __global__ void __launch_bounds__(32 * pair_warps, pair_blocks)
     find_triangle_pairs(const PairSearch<PairTest::triangles, T, 3> search, const Pass pass) {
-  // A ring, with room for a warp of pairs behind those that are too few to test.
+  // The ring has room for 32 new pairs behind those that are still too few to test.
   constexpr unsigned ring_size = 64;
   __shared__ CandidatePair rings[pair_warps][ring_size];
   CandidatePair* ring = rings[warp_in_block()];
@@ -57,6 +61,7 @@ __global__ void __launch_bounds__(32 * pair_warps, pair_blocks)
   row.close();
 }
 
+/// `write_rows` picks this overload for each of its passes.
 template <class T, class Pass>
 void walk_rows(const Cuda& backend, const PairSearch<PairTest::triangles, T, 3>& search,
                std::size_t rows, const Pass& pass) {

@@ -5,6 +5,12 @@
 #include "shapes/instantiate.hpp"
 #include "tree/write_list.hpp"
 
+// The pairs of <mortree/collide.hpp>. Each primitive of the first tree walks the second by itself.
+// Its *candidates* are the primitives whose bounds touch its own, which for boxes is the answer.
+// Triangles then get the exact test of triangle_pair.hpp.
+//
+// Bounds are compared without rounding, and the one other test that prunes has a bound on its
+// error, so no pair is lost. A row is in the order of the second tree's slots.
 namespace mortree::detail {
 
 template <class Shape, class T, int D>
@@ -22,6 +28,9 @@ MORTREE_HOST_DEVICE Box<T, D> bounds_at(const AnyTree<T, D>& tree, Index slot) {
 
 /// Whether a box is certainly on one side of a triangle's plane. Without it, a large
 /// slanted triangle would test all of a fine mesh that lies in its bounds.
+///
+/// Along the rounded normal, the box's points lie from `lowest` to `highest`. No offset is greater
+/// on any axis than `farthest`, so one bound on the determinant's error serves for them all.
 template <class T>
 MORTREE_HOST_DEVICE bool plane_misses(const Corners& triangle, const Box<T, 3>& box) {
   const Vec3d u = triangle[1] - triangle[0];
@@ -101,7 +110,7 @@ struct PairSearch {
     return is_live(slot) ? tree.permutation[slot] : slot;
   }
 
-  /// Of a candidate, whose bounds are known to touch.
+  /// Whether a slot and one of its candidates are a pair. Their bounds are known to touch.
   MORTREE_HOST_DEVICE bool meets(Index slot, Index candidate) const {
     if constexpr (Test == PairTest::boxes) {
       return true;
@@ -115,14 +124,14 @@ struct PairSearch {
   /// The slots of the other tree that one slot of the first may meet.
   class Candidates {
    public:
-    /// Do not ask for any if the slot is not live.
+    /// If the slot is not live, `next` must not be called.
     MORTREE_HOST_DEVICE Candidates(const PairSearch& search, Index slot, bool is_live = true)
         : search_(search),
           slot_(slot),
           least_id_(is_live && search.partners == Partners::higher ? search.row(slot) + 1 : 0),
           cursor_(search.other, is_live ? bounds_at(search.tree, slot) : Box<T, D>{}) {}
 
-    /// `no_id` after the last.
+    /// The next candidate, or `no_id` after the last.
     MORTREE_HOST_DEVICE Index next() {
       const Index excluded = search_.partners == Partners::all ? no_id : slot_;
       return cursor_.next([&](const Box<T, D>& box) { return rules_out(box); },
@@ -148,6 +157,7 @@ struct PairSearch {
     OverlapCursor<T, D> cursor_;
   };
 
+  /// Calls `emit(id, distance)` for each entry of one slot's row.
   template <class Emit>
   MORTREE_HOST_DEVICE void run(Index slot, const Emit& emit) const {
     if (!is_live(slot)) return;

@@ -9,23 +9,29 @@
 #include "shapes/sampled_bounds.hpp"
 
 // Puts query points in order along a space-filling curve, so that neighbours walk the same nodes.
+//
+// A cube around a sample of the points is cut into a grid of bins, and the points are sorted by
+// their bin's place on the curve. Points outside the cube count in its outermost bins. The order
+// changes only the speed of a search, never an answer.
 namespace mortree::detail {
 
 template <class T, class Memory>
 struct OrderedQueries {
   Points<T, 3, Memory> points;
-  const Index* rows;  ///< Null for the order as given.
+  const Index* rows;  ///< The points' indices in order, or null for the order as given.
 
   MORTREE_HOST_DEVICE std::size_t size() const { return points.size(); }
   MORTREE_HOST_DEVICE Index row(Index i) const { return rows != nullptr ? rows[i] : i; }
 };
 
+/// The cube that the curve fills.
 template <class T>
 struct CurveCube {
   Vec<T, 3> corner;
-  T per_side;
+  T per_side;  ///< One over its side.
 };
 
+/// Makes the cube half as large again as the sample, for the points that the sample has missed.
 template <class T, class Memory>
 struct SampleCube {
   Points<T, 3, Memory> points;
@@ -39,19 +45,19 @@ struct SampleCube {
   }
 };
 
-/// The place of a cell along Hilbert's curve (Skilling 2004). Unlike Morton's it never jumps, so
+/// The place of a bin along Hilbert's curve (Skilling 2004). Unlike Morton's it never jumps, so
 /// a run of queries is always in one place.
-MORTREE_HOST_DEVICE inline std::uint32_t hilbert_key(Vec<std::uint32_t, 3> cell, int bits) {
+MORTREE_HOST_DEVICE inline std::uint32_t hilbert_key(Vec<std::uint32_t, 3> bin, int bits) {
   for (std::uint32_t bit = 1U << (bits - 1); bit > 1; bit /= 2) {
     MORTREE_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
-      const bool reflects = (cell[axis] & bit) != 0;
-      const std::uint32_t exchanged = reflects ? 0 : (cell.x ^ cell[axis]) & (bit - 1);
-      cell.x ^= reflects ? bit - 1 : exchanged;
-      cell[axis] ^= exchanged;
+      const bool reflects = (bin[axis] & bit) != 0;
+      const std::uint32_t exchanged = reflects ? 0 : (bin.x ^ bin[axis]) & (bit - 1);
+      bin.x ^= reflects ? bit - 1 : exchanged;
+      bin[axis] ^= exchanged;
     }
   }
-  auto key = static_cast<std::uint32_t>(morton_encode(cell));
+  auto key = static_cast<std::uint32_t>(morton_encode(bin));
   for (int shift = 1; shift < 32; shift *= 2) key ^= key >> shift;  // From its Gray code.
   return key;
 }
@@ -60,22 +66,22 @@ template <class T, class Memory>
 struct WriteCurveKey {
   Points<T, 3, Memory> points;
   const CurveCube<T>* cube;
-  int bits;  ///< For each axis.
+  int bits;  ///< The key has so many for each axis.
   KeyedIds<std::uint32_t> pairs;
 
   MORTREE_HOST_DEVICE void operator()(Index i) const {
     const Vec<T, 3> share = (points[i] - cube->corner) * cube->per_side;
-    const auto cells = static_cast<T>(1 << bits);
-    Vec<std::uint32_t, 3> cell{};
+    const auto bins = static_cast<T>(1 << bits);
+    Vec<std::uint32_t, 3> bin{};
     for (int axis = 0; axis < 3; ++axis) {
-      cell[axis] = static_cast<std::uint32_t>(clamped(share[axis] * cells, T(0), cells - 1));
+      bin[axis] = static_cast<std::uint32_t>(clamped(share[axis] * bins, T(0), bins - 1));
     }
-    pairs.keys[i] = hilbert_key(cell, bits);
+    pairs.keys[i] = hilbert_key(bin, bits);
     pairs.ids[i] = i;
   }
 };
 
-/// The order lies in the stage's scratch, which the caller has locked.
+/// Sorts the points' indices into the stage's scratch, which the caller has locked.
 template <class Backend, class T, class Memory>
 OrderedQueries<T, Memory> along_curve(const Backend& backend, const Points<T, 3, Memory>& points) {
   const Index count = checked_count(points.size(), "queries");

@@ -5,51 +5,58 @@
 
 #include "core/union_find.hpp"
 
-// Cuts a mesh into patches: sets of triangles that are joined across edges where exactly two meet.
-// Within a patch, the winding of one triangle settles that of all.
+// Cuts a mesh into *patches*: sets of triangles that are joined across edges where exactly two
+// meet. Within a patch, the winding of one triangle settles that of all.
 //
 // Corners are matched by position, through hash tables of triangles and of edges. Copies of one
-// triangle, in either winding, count once. Union-find then joins sides, two for each triangle, so
-// that a root tells both the patch and whether the triangle is wound against the patch's first.
-// Triangles go by slot, and nothing depends on the order in which threads arrive.
+// triangle, in either winding, count once: the one in the lowest slot, the *first copy*, stands for
+// all. Union-find then joins *sides*, where slot s has the front 2 s and the back 2 s + 1. A set's
+// root is its lowest side. So the root of a triangle's front tells both the patch, by its first
+// triangle, and whether the two are wound alike. Nothing depends on the order in which threads
+// arrive.
 namespace mortree::detail {
 
-/// The copies of one triangle. Empty while `first` is `no_id`.
+/// An entry of the table of triangles: the copies of one. It is empty while `first` is `no_id`.
 struct TwinEntry {
   Index first;
   Index copies;
-  Index balance;  ///< Those wound as the sorted corners are, less the others.
+  Index balance;  ///< The copies that are wound as the sorted corners are, less the others.
 };
 
-/// The triangles at one edge, copies aside. Edge k of slot s is called 3 s + k.
+/// An entry of the table of edges: the first copies that meet at one. Corner k of slot s, and the
+/// edge that starts there, have the *name* 3 s + k.
 struct EdgeEntry {
-  Index one, other;
+  Index one, other;  ///< Two of the edge's names. The entry is empty while `one` is `no_id`.
   /// The number of triangles, and in the top bit whether that is odd with copies counted.
   std::uint32_t tally;
 };
 
-/// Of the triangle that is a patch's first.
+/// A patch's counts, which are kept at the slot of its first triangle.
 struct Patch {
-  Index size;
+  Index size;   ///< Its first copies.
   Index votes;  ///< Triangles wound as the first is, less the others, with copies counted.
-  Index shell;  ///< Its sums, or `no_id` if it is too small to enclose anything.
+  Index shell;  ///< The index of its Shell, or `no_id` if it is too small to enclose anything.
 };
 
-/// The counts are zero unless the mesh is to be oriented, which turns every stage off.
+/// What the stages of a repair share, in the back end's memory.
 struct RepairPlan {
+  // How many items the stages have. All are zero if no repair is due, which turns the stages off.
   Index triangles, runs, edge_entries;
   Index shells, probes;
+
   Index has_border;
-  Index loose_sign;
-  int thinnest_axis;  ///< Of the mesh's bounds. Lines along it tend to cross the fewest triangles.
-  double per_quantum;
-  Vec3d center;
-  double per_unit;
+  Index loose_sign;    ///< -1 if the loose patches turn round, and otherwise 1.
+  int thinnest_axis;   ///< Lines along the mesh's thinnest axis tend to cross the fewest triangles.
+  double per_quantum;  ///< One over the spacing of the grid on which corners are matched.
+  Vec3d center;        ///< The centre of the mesh's bounds.
+  double per_unit;     ///< One over their longest side.
 };
 
-/// A thread takes so many consecutive slots, which are mostly of one patch, and adds them at once.
+/// A *run* is so many consecutive slots. They are mostly of one patch, so a thread adds them up
+/// before it turns to atomics.
 inline constexpr Index repair_run = 32;
 
+/// A position in whole quanta. Corners match if these are equal.
 using Corner = Vec<std::int64_t, 3>;
 
 MORTREE_HOST_DEVICE inline bool is_before(const Corner& a, const Corner& b) {
@@ -76,7 +83,7 @@ struct SortedCorners {
     return is_same;
   }
 
-  /// Where its search starts in a table of this size.
+  /// The entry at which probing for these corners starts, in a table of this size.
   MORTREE_HOST_DEVICE Index home(Index size) const {
     std::uint64_t hash = 0;
     for (const Corner& corner : corners) {
@@ -96,9 +103,9 @@ struct PatchJob {
   RepairPlan* plan;
   TwinEntry* twins;  ///< Two for each triangle.
   EdgeEntry* edges;  ///< Four for each triangle.
-  Index* twin_of;    ///< Each triangle's entry, or `no_id` if two of its corners are the same.
-  Index* sides;      ///< Two for each triangle.
-  Index* roots;      ///< Of each triangle's front side, once the patches have been counted.
+  Index* twin_of;    ///< By slot: its entry in `twins`, or `no_id` if two corners are the same.
+  Index* sides;      ///< The union-find's parents, two for each triangle.
+  Index* roots;      ///< By slot: the root of its front, once the patches have been counted.
   Patch* patches;
 
   MORTREE_HOST_DEVICE Corner corner(Index slot, int k) const {
@@ -127,12 +134,12 @@ struct PatchJob {
     return sorted;
   }
 
-  /// The copy that stands for a triangle.
+  /// The slot of the copy that stands for this one.
   MORTREE_HOST_DEVICE Index first_copy(Index slot) const {
     return twin_of[slot] == no_id ? slot : twins[twin_of[slot]].first;
   }
 
-  /// Of a first copy.
+  /// The patch that a first copy is in.
   MORTREE_HOST_DEVICE const Patch& patch_of(Index slot) const { return patches[roots[slot] / 2]; }
 
   /// 1 if a first copy is wound as most of its patch is, and otherwise -1.
@@ -163,6 +170,7 @@ struct ClearTables {
   }
 };
 
+/// Enters a triangle in the table of triangles, by linear probing.
 template <class T>
 struct EnterTriangle {
   PatchJob<T> job;
@@ -184,6 +192,7 @@ struct EnterTriangle {
   }
 };
 
+/// Enters a first copy's three edges in the table of edges.
 template <class T>
 struct EnterEdges {
   PatchJob<T> job;
@@ -207,6 +216,7 @@ struct EnterEdges {
   }
 };
 
+/// Joins the sides of two triangles that are alone at an edge, and notes an edge that is a border.
 template <class T>
 struct JoinAcrossEdge {
   PatchJob<T> job;
@@ -227,6 +237,7 @@ struct JoinAcrossEdge {
   }
 };
 
+/// Finds the roots of a run's triangles, and adds them to their patches' sizes and votes.
 template <class T>
 struct CountPatches {
   PatchJob<T> job;

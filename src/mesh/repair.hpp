@@ -2,24 +2,15 @@
 
 #include "mesh/shells.hpp"
 
-// The order of the stages that repair a mesh's winding. No launch depends on the data: the first
-// stage turns the others off if the tree has not been rebuilt since they last ran.
+// The order of the stages that repair a mesh's winding. They give each slot a *weight* in the
+// winding number: 1, or -1 to turn the triangle round, or 0 to leave a spare copy out.
+//
+// patches.hpp joins the triangles into patches that can be wound consistently, and shells.hpp
+// decides which way each patch faces. No launch depends on the data: the first stage turns the
+// others off if the tree has not been rebuilt since they last ran.
 namespace mortree::detail {
 
-/// A mesh with no border that still does not close up is wound in a way that was not repaired.
-template <class T>
-struct CloseRepair {
-  ShellJob<T> job;
-
-  MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
-    if (job.plan->triangles == 0) return;
-    const bool is_watertight = job.plan->has_border == 0 && job.totals->repaired.area > 0;
-    job.state->is_watertight = is_watertight ? 1 : 0;
-    job.state->is_closed = job.totals->loose.is_closed(most_holes) ? 1 : 0;
-    job.state->has_no_inside = is_watertight && !job.totals->repaired.is_closed(0.01) ? 1 : 0;
-  }
-};
-
+/// Decides whether a repair is due, and if so, measures the mesh for it.
 template <class T>
 struct PlanRepair {
   ShellJob<T> job;
@@ -45,10 +36,26 @@ struct PlanRepair {
     job.plan->triangles = header.count;
     job.plan->runs = (header.count + repair_run - 1) / repair_run;
     job.plan->edge_entries = 4 * header.count;
-    // Exporters leave gaps of a few roundoffs of double, most of all around zero.
+    // A quantum is about 2^-36 of the largest coordinate, since exporters leave gaps of a few
+    // roundoffs of double, most of all around zero.
     job.plan->per_quantum = std::ldexp(1.0, 36 - clamped(std::ilogb(largest), -900, 900));
     job.plan->center = (low + high) / 2;
     job.plan->per_unit = 1 / unit;
+  }
+};
+
+/// Writes the verdict. A mesh with no border that still does not close up is wound in a way that
+/// could not be repaired.
+template <class T>
+struct CloseRepair {
+  ShellJob<T> job;
+
+  MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
+    if (job.plan->triangles == 0) return;
+    const bool is_watertight = job.plan->has_border == 0 && job.totals->repaired.area > 0;
+    job.state->is_watertight = is_watertight ? 1 : 0;
+    job.state->is_closed = job.totals->loose.is_closed(most_holes) ? 1 : 0;
+    job.state->has_no_inside = is_watertight && !job.totals->repaired.is_closed(0.01) ? 1 : 0;
   }
 };
 

@@ -5,12 +5,12 @@
 
 // Decides which way each patch of a mesh faces.
 //
-// A shell is a patch that is closed, or has only small holes or cracks. It faces outward unless it
-// is a cavity: enclosed by others, and wound against them. Where it or they have no clear winding,
-// nested shells alternate. Whether a shell is enclosed is asked at its six outermost corners, by
-// counting the crossings of a line.
+// A *shell* is a patch that is closed, or has only small holes or cracks. It faces outward unless
+// it is a cavity: enclosed by others, and wound against them. Where it or they have no clear
+// winding, nested shells alternate. Whether a shell is enclosed is asked at its six outermost
+// corners, by counting the crossings of a line.
 //
-// The other patches are loose. They keep the winding that most of their triangles have, and turn
+// The other patches are *loose*. They keep the winding that most of their triangles have, and turn
 // round together if the mesh as a whole is inside out.
 namespace mortree::detail {
 
@@ -20,24 +20,27 @@ inline constexpr double most_holes = 0.05;
 
 /// What encloses a point, other than its own shell.
 struct Enclosure {
-  Index depth;    ///< How many surfaces.
+  Index depth;    ///< How many surfaces enclose it.
   Index winding;  ///< The sum of their clear windings.
 };
 
+/// A patch that is large enough to be a shell, and may yet turn out to be loose.
 struct Shell {
-  SurfaceSums sums;  ///< As most of its triangles are wound.
-  /// For each side of each axis, the coordinate in the high bits, and the name of the corner.
+  SurfaceSums sums;  ///< With all its triangles wound as most of them are.
+  /// For each end of each axis, the farthest corner: how far in the high half, and its name in the
+  /// low, so that an atomic maximum finds it.
   std::uint64_t outermost[6];
-  Index patch;
-  Index copies;
-  Index outward;  ///< 1 or -1, times the winding of most. Zero if it has turned out to be loose.
+  Index patch;    ///< The slot of its first triangle.
+  Index copies;   ///< Its triangles, with copies counted.
+  Index outward;  ///< 1 if most of its triangles face outward, -1 if inward, and 0 if it is loose.
   Index lean;     ///< 1 if it is clearly wound outward, -1 if inward, and otherwise zero.
-  Enclosure enclosures[6];
+  Enclosure enclosures[6];  ///< At each of the outermost corners.
 };
 
 struct MeshSums {
-  SurfaceSums loose, repaired;
-  double shell_area, shell_volume;  ///< The volume is as the shells are wound.
+  SurfaceSums loose;                ///< Over the loose patches, each wound as most of it is.
+  SurfaceSums repaired;             ///< Over the whole mesh, with its final weights.
+  double shell_area, shell_volume;  ///< Over all shells. Each volume is signed by its `lean`.
 };
 
 template <class T>
@@ -47,6 +50,7 @@ struct ShellJob : PatchJob<T> {
   SolidState* state;
   std::int8_t* weights;
 
+  /// A point in the mesh's own units, in which its bounds are centred and at most 1 across.
   MORTREE_HOST_DEVICE Vec3d placed(const Vec<T, 3>& point) const {
     return (Vec3d{point.x, point.y, point.z} - this->plan->center) * this->plan->per_unit;
   }
@@ -54,14 +58,15 @@ struct ShellJob : PatchJob<T> {
     return {placed(triangle.a), placed(triangle.b), placed(triangle.c)};
   }
 
-  /// Of a first copy, once the shells have been classified. Null if it is loose.
+  /// The shell that a first copy is in, or null if its patch is loose. ClassifyShell must have run.
   MORTREE_HOST_DEVICE const Shell* shell_of(Index slot) const {
     const Index index = this->patch_of(slot).shell;
     return index != no_id && shells[index].outward != 0 ? shells + index : nullptr;
   }
 };
 
-/// A tetrahedron has the fewest triangles, so there are at most a quarter as many shells as those.
+/// Gives a Shell to each patch of four triangles or more, as a tetrahedron has. So there are at
+/// most a quarter as many as triangles.
 template <class T>
 struct OpenShell {
   ShellJob<T> job;
@@ -74,6 +79,7 @@ struct OpenShell {
   }
 };
 
+/// Adds a run's triangles to their shells' sums and outermost corners.
 template <class T>
 struct MeasureShells {
   ShellJob<T> job;
@@ -104,7 +110,8 @@ struct MeasureShells {
       const Vec3d corners[] = {triangle.a, triangle.b, triangle.c};
       for (int k = 0; k < 3; ++k) {
         for (int side = 0; side < 6; ++side) {
-          // Coordinates lie within a half of the centre, so these have one exponent.
+          // Coordinates lie within a half of the centre, so all heights have one exponent, and
+          // the top 32 bits of their mantissas order them.
           const double height = 1.5 + (side % 2 == 0 ? 0.5 : -0.5) * corners[k][side / 2];
           const std::uint64_t key = same_bits<std::uint64_t>(height) >> 20 << 32;
           outermost[side] =
@@ -116,6 +123,7 @@ struct MeasureShells {
   }
 };
 
+/// Decides whether a patch closes up. If so, the sign of its volume says which way it faces.
 template <class T>
 struct ClassifyShell {
   ShellJob<T> job;
@@ -125,7 +133,7 @@ struct ClassifyShell {
     const double volume = shell.sums.volume();
     if (!shell.sums.is_closed(most_holes) || volume == 0) return;
     shell.outward = volume > 0 ? 1 : -1;
-    // Clear if less than a quarter are against the rest.
+    // The winding is clear if less than a quarter of the triangles are against the rest.
     const Offset votes = job.patches[shell.patch].votes;
     shell.lean = 4 * votes * votes > Offset{shell.copies} * shell.copies ? shell.outward : 0;
     fetch_add(job.totals->shell_area, shell.sums.area);
@@ -133,6 +141,7 @@ struct ClassifyShell {
   }
 };
 
+/// Adds a run's loose triangles to the mesh's sums.
 template <class T>
 struct MeasureLoose {
   ShellJob<T> job;
@@ -148,7 +157,8 @@ struct MeasureLoose {
   }
 };
 
-/// Loose patches are turned only if they close up together, or are a small part of the mesh.
+/// Turns the loose patches round if the mesh is inside out, but only if they close up together, or
+/// have less area than the shells.
 template <class T>
 struct TurnLoose {
   ShellJob<T> job;
@@ -169,8 +179,9 @@ template <class T>
 struct ProbeShell {
   ShellJob<T> job;
 
-  /// Near the corner, where no symmetry of the mesh puts an edge on the line, and a little way in,
-  /// so that a surface which only touches the shell does not count.
+  /// A point near the corner. Its weights have no simple ratios, so that no symmetry of the mesh
+  /// puts an edge on the line. It lies a little way in, so that a surface which only touches the
+  /// shell does not count.
   MORTREE_HOST_DEVICE Vec3d probe_point(const Shell& shell, int side) const {
     const auto name = static_cast<Index>(shell.outermost[side] & 0xFFFFFFFF);
     const Triangle<double, 3> triangle = job.placed(job.tree.primitives[name / 3]);
@@ -221,6 +232,7 @@ struct ProbeShell {
   }
 };
 
+/// Writes a run's weights, and adds its triangles, so weighted, to the mesh's sums.
 template <class T>
 struct WriteWeights {
   ShellJob<T> job;
@@ -230,11 +242,13 @@ struct WriteWeights {
     const Shell* shell = job.shell_of(first);
     if (shell == nullptr) return job.agreement(first) * job.plan->loose_sign;
 
+    // A shell is enclosed only if all six of its corners are.
     Enclosure least = shell->enclosures[0];
     for (const Enclosure& other : shell->enclosures)
       least = other.depth < least.depth ? other : least;
     const bool is_enclosed = least.depth > 0;
-    // A cavity and the body that fills it, as two materials have.
+    // A wall between two materials is both a cavity and the body that fills it. Its copies are kept
+    // as they are, and cancel.
     const bool is_two_sided = shell->lean == 0 && shell->copies >= 2 * job.patch_of(first).size;
     if (is_enclosed && is_two_sided && least.winding != 0) return 1;
     const Index accord = shell->lean * least.winding;

@@ -5,11 +5,12 @@
 
 namespace mortree::detail {
 
-/// Integrals over a surface, in the mesh's own units about its centre.
+/// Integrals over a surface, from which a repair tells whether it is closed and what it encloses.
+/// They are in the mesh's own units, about its centre.
 struct SurfaceSums {
   double area;
   Vec3d normal, position;
-  Vec3d moments[3];  ///< Of each coordinate times the normal.
+  Vec3d moments[3];  ///< The integral of each coordinate times the normal.
 
   MORTREE_HOST_DEVICE void add(const Triangle<double, 3>& triangle, int weight) {
     const Vec3d vector = cross(triangle.b - triangle.a, triangle.c - triangle.a) * (0.5 * weight);
@@ -21,6 +22,7 @@ struct SurfaceSums {
     for (int axis = 0; axis < 3; ++axis) moments[axis] += vector * centroid[axis];
   }
 
+  /// Adds these sums to `total` by atomics, and clears them.
   MORTREE_HOST_DEVICE void move_into(SurfaceSums& total) {
     if (area == 0) return;
     fetch_add(total.area, area);
@@ -32,6 +34,7 @@ struct SurfaceSums {
     *this = {};
   }
 
+  /// A moment about the surface's own centroid, so that its holes count the same wherever it lies.
   MORTREE_HOST_DEVICE Vec3d about_centroid(int axis) const {
     return area > 0 ? moments[axis] - normal * (position[axis] / area) : Vec3d{};
   }
@@ -40,9 +43,11 @@ struct SurfaceSums {
     return (about_centroid(0).x + about_centroid(1).y + about_centroid(2).z) / 3;
   }
 
+  /// Whether the surface closes up, but for holes of about `share` of its area.
+  ///
   /// By the divergence theorem, a closed surface's normals add up to zero, and its moments to its
-  /// volume times the identity. Holes may take about `share` of the area. The second test finds
-  /// those that face one another, as a tube's ends do.
+  /// volume times the identity. The second test finds holes that
+  /// face one another, as a tube's ends do.
   MORTREE_HOST_DEVICE bool is_closed(double share) const {
     const double enclosed = volume();
     double error = 0;

@@ -8,6 +8,12 @@
 #include "mesh/closest.hpp"
 #include "mesh/repair.hpp"
 
+// A Solid's update and its batch calls.
+//
+// An update repairs the winding if the tree has been rebuilt (repair.hpp), which gives each
+// triangle a weight. It then sums the triangles' expansions up the tree (solid_angle.hpp). A batch
+// call sorts its queries along a curve, finds their closest points if it is to give distances, and
+// takes one thread for the winding number of each.
 namespace mortree::detail {
 
 template <class T>
@@ -28,6 +34,7 @@ struct MergeExpansions {
   }
 };
 
+/// Notes the tree's generation, by which a query tells that the solid is current.
 struct FollowTree {
   const TreeHeader* header;
   SolidState* state;
@@ -50,6 +57,7 @@ void Winding<T, Backend>::update(const Backend& backend, const Bvh<Triangle<T, 3
   const auto view = tree.view();
   const auto lock = lock_scratch(backend);
   const bool is_new_tree = !solid.recall || *solid.recall || solid.tree.header != view.header;
+  // The host cannot count the rebuilds that a graph makes. When in doubt, PlanRepair decides.
   const bool may_be_rebuilt = is_new_tree || is_capturing(backend) || !source.rebuilds() ||
                               source.rebuilds() != solid.rebuilds;
   // Sized for the tree's capacity, so that a view and a graph outlive rebuilds as the tree's do.
@@ -66,6 +74,7 @@ void Winding<T, Backend>::update(const Backend& backend, const Bvh<Triangle<T, 3
     solid.state = Buffer<SolidState, Backend>(backend, 1);
     solid.expansions = Buffer<Expansion<T>, Backend>(backend, nodes);
   }
+  // If anything throws from here on, the solid has no view.
   solid.recall = nullptr;
   solid.faults.route_to(backend);
   job.tree = solid.tree = view;
@@ -81,7 +90,8 @@ void Winding<T, Backend>::update(const Backend& backend, const Bvh<Triangle<T, 3
   solid.rebuilds = is_capturing(backend) ? std::nullopt : source.rebuilds();
 }
 
-/// Distances in the target have been written, and only get their sign.
+/// Finds one query's winding number, and writes what the target asks for. Distances have been
+/// written already, and only get their sign.
 template <class T, class Memory>
 struct WindRow {
   SolidView<T> solid;
@@ -109,7 +119,7 @@ void Winding<T, Backend>::query(const Backend& backend, const SolidView<T>& soli
                                 const InputOf<Vec<T, 3>, Backend>& queries,
                                 const WindingTarget<T>& target, std::size_t target_size,
                                 const SolidOptions& options) {
-  const T squared_distance =
+  const T squared_radius =
       checked_squared_radius("max_distance", static_cast<T>(options.max_distance));
   if (!(options.accuracy >= 1)) {
     std::ostringstream message;
@@ -122,7 +132,7 @@ void Winding<T, Backend>::query(const Backend& backend, const SolidView<T>& soli
   const auto ordered = along_curve(backend, queries);
   if (target.closest != nullptr || target.distances != nullptr) {
     find_closest<T>(backend,
-                    {solid.tree, ordered, squared_distance, target.closest, target.distances});
+                    {solid.tree, ordered, squared_radius, target.closest, target.distances});
   }
   for_each(backend, queries.size(),
            WindRow<T, typename Backend::Memory>{solid, ordered, static_cast<T>(options.accuracy),

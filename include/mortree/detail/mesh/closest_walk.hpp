@@ -6,9 +6,15 @@
 #include <mortree/traverse.hpp>
 
 // The search for the nearest triangle, one query at a time.
+//
+// The tree is walked nearest box first, and a box is pruned if it is farther than the best triangle
+// so far. A triangle must pass its own box and then TriangleBounds before it is measured. All that
+// prunes is a bound on the distance as `distance_squared` computes it, and equal distances go to
+// the lowest id. So the answer is that of a loop over all triangles, in whatever order they are
+// met.
 namespace mortree::detail {
 
-/// Fused where that is faster, so only for values that leave room for either rounding.
+/// a b + c, fused where that is faster. Use it only for values that leave room for either rounding.
 template <class T>
 MORTREE_HOST_DEVICE T multiply_add(T a, T b, T c) {
 #ifdef __CUDA_ARCH__
@@ -18,6 +24,7 @@ MORTREE_HOST_DEVICE T multiply_add(T a, T b, T c) {
 #endif
 }
 
+/// A dot product whose last bits differ between the back ends.
 template <class T>
 MORTREE_HOST_DEVICE T loose_dot(const Vec<T, 3>& a, const Vec<T, 3>& b) {
   return multiply_add(a.x, b.x, multiply_add(a.y, b.y, a.z * b.z));
@@ -28,6 +35,9 @@ MORTREE_HOST_DEVICE T loose_dot(const Vec<T, 3>& a, const Vec<T, 3>& b) {
 /// Seen from afar, many boxes of a curved surface are nearer than its nearest point, since a box
 /// sticks out by a share of its size. So the triangle is projected on the line from the query to
 /// its first corner, which is off only by size^2 / distance.
+///
+/// Below, eps is the unit roundoff, a leads from the query to that corner, A is its length, and L
+/// is the longer of the edges ab and ac. The bounds are to first order.
 template <class T>
 class TriangleBounds {
  public:
@@ -37,31 +47,39 @@ class TriangleBounds {
         ac_(triangle.c - triangle.a),
         margin_(slack * (loose_dot(ab_, ab_) + loose_dot(ac_, ac_))) {}
 
-  /// The squared distance is at most this.
+  /// An upper bound on the squared distance. That is never more than A^2 as `length_squared` rounds
+  /// it, which is within 3 eps of the truth, as `loose_dot` is.
   MORTREE_HOST_DEVICE T at_most(const Vec<T, 3>& point) const {
     const Vec<T, 3> a = corner_ - point;
     return multiply_add(loose_dot(a, a), 1 + slack, underflow);
   }
 
   /// If true, the squared distance is more than `limit`.
+  ///
+  /// Every point x of the triangle has a . x >= g = A^2 + min(0, a . ab, a . ac), so its distance
+  /// is at least g / A. The computed distance may be 35 eps A + 23 eps L less (see
+  /// `foot_on_triangle`), and the rounding here is worth 8 eps A^2 + 4 eps A L of g. So g must be
+  /// lowered by 43 eps A^2 + 27 eps A L, which is at most 57 eps A^2 + 14 eps L^2. The slack lowers
+  /// it by 64 eps of each.
   MORTREE_HOST_DEVICE bool exceeds(const Vec<T, 3>& point, T limit) const {
     const Vec<T, 3> a = corner_ - point;
-    const T squared_distance = loose_dot(a, a);
+    const T a_squared = loose_dot(a, a);
     const T toward = lesser(T(0), lesser(loose_dot(a, ab_), loose_dot(a, ac_)));
-    const T gap = multiply_add(squared_distance, 1 - slack, toward - margin_);
-    return gap * std::fabs(gap) > multiply_add(limit, squared_distance, underflow);
+    const T gap = multiply_add(a_squared, 1 - slack, toward - margin_);
+    return gap * std::fabs(gap) > multiply_add(limit, a_squared, underflow);
   }
 
  private:
-  /// Covers the rounding here and in `foot_on_triangle`.
   static constexpr T slack = 64 * unit_roundoff<T>();
+  /// More than a few products can lose to underflow, even where denormals are flushed to zero.
   static constexpr T underflow = static_cast<T>(sizeof(T) == 4 ? 0x1p-120 : 0x1p-1000);
 
   Vec<T, 3> corner_, ab_, ac_;
   T margin_;
 };
 
-/// The least (squared distance, id) so far. While `slot` is `no_id`, `square` is only a limit.
+/// The triangle with the least (squared distance, id) so far. While `slot` is `no_id`, there is
+/// none, and `squared_distance` is only a limit.
 template <class T>
 struct NearestTriangle {
   T squared_distance;
@@ -84,7 +102,7 @@ struct NearestTriangle {
   }
 };
 
-/// Improves on `nearest`. The point is within the coordinate limit.
+/// Replaces `nearest` with any triangle that beats it. The point is within the coordinate limit.
 template <class T>
 MORTREE_HOST_DEVICE void find_nearest_triangle(const BvhView<Triangle<T, 3>>& tree,
                                                const Vec<T, 3>& point,

@@ -5,6 +5,7 @@
 #include <mortree/bvh.hpp>
 #include <mortree/csr.hpp>
 
+// Brings all the calls of <mortree/collide.hpp> down to `run_pairs`.
 namespace mortree::detail {
 
 /// A tree whose kind of primitive is known only at run time, so that one kernel serves all pairs
@@ -29,10 +30,17 @@ struct AnyTree {
 };
 
 enum class PairTest { boxes, triangles };
-enum class Partners { all, others, higher };
+
+/// Which primitives of the second tree may go in row i.
+enum class Partners {
+  all,     ///< The trees are two.
+  others,  ///< They are one, and i is not its own partner.
+  higher,  ///< They are one, and only ids above i count.
+};
 
 inline Partners partners_within(bool half) { return half ? Partners::higher : Partners::others; }
 
+/// Compiled into the library. `storage` is the first tree's.
 template <PairTest Test, class T, int D, class Backend>
 CsrStatus<Backend> run_pairs(const Backend& backend, const TreeStorage<Backend>& storage,
                              const AnyTree<T, D>& tree, const AnyTree<T, D>& other,
@@ -49,6 +57,7 @@ CsrStatus<Backend> find_pairs(const Backend& backend, const Bvh<Primitive, Backe
                          partners, target);
 }
 
+/// `find_pairs` into a Csr. That waits anyway, so bad input in the second tree is thrown too.
 template <PairTest Test, class Primitive, class Other, class Backend>
 void grow_pairs(const Backend& backend, const Bvh<Primitive, Backend>& tree,
                 const Bvh<Other, Backend>& other, Partners partners,

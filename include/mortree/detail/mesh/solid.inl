@@ -18,8 +18,8 @@ SolidStats stats(const Backend& backend, const Solid<T, Backend>& solid) {
 }
 
 template <class T>
-MORTREE_HOST_DEVICE T winding_number(const SolidView<T>& solid, const VecOf<Triangle<T, 3>>& point,
-                                     ScalarOf<Triangle<T, 3>> accuracy) {
+MORTREE_HOST_DEVICE T winding_number(const SolidView<T>& solid, const Stated<Vec<T, 3>>& point,
+                                     Stated<T> accuracy) {
   using Expansion = detail::Expansion<T>;
   const bool is_stale = solid.state->followed != solid.tree.header->generation;
   if (is_stale || solid.state->has_no_inside != 0) {
@@ -27,6 +27,7 @@ MORTREE_HOST_DEVICE T winding_number(const SolidView<T>& solid, const VecOf<Tria
     return static_cast<T>(NAN);
   }
   if (!detail::within_limit(point)) return 0;
+  // A node's radius is half its diagonal. One that is far enough away is summed whole, not opened.
   const T diagonals_squared = accuracy * accuracy / 4;
   T angle = 0;
   detail::walk_slots(
@@ -46,6 +47,19 @@ MORTREE_HOST_DEVICE T winding_number(const SolidView<T>& solid, const VecOf<Tria
   const T number = angle * static_cast<T>(1 / full_sphere);
   // A closed mesh may still be inside out: a refit may have mirrored it.
   return number < T(-0.5) && solid.state->is_closed != 0 ? -number : number;
+}
+
+template <class T>
+MORTREE_HOST_DEVICE bool is_inside(const SolidView<T>& solid, const Stated<Vec<T, 3>>& point,
+                                   Stated<T> accuracy) {
+  return winding_number(solid, point, accuracy) > T(0.5);
+}
+
+template <class T>
+MORTREE_HOST_DEVICE T signed_distance(const SolidView<T>& solid, const Stated<Vec<T, 3>>& point,
+                                      Stated<T> max_distance) {
+  return detail::with_sign(closest_point(solid.tree, point, max_distance).distance,
+                           winding_number(solid, point));
 }
 
 template <class T, class Backend>

@@ -6,6 +6,14 @@
 
 // The solid angle of a triangle, and of many from afar (Barill, Dickson, Schmidt, Levin and
 // Jacobson 2018, "Fast Winding Numbers for Soups and Clouds").
+//
+// A surface's solid angle is the integral of n . x / |x|^3, where x leads from the query to the
+// surface and n is the normal. Far from a node, x is a long vector r to the box's centre plus a
+// short offset y. To first order in y, and with d = r / |r|, the integrand is
+//
+//     n . d / |r|^2 + (n . y - 3 (n . d) (y . d)) / |r|^3
+//
+// So a node needs only the integrals of n and of y n^T, and a parent's follow from its children's.
 namespace mortree::detail {
 
 template <class T>
@@ -17,7 +25,8 @@ MORTREE_HOST_DEVICE T inverse_root(T squared_distance) {
 #endif
 }
 
-/// Positive from behind, and zero in the triangle's plane (van Oosterom and Strackee 1983).
+/// A triangle's solid angle: positive from behind, and zero in its plane (van Oosterom and Strackee
+/// 1983).
 template <class T>
 MORTREE_HOST_DEVICE T solid_angle(const Vec<T, 3>& point, const Triangle<T, 3>& triangle) {
   const auto toward = [&](const Vec<T, 3>& corner) {
@@ -51,15 +60,17 @@ struct alignas(16) Expansion {
   Vec<T, 3> normal;
   /// With y the offset from the centre, the integral of y n^T, as a quadratic form: the factors
   /// of xx, yy and zz, and those of yz, zx and xy.
-  Vec<T, 3> squared_distances, mixed;
+  Vec<T, 3> diagonal, mixed;
   Box<T, 3> box;
 
+  /// The box's longest side.
   MORTREE_HOST_DEVICE static T unit_of(const Box<T, 3>& box) {
     const Vec<T, 3> extent = box.max - box.min;
     return greater(extent.x, greater(extent.y, extent.z));
   }
 
-  /// The centre is never formed, since far from the origin it would round by a share of the box.
+  /// The vector from `point` to the box's centre. The centre itself is never formed, since far from
+  /// the origin it would round by a share of the box.
   MORTREE_HOST_DEVICE static Vec<T, 3> to_center(const Vec<T, 3>& point, const Box<T, 3>& box) {
     return ((box.min - point) + (box.max - point)) * T(0.5);
   }
@@ -84,11 +95,10 @@ struct alignas(16) Expansion {
     return result;
   }
 
-  /// Of a closed surface: by the divergence theorem, a third of the integral of y . n.
+  /// What a closed surface encloses: by the divergence theorem, a third of the integral of y . n.
   double volume() const {
     const double unit = unit_of(box);
-    return (double{squared_distances.x} + squared_distances.y + squared_distances.z) / 3 * unit *
-           unit * unit;
+    return (double{diagonal.x} + diagonal.y + diagonal.z) / 3 * unit * unit * unit;
   }
 
   /// `offset` leads from the query to the centre, and is longer than the box's half diagonal.
@@ -96,25 +106,26 @@ struct alignas(16) Expansion {
     const T per_length = inverse_root(dot(offset, offset));
     const Vec<T, 3> d = offset * per_length;
     const T size = unit * per_length;
-    const T form = dot(squared_distances, {d.x * d.x, d.y * d.y, d.z * d.z}) +
+    const T form = dot(diagonal, {d.x * d.x, d.y * d.y, d.z * d.z}) +
                    dot(mixed, {d.y * d.z, d.z * d.x, d.x * d.y});
     return size * size *
-           (dot(normal, d) +
-            size * (squared_distances.x + squared_distances.y + squared_distances.z - 3 * form));
+           (dot(normal, d) + size * (diagonal.x + diagonal.y + diagonal.z - 3 * form));
   }
 
  private:
+  /// Adds a piece of surface whose normal times its area is `n`, at the offset `y`.
   MORTREE_HOST_DEVICE void add(const Vec<T, 3>& n, const Vec<T, 3>& y) {
     normal = normal + n;
-    squared_distances = squared_distances + Vec<T, 3>{y.x * n.x, y.y * n.y, y.z * n.z};
+    diagonal = diagonal + Vec<T, 3>{y.x * n.x, y.y * n.y, y.z * n.z};
     mixed = mixed + Vec<T, 3>{y.y * n.z + y.z * n.y, y.z * n.x + y.x * n.z, y.x * n.y + y.y * n.x};
   }
 
+  /// Adds a child's expansion, moved to this centre and scaled to this unit.
   MORTREE_HOST_DEVICE void add(const Expansion& part, T per_unit) {
     const T size = unit_of(part.box) * per_unit;
     const Vec<T, 3> shift = (part.box.min - box.min) + (part.box.max - box.max);
     add(part.normal * (size * size), shift * (per_unit / 2));
-    squared_distances = squared_distances + part.squared_distances * (size * size * size);
+    diagonal = diagonal + part.diagonal * (size * size * size);
     mixed = mixed + part.mixed * (size * size * size);
   }
 };

@@ -19,26 +19,27 @@ struct SolidView;
 
 namespace detail {
 
+/// What only the device knows after an update.
 struct SolidState {
-  Generation followed;     ///< The tree's, at the last update.
-  Generation repaired_at;  ///< That of the build which the weights are for.
-  Index is_watertight;
-  Index is_closed;  ///< But for small holes and cracks.
-  Index has_no_inside;
+  Generation followed;     ///< The tree's generation at the last update.
+  Generation repaired_at;  ///< The generation of the build that the weights are for.
+  Index is_watertight;     ///< The mesh has no border.
+  Index is_closed;         ///< The mesh closes up, but for small holes and cracks.
+  Index has_no_inside;     ///< The mesh is watertight, and its winding could not be repaired.
 };
 
 template <class T, class Backend>
 struct SolidStorage {
   BvhView<Triangle<T, 3>> tree{};
   Recall recall;                          ///< Null until an update has succeeded.
-  std::optional<std::uint64_t> rebuilds;  ///< The tree's, at the last update.
+  std::optional<std::uint64_t> rebuilds;  ///< The tree's count of them at the last update.
   FaultMailbox faults;
   Buffer<Expansion<T>, Backend> expansions;
   Buffer<std::int8_t, Backend> weights;
   Buffer<SolidState, Backend> state;
 };
 
-/// Where the winding number of a query goes. Only one is set.
+/// Where the results of a batch call go. Only one of the four arrays is set.
 template <class T>
 struct WindingTarget {
   T* numbers = nullptr;
@@ -47,7 +48,7 @@ struct WindingTarget {
   ClosestPoint<T>* closest = nullptr;
 };
 
-/// Compiled into the library for each precision and back end.
+/// A Solid's update and its batch calls, compiled into the library for each precision and back end.
 template <class T, class Backend>
 struct Winding {
   static void update(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& tree,
@@ -57,7 +58,7 @@ struct Winding {
                     std::size_t target_size, const SolidOptions& options);
 };
 
-/// Blocks, and throws if the solid is stale.
+/// Copies the state to the host. Blocks, and throws if the solid is stale.
 template <class T, class Backend>
 SolidState read_state(const Backend& backend, const SolidView<T>& solid) {
   const SolidState state = download(backend, solid.state);
@@ -67,7 +68,8 @@ SolidState read_state(const Backend& backend, const SolidView<T>& solid) {
   return state;
 }
 
-/// A point on the surface keeps its plus zero, and a winding number that is NaN is passed on.
+/// `distance`, negated inside. A point on the surface keeps its plus zero, and a winding number
+/// that is NaN is passed on.
 template <class T>
 MORTREE_HOST_DEVICE T with_sign(T distance, T winding) {
   if (std::isnan(winding)) return winding;

@@ -4,10 +4,16 @@
 #include <mortree/shapes.hpp>
 
 // Whether two triangles meet, decided by exact orientations of the coordinates as given. A
-// degenerate triangle is the segment or the point that it covers.
+// degenerate triangle is the segment or the point that it covers. No point of intersection is ever
+// computed, so nothing rounds.
+//
+// Two triangles meet just if an edge of one meets the other. An edge that reaches the triangle's
+// plane meets it if its line passes all three edges the same way round. Shapes that lie in one
+// plane are looked at along each axis instead. Within one mesh, `meet_beyond_shared` goes by the
+// number of corners that the two have in common.
 namespace mortree::detail {
 
-/// The corners of a triangle. A segment repeats an end.
+/// The corners of a triangle, in double. A segment repeats an end. Indices 3 to 5 wrap round.
 struct Corners {
   Vec3d at[3];
 
@@ -46,8 +52,8 @@ MORTREE_HOST_DEVICE MORTREE_OUT_OF_LINE bool an_edge_separates(const Corners& ow
   return false;
 }
 
-/// Whether they are apart as seen along some axis. For shapes in one plane, that is if they are
-/// apart at all, since one of the three views keeps all of the plane's points distinct.
+/// Whether two shapes are apart as seen along some axis. If they lie in one plane, that is if they
+/// are apart at all, since one of the three views keeps all of the plane's points distinct.
 MORTREE_HOST_DEVICE inline bool look_apart(const Corners& a, const Corners& b) {
   if (!overlaps(a.box(), b.box())) return true;
   for (int axis = 0; axis < 3; ++axis) {
@@ -56,7 +62,8 @@ MORTREE_HOST_DEVICE inline bool look_apart(const Corners& a, const Corners& b) {
   return false;
 }
 
-/// The segment's ends lie on these sides of the triangle, which are zero for a degenerate one.
+/// Whether the segment from p to q meets the triangle, given `side_of` for each end. Both sides are
+/// zero for a degenerate triangle.
 MORTREE_HOST_DEVICE MORTREE_OUT_OF_LINE bool segment_meets(const Vec3d& p, const Vec3d& q,
                                                            int p_side, int q_side,
                                                            const Corners& triangle) {
@@ -78,8 +85,8 @@ MORTREE_HOST_DEVICE inline bool segment_meets(const Vec3d& p, const Vec3d& q,
   return segment_meets(p, q, triangle.side_of(p), triangle.side_of(q), triangle);
 }
 
-/// Two triangles meet just if an edge of one meets the other.
 MORTREE_HOST_DEVICE MORTREE_OUT_OF_LINE bool triangles_meet(const Corners& a, const Corners& b) {
+  // The side of the other's plane on which each corner lies.
   const int of_a[3] = {b.side_of(a[0]), b.side_of(a[1]), b.side_of(a[2])};
   if (of_a[0] * of_a[1] > 0 && of_a[0] * of_a[2] > 0) return false;
   if (of_a[0] == 0 && of_a[1] == 0 && of_a[2] == 0 && look_apart(a, b)) return false;
@@ -116,6 +123,7 @@ MORTREE_HOST_DEVICE inline bool fold_over(const Vec3d& v, const Vec3d& w, const 
   return !overlaps(merged(bounds(v), bounds(w)), merged(bounds(p), bounds(q)));
 }
 
+/// Whether two triangles have a point in common that is not on a corner or an edge of both.
 MORTREE_HOST_DEVICE MORTREE_OUT_OF_LINE bool meet_beyond_shared(const Corners& a,
                                                                 const Corners& b) {
   int shared[3] = {};
