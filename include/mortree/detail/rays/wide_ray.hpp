@@ -13,10 +13,11 @@
 // culled if a primitive in it would be hit, so the answer depends on the primitives' tests alone.
 namespace mortree::detail {
 
-/// Stops nvcc from working a ray's constant out again at every node.
+/// Stops nvcc from working a ray's constant out again at every node. Its front end cannot see
+/// through a shift by nothing, which its assembler then drops.
 MORTREE_HOST_DEVICE inline std::uint32_t kept_in_register(std::uint32_t value) {
 #ifdef __CUDA_ARCH__
-  asm volatile("" : "+r"(value));
+  value = __funnelshift_r(value, value, 0);
 #endif
   return value;
 }
