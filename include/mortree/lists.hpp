@@ -65,8 +65,8 @@ void neighbors(const Backend& backend, const Input& input, ScalarOf<PointOf<Inpu
                CsrFor<PointOf<Input>, Backend>& list, const NeighborOptions& options = {},
                const Filter& filter = {}) {
   const detail::ProfileRange range("neighbors");
-  static_cast<void>(detail::list_through_cells(backend, SystemsOf<Input>(input), radius, {list},
-                                               options, filter));
+  static_cast<void>(
+      detail::list_without_tree(backend, SystemsOf<Input>(input), radius, {list}, options, filter));
 }
 
 template <class Backend, class Input, class Filter = KeepAll>
@@ -75,8 +75,8 @@ CsrStatus<Backend> neighbors(const Backend& backend, const Input& input,
                              const CsrSpansFor<PointOf<Input>, Backend>& list,
                              const NeighborOptions& options = {}, const Filter& filter = {}) {
   const detail::ProfileRange range("neighbors");
-  return detail::list_through_cells(backend, SystemsOf<Input>(input), radius, {list}, options,
-                                    filter);
+  return detail::list_without_tree(backend, SystemsOf<Input>(input), radius, {list}, options,
+                                   filter);
 }
 
 /// For each query box, the primitives that touch it. Their distances are zero.

@@ -72,8 +72,9 @@ struct Clustering {
     const Node<T, D>* nodes = tree().nodes;
     const SlotRange slots = ball.site.slots();
     const T high = image.band(ball.radius, ball.squared_distance).high;
-    const T clique_square = ball.site.wraps == 0 ? ball.squared_distance
-                                                 : band_around(ball.radius, 2 * image.margin).low;
+    const T squared_diameter = ball.site.wraps == 0
+                                   ? ball.squared_distance
+                                   : band_around(ball.radius, 2 * image.margin).low;
     Index root = slot;
     Index clique_end = 0;
     Index index = slots.first_node;
@@ -82,7 +83,7 @@ struct Clustering {
         index = node.skip;
         continue;
       }
-      if (index >= clique_end && is_clique(node, slots, clique_square)) {
+      if (index >= clique_end && is_clique(node, slots, squared_diameter)) {
         clique_end = node.skip;
         root = sets.find(root);
         if (sets.find(node.first) == root) {
@@ -96,7 +97,8 @@ struct Clustering {
       for (Index other = greater(node.first, slots.begin); other < end; ++other) {
         const T rough = distance_squared(image.point, tree().primitives[other]);
         if (rough > high || !is_core(other)) continue;
-        if (true_square(tree(), ball.site, image, other, rough) > ball.squared_distance) continue;
+        if (true_squared_distance(tree(), ball.site, image, other, rough) > ball.squared_distance)
+          continue;
         root = sets.join(root, other);
         if (!in_clique) continue;
         index = clique_end;
@@ -106,8 +108,8 @@ struct Clustering {
   }
 
   MORTREE_HOST_DEVICE bool is_clique(const Node<T, D>& node, const SlotRange& slots,
-                                     T squared_distance) const {
-    if (distance_squared(node.box.min, node.box.max) > squared_distance) return false;
+                                     T squared_diameter) const {
+    if (distance_squared(node.box.min, node.box.max) > squared_diameter) return false;
     const Index end = tree().nodes[node.skip].first;
     return end - node.first >= min_points && slots.begin <= node.first && end <= slots.end;
   }
@@ -205,7 +207,7 @@ template <class T, int D, class Backend>
 void run_cluster(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree, T eps,
                  SpanOn<Index, Backend> labels, SpanOn<Index, Backend> count,
                  const ClusterOptions& options) {
-  const T squared_distance = checked_squared_radius("eps", eps);
+  const T squared_radius = checked_squared_radius("eps", eps);
   if (options.min_points < 1) {
     throw InputError("min_points must be 1 or more, not " + std::to_string(options.min_points));
   }
@@ -219,7 +221,7 @@ void run_cluster(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree, T 
   const TreeSearch<Vec<T, D>, Backend> search{
       tree.view(), with_fault(backend, tree.view(), own_points(tree, true)),
       nullptr,     {true, false},
-      eps,         squared_distance};
+      eps,         squared_radius};
   const std::size_t words = size / 32 + 1;
   using Job = Clustering<T, D, Backend>;
   const Job job = stage_scratch(backend, [&](Arena& arena) {

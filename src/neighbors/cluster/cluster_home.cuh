@@ -6,16 +6,16 @@
 #include "neighbors/cluster/cluster.hpp"
 
 // Links by plain distances, a warp at a time. A join waits for several reads in turn, so the point
-// is to make few: a group finds its own components with no memory at all, and then joins each to
+// is to make few: a warp finds its own components with no memory at all, and then joins each to
 // what it touches in earlier slots once, with all its lanes at the same time.
 namespace mortree::detail {
 
 /// Past this many candidates the data is dense, and lone walks, which skip cliques, do better.
 inline constexpr int most_linked_candidates = 768;
 
-/// What is known of a group before it looks for its neighbours.
+/// What is known of a warp before it looks for its neighbours.
 template <class T, int D>
-struct GroupPlan {
+struct WarpPlan {
   static constexpr int most_subtrees = 12;
 
   Region<T, D> region;
@@ -25,8 +25,8 @@ struct GroupPlan {
 };
 
 template <class T, int D>
-__device__ GroupPlan<T, D>& plan_of(const Clustering<T, D, Cuda>& job, Index group) {
-  return reinterpret_cast<GroupPlan<T, D>*>(job.roots)[group];
+__device__ WarpPlan<T, D>& plan_of(const Clustering<T, D, Cuda>& job, Index warp) {
+  return reinterpret_cast<WarpPlan<T, D>*>(job.roots)[warp];
 }
 
 /// With its parent for an id, which is `no_id` unless the slot has a core point.
@@ -40,28 +40,29 @@ __device__ Candidate<T, D> core_point(const Clustering<T, D, Cuda>& job, Index s
 /// Bit i is set if `members[i]` is within range of the point.
 template <class T, int D>
 __device__ unsigned members_near(const Vec<T, D>& point, const Candidate<T, D>* members,
-                                 T squared_distance) {
+                                 T squared_radius) {
   unsigned beyond = 0;
 #pragma unroll
   for (int i = 31; i >= 0; --i) {
-    beyond = __funnelshift_l(
-        high_word(squared_distance - distance_squared(point, members[i].point)), beyond, 1);
+    beyond = __funnelshift_l(high_word(squared_radius - distance_squared(point, members[i].point)),
+                             beyond, 1);
   }
   return ~beyond;
 }
 
 template <class T, int D>
-__global__ void __launch_bounds__(32 * group_warps) link_within_groups(Clustering<T, D, Cuda> job) {
-  __shared__ Candidate<T, D> members[group_warps][32];
+__global__ void __launch_bounds__(32 * query_block_warps)
+    link_within_warps(Clustering<T, D, Cuda> job) {
+  __shared__ Candidate<T, D> members[query_block_warps][32];
   if (!job.tree().domain.is_plain_at_home()) return;
-  const auto slot = static_cast<Index>(group_item());
+  const auto slot = static_cast<Index>(lane_item());
   const Candidate<T, D> own = members[threadIdx.x / 32][lane()] = core_point(job, slot);
   const unsigned cores = __ballot_sync(all_lanes, own.id != no_id);
-  const Reach<T, D> reach(own.point, own.id != no_id ? job.search.squared_distance : -1);
+  const Reach<T, D> reach(own.point, own.id != no_id ? job.search.squared_radius : -1);
   if (lane() == 0 && slot < job.size) plan_of(job, slot / 32).region = reach;
   __syncwarp();
   unsigned reached =
-      members_near(own.point, members[threadIdx.x / 32], job.search.squared_distance) & cores;
+      members_near(own.point, members[threadIdx.x / 32], job.search.squared_radius) & cores;
   if (!any_lane(count_ones(reached) > 1)) return;
 
     // Each lane takes on what its neighbours reach: the transitive closure (Warshall 1962).
@@ -74,14 +75,14 @@ __global__ void __launch_bounds__(32 * group_warps) link_within_groups(Clusterin
 }
 
 /// Near the top of the tree a warp would have little to share out, so there a thread walks for a
-/// whole group.
+/// whole warp.
 template <class T, int D>
-struct PlanGroup {
+struct PlanWarp {
   Clustering<T, D, Cuda> job;
 
-  __device__ void operator()(Index group) const {
+  __device__ void operator()(Index warp) const {
     if (!job.tree().domain.is_plain_at_home()) return;
-    GroupPlan<T, D>& plan = plan_of(job, group);
+    WarpPlan<T, D>& plan = plan_of(job, warp);
     const Region<T, D> region = plan.region;
     plan.has_images = has_images(region.boxes[0]) || has_images(region.boxes[1]);
     const Node<T, D>* nodes = job.tree().nodes;
@@ -89,9 +90,9 @@ struct PlanGroup {
     int count = 0;
     for (Index index = 0; index < end;) {
       const Node<T, D> node = nodes[index];
-      if (node.first >= 32 * group) break;
+      if (node.first >= 32 * warp) break;
       const bool is_near = region.touches(node.box);
-      const bool is_small = node.skip - index <= batch_nodes;
+      const bool is_small = node.skip - index <= nodes_at_once;
       if (is_near && is_small) {
         // The last entry takes all the rest.
         const bool is_last = count + 1 == plan.most_subtrees;
@@ -115,7 +116,7 @@ struct PlanGroup {
   }
 };
 
-/// Joins a group, after `link_within_groups`, to the points in earlier slots.
+/// Joins a warp, after `link_within_warps`, to the points in earlier slots.
 template <class T, int D>
 class HomeLinker {
  public:
@@ -139,21 +140,21 @@ class HomeLinker {
     cores_ = __ballot_sync(all_lanes, own.id != no_id);
     if (cores_ == 0) return Walk::proceed;
 
-    const T squared_distance = own.id != no_id ? job_.search.squared_distance : -1;
+    const T squared_radius = own.id != no_id ? job_.search.squared_radius : -1;
     const Index first_slot = __shfl_sync(all_lanes, slot, 0);
-    const GroupPlan<T, D>& plan = plan_of(job_, first_slot / 32);
+    const WarpPlan<T, D>& plan = plan_of(job_, first_slot / 32);
     const Region<T, D> reach = plan.region;
-    const auto nears_group = [&](Index, const Box<T, D>& box) { return reach.touches(box); };
-    const auto nears_member = [&](Index, const Box<T, D>& box) {
-      return distance_squared(own.point, box) <= squared_distance;
+    const auto nears_warp = [&](Index, const Box<T, D>& box) { return reach.touches(box); };
+    const auto nears_lane = [&](Index, const Box<T, D>& box) {
+      return distance_squared(own.point, box) <= squared_radius;
     };
     Window<T, D, false> window(job_.tree().primitives, nullptr, shared_.window);
-    GroupWalk<T, D> walk(job_.tree(), {0, first_slot}, plan.subtrees, plan.subtree_count);
+    WarpWalk<T, D> walk(job_.tree(), {0, first_slot}, plan.subtrees, plan.subtree_count);
     int tested = 0;
     for (bool has_more = true; has_more || !window.is_empty();) {
       Index first = 0;
       Index end = 0;
-      while (!window.is_full() && (has_more = walk.next(nears_group, nears_member, first, end))) {
+      while (!window.is_full() && (has_more = walk.next(nears_warp, nears_lane, first, end))) {
         window.add(first, end, [&](const Candidate<T, D>& other, Index /*slot*/) {
           return reach.touches(other.point);
         });
@@ -175,7 +176,7 @@ class HomeLinker {
   /// Here a lane is a candidate.
   __device__ void add_links(const Candidate<T, D>& other, bool is_real) {
     const Index parent = is_real ? job_.sets.parents[other.id] : no_id;
-    unsigned near = members_near(other.point, shared_.members, job_.search.squared_distance) &
+    unsigned near = members_near(other.point, shared_.members, job_.search.squared_radius) &
                     (parent != no_id ? cores_ : 0);
     if (!any_lane(near != 0)) return;
     const unsigned same_other = __match_any_sync(all_lanes, parent);

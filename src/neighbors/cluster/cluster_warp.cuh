@@ -19,19 +19,19 @@ __device__ Clustering<T, D, Cuda> with_constants(Clustering<T, D, Cuda> job) {
 }
 
 template <class T, int D>
-__global__ void __launch_bounds__(32 * group_warps, group_blocks<T, true>)
+__global__ void __launch_bounds__(32 * query_block_warps, query_blocks<T, true>)
     link_at_home(Clustering<T, D, Cuda> given) {
-  __shared__ typename HomeLinker<T, D>::Storage storage[group_warps];
+  __shared__ typename HomeLinker<T, D>::Storage storage[query_block_warps];
   if (!given.tree().domain.is_plain_at_home()) return;
   Clustering<T, D, Cuda> job = with_constants(given);
   job.search.make_plain();
-  const auto slot = static_cast<Index>(group_item());
+  const auto slot = static_cast<Index>(lane_item());
   if (HomeLinker<T, D>(job, storage[warp_in_block()]).run(slot) == Walk::stop) job.link(slot);
 }
 
 /// For any image and any system, with a join for each pair.
 template <class T, int D>
-__global__ void __launch_bounds__(32 * group_warps, group_blocks<T, false>)
+__global__ void __launch_bounds__(32 * query_block_warps, query_blocks<T, false>)
     link_images(Clustering<T, D, Cuda> given) {
   const Clustering<T, D, Cuda> job = with_constants(given);
   // Links go to earlier slots, so the last groups have the most images to search, and start first.
@@ -60,11 +60,11 @@ __global__ void __launch_bounds__(32 * group_warps, group_blocks<T, false>)
   if (outcome == Walk::stop && ball.is_live) job.link(slot);
 }
 
-inline std::size_t group_count(std::size_t size) { return (size + 31) / 32; }
+inline std::size_t warps_for(std::size_t size) { return (size + 31) / 32; }
 
 template <class T, int D>
 std::size_t link_scratch_bytes(const Cuda& /*backend*/, std::size_t size) {
-  return group_count(size) * sizeof(GroupPlan<T, D>);
+  return warps_for(size) * sizeof(WarpPlan<T, D>);
 }
 
 template <class T, int D>
@@ -72,11 +72,11 @@ void link_all(const Cuda& backend, const Clustering<T, D, Cuda>& job) {
   const std::size_t size = job.search.size();
   // Only the device knows whether a point had to be wrapped. If so, these three leave at once.
   if (job.search.tree.domain.system_of == nullptr) {
-    launch_groups(backend, link_within_groups<T, D>, size, job);
-    for_each(backend, group_count(size), PlanGroup<T, D>{job});
-    launch_groups(backend, link_at_home<T, D>, size, job);
+    launch_warps(backend, link_within_warps<T, D>, size, job);
+    for_each(backend, warps_for(size), PlanWarp<T, D>{job});
+    launch_warps(backend, link_at_home<T, D>, size, job);
   }
-  if (!job.search.is_plain()) launch_groups(backend, link_images<T, D>, size, job);
+  if (!job.search.is_plain()) launch_warps(backend, link_images<T, D>, size, job);
 }
 
 }  // namespace mortree::detail

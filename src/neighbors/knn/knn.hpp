@@ -31,9 +31,9 @@ struct FindRow {
     // A long one is built in the output row.
     constexpr int short_heap = 64;
     Index own_ids[short_heap];
-    T own_squares[short_heap];
+    T own_squared_distances[short_heap];
     Index* found_ids = k <= short_heap ? own_ids : row_ids;
-    T* squared_distances = k <= short_heap ? own_squares : row_distances;
+    T* squared_distances = k <= short_heap ? own_squared_distances : row_distances;
     find_nearest_within(tree, query.is_live ? &query.site : nullptr, k,
                         {found_ids, squared_distances}, exclude_self ? query.row : no_id,
                         squared_distance, queries.fault);
@@ -59,7 +59,7 @@ void run_knn(const Backend& backend, const Bvh<Primitive, Backend>& tree,
              const QueryPoints<Primitive, Backend>& queries, int k, SpanOn<Index, Backend> ids,
              SpanOn<ScalarOf<Primitive>, Backend> distances, const KnnOptions& options) {
   if (k < 0) throw InputError("k is negative: " + std::to_string(k));
-  const auto squared_distance = checked_squared_radius(
+  const auto squared_radius = checked_squared_radius(
       "max_distance", static_cast<ScalarOf<Primitive>>(options.max_distance));
   const std::size_t entries = queries.size() * static_cast<std::size_t>(k);
   require_size("the array of ids (k for each query)", ids.size(), entries);
@@ -72,7 +72,7 @@ void run_knn(const Backend& backend, const Bvh<Primitive, Backend>& tree,
       in_tree_order(backend, tree, with_fault(backend, tree.view(), queries)),
       k,
       options.exclude_self,
-      squared_distance,
+      squared_radius,
       ids.data(),
       distances.data()};
   const bool is_sorted = !job.queries.are_own && job.queries.order != nullptr;

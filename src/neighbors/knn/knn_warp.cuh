@@ -123,24 +123,24 @@ __device__ bool search_small_system(const BvhView<Vec<T, D>>& tree, const Site<T
 /// As many as shared memory holds. Registers go to blocks in fours, and only the plain form has
 /// few enough to round up.
 template <class T, int K, bool IsPlain>
-inline constexpr int resident_groups =
+inline constexpr int resident_nearest_warps =
     card::resident_blocks((card::limits.shared_kilobytes * 1024 /
-                               (GroupNearest<T, K, IsPlain>::log_bytes + 650 * int{sizeof(T)}) +
+                               (WarpNearest<T, K, IsPlain>::log_bytes + 650 * int{sizeof(T)}) +
                            (IsPlain ? 3 : 0)) /
                               4 * 4,
                           32);
 
 template <bool IsPlain, class T, int D, int K>
-__global__ void __launch_bounds__(32, resident_groups<T, K, IsPlain>)
-    find_group_rows(const __grid_constant__ FindRow<Vec<T, D>, Cuda> job) {
+__global__ void __launch_bounds__(32, resident_nearest_warps<T, K, IsPlain>)
+    find_warp_rows(const __grid_constant__ FindRow<Vec<T, D>, Cuda> job) {
   extern __shared__ uint4 shared_memory[];
   __shared__ typename Window<T, D, !IsPlain>::Storage storage;
   const Window<T, D, !IsPlain> window(job.tree.primitives, job.tree.permutation, storage);
   BvhView<Vec<T, D>> tree = job.tree;
   if constexpr (IsPlain) tree.domain = {};
-  const auto self = job.queries.at(tree, group_item());
-  GroupNearest<T, K, IsPlain> nearest(shared_memory, job.k,
-                                      self.is_live ? job.squared_distance : -1);
+  const auto self = job.queries.at(tree, lane_item());
+  WarpNearest<T, K, IsPlain> nearest(shared_memory, job.k,
+                                     self.is_live ? job.squared_distance : -1);
   const Index excluded = job.exclude_self ? self.row : no_id;
 
   // At home in one cell where nothing was wrapped, distances are plain ones.
@@ -153,7 +153,7 @@ __global__ void __launch_bounds__(32, resident_groups<T, K, IsPlain>)
   if constexpr (!IsPlain) {
     // Reading it again leaves the registers to the plain search.
     asm volatile("" ::: "memory");
-    const auto again = job.queries.at(tree, group_item());
+    const auto again = job.queries.at(tree, lane_item());
     const Site<T, D>& site = again.site;
     // From half the cell on, a point at home may have a nearer image.
     if (starts_plain && again.is_live && nearest.limit() >= site.surely_nearest(site.image({})))
@@ -170,14 +170,14 @@ __global__ void __launch_bounds__(32, resident_groups<T, K, IsPlain>)
 
   nearest.write_rows(self.row, job.ids, job.distances);
   if (nearest.has_given_up() && self.row != no_id) {
-    find_row_alone<T, D>(job, static_cast<Index>(group_item()));
+    find_row_alone<T, D>(job, static_cast<Index>(lane_item()));
   }
 }
 
 template <bool IsPlain, int K, class T, int D>
 void launch_nearest(const Cuda& backend, const FindRow<Vec<T, D>, Cuda>& job) {
-  constexpr int bytes = GroupNearest<T, K, IsPlain>::log_bytes;
-  const auto kernel = find_group_rows<IsPlain, T, D, K>;
+  constexpr int bytes = WarpNearest<T, K, IsPlain>::log_bytes;
+  const auto kernel = find_warp_rows<IsPlain, T, D, K>;
   if constexpr (bytes > 40 * 1024) {
     if (cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes) !=
         cudaSuccess) {
@@ -185,9 +185,9 @@ void launch_nearest(const Cuda& backend, const FindRow<Vec<T, D>, Cuda>& job) {
       return for_each(backend, job.queries.size(), job);
     }
   }
-  const auto groups = static_cast<unsigned>((job.queries.size() + 31) / 32);
-  kernel<<<groups, 32, bytes, stream_of(backend)>>>(job);
-  check_launch("find_group_rows");
+  const auto warps = static_cast<unsigned>((job.queries.size() + 31) / 32);
+  kernel<<<warps, 32, bytes, stream_of(backend)>>>(job);
+  check_launch("find_warp_rows");
 }
 
 template <class T, int D>

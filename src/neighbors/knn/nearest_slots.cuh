@@ -37,7 +37,7 @@ class NearestSlots {
       if (leaves_.has_run()) {
         leaves_.take_run(next_, end_);
       } else if (find_subtree(point, limit)) {
-        leaves_.test_batch([&](Index, const Box<T, D>& box) { return region.touches(box); });
+        leaves_.test_nodes([&](Index, const Box<T, D>& box) { return region.touches(box); });
       } else {
         return false;
       }
@@ -56,7 +56,7 @@ class NearestSlots {
       Node<T, D> left = nodes_[index + 1];
       bool is_needed = any_lane(distance_squared(point, node.box) <= limit);
 
-      while (is_needed && node.skip - index > batch_nodes) {
+      while (is_needed && node.skip - index > nodes_at_once) {
         const Node<T, D> right = nodes_[left.skip];
         const T to_left = distance_squared(point, left.box);
         const T to_right = distance_squared(point, right.box);

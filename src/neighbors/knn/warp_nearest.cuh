@@ -31,7 +31,7 @@ __device__ void sort_eight(T (&values)[8]) {
 /// The search for other images must share the instruction cache with the plain one, and a kernel
 /// that has both gains more from short code than from unrolled loops.
 template <class T, int K, bool IsUnrolled>
-class GroupNearest {
+class WarpNearest {
  public:
   struct alignas(2 * sizeof(T)) Entry {
     T squared_distance;
@@ -45,10 +45,10 @@ class GroupNearest {
   static constexpr int log_length = K < 16 ? 3 * K : 2 * K;
   static constexpr int log_bytes = 32 * log_length * sizeof(Entry);
 
-  __device__ GroupNearest(void* log, int k, T squared_distance)
+  __device__ WarpNearest(void* log, int k, T squared_radius)
       : log_(static_cast<char*>(log)), end_(begin()), k_(k) {
 #pragma unroll
-    for (int j = 0; j < K; ++j) best_[j] = j < K - k ? -1 : squared_distance;
+    for (int j = 0; j < K; ++j) best_[j] = j < K - k ? -1 : squared_radius;
   }
 
   /// No candidate beyond this can count. Negative once the lane has given up.
@@ -67,7 +67,7 @@ class GroupNearest {
     Index id;
     T squared_distance;
 
-    __device__ T square_or_infinity() const { return is_real ? squared_distance : infinity<T>(); }
+    __device__ T key() const { return is_real ? squared_distance : infinity<T>(); }
   };
 
   /// Takes `count` offers from `next()`. Says `are_merged` if they have been through `merge_eight`.
@@ -98,7 +98,7 @@ class GroupNearest {
   __device__ void merge_eight(const OfferAt& offer_at) {
     T squared_distances[8];
 #pragma unroll
-    for (int j = 0; j < 8; ++j) squared_distances[j] = offer_at(j).square_or_infinity();
+    for (int j = 0; j < 8; ++j) squared_distances[j] = offer_at(j).key();
     sort_eight(squared_distances);
     // The K least of both now rise and then fall, which a bitonic merge sorts.
 #pragma unroll

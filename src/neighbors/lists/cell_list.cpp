@@ -3,7 +3,8 @@
 namespace mortree::detail {
 
 template <class T, int D>
-void run_bare_row(const CellSearch<T, D>& search, const ListPass<T, D, Host>& pass, Index item) {
+void run_bare_row(const CellListSearch<T, D>& search, const ListPass<T, D, Host>& pass,
+                  Index item) {
   Ball<T, D> ball = search.ball(static_cast<std::size_t>(item));
   Offset next = pass.fills() ? pass.start(ball) : 0;
   search.for_each_word(
@@ -17,7 +18,7 @@ void run_bare_row(const CellSearch<T, D>& search, const ListPass<T, D, Host>& pa
 }
 
 template <class T, int D, class Search>
-void run_host_pass(const Cpu& backend, const CellSearch<T, D>& search,
+void run_host_pass(const Cpu& backend, const CellListSearch<T, D>& search,
                    const HostFilter<Search>& filter, const PassFor<Search, Cpu>& pass) {
   using Pass = PassFor<Search, Cpu>;
   const std::size_t rows = search.size();
@@ -29,9 +30,10 @@ void run_host_pass(const Cpu& backend, const CellSearch<T, D>& search,
   for_each(backend, rows, [&](Index item) { run_bare_row(search, pass, item); });
 }
 
-#define MORTREE_INSTANTIATE_HOST_PASS(Backend, Shape, T, D)        \
-  template void run_host_pass(const Cpu&, const CellSearch<T, D>&, \
-                              const HostFilter<CellSearch<T, D>>&, const ListPass<T, D, Host>&);
+#define MORTREE_INSTANTIATE_HOST_PASS(Backend, Shape, T, D)            \
+  template void run_host_pass(const Cpu&, const CellListSearch<T, D>&, \
+                              const HostFilter<CellListSearch<T, D>>&, \
+                              const ListPass<T, D, Host>&);
 
 MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_CELL_LIST, Cpu, Vec)
 MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_HOST_PASS, Cpu, Vec)

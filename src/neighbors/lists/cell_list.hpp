@@ -13,7 +13,7 @@
 namespace mortree::detail {
 
 /// Starts as zero.
-struct CellStatus {
+struct CellListStatus {
   FaultRecord fault;
   /// No query's margin is above 2 to the power of this less `margin_bias`.
   Index margin_exponent;
@@ -28,9 +28,9 @@ struct CellStatus {
 };
 
 template <class T, int D>
-struct CellScratch {
+struct CellListScratch {
   CellList<T, D> list;
-  CellStatus* status;
+  CellListStatus* status;
   KeyedIds<std::uint32_t> pairs;
   int bits;
   System<T, D>* systems;
@@ -43,11 +43,12 @@ inline std::size_t table_size(int bits) { return (std::size_t{1} << bits) + 1; }
 
 /// What a search reads goes into `arena`, and the rest into `passing`, which may be the same.
 template <class T, int D, class Memory>
-CellScratch<T, D> lay_out_cells(Arena& arena, Arena& passing, const Systems<T, D, Memory>& input) {
+CellListScratch<T, D> lay_out_cell_list(Arena& arena, Arena& passing,
+                                        const Systems<T, D, Memory>& input) {
   const std::size_t size = input.size();
-  CellScratch<T, D> scratch{};
-  scratch.bits = clamped(highest_bit(size | 1) + 1, int{CellGrid::least_bits}, 30);
-  scratch.status = arena.take<CellStatus>(1);
+  CellListScratch<T, D> scratch{};
+  scratch.bits = clamped(highest_bit(size | 1) + 1, int{BinGrid::least_bits}, 30);
+  scratch.status = arena.take<CellListStatus>(1);
   scratch.pairs = take_keyed_ids(passing, size);
   if (input.is_batch() || input.is_periodic()) {
     scratch.systems = arena.take<System<T, D>>(input.system_count());
@@ -57,7 +58,7 @@ CellScratch<T, D> lay_out_cells(Arena& arena, Arena& passing, const Systems<T, D
     scratch.wrapped = passing.take<Vec<T, D>>(size);
     scratch.unwrapped = arena.take<Unwrapped<T, D>>(size);
   }
-  scratch.list = {arena.take<CellGrid>(1),
+  scratch.list = {arena.take<BinGrid>(1),
                   reinterpret_cast<FaultRecord*>(scratch.status),
                   arena.take<Index>(table_size(scratch.bits)),
                   arena.take<Candidate<T, D>>(size),
@@ -87,7 +88,7 @@ template <class T, int D, class Memory>
 struct PrepareAndMeasure {
   PrepareSystem<T, D, Memory> prepare;
   T radius;
-  CellStatus* status;
+  CellListStatus* status;
 
   MORTREE_HOST_DEVICE void operator()(Index system) const {
     prepare(system);
@@ -99,7 +100,7 @@ template <class T, int D, class Memory>
 struct PlaceAndMeasure {
   PlacePoint<T, D, Memory> place;
   T radius;
-  CellStatus* status;
+  CellListStatus* status;
 
   MORTREE_HOST_DEVICE void operator()(Index id) const {
     const Site<T, D> site = place(id);
@@ -112,7 +113,7 @@ struct PlaceAndMeasure {
 template <class T, int D, class Memory>
 struct ChooseGrid {
   Points<T, D, Memory> input;
-  CellScratch<T, D> scratch;
+  CellListScratch<T, D> scratch;
   T radius;
 
   MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
@@ -120,15 +121,16 @@ struct ChooseGrid {
     Vec3d extent{};
     for (int axis = 0; axis < D; ++axis) extent[axis] = 1.125 * (box.max[axis] - box.min[axis]);
     if (scratch.systems == nullptr) *scratch.status = {};
-    const T margin = std::ldexp(T(1), scratch.status->margin_exponent - CellStatus::margin_bias);
-    *scratch.list.grid = CellGrid(radius + margin, extent, scratch.bits);
+    const T margin =
+        std::ldexp(T(1), scratch.status->margin_exponent - CellListStatus::margin_bias);
+    *scratch.list.grid = BinGrid(radius + margin, extent, scratch.bits);
   }
 };
 
 template <class T, int D, class Memory>
-struct FindCell {
+struct FindBin {
   Points<T, D, Memory> input;
-  CellScratch<T, D> scratch;
+  CellListScratch<T, D> scratch;
 
   MORTREE_HOST_DEVICE void operator()(Index id) const {
     const Vec<T, D> point = input[id];
@@ -136,15 +138,15 @@ struct FindCell {
     report(&scratch.status->fault, fault, id);
     const Index system = scratch.system_of != nullptr ? scratch.system_of[id] : 0;
     const bool is_whole = fault != Fault::none || (scratch.systems != nullptr &&
-                                                   takes_one_cell(scratch.systems[system].slots));
-    const CellGrid& grid = *scratch.list.grid;
-    scratch.pairs.keys[id] = (is_whole ? grid.place(system) : grid.place(system, point)).cell;
+                                                   takes_one_bin(scratch.systems[system].slots));
+    const BinGrid& grid = *scratch.list.grid;
+    scratch.pairs.keys[id] = (is_whole ? grid.place(system) : grid.place(system, point)).bin;
     scratch.pairs.ids[id] = id;
   }
 };
 
 template <class T, int D, class Memory>
-struct FillCell {
+struct FillBin {
   Points<T, D, Memory> input;
   CellList<T, D> list;
   KeyedIds<std::uint32_t> sorted;
@@ -181,13 +183,13 @@ struct PutOuterFirst {
 };
 
 template <class Backend, class T, int D, class Memory>
-void fill_cells(const Backend& backend, const Systems<T, D, Memory>& input, T radius,
-                const CellScratch<T, D>& scratch) {
+void fill_bins(const Backend& backend, const Systems<T, D, Memory>& input, T radius,
+               const CellListScratch<T, D>& scratch) {
   const std::size_t size = input.size();
   const CellList<T, D>& list = scratch.list;
   if (scratch.systems != nullptr) {
     const Request request{nullptr, nullptr, size};
-    zero_bytes(backend, scratch.status, sizeof(CellStatus));
+    zero_bytes(backend, scratch.status, sizeof(CellListStatus));
     for_each(backend, input.system_count(),
              PrepareAndMeasure<T, D, Memory>{
                  {input, request, scratch.systems, list.fault, false}, radius, scratch.status});
@@ -201,18 +203,18 @@ void fill_cells(const Backend& backend, const Systems<T, D, Memory>& input, T ra
                           : input.points;
 
   for_each(backend, 1, ChooseGrid<T, D, Memory>{wrapped, scratch, radius});
-  for_each(backend, size, FindCell<T, D, Memory>{wrapped, scratch});
+  for_each(backend, size, FindBin<T, D, Memory>{wrapped, scratch});
   const KeyedIds<std::uint32_t> sorted =
       sort_by_key(backend, scratch.pairs, list.size, scratch.bits);
   const SpanOn<Index, Backend> starts(list.starts, table_size(scratch.bits));
   zero_bytes(backend, starts.data(), starts.size() * sizeof(Index));
   for_each(
       backend, size,
-      FillCell<T, D, Memory>{wrapped,
-                             list,
-                             sorted,
-                             {input.points, scratch.systems, scratch.system_of, scratch.unwrapped},
-                             radius});
+      FillBin<T, D, Memory>{wrapped,
+                            list,
+                            sorted,
+                            {input.points, scratch.systems, scratch.system_of, scratch.unwrapped},
+                            radius});
   exclusive_scan(backend, starts, starts);
   if (!input.is_periodic()) return;
   const SpanOn<Index, Backend> are_outer(sorted.spare_ids, size);
@@ -221,18 +223,20 @@ void fill_cells(const Backend& backend, const Systems<T, D, Memory>& input, T ra
 }
 
 template <class T, int D, class Backend, class Input>
-CellScratch<T, D> take_cells(const Backend& backend, const Input& input, KeptCells<T, D>* kept) {
+CellListScratch<T, D> take_cell_list(const Backend& backend, const Input& input,
+                                     KeptCellList<T, D>* kept) {
   if (kept == nullptr) {
-    return stage_scratch(backend, [&](Arena& arena) { return lay_out_cells(arena, arena, input); });
+    return stage_scratch(backend,
+                         [&](Arena& arena) { return lay_out_cell_list(arena, arena, input); });
   }
   if (kept->block.bytes() == 0) {
     Arena measured, passing;
-    lay_out_cells(measured, passing, input);
+    lay_out_cell_list(measured, passing, input);
     kept->block = Allocation(Access::workspace(backend).memory(), measured.bytes());
   }
   const auto scratch = stage_scratch(backend, [&](Arena& passing) {
     Arena arena(kept->block.data());
-    return lay_out_cells(arena, passing, input);
+    return lay_out_cell_list(arena, passing, input);
   });
   kept->list = scratch.list;
   return scratch;
@@ -243,32 +247,32 @@ CsrStatus<Backend> run_cell_list(const Backend& backend,
                                  const Systems<T, D, typename Backend::Memory>& input, T radius,
                                  const NeighborOptions& options,
                                  const ListTarget<T, D, Backend>& target,
-                                 const FilteredPass<CellSearch<T, D>, Backend>& filtered,
-                                 KeptCells<T, D>* kept) {
-  const T squared_distance = checked_squared_radius("the radius", radius);
+                                 const FilteredPass<CellListSearch<T, D>, Backend>& filtered,
+                                 KeptCellList<T, D>* kept) {
+  const T squared_radius = checked_squared_radius("the radius", radius);
   checked_count(input.size(), "points");
   check_systems(input);
   if (options.tree_order) throw InputError("tree_order needs a tree");
   const std::size_t rows = input.size();
 
   const auto lock = lock_scratch(backend);
-  const auto scratch = take_cells(backend, input, kept);
-  const CellSearch<T, D> search{
-      scratch.list, radius, squared_distance, {true, options.half}, kept != nullptr};
+  const auto scratch = take_cell_list(backend, input, kept);
+  const CellListSearch<T, D> search{
+      scratch.list, radius, squared_radius, {true, options.half}, kept != nullptr};
   const ListRequest request{rows, options.max_neighbors, nullptr,
                             rows > 0 ? scratch.list.fault : nullptr,
                             kept != nullptr ? kept->faults : query_faults(backend).record()};
-  if (rows > 0) fill_cells(backend, input, radius, scratch);
+  if (rows > 0) fill_bins(backend, input, radius, scratch);
   return write_list(backend, request, target, [&](const auto& pass) {
     if (filtered) return filtered(backend, search, pass);
     run_pass(backend, search, KeepAll{}, pass);
   });
 }
 
-#define MORTREE_INSTANTIATE_CELL_LIST(Backend, Shape, T, D)                             \
-  template CsrStatus<Backend> run_cell_list(                                            \
-      const Backend&, const Systems<T, D, Backend::Memory>&, T, const NeighborOptions&, \
-      const ListTarget<T, D, Backend>&, const FilteredPass<CellSearch<T, D>, Backend>&, \
-      KeptCells<T, D>*);
+#define MORTREE_INSTANTIATE_CELL_LIST(Backend, Shape, T, D)                                 \
+  template CsrStatus<Backend> run_cell_list(                                                \
+      const Backend&, const Systems<T, D, Backend::Memory>&, T, const NeighborOptions&,     \
+      const ListTarget<T, D, Backend>&, const FilteredPass<CellListSearch<T, D>, Backend>&, \
+      KeptCellList<T, D>*);
 
 }  // namespace mortree::detail

@@ -213,7 +213,7 @@ VerletView<T, D> VerletCore<T, D, Backend>::view() const {
     domain = {systems_.data(), system_of_.data(), nullptr, static_cast<Index>(systems_.size())};
   }
   const T reach = cutoff_ + skin_;
-  const CellSearch<T, D> cells{
+  const CellListSearch<T, D> cell_list{
       cell_list_.list, reach, largest_squared_distance(reach), {true, half_}, true};
   return {
       offsets_.data(),
@@ -224,7 +224,7 @@ VerletView<T, D> VerletCore<T, D, Backend>::view() const {
       cutoff_,
       half_,
       {state_.data(), faults_.record(), offsets_.data(), positions_.data(), built_positions_.data(),
-       domain, cutoff_, largest_squared_distance(cutoff_), cells, filter_.judge != nullptr}};
+       domain, cutoff_, largest_squared_distance(cutoff_), cell_list, filter_.judge != nullptr}};
 }
 
 #define MORTREE_INSTANTIATE_VERLET(Backend, Shape, T, D) template class VerletCore<T, D, Backend>;

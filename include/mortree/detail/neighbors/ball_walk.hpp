@@ -29,8 +29,9 @@ struct Ball {
 
 /// The squared distance that counts, given the one from the image's point.
 template <class Primitive, class T, int D>
-MORTREE_HOST_DEVICE T true_square(const BvhView<Primitive>& tree, const Site<T, D>& site,
-                                  const Image<T, D>& image, Index slot, T squared_distance) {
+MORTREE_HOST_DEVICE T true_squared_distance(const BvhView<Primitive>& tree, const Site<T, D>& site,
+                                            const Image<T, D>& image, Index slot,
+                                            T squared_distance) {
   if constexpr (is_point<Primitive>) {
     if (image.is_exact) return squared_distance;
     const Unwrapped<T, D> other = site.unwrap(tree.domain, slot, tree.primitives[slot]);
@@ -72,7 +73,7 @@ MORTREE_HOST_DEVICE void for_each_in_ball(const BvhView<Primitive>& tree, const 
         return image.band(ball.radius, ball.squared_distance).high;
       },
       [&](const Image<T, D>& image, Index slot, T rough) {
-        const T squared_distance = true_square(tree, ball.site, image, slot, rough);
+        const T squared_distance = true_squared_distance(tree, ball.site, image, slot, rough);
         return squared_distance <= ball.squared_distance
                    ? call(visit, slot, squared_distance, image.steps)
                    : Walk::proceed;

@@ -7,11 +7,11 @@
 namespace mortree::detail {
 
 template <bool IsPlain, class T, int D, class Filter>
-__global__ void __launch_bounds__(32 * group_warps, group_blocks<T, IsPlain>)
-    count_group_rows(PointSearch<T, D> search, Filter filter, ListPass<T, D, Device> pass) {
+__global__ void __launch_bounds__(32 * query_block_warps, query_blocks<T, IsPlain>)
+    count_warp_rows(PointSearch<T, D> search, Filter filter, ListPass<T, D, Device> pass) {
   if constexpr (IsPlain) search.make_plain();
   search.node_radii = nullptr;
-  const Ball<T, D> ball = search.ball(group_item());
+  const Ball<T, D> ball = search.ball(lane_item());
   Offset count = 0;
   for_each_hits<IsPlain>(search, ball, filter, [&](const auto&, const Hits& hits, const auto&) {
     count += hits.count();
@@ -20,13 +20,13 @@ __global__ void __launch_bounds__(32 * group_warps, group_blocks<T, IsPlain>)
 }
 
 template <bool IsPlain, bool IsBare, class T, int D, class Filter>
-__global__ void __launch_bounds__(32 * group_warps, IsBare ? group_blocks<T, false> : 8)
-    fill_group_rows(PointSearch<T, D> search, Filter filter, ListPass<T, D, Device> pass) {
+__global__ void __launch_bounds__(32 * query_block_warps, IsBare ? query_blocks<T, false> : 8)
+    fill_warp_rows(PointSearch<T, D> search, Filter filter, ListPass<T, D, Device> pass) {
   using Writer = RowWriter<PointSearch<T, D>, IsBare>;
-  __shared__ typename Writer::Stage stages[group_warps];
+  __shared__ typename Writer::Stage stages[query_block_warps];
   if constexpr (IsPlain) search.make_plain();
   if constexpr (IsBare) search.node_radii = nullptr;
-  Ball<T, D> ball = search.ball(group_item());
+  Ball<T, D> ball = search.ball(lane_item());
   Writer writer(stages[threadIdx.x / 32], search, pass, ball);
   for_each_hits<IsPlain>(
       search, ball, filter, [&](const BallWindow<T, D>& window, Hits hits, const Steps<D>& steps) {
@@ -40,10 +40,10 @@ __global__ void __launch_bounds__(32 * group_warps, IsBare ? group_blocks<T, fal
 }
 
 template <bool IsPlain, class T, int D, class Filter, class Sink>
-__global__ void __launch_bounds__(32 * group_warps, group_blocks<T, false> * 3 / 4)
-    sink_group_rows(PointSearch<T, D> search, Filter filter, Sink sink) {
+__global__ void __launch_bounds__(32 * query_block_warps, query_blocks<T, false> * 3 / 4)
+    sink_warp_rows(PointSearch<T, D> search, Filter filter, Sink sink) {
   if constexpr (IsPlain) search.make_plain();
-  Ball<T, D> ball = search.ball(group_item());
+  Ball<T, D> ball = search.ball(lane_item());
   auto row = sink.open(ball);
   for_each_hits<IsPlain>(
       search, ball, filter, [&](const BallWindow<T, D>& window, Hits hits, const Steps<D>& steps) {
@@ -70,9 +70,9 @@ void run_sink(const Cuda& backend, const TreeSearch<Primitive, Cuda>& search, co
     using T = ScalarOf<Primitive>;
     constexpr int d = Primitive::dimensions;
     if (search.queries.are_close) {
-      const auto kernel = search.is_plain() ? sink_group_rows<true, T, d, KeepAll, Sink>
-                                            : sink_group_rows<false, T, d, KeepAll, Sink>;
-      return launch_groups(backend, kernel, search.size(), search, KeepAll{}, sink);
+      const auto kernel = search.is_plain() ? sink_warp_rows<true, T, d, KeepAll, Sink>
+                                            : sink_warp_rows<false, T, d, KeepAll, Sink>;
+      return launch_warps(backend, kernel, search.size(), search, KeepAll{}, sink);
     }
   }
   run_rows_alone(backend, search, KeepAll{}, sink);
@@ -81,18 +81,18 @@ void run_sink(const Cuda& backend, const TreeSearch<Primitive, Cuda>& search, co
 /// Counting and bare ids gain the most from being specialised: they leave radii that combine to the
 /// other kernels, and have a second form for plain searches.
 template <class T, int D, class Filter>
-auto group_kernel_for(const PointSearch<T, D>& search, const ListPass<T, D, Device>& pass) {
+auto warp_kernel_for(const PointSearch<T, D>& search, const ListPass<T, D, Device>& pass) {
   constexpr bool has_plain = keeps_all<Filter>;
   const bool is_symmetric = search.node_radii != nullptr;
   if (!pass.fills() && !is_symmetric) {
-    return search.is_plain() ? count_group_rows<has_plain, T, D, Filter>
-                             : count_group_rows<false, T, D, Filter>;
+    return search.is_plain() ? count_warp_rows<has_plain, T, D, Filter>
+                             : count_warp_rows<false, T, D, Filter>;
   }
   if (!pass.fills() || pass.ranked != nullptr)
-    return sink_group_rows<false, T, D, Filter, ListPass<T, D, Device>>;
-  if (is_symmetric || !pass.has_only_ids()) return fill_group_rows<false, false, T, D, Filter>;
-  return search.is_plain() ? fill_group_rows<has_plain, true, T, D, Filter>
-                           : fill_group_rows<false, true, T, D, Filter>;
+    return sink_warp_rows<false, T, D, Filter, ListPass<T, D, Device>>;
+  if (is_symmetric || !pass.has_only_ids()) return fill_warp_rows<false, false, T, D, Filter>;
+  return search.is_plain() ? fill_warp_rows<has_plain, true, T, D, Filter>
+                           : fill_warp_rows<false, true, T, D, Filter>;
 }
 
 template <class Primitive, class Filter>
@@ -101,8 +101,8 @@ void run_pass(const Cuda& backend, const TreeSearch<Primitive, Cuda>& search, co
   if constexpr (is_point<Primitive>) {
     if (search.queries.are_close) {
       const auto kernel =
-          group_kernel_for<ScalarOf<Primitive>, Primitive::dimensions, Filter>(search, pass);
-      return launch_groups(backend, kernel, search.size(), search, filter, pass);
+          warp_kernel_for<ScalarOf<Primitive>, Primitive::dimensions, Filter>(search, pass);
+      return launch_warps(backend, kernel, search.size(), search, filter, pass);
     }
   }
   run_rows_alone(backend, search, filter, pass);

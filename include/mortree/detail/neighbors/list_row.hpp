@@ -74,13 +74,13 @@ using HostFilter = std::function<bool(const typename Search::PairType&)>;
 template <class Primitive, class Backend>
 struct TreeSearch;
 template <class Scalar, int D>
-struct CellSearch;
+struct CellListSearch;
 
 template <class Primitive, class Search = TreeSearch<Primitive, Cpu>>
 void run_host_pass(const Cpu& backend, const TreeSearch<Primitive, Cpu>& search,
                    const HostFilter<Search>& filter, const PassFor<Search, Cpu>& pass);
-template <class T, int D, class Search = CellSearch<T, D>>
-void run_host_pass(const Cpu& backend, const CellSearch<T, D>& search,
+template <class T, int D, class Search = CellListSearch<T, D>>
+void run_host_pass(const Cpu& backend, const CellListSearch<T, D>& search,
                    const HostFilter<Search>& filter, const PassFor<Search, Cpu>& pass);
 
 template <class Search, class Filter>

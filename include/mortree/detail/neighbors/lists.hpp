@@ -2,12 +2,12 @@
 
 #include <mortree/bvh.hpp>
 #include <mortree/csr.hpp>
-#include <mortree/detail/neighbors/cell_search.hpp>
+#include <mortree/detail/neighbors/cell_list_search.hpp>
 #include <mortree/detail/neighbors/list_row.hpp>
 #include <mortree/detail/neighbors/tree_search.hpp>
 
 #if defined(MORTREE_HAS_CUDA) && defined(__CUDACC__)
-#include <mortree/detail/neighbors/cell_kernels.cuh>
+#include <mortree/detail/neighbors/cell_list_kernels.cuh>
 #include <mortree/detail/neighbors/list_kernels.cuh>
 #endif
 
@@ -43,8 +43,8 @@ CsrStatus<Backend> run_cell_list(const Backend& backend,
                                  const Systems<T, D, typename Backend::Memory>& input, T radius,
                                  const NeighborOptions& options,
                                  const ListTarget<T, D, Backend>& target,
-                                 const FilteredPass<CellSearch<T, D>, Backend>& filtered,
-                                 KeptCells<T, D>* kept = nullptr);
+                                 const FilteredPass<CellListSearch<T, D>, Backend>& filtered,
+                                 KeptCellList<T, D>* kept = nullptr);
 
 template <class Primitive, class Backend, class Filter>
 auto tree_filter(const Bvh<Primitive, Backend>& /*tree*/, const Filter& filter) {
@@ -52,12 +52,12 @@ auto tree_filter(const Bvh<Primitive, Backend>& /*tree*/, const Filter& filter) 
 }
 
 template <class Backend, class T, int D, class Filter>
-CsrStatus<Backend> list_through_cells(const Backend& backend,
-                                      const Systems<T, D, typename Backend::Memory>& input,
-                                      T radius, const ListTarget<T, D, Backend>& target,
-                                      const NeighborOptions& options, const Filter& filter) {
+CsrStatus<Backend> list_without_tree(const Backend& backend,
+                                     const Systems<T, D, typename Backend::Memory>& input, T radius,
+                                     const ListTarget<T, D, Backend>& target,
+                                     const NeighborOptions& options, const Filter& filter) {
   return run_cell_list(backend, input, radius, options, target,
-                       with_filter<CellSearch<T, D>, Backend>(filter));
+                       with_filter<CellListSearch<T, D>, Backend>(filter));
 }
 
 }  // namespace mortree::detail

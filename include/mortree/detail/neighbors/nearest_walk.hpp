@@ -34,10 +34,10 @@ using NearestHeap = LeastHeap<typename NearestArrays<T>::Entry, NearestArrays<T>
 
 /// The images that may hold a nearer point than `square` at its nearest.
 template <class T, int D>
-MORTREE_HOST_DEVICE StepRange<D> nearest_images(const Site<T, D>& site, T squared_distance,
+MORTREE_HOST_DEVICE StepRange<D> nearest_images(const Site<T, D>& site, T squared_radius,
                                                 FaultRecord* fault) {
-  if (site.system == nullptr || squared_distance < 0) return {};
-  const StepRange<D> range = site.images(root(squared_distance), true);
+  if (site.system == nullptr || squared_radius < 0) return {};
+  const StepRange<D> range = site.images(root(squared_radius), true);
   if (range.is_searchable()) return range;
   report(fault, Fault::too_many_images);
   return {};
@@ -87,8 +87,8 @@ MORTREE_HOST_DEVICE void offer_image(const BvhView<Primitive>& tree, const Site<
 template <class Primitive, class T, int D>
 MORTREE_HOST_DEVICE int find_nearest_within(const BvhView<Primitive>& tree, const Site<T, D>* site,
                                             int k, const NearestArrays<T>& row, Index excluded,
-                                            T largest, FaultRecord* fault) {
-  NearestHeap<T> heap(row, k, {max_count, largest});
+                                            T squared_radius, FaultRecord* fault) {
+  NearestHeap<T> heap(row, k, {max_count, squared_radius});
   if (k > 0 && site != nullptr) {
     Steps<D> steps{};
     StepRange<D> range{};

@@ -5,7 +5,7 @@
 
 namespace mortree::detail {
 
-struct AsSquare {
+struct AsGiven {
   template <class T>
   __device__ T operator()(T size) const {
     return size;
@@ -19,8 +19,9 @@ struct alignas(16) Region {
   Box<T, D> boxes[2];
   T sizes[2];
 
-  template <class SquareOf = AsSquare>
-  __device__ bool touches(const Box<T, D>& box, const SquareOf& square_of = {}) const {
+  template <class SquaredRadiusOf = AsGiven>
+  __device__ bool touches(const Box<T, D>& box,
+                          const SquaredRadiusOf& squared_radius_of = {}) const {
     bool is_near = false;
 #pragma unroll
     for (int side = 0; side < 2; ++side) {
@@ -29,15 +30,16 @@ struct alignas(16) Region {
         gap[axis] = greater(T(0), greater(box.min[axis] - boxes[side].max[axis],
                                           boxes[side].min[axis] - box.max[axis]));
       }
-      is_near |= length_squared(gap) <= square_of(sizes[side]);
+      is_near |= length_squared(gap) <= squared_radius_of(sizes[side]);
     }
     return is_near;
   }
 
-  template <class SquareOf = AsSquare>
-  __device__ bool touches(const Vec<T, D>& point, const SquareOf& square_of = {}) const {
-    return (distance_squared(point, boxes[0]) <= square_of(sizes[0])) |
-           (distance_squared(point, boxes[1]) <= square_of(sizes[1]));
+  template <class SquaredRadiusOf = AsGiven>
+  __device__ bool touches(const Vec<T, D>& point,
+                          const SquaredRadiusOf& squared_radius_of = {}) const {
+    return (distance_squared(point, boxes[0]) <= squared_radius_of(sizes[0])) |
+           (distance_squared(point, boxes[1]) <= squared_radius_of(sizes[1]));
   }
 };
 

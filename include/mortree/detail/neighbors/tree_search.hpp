@@ -21,7 +21,7 @@ struct TreeSearch {
   QueryPoints<Primitive, Backend> queries;
   const Index* names;  ///< What each slot is called in the answer, or null for the slot itself.
   PairRule rule;
-  T radius, squared_distance;
+  T radius, squared_radius;
   Column<T> radii = {};           ///< By row, in place of the one radius.
   const T* node_radii = nullptr;  ///< The greatest in each node, if both radii of a pair count.
   bool sums_radii = false;
@@ -41,7 +41,7 @@ struct TreeSearch {
 
   MORTREE_HOST_DEVICE BallType ball(std::size_t item) const {
     const auto query = queries.at(tree, item);
-    BallType found{query.site, query.row, query.is_live, radius, squared_distance, {}};
+    BallType found{query.site, query.row, query.is_live, radius, squared_radius, {}};
     if (radii.data != nullptr && found.is_live) {
       found.radius = radii[found.row];
       found.squared_distance = largest_squared_distance(found.radius);

@@ -20,7 +20,7 @@ namespace detail {
 /// The launches that need the type of a list's filter. Both are empty if it has none.
 template <class T, int D, class Backend>
 struct VerletFilter {
-  std::function<FilteredPass<CellSearch<T, D>, Backend>(VerletState*, T cutoff)> for_rebuilds;
+  std::function<FilteredPass<CellListSearch<T, D>, Backend>(VerletState*, T cutoff)> for_rebuilds;
   std::function<void(const Backend&, const VerletRows<T, D>&)> judge;
 
   explicit VerletFilter(KeepAll /*none*/) {}
@@ -28,7 +28,7 @@ struct VerletFilter {
   template <class Filter>
   explicit VerletFilter(const Filter& filter)
       : for_rebuilds([filter](VerletState* state, T cutoff) {
-          return with_filter<CellSearch<T, D>, Backend>(
+          return with_filter<CellListSearch<T, D>, Backend>(
               ProbedFilter<T, D, Filter>{filter, state, cutoff});
         }),
         judge([filter](const Backend& backend, const VerletRows<T, D>& rows) {
@@ -66,7 +66,7 @@ class VerletCore {
   bool is_in_graph_ = false;
   VerletFilter<T, D, Backend> filter_;
   FaultMailbox faults_;
-  KeptCells<T, D> cell_list_;
+  KeptCellList<T, D> cell_list_;
   mutable Buffer<VerletState, Backend> state_;
   Buffer<Vec<T, D>, Backend> positions_, built_positions_;
   Buffer<Cell<T, D>, Backend> cells_, built_cells_;

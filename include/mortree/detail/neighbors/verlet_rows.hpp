@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include <mortree/detail/neighbors/cell_search.hpp>
+#include <mortree/detail/neighbors/cell_list_search.hpp>
 #include <mortree/for_each_neighbor.hpp>
 
 // The pairs of one row of a Verlet list.
@@ -42,8 +42,8 @@ struct VerletRows {
   const Vec<T, D>* positions;
   const Vec<T, D>* built_positions;
   Domain<T, D> domain;
-  T cutoff, squared_distance;
-  CellSearch<T, D> cells;  ///< As of the last rebuild, out to the cutoff and the skin.
+  T cutoff, squared_cutoff;
+  CellListSearch<T, D> cell_list;  ///< As of the last rebuild, out to the cutoff and the skin.
   bool has_filter;
 
   MORTREE_HOST_DEVICE bool are_listed() const {
@@ -59,7 +59,7 @@ struct VerletRows {
     const Offset end = offsets[i + 1];
     const auto visit = [&](Index j, const Vec<T, D>& way, const Steps<D>& shift) {
       const T found = length_squared(way);
-      if (found <= squared_distance) call_on_pair(function, Pair<T, D>{i, j, found, way, shift});
+      if (found <= squared_cutoff) call_on_pair(function, Pair<T, D>{i, j, found, way, shift});
     };
     if (domain.systems == nullptr) {
       for (Offset at = offsets[i]; at < end; ++at) visit(ids[at], positions[ids[at]] - point, {});
@@ -71,7 +71,7 @@ struct VerletRows {
     Vec<T, D> wraps{};
     for (int axis = 0; axis < D; ++axis) wraps[axis] = static_cast<T>(2 * system.wraps + 2);
     const T surely_nearest = lattice.surely_nearest(lattice.margin(point, wraps));
-    if (squared_distance < surely_nearest) {
+    if (squared_cutoff < surely_nearest) {
       for (Offset at = offsets[i]; at < end; ++at) {
         const Vec<T, D> difference = positions[ids[at]] - point;
 #ifndef __CUDA_ARCH__
@@ -109,7 +109,7 @@ struct VerletRows {
     if (has_filter && number > Offset{32} * words) {
       // Each entry of room brings the rows 16 verdicts in all.
       report_first(faults, Fault::verdicts_do_not_fit,
-                   {Offset{state->most_verdicts / 16 + 2} * cells.list.size, state->capacity});
+                   {Offset{state->most_verdicts / 16 + 2} * cell_list.list.size, state->capacity});
     }
   }
 
@@ -119,20 +119,20 @@ struct VerletRows {
     Ball<T, D> ball{Site<T, D>::in_open_space(built_positions[i]),
                     i,
                     true,
-                    cells.radius,
-                    cells.squared_distance,
+                    cell_list.radius,
+                    cell_list.squared_radius,
                     {}};
-    if (const System<T, D>* home = system_of(cells.list.domain, i)) {
+    if (const System<T, D>* home = system_of(cell_list.list.domain, i)) {
       ball.site.enter(home);
       ball.site.wraps = 2 * home->wraps;
-      static_cast<void>(ball.find_images(cells.radius));
+      static_cast<void>(ball.find_images(cell_list.radius));
     }
     const System<T, D>* system = system_of(domain, i);
     const Lattice<T, D>* lattice = system != nullptr ? &system->lattice : nullptr;
-    cells.for_each_word(
+    cell_list.for_each_word(
         ball, KeepAll{}, Alone{}, [&](Index first, std::uint32_t near, const auto&) {
           for (; near != 0; near &= near - 1) {
-            for_each_image(lattice, i, cells.list.candidates[first + lowest_bit(near)].id,
+            for_each_image(lattice, i, cell_list.list.candidates[first + lowest_bit(near)].id,
                            function);
           }
         });
@@ -156,7 +156,7 @@ struct VerletRows {
     do {
       const Vec<T, D> way = lattice != nullptr ? lattice->shifted(difference, shift) : difference;
       const T found = length_squared(way);
-      if (found <= squared_distance && (j != i || cells.rule.allows(i, j, packed(shift)))) {
+      if (found <= squared_cutoff && (j != i || cell_list.rule.allows(i, j, packed(shift)))) {
         call_on_pair(function, Pair<T, D>{i, j, found, way, shift});
       }
     } while (range.advance(shift));

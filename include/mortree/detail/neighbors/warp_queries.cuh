@@ -9,14 +9,14 @@
 // share one walk and one read of each leaf, and then all test the same candidates in step.
 namespace mortree::detail {
 
-inline constexpr unsigned group_warps = 2;
+inline constexpr unsigned query_block_warps = 2;
 
 /// Blocks to fit on a multiprocessor, unless shared memory allows fewer. Left to itself, the
 /// compiler keeps a cell in registers for the sake of rare paths, and halves that.
 template <class T, bool IsPlain>
-inline constexpr int group_blocks = card::resident_blocks((IsPlain ? 24 : 16) *
+inline constexpr int query_blocks = card::resident_blocks((IsPlain ? 24 : 16) *
                                                               (sizeof(T) == 4 ? 3 : 2) / 3,
-                                                          32 * group_warps);
+                                                          32 * query_block_warps);
 
 /// Queries at the edges of a periodic cell take the longest, so a kernel should not end with them.
 /// It starts an eighth of the way along the curve, which is the cell's middle.
@@ -26,13 +26,13 @@ __device__ inline unsigned block_first_item() {
 }
 
 /// This lane's query.
-__device__ inline std::size_t group_item() { return block_first_item() + threadIdx.x; }
+__device__ inline std::size_t lane_item() { return block_first_item() + threadIdx.x; }
 
 /// A warp for each 32 rows.
 template <class... Arguments>
-void launch_groups(const Cuda& backend, void (*kernel)(Arguments...), std::size_t rows,
-                   const Arguments&... arguments) {
-  constexpr unsigned threads = 32 * group_warps;
+void launch_warps(const Cuda& backend, void (*kernel)(Arguments...), std::size_t rows,
+                  const Arguments&... arguments) {
+  constexpr unsigned threads = 32 * query_block_warps;
   if (rows == 0) return;
   kernel<<<static_cast<unsigned>((rows + threads - 1) / threads), threads, 0, stream_of(backend)>>>(
       arguments...);
@@ -75,9 +75,9 @@ __device__ void for_each_shared_image(const Site<T, D>& site, bool is_live, cons
 
 /// The squared distance less `square`. Fused, and so only good to within a band.
 template <class T, int D>
-__device__ T rough_excess(const Vec<T, D>& point, const Vec<T, D>& other, T squared_distance) {
+__device__ T rough_excess(const Vec<T, D>& point, const Vec<T, D>& other, T squared_radius) {
   const Vec<T, D> gap = other - point;
-  T excess = -squared_distance;
+  T excess = -squared_radius;
   for (int axis = 0; axis < D; ++axis) excess = std::fma(gap[axis], gap[axis], excess);
   return excess;
 }

@@ -29,11 +29,11 @@ class ImageSearch {
   /// Calls `take(window, hits, steps)` until it returns Walk::stop. A lane's hits are its pairs.
   template <class Take>
   __device__ Walk run(const SlotRange& slots, BallWindow<T, D>& window, const Take& take) const {
-    const auto nears_group = [&](Index node, const Box<T, D>& box) {
+    const auto nears_warp = [&](Index node, const Box<T, D>& box) {
       return is_symmetric() ? reach_.touches(box, with(search_.node_radii[node]))
                             : reach_.touches(box);
     };
-    const auto nears_member = [&](Index node, const Box<T, D>& box) {
+    const auto nears_lane = [&](Index node, const Box<T, D>& box) {
       const T high = is_symmetric() ? high_with(search_.node_radii[node]) : band_.high;
       return distance_squared(image_.point, box) <= high;
     };
@@ -44,16 +44,16 @@ class ImageSearch {
 
     // Finding where a lane's own point lands is cheaper than comparing every id with its own.
     const bool meets_itself = search_.rule.excluded(0, packed(image_.steps)) == 0;
-    const auto own_slot = static_cast<Index>(group_item());
+    const auto own_slot = static_cast<Index>(lane_item());
     int own_position = -1;
-    __shared__ NodeRanges storage[group_warps];
+    __shared__ NodeRanges storage[query_block_warps];
     NodeRanges& subtrees = storage[warp_in_block()];
-    GroupWalk<T, D> walk(search_.tree, slots, subtrees,
-                         find_subtrees(search_.tree, slots, nears_group, subtrees));
+    WarpWalk<T, D> walk(search_.tree, slots, subtrees,
+                        find_subtrees(search_.tree, slots, nears_warp, subtrees));
     for (bool has_more = true; has_more || !window.is_empty();) {
       Index first = 0;
       Index end = 0;
-      has_more = has_more && walk.next(nears_group, nears_member, first, end);
+      has_more = has_more && walk.next(nears_warp, nears_lane, first, end);
       if (has_more) {
         const int before = window.size();
         const unsigned kept = window.add(first, end, keeps);
@@ -138,7 +138,7 @@ template <bool IsPlain, class T, int D, class Filter, class Take>
 __device__ Walk for_each_hits(const PointSearch<T, D>& search, const Ball<T, D>& ball,
                               const Filter& filter, const Take& take, Index slot_end = max_count,
                               bool visits_home = true) {
-  __shared__ typename BallWindow<T, D>::Storage storage[group_warps];
+  __shared__ typename BallWindow<T, D>::Storage storage[query_block_warps];
   Walk outcome = Walk::proceed;
   for_each_shared_image<IsPlain>(
       ball.site, ball.is_live, [&] { return ball.images; },

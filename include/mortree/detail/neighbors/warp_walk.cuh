@@ -3,12 +3,12 @@
 #include <mortree/detail/core/warp.cuh>
 #include <mortree/traverse.hpp>
 
-// Finds the slots near a group, in order. `nears_group(node, box)` may err towards yes, and
-// `nears_member(node, box)` is about this lane's query.
+// Finds the slots near a group, in order. `nears_warp(node, box)` may err towards yes, and
+// `nears_lane(node, box)` is about this lane's query.
 namespace mortree::detail {
 
 /// The most nodes that a warp tests at once.
-inline constexpr Index batch_nodes = 31;
+inline constexpr Index nodes_at_once = 31;
 
 /// Goes through a range of nodes. Preorder lets the lanes test consecutive ones at once: a leaf
 /// that passes needs no word from its ancestors, and a node that fails and reaches past the batch
@@ -20,11 +20,11 @@ class LeafScan {
       : nodes_(tree.nodes), slot_begin_(slots.begin), slot_end_(slots.end) {}
 
   __device__ void start(Index first_node, Index end_node) {
-    batch_ = first_node;
+    next_node_ = first_node;
     node_end_ = end_node;
   }
 
-  __device__ bool has_batch() const { return batch_ < node_end_; }
+  __device__ bool has_nodes() const { return next_node_ < node_end_; }
   __device__ bool has_run() const { return wanted_ != 0; }
 
   /// Wanted leaves in a row are one run of slots.
@@ -36,29 +36,29 @@ class LeafScan {
     wanted_ = wanted_ >> to << to;
   }
 
-  template <class NearsGroup, class NearsMember = std::nullptr_t>
-  __device__ void test_batch(const NearsGroup& nears_group, const NearsMember& nears_member = {}) {
-    const Index base = batch_;
+  template <class NearsWarp, class NearsLane = std::nullptr_t>
+  __device__ void test_nodes(const NearsWarp& nears_warp, const NearsLane& nears_lane = {}) {
+    const Index base = next_node_;
     const Index index = base + lesser(lane(), node_end_ - base);
     const Node<T, D> node = nodes_[index];
-    const bool is_marker = lane() == batch_nodes || index == node_end_;
+    const bool is_marker = lane() == nodes_at_once || index == node_end_;
     const bool is_past = node.first >= slot_end_;
-    const bool passes = !is_marker & !is_past & nears_group(is_marker ? base : index, node.box);
+    const bool passes = !is_marker & !is_past & nears_warp(is_marker ? base : index, node.box);
     const Index skip = is_past ? node_end_ : node.skip;
 
     unsigned leaving =
-        __ballot_sync(all_lanes, !passes && (skip - base > batch_nodes || is_marker));
-    if constexpr (!std::is_null_pointer_v<NearsMember>) {
+        __ballot_sync(all_lanes, !passes && (skip - base > nodes_at_once || is_marker));
+    if constexpr (!std::is_null_pointer_v<NearsLane>) {
       unsigned large = __ballot_sync(all_lanes, passes && skip - index > large_subtree);
       for (; large != 0; large &= large - 1) {
         const Index tested = base + lowest_lane(large);
-        if (any_lane(nears_member(tested, nodes_[tested].box))) continue;
+        if (any_lane(nears_lane(tested, nodes_[tested].box))) continue;
         leaving |= large & (0U - large);
         break;
       }
     }
     const int last = lowest_lane(leaving);
-    batch_ = __shfl_sync(all_lanes, is_marker ? index : skip, last);
+    next_node_ = __shfl_sync(all_lanes, is_marker ? index : skip, last);
 
     const bool is_leaf = node.skip == index + 1;
     wanted_ = __ballot_sync(all_lanes, is_leaf && passes && lane() < last);
@@ -73,7 +73,7 @@ class LeafScan {
 
   const Node<T, D>* nodes_;
   Index slot_begin_, slot_end_;
-  Index batch_ = 0;
+  Index next_node_ = 0;
   Index node_end_ = 0;
   Index first_ = 0;  ///< Of this lane's node in the last batch.
   unsigned wanted_ = 0;
@@ -88,22 +88,22 @@ using NodeRanges = NodeRange[32];
 
 /// Few nodes near the top are in reach, so the lanes spread over several levels below all of them
 /// at once. Returns how many subtrees that leaves to scan.
-template <class T, int D, class NearsGroup>
+template <class T, int D, class NearsWarp>
 __device__ int find_subtrees(const BvhView<Vec<T, D>>& tree, const SlotRange& slots,
-                             const NearsGroup& nears_group, NodeRanges& subtrees) {
+                             const NearsWarp& nears_warp, NodeRanges& subtrees) {
   const Node<T, D>* nodes = tree.nodes;
   int count = 1;
   __syncwarp();
   NodeRange own{slots.root, nodes[slots.root].skip};
   if (lane() == 0) subtrees[0] = own;
   __syncwarp();
-  for (bool has_large = own.end - own.root > batch_nodes; has_large && count <= 16;) {
+  for (bool has_large = own.end - own.root > nodes_at_once; has_large && count <= 16;) {
     const int levels = __clz(count - 1) - 27;
     bool is_kept = lane() >> levels < count;
     own = subtrees[is_kept ? lane() >> levels : 0];
     for (int turn = 1 << (levels - 1); turn != 0; turn /= 2) {
       const bool goes_right = (lane() & turn) != 0;
-      if (own.end - own.root <= batch_nodes) {
+      if (own.end - own.root <= nodes_at_once) {
         is_kept = is_kept && !goes_right;
         continue;
       }
@@ -112,34 +112,34 @@ __device__ int find_subtrees(const BvhView<Vec<T, D>>& tree, const SlotRange& sl
     }
     const Node<T, D> node = nodes[own.root];
     is_kept = is_kept && node.first < slots.end && own.end > slots.first_node &&
-              nears_group(own.root, node.box);
+              nears_warp(own.root, node.box);
     const unsigned kept = __ballot_sync(all_lanes, is_kept);
     __syncwarp();
     if (is_kept) subtrees[lanes_below(kept)] = own;
     __syncwarp();
     count = __popc(kept);
-    has_large = any_lane(is_kept && own.end - own.root > batch_nodes);
+    has_large = any_lane(is_kept && own.end - own.root > nodes_at_once);
   }
   return count;
 }
 
 /// Scans some subtrees in turn.
 template <class T, int D>
-class GroupWalk {
+class WarpWalk {
  public:
-  __device__ GroupWalk(const BvhView<Vec<T, D>>& tree, const SlotRange& slots,
-                       const NodeRange* subtrees, int count)
+  __device__ WarpWalk(const BvhView<Vec<T, D>>& tree, const SlotRange& slots,
+                      const NodeRange* subtrees, int count)
       : leaves_(tree, slots), subtrees_(subtrees), count_(count) {}
 
   /// Gives the next slots, 32 at most, or false at the end.
-  template <class NearsGroup, class NearsMember>
-  __device__ bool next(const NearsGroup& nears_group, const NearsMember& nears_member, Index& first,
+  template <class NearsWarp, class NearsLane>
+  __device__ bool next(const NearsWarp& nears_warp, const NearsLane& nears_lane, Index& first,
                        Index& end) {
     while (next_ >= end_) {
       if (leaves_.has_run()) {
         leaves_.take_run(next_, end_);
-      } else if (leaves_.has_batch()) {
-        leaves_.test_batch(nears_group, nears_member);
+      } else if (leaves_.has_nodes()) {
+        leaves_.test_nodes(nears_warp, nears_lane);
       } else if (done_ < count_) {
         const NodeRange subtree = subtrees_[done_++];
         leaves_.start(subtree.root, subtree.end);

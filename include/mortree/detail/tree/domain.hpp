@@ -64,14 +64,13 @@ struct Image {
   T margin;
   bool is_exact;  ///< If so, distances from `point` are the ones that count.
 
-  MORTREE_HOST_DEVICE Band<T> band(T radius, T squared_distance) const {
-    return is_exact ? Band<T>{squared_distance, squared_distance} : band_around(radius, margin);
+  MORTREE_HOST_DEVICE Band<T> band(T radius, T squared_radius) const {
+    return is_exact ? Band<T>{squared_radius, squared_radius} : band_around(radius, margin);
   }
 
   /// At least `band(...).high` for the root of `square`, without taking it.
-  MORTREE_HOST_DEVICE T widened(T squared_distance) const {
-    return is_exact || squared_distance < 0 ? squared_distance
-                                            : squared_distance * factor() + extra();
+  MORTREE_HOST_DEVICE T widened(T squared_radius) const {
+    return is_exact || squared_radius < 0 ? squared_radius : squared_radius * factor() + extra();
   }
   MORTREE_HOST_DEVICE T factor() const {
     return is_exact ? 1 : static_cast<T>(1 + 0x1p-6 + 0x1p-12);

@@ -5,7 +5,7 @@
 
 #include <mortree/detail/core/workspace.hpp>
 #include <mortree/detail/neighbors/ball_walk.hpp>
-#include <mortree/detail/neighbors/cell_grid.hpp>
+#include <mortree/detail/neighbors/bin_grid.hpp>
 #include <mortree/detail/neighbors/pair_rules.hpp>
 
 // Neighbours with no tree. At one known radius, a query finds its cells by arithmetic.
@@ -13,7 +13,7 @@ namespace mortree::detail {
 
 template <class T, int D>
 struct CellList {
-  CellGrid* grid;
+  BinGrid* grid;
   FaultRecord* fault;  ///< What the list's own stages have found.
   Index* starts;       ///< Where each cell starts among the candidates, then their number.
   Candidate<T, D>* candidates;
@@ -27,14 +27,14 @@ struct CellList {
 
 /// A cell list that outlasts the call which fills it, always from input of one size and kind.
 template <class T, int D>
-struct KeptCells {
+struct KeptCellList {
   FaultRecord* faults;  ///< Its owner's.
   Allocation block = {};
   CellList<T, D> list = {};
 };
 
 /// A system so small is quicker to read whole than cell by cell, and takes one cell.
-MORTREE_HOST_DEVICE inline bool takes_one_cell(const SlotRange& slots) {
+MORTREE_HOST_DEVICE inline bool takes_one_bin(const SlotRange& slots) {
   return Offset{slots.end} - slots.begin <= 128;
 }
 
@@ -45,28 +45,28 @@ struct Alone {
 
 /// The first test of a candidate against one image of a query.
 template <class T, int D>
-struct CellTest {
+struct ImageTest {
   Image<T, D> image;
   Band<T> band;
   Index least;
   std::uint32_t span;  ///< Of the ids from `least` that may be listed. Systems may share a cell.
   Index excluded;
 
-  MORTREE_HOST_DEVICE bool may_list(const Candidate<T, D>& other, T squared_distance) const {
+  MORTREE_HOST_DEVICE bool may_list(const Candidate<T, D>& other, T rough) const {
     return (static_cast<std::uint32_t>(other.id) - static_cast<std::uint32_t>(least) < span) &
-           (other.id != excluded) & (squared_distance <= band.high);
+           (other.id != excluded) & (rough <= band.high);
   }
 };
 
 /// A search, as TreeSearch is. Its items are the candidates.
 template <class Scalar, int D>
-struct CellSearch {
+struct CellListSearch {
   using T = Scalar;
   static constexpr int dimensions = D;
   using PairType = Pair<T, D>;
 
   CellList<T, D> list;
-  T radius, squared_distance;
+  T radius, squared_radius;
   PairRule rule;
   bool only_nearest;
 
@@ -82,16 +82,16 @@ struct CellSearch {
   MORTREE_HOST_DEVICE bool is_plain_at_home() const {
     return list.domain.is_plain_at_home() &&
            (list.domain.systems == nullptr || !only_nearest ||
-            squared_distance < list.domain.systems->lattice.surely_nearest(0));
+            squared_radius < list.domain.systems->lattice.surely_nearest(0));
   }
 
   MORTREE_HOST_DEVICE Ball<T, D> ball(std::size_t item) const {
-    if (item >= size()) return {{}, no_id, false, radius, squared_distance, {}};
+    if (item >= size()) return {{}, no_id, false, radius, squared_radius, {}};
     const Index slot = list.order != nullptr ? list.order[item] : static_cast<Index>(item);
     const Candidate<T, D> self = list.candidates[slot];
-    if (list.fault->word != 0) return {{}, self.id, false, radius, squared_distance, {}};
+    if (list.fault->word != 0) return {{}, self.id, false, radius, squared_radius, {}};
     const auto site = Site<T, D>::of_slot(list.domain, slot, self.id, self.point);
-    Ball<T, D> found{site, self.id, true, radius, squared_distance, {}};
+    Ball<T, D> found{site, self.id, true, radius, squared_radius, {}};
     // Too many images were a fault when the list was filled.
     if (is_outer(item)) static_cast<void>(found.find_images(radius));
     return found;
@@ -112,9 +112,10 @@ struct CellSearch {
   }
 
   template <class Filter>
-  MORTREE_HOST_DEVICE CellTest<T, D> test_for(const Ball<T, D>& ball, const Steps<D>& steps) const {
+  MORTREE_HOST_DEVICE ImageTest<T, D> test_for(const Ball<T, D>& ball,
+                                               const Steps<D>& steps) const {
     const Image<T, D> image = ball.site.image(steps);
-    Band<T> band = image.band(radius, squared_distance);
+    Band<T> band = image.band(radius, squared_radius);
     if (only_nearest) band.low = lesser(band.low, ball.site.surely_nearest(image));
     if (!keeps_all<Filter>) band.low = -1;
     const SlotRange slots = ball.site.slots();
@@ -128,7 +129,7 @@ struct CellSearch {
   MORTREE_HOST_DEVICE bool confirms(const Ball<T, D>& ball, const Steps<D>& steps, Index slot,
                                     const Filter& filter) const {
     const PairType found = pair(ball.site, ball.row, slot, steps);
-    if (found.distance_squared > squared_distance) return false;
+    if (found.distance_squared > squared_radius) return false;
     if (only_nearest && ball.site.system != nullptr) {
       const auto other = ball.site.unwrap(list.domain, slot, list.candidates[slot].point);
       if (!(ball.site.square_if_nearest(other, ball.site.image(steps)) >= 0)) return false;
@@ -153,19 +154,19 @@ struct CellSearch {
   template <class Any, class Visit>
   MORTREE_HOST_DEVICE void for_each_run(const Site<T, D>& site, const Image<T, D>& image,
                                         bool is_active, const Any& any, const Visit& visit) const {
-    const CellGrid grid = *list.grid;
+    const BinGrid grid = *list.grid;
     const Index system =
         site.system != nullptr ? static_cast<Index>(site.system - list.domain.systems) : 0;
-    const bool is_whole = takes_one_cell(site.slots());
-    CellGrid::Place place = is_whole ? grid.place(system) : grid.place(system, image.point);
+    const bool is_whole = takes_one_bin(site.slots());
+    BinGrid::Place place = is_whole ? grid.place(system) : grid.place(system, image.point);
     // Cells beyond the periodic one share their numbers with full ones.
     if (is_active && !is_whole && image.steps != Steps<D>{})
       grid.confine(place, site.extent_from(image));
     const int side = any(is_active && !is_whole) ? 1 : 0;
     for (int dz = side * (2 - D); dz <= side * (D - 2); ++dz) {
       for (int dy = -side; dy <= side; ++dy) {
-        std::uint32_t first = place.cell;
-        std::uint32_t last = place.cell;
+        std::uint32_t first = place.bin;
+        std::uint32_t last = place.bin;
         const bool has_run =
             is_active && (is_whole ? dy == 0 && dz == 0 : grid.run(place, dy, dz, first, last));
         if (!any(has_run)) continue;
@@ -188,7 +189,7 @@ struct CellSearch {
     Steps<D> steps{};
     for (bool is_active = ball.is_live; any(is_active);
          is_active = is_active && next_image(ball, steps)) {
-      const CellTest<T, D> test = test_for<Filter>(ball, steps);
+      const ImageTest<T, D> test = test_for<Filter>(ball, steps);
       for_each_run(ball.site, test.image, is_active, any, [&](Index first, Index end) {
         for (; any(first < end); first += lesser(32, end - first)) {
           std::uint32_t listed = 0;

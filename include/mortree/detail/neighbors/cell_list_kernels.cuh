@@ -1,124 +1,123 @@
 #pragma once
 
-#include <mortree/detail/neighbors/cell_search.hpp>
+#include <mortree/detail/neighbors/cell_list_search.hpp>
 #include <mortree/detail/neighbors/list_kernels.cuh>
 
 // The GPU's passes over the pairs from a cell list.
 namespace mortree::detail {
 
-inline constexpr int cell_batch = 8;
+inline constexpr int tile_length = 8;
 
-/// For launch bounds. A batch of doubles needs all the registers that it can get.
+/// For launch bounds. A tile of doubles needs all the registers that it can get.
 template <class T>
-constexpr int cell_blocks(int in_float) {
+constexpr int cell_list_blocks(int in_float) {
   return sizeof(T) == 4 ? in_float : 6;
 }
 
-__device__ inline std::size_t cell_item() { return blockIdx.x * blockDim.x + threadIdx.x; }
+__device__ inline std::size_t cell_list_item() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
 /// The search in open space, which finds the pairs at home if those are plain.
 template <bool IsPlain, class T, int D>
-__device__ CellSearch<T, D> at_home(CellSearch<T, D> search) {
+__device__ CellListSearch<T, D> at_home(CellListSearch<T, D> search) {
   if constexpr (IsPlain) search.list.order = nullptr;
   search.make_plain();
   return search;
 }
 
-/// Calls `test(first, count, others)` for each batch of candidates near the image, of which the
-/// first `count` are real. With no branch within a batch, its reads overlap and lanes stay
+/// Calls `test(first, count, others)` for each tile of candidates near the image, of which the
+/// first `count` are real. With no branch within a tile, its reads overlap and lanes stay
 /// together.
 template <bool IsPlain, class T, int D, class Test>
-__device__ void for_each_batch(const CellSearch<T, D>& search, const Site<T, D>& site,
-                               const Image<T, D>& image, const Test& test) {
-  Candidate<T, D> others[cell_batch] = {};
+__device__ void for_each_tile(const CellListSearch<T, D>& search, const Site<T, D>& site,
+                              const Image<T, D>& image, const Test& test) {
+  Candidate<T, D> others[tile_length] = {};
   search.for_each_run(site, image, true, Alone{}, [&](Index begin, Index end) {
-    const Candidate<T, D>* batch = search.list.candidates + begin;
+    const Candidate<T, D>* tile = search.list.candidates + begin;
 #pragma unroll 1
-    for (Index left = end - begin; left > 0; left -= cell_batch, batch += cell_batch) {
+    for (Index left = end - begin; left > 0; left -= tile_length, tile += tile_length) {
 #pragma unroll
-      for (int k = 0; k < cell_batch; ++k) {
+      for (int k = 0; k < tile_length; ++k) {
         // Leaving old values in place saves instructions, where there are registers to spare.
         if (!IsPlain || sizeof(T) > 4) others[k] = {};
-        if (k < left) others[k] = batch[k];
+        if (k < left) others[k] = tile[k];
       }
       test(end - left, left, others);
     }
   });
 }
 
-/// Calls `take(is_listed, id)` for each candidate of `at_home`, and `end_batch()` after each batch.
-template <class T, int D, class Take, class EndBatch>
-__device__ void test_home(const CellSearch<T, D>& search, const Ball<T, D>& ball, const Take& take,
-                          const EndBatch& end_batch) {
+/// Calls `take(is_listed, id)` for each candidate of `at_home`, and `end_tile()` after each tile.
+template <class T, int D, class Take, class EndTile>
+__device__ void test_home(const CellListSearch<T, D>& search, const Ball<T, D>& ball,
+                          const Take& take, const EndTile& end_tile) {
   // One comparison leaves out the own id or, for a half list, all up to it.
   const auto left_out = static_cast<std::uint32_t>(search.rule.half ? ball.row : 0);
   const Vec<T, D> point = ball.site.point;
-  for_each_batch<true>(
+  for_each_tile<true>(
       search, ball.site, ball.site.image({}), [&](Index, Index count, const auto& others) {
 #pragma unroll
-        for (int k = 0; k < cell_batch; ++k) {
+        for (int k = 0; k < tile_length; ++k) {
           const bool counts = static_cast<std::uint32_t>(ball.row - others[k].id) > left_out;
           take((k < count) & counts &
-                   (distance_squared(point, others[k].point) <= search.squared_distance),
+                   (distance_squared(point, others[k].point) <= search.squared_radius),
                others[k].id);
         }
-        end_batch();
+        end_tile();
       });
 }
 
 /// The same for what that leaves: the other images, and home unless it is plain.
-template <class T, int D, class Take, class EndBatch>
-__device__ void test_images(const CellSearch<T, D>& search, const Take& take,
-                            const EndBatch& end_batch) {
+template <class T, int D, class Take, class EndTile>
+__device__ void test_images(const CellListSearch<T, D>& search, const Take& take,
+                            const EndTile& end_tile) {
   // Reading the ball only now leaves the registers to the plain search.
   asm volatile("" ::: "memory");
   const bool has_left_home = search.is_plain_at_home();
-  if (has_left_home && !search.is_outer(cell_item())) return;
-  const Ball<T, D> ball = search.ball(cell_item());
+  if (has_left_home && !search.is_outer(cell_list_item())) return;
+  const Ball<T, D> ball = search.ball(cell_list_item());
   Steps<D> steps{};
   if (!ball.is_live || (has_left_home && !search.next_image(ball, steps))) return;
   do {
-    const CellTest<T, D> test = search.template test_for<KeepAll>(ball, steps);
-    for_each_batch<false>(
+    const ImageTest<T, D> test = search.template test_for<KeepAll>(ball, steps);
+    for_each_tile<false>(
         search, ball.site, test.image, [&](Index first, Index count, const auto& others) {
           unsigned listed = 0;
           unsigned doubtful = 0;
 #pragma unroll
-          for (int k = 0; k < cell_batch; ++k) {
+          for (int k = 0; k < tile_length; ++k) {
             const T squared_distance = distance_squared(test.image.point, others[k].point);
             listed |= ((k < count) & test.may_list(others[k], squared_distance)) != 0 ? 1U << k : 0;
             doubtful |= squared_distance > test.band.low ? 1U << k : 0;
           }
           listed = search.confirmed(ball, steps, first, listed, doubtful, KeepAll{});
 #pragma unroll
-          for (int k = 0; k < cell_batch; ++k) take((listed >> k & 1) != 0, others[k].id);
-          end_batch();
+          for (int k = 0; k < tile_length; ++k) take((listed >> k & 1) != 0, others[k].id);
+          end_tile();
         });
   } while (search.next_image(ball, steps));
 }
 
 template <bool IsPlain, class T, int D>
-__global__ void __launch_bounds__(32 * group_warps, cell_blocks<T>(16))
-    count_cell_rows(CellSearch<T, D> search, ListPass<T, D, Device> pass) {
-  const CellSearch<T, D> home = at_home<IsPlain>(search);
-  const Ball<T, D> ball = home.ball(cell_item());
-  Index in_batch = 0;
+__global__ void __launch_bounds__(32 * query_block_warps, cell_list_blocks<T>(16))
+    count_cell_list_rows(CellListSearch<T, D> search, ListPass<T, D, Device> pass) {
+  const CellListSearch<T, D> home = at_home<IsPlain>(search);
+  const Ball<T, D> ball = home.ball(cell_list_item());
+  Index uncounted = 0;
   const auto take = [&](bool is_listed, Index /*id*/) {
-    if (is_listed) ++in_batch;
+    if (is_listed) ++uncounted;
   };
   if (ball.is_live && (IsPlain || search.is_plain_at_home())) {
     if (search.rule.half) {
       test_home(home, ball, take, [] {});
     } else {
       // Counting the point itself is cheaper than looking at ids.
-      in_batch = -1;
+      uncounted = -1;
       const Vec<T, D> point = ball.site.point;
-      for_each_batch<true>(
+      for_each_tile<true>(
           home, ball.site, ball.site.image({}), [&](Index, Index real, const auto& others) {
 #pragma unroll
-            for (int k = 0; k < cell_batch; ++k) {
-              take((k < real) &
-                       (distance_squared(point, others[k].point) <= search.squared_distance),
+            for (int k = 0; k < tile_length; ++k) {
+              take((k < real) & (distance_squared(point, others[k].point) <= search.squared_radius),
                    no_id);
             }
           });
@@ -128,25 +127,25 @@ __global__ void __launch_bounds__(32 * group_warps, cell_blocks<T>(16))
   Offset count = 0;
   if constexpr (!IsPlain) {
     test_images(search, take, [&] {
-      count += in_batch;
-      in_batch = 0;
+      count += uncounted;
+      uncounted = 0;
     });
   }
-  pass.write_count(ball.row, count + in_batch);
+  pass.write_count(ball.row, count + uncounted);
 }
 
 /// Rows of ids wait in shared memory, and the warp then writes them one by one, so that the stores
 /// are coalesced. A lane whose row outgrows its room writes that part itself.
 template <bool IsPlain, class T, int D>
-__global__ void __launch_bounds__(32 * group_warps, cell_blocks<T>(11))
-    fill_bare_cell_rows(CellSearch<T, D> search, ListPass<T, D, Device> pass) {
-  constexpr int staged = 64 + cell_batch;
+__global__ void __launch_bounds__(32 * query_block_warps, cell_list_blocks<T>(11))
+    fill_bare_cell_list_rows(CellListSearch<T, D> search, ListPass<T, D, Device> pass) {
+  constexpr int staged = 64 + tile_length;
   // The extra column spreads one row over all banks.
-  __shared__ Index stages[group_warps][staged][33];
+  __shared__ Index stages[query_block_warps][staged][33];
   auto& stage = stages[threadIdx.x / 32];
 
-  const CellSearch<T, D> home = at_home<IsPlain>(search);
-  Ball<T, D> ball = home.ball(cell_item());
+  const CellListSearch<T, D> home = at_home<IsPlain>(search);
+  Ball<T, D> ball = home.ball(cell_list_item());
   Offset start = pass.start(ball);
   int size = 0;
   const auto take = [&](bool is_listed, Index id) {
@@ -154,7 +153,7 @@ __global__ void __launch_bounds__(32 * group_warps, cell_blocks<T>(11))
     size += is_listed ? 1 : 0;
   };
   const auto make_room = [&] {
-    if (size <= staged - cell_batch) return;
+    if (size <= staged - tile_length) return;
     for (int i = 0; i < size; ++i) pass.list.ids[start + i] = stage[i][lane()];
     start += size;
     size = 0;
@@ -170,18 +169,18 @@ __global__ void __launch_bounds__(32 * group_warps, cell_blocks<T>(11))
     Index* const row = pass.list.ids.data() + __shfl_sync(all_lanes, start, owner);
     const int length = __shfl_sync(all_lanes, size, owner);
 #pragma unroll
-    for (int i = 0; i < staged - cell_batch; i += 32) {
+    for (int i = 0; i < staged - tile_length; i += 32) {
       if (i + lane() < length) row[i + lane()] = stage[i + lane()][owner];
     }
   }
 }
 
 template <class T, int D, class Filter>
-__global__ void __launch_bounds__(32 * group_warps, cell_blocks<T>(10))
-    fill_cell_rows(CellSearch<T, D> search, Filter filter, ListPass<T, D, Device> pass) {
-  using Writer = RowWriter<CellSearch<T, D>, false>;
-  __shared__ typename Writer::Stage stages[group_warps];
-  Ball<T, D> ball = search.ball(cell_item());
+__global__ void __launch_bounds__(32 * query_block_warps, cell_list_blocks<T>(10))
+    fill_cell_list_rows(CellListSearch<T, D> search, Filter filter, ListPass<T, D, Device> pass) {
+  using Writer = RowWriter<CellListSearch<T, D>, false>;
+  __shared__ typename Writer::Stage stages[query_block_warps];
+  Ball<T, D> ball = search.ball(cell_list_item());
   Writer writer(stages[threadIdx.x / 32], search, pass, ball);
   search.for_each_word(
       ball, filter, [](bool holds) { return any_lane(holds); },
@@ -194,23 +193,24 @@ __global__ void __launch_bounds__(32 * group_warps, cell_blocks<T>(10))
 }
 
 template <class T, int D, class Filter>
-void run_pass(const Cuda& backend, const CellSearch<T, D>& search, const Filter& filter,
+void run_pass(const Cuda& backend, const CellListSearch<T, D>& search, const Filter& filter,
               const ListPass<T, D, Device>& pass) {
   const std::size_t rows = search.size();
   if constexpr (keeps_all<Filter>) {
     const bool is_plain = search.is_plain();
     if (!pass.fills()) {
-      const auto count = is_plain ? count_cell_rows<true, T, D> : count_cell_rows<false, T, D>;
-      return launch_groups(backend, count, rows, search, pass);
+      const auto count =
+          is_plain ? count_cell_list_rows<true, T, D> : count_cell_list_rows<false, T, D>;
+      return launch_warps(backend, count, rows, search, pass);
     }
     if (pass.ranked == nullptr && pass.has_only_ids()) {
       const auto fill =
-          is_plain ? fill_bare_cell_rows<true, T, D> : fill_bare_cell_rows<false, T, D>;
-      return launch_groups(backend, fill, rows, search, pass);
+          is_plain ? fill_bare_cell_list_rows<true, T, D> : fill_bare_cell_list_rows<false, T, D>;
+      return launch_warps(backend, fill, rows, search, pass);
     }
   }
   if (!pass.fills() || pass.ranked != nullptr) return run_rows_alone(backend, search, filter, pass);
-  launch_groups(backend, fill_cell_rows<T, D, Filter>, rows, search, filter, pass);
+  launch_warps(backend, fill_cell_list_rows<T, D, Filter>, rows, search, filter, pass);
 }
 
 }  // namespace mortree::detail

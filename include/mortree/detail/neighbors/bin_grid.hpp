@@ -6,26 +6,26 @@
 
 namespace mortree::detail {
 
-/// Cells a radius wide in y and z and an eighth of that in x, so that a ball lies in nine runs of
-/// cells. Space is endless, and a cell's number wraps around a table of fixed size. Far cells may
+/// Bins a radius wide in y and z and an eighth of that in x, so that a ball lies in nine runs of
+/// bins. Space is endless, and a bin's number wraps around a table of fixed size. Far bins may
 /// share a number, which costs a few tests; in return, empty space and outliers cost nothing.
-class CellGrid {
+class BinGrid {
  public:
   static constexpr int slices = 8;
   static constexpr int least_bits = 10;
 
-  /// A point's cell, and where in it the point lies.
+  /// A point's bin, and where in it the point lies.
   struct Place {
-    std::uint32_t cell;
+    std::uint32_t bin;
     Vec3f fraction;
     bool is_confined = false;
-    /// If so, where there can be points, in cells from this one's corner.
+    /// If so, where there can be points, in bins from this one's corner.
     Box3f occupied{Box3f::empty().max, Box3f::empty().min};
   };
 
-  /// `extent` is roughly that of the data. It only decides which cells share a number.
+  /// `extent` is roughly that of the data. It only decides which bins share a number.
   template <class T>
-  MORTREE_HOST_DEVICE CellGrid(T radius, const Vec3d& extent, int bits) : mask_((1U << bits) - 1) {
+  MORTREE_HOST_DEVICE BinGrid(T radius, const Vec3d& extent, int bits) : mask_((1U << bits) - 1) {
     // Rounding admits pairs a hair past the radius, and any whose square underflows.
     const double underflow = sizeof(T) == 4 ? 1.3e-22 : 1.3e-161;
     width_ = lesser<double>(radius, 4.0 * coordinate_limit<T>()) * (1 + 4 * margin) + underflow;
@@ -34,18 +34,18 @@ class CellGrid {
     // Odd strides reach the whole table along any axis, and these least sizes keep a ball's runs
     // from overlapping.
     const Vec3d least{2 * slices + 5, 3, 3};
-    Vec3d cells{};
+    Vec3d bins{};
     for (int axis = 0; axis < 3; ++axis) {
       const double needed = extent[axis] * scale_ * (axis == 0 ? slices : 1) + least[axis];
-      cells[axis] = clamped(needed, least[axis], 1.0 * mask_);
+      bins[axis] = clamped(needed, least[axis], 1.0 * mask_);
     }
-    while ((cells.x + 1) * (cells.y + 1) * cells.z > mask_) {
-      const int across = cells.y > cells.z ? 1 : 2;
-      const int longest = cells.x / least.x > cells[across] / 3 ? 0 : across;
-      cells[longest] = greater(least[longest], cells[longest] * 0.75);
+    while ((bins.x + 1) * (bins.y + 1) * bins.z > mask_) {
+      const int across = bins.y > bins.z ? 1 : 2;
+      const int longest = bins.x / least.x > bins[across] / 3 ? 0 : across;
+      bins[longest] = greater(least[longest], bins[longest] * 0.75);
     }
-    y_stride_ = static_cast<std::uint32_t>(cells.x) | 1;
-    z_stride_ = y_stride_ * (static_cast<std::uint32_t>(cells.y) | 1);
+    y_stride_ = static_cast<std::uint32_t>(bins.x) | 1;
+    z_stride_ = y_stride_ * (static_cast<std::uint32_t>(bins.y) | 1);
   }
 
   /// Each system of a batch starts at a number of its own.
@@ -55,19 +55,19 @@ class CellGrid {
 
   template <class T, int D>
   MORTREE_HOST_DEVICE Place place(Index system, const Vec<T, D>& point) const {
-    // Numbers repeat after 2^32 cells anyway, and fmod is exact, so far points lose no accuracy.
+    // Numbers repeat after 2^32 bins anyway, and fmod is exact, so far points lose no accuracy.
     const double period = width_ * 0x1p32;
     Place result = place(system);
     for (int axis = 0; axis < D; ++axis) {
       const double given = point[axis];
       const double wrapped = std::fabs(given) < period ? given : std::fmod(given, period);
       const double position = wrapped * scale_ * (axis == 0 ? slices : 1);
-      const double cell = std::floor(position);
-      result.fraction[axis] = static_cast<float>(position - cell);
-      result.cell += static_cast<std::uint32_t>(static_cast<std::int64_t>(cell)) *
-                     (axis == 0 ? 1 : (axis == 1 ? y_stride_ : z_stride_));
+      const double bin = std::floor(position);
+      result.fraction[axis] = static_cast<float>(position - bin);
+      result.bin += static_cast<std::uint32_t>(static_cast<std::int64_t>(bin)) *
+                    (axis == 0 ? 1 : (axis == 1 ? y_stride_ : z_stride_));
     }
-    result.cell &= mask_;
+    result.bin &= mask_;
     return result;
   }
 
@@ -76,16 +76,16 @@ class CellGrid {
   MORTREE_HOST_DEVICE void confine(Place& place, const Box<T, D>& box) const {
     place.is_confined = true;
     for (int axis = 0; axis < D; ++axis) {
-      const auto cells = [&](T offset) {
+      const auto bins = [&](T offset) {
         const double far = 2 * slices;
         return static_cast<float>(clamped(offset * scale_ * (axis == 0 ? slices : 1), -far, far));
       };
-      place.occupied.min[axis] = place.fraction[axis] + cells(box.min[axis]) - float{margin};
-      place.occupied.max[axis] = place.fraction[axis] + cells(box.max[axis]) + float{margin};
+      place.occupied.min[axis] = place.fraction[axis] + bins(box.min[axis]) - float{margin};
+      place.occupied.max[axis] = place.fraction[axis] + bins(box.max[axis]) + float{margin};
     }
   }
 
-  /// The first and last cell that a ball meets in the row `dy`, `dz` away. The last is the lower
+  /// The first and last bin that a ball meets in the row `dy`, `dz` away. The last is the lower
   /// if the run wraps around the table. False if it meets none.
   MORTREE_HOST_DEVICE bool run(const Place& center, int dy, int dz, std::uint32_t& first,
                                std::uint32_t& last) const {
@@ -102,9 +102,9 @@ class CellGrid {
     if (left < 0 || (center.is_confined && !(is_occupied(1, dy) && is_occupied(2, dz))))
       return false;
     const float reach = slices * root(left);
-    const auto row = center.cell + static_cast<std::uint32_t>(dy) * y_stride_ +
+    const auto row = center.bin + static_cast<std::uint32_t>(dy) * y_stride_ +
                      static_cast<std::uint32_t>(dz) * z_stride_;
-    const auto cell_at = [&](float x) {
+    const auto bin_at = [&](float x) {
       return (row + static_cast<std::uint32_t>(static_cast<int>(std::floor(x)))) & mask_;
     };
     float from = center.fraction.x - reach;
@@ -114,13 +114,13 @@ class CellGrid {
       to = lesser(to, center.occupied.max.x);
       if (from > to) return false;
     }
-    first = cell_at(from);
-    last = cell_at(to);
+    first = bin_at(from);
+    last = bin_at(to);
     return true;
   }
 
  private:
-  /// Cells are wider than the radius by far more than all rounding here.
+  /// Bins are wider than the radius by far more than all rounding here.
   static constexpr double margin = 0x1p-12;
 
   double width_ = 0;
