@@ -6,6 +6,12 @@
 #include "shapes/instantiate.hpp"
 #include "tree/systems.hpp"
 
+// Sorts the caller's queries into the tree's order, so that neighbouring threads need the same
+// nodes.
+//
+// Each query descends to one leaf, and the queries are sorted by where that leaf starts. Only the
+// order of the work changes: each answer still goes to its query's row. Sorted queries share walks
+// if there is one for every eight primitives or more. Fewer lie too far apart to gain by it.
 namespace mortree::detail {
 
 /// A query's key is the first slot of the leaf that it reaches by always taking the nearer child.
@@ -35,6 +41,7 @@ struct FindQueryKey {
   }
 };
 
+/// Reports a system whose range of queries is out of order.
 struct CheckQueryStarts {
   const Index* starts;
   std::size_t system_count;

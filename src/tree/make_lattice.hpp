@@ -4,10 +4,12 @@
 #include <mortree/detail/core/fault.hpp>
 #include <mortree/detail/tree/lattice.hpp>
 
+// Checks a periodic cell, and derives its Lattice. The work is done in double whatever T is.
 namespace mortree::detail {
 
-/// The duals of unit vectors, within the span of those that are not zero. Returns the volume
-/// between those, which is 1 at right angles and 0 if they are dependent.
+/// Finds the duals of unit vectors, of which an open axis has zero. The duals lie in the span of
+/// the periodic ones. Returns the volume between those: 1 at right angles, and 0 if they are
+/// dependent.
 MORTREE_HOST_DEVICE inline double find_duals(const Vec3d (&units)[3], Vec3d (&duals)[3]) {
   int count = 0;
   for (const Vec3d& unit : units) count += unit != Vec3d{} ? 1 : 0;
@@ -27,7 +29,8 @@ MORTREE_HOST_DEVICE inline double find_duals(const Vec3d (&units)[3], Vec3d (&du
   return std::fabs(volume);
 }
 
-/// With the lattice's slack all round.
+/// Sets the lattice's extent, with its slack all round. If the periodic vectors change more
+/// coordinates than there are vectors, an open direction is slanted, and the extent stays endless.
 template <class T, int D>
 MORTREE_HOST_DEVICE void bound_cell(Lattice<T, D>& lattice) {
   int open_slants = 0;
@@ -45,7 +48,7 @@ MORTREE_HOST_DEVICE void bound_cell(Lattice<T, D>& lattice) {
   }
 }
 
-/// After a fault, the lattice is open space.
+/// Returns what is wrong with the cell, if anything. After a fault, `result` is open space.
 template <class T, int D>
 MORTREE_HOST_DEVICE Fault make_lattice(const Cell<T, D>& cell, Lattice<T, D>& result) {
   result = {};
@@ -71,14 +74,23 @@ MORTREE_HOST_DEVICE Fault make_lattice(const Cell<T, D>& cell, Lattice<T, D>& re
   Vec3d duals[3];
   const double volume = find_duals(units, duals);
   if (!(volume >= 1e-6)) return Fault::cell_singular;
+  // The cross products and the volume are out by a few roundings of double, so a dual miscounts
+  // each
+  // cell by about 8 of those over the volume. The second term is that for a point `most_wraps` out.
+  // In float, the margins cover this error by themselves. In double, a vector that is R times as
+  // long as another miscounts R times as many of that one's cells, and the first term covers that
+  // only while R times the wraps is below 2^36 volumes. It also covers rounding `half_height` to T.
   lattice.slack = static_cast<T>(0x1p-14 + 8 * unit_roundoff<double>() * most_wraps<T> / volume);
 
   StepRange<D> widest{};
   for (int axis = 0; axis < D; ++axis) {
     if (!cell.periodic[axis]) continue;
     const double per_length = root(dot(duals[axis], duals[axis])) / lengths[axis];
-    // A nearest image is no longer than half the vectors together. Nor does it reach past half of
-    // any of them, which for an orthogonal cell makes half a step.
+    // Two bounds on the cells that the way x to a nearest image crosses. Rounding each count leaves
+    // at
+    // most half of each vector, and x is no longer than that. And no step along a vector v shortens
+    // x, so |x . v| <= |v|^2 / 2, while a dual is the sum of each v times its product with v's
+    // dual. In an orthogonal cell, the second bound is half a cell.
     double by_halves = 0;
     for (int other = 0; other < D; ++other) {
       by_halves += std::fabs(dot(duals[axis], duals[other])) * lengths[other] / lengths[axis];
@@ -90,6 +102,7 @@ MORTREE_HOST_DEVICE Fault make_lattice(const Cell<T, D>& cell, Lattice<T, D>& re
     lattice.steps_per_length[axis] = static_cast<T>(per_length);
     lattice.nearest_steps[axis] = static_cast<T>(steps);
     lattice.half_height = lesser(lattice.half_height, static_cast<T>(0.5 / per_length));
+    // As in `Site::images`: one step for where the points lie in the cell, and one for rounding.
     widest.last[axis] = static_cast<Index>(lesser<double>(most_steps, steps)) + 2;
     widest.first[axis] = -widest.last[axis];
   }

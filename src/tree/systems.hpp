@@ -7,10 +7,15 @@
 #include "tree/keys.hpp"
 #include "tree/make_lattice.hpp"
 
-// What trees, cell lists and Verlet lists all do to periodic points and batches.
+// The kernels that trees, cell lists and Verlet lists all run on periodic points and batches.
+//
+// PrepareSystem derives each system's lattice and slots. PlacePoint then wraps each point into its
+// cell, and the index is built from the wrapped points. Once their order is known, KeepGiven stores
+// the coordinates as given beside them, since those define the distances. A system in which no
+// point had to be wrapped needs no such copy, and its searches take the short way at home.
 namespace mortree::detail {
 
-/// Throws for what the host can see, before anything is overwritten.
+/// Throws for the bad input that the host can see, before anything is overwritten.
 template <class T, int D, class Memory>
 void check_systems(const Systems<T, D, Memory>& input) {
   if (input.cells.size() > 1) {
@@ -31,13 +36,14 @@ MORTREE_HOST_DEVICE inline bool has_good_range(const Index* starts, std::size_t 
          (!is_last || starts[system + 1] == count);
 }
 
+/// Sets up one system from its cell and its starts, and reports what is wrong with them.
 template <class T, int D, class Memory>
 struct PrepareSystem {
   Systems<T, D, Memory> input;
   Request request;
   System<T, D>* systems;
   FaultRecord* fault;
-  bool keeps_slots;
+  bool keeps_slots;  ///< In a refit or an update, where the starts must be as they were.
 
   MORTREE_HOST_DEVICE void operator()(Index index) const {
     if (request.is_skipped()) return;
@@ -65,15 +71,15 @@ struct PrepareSystem {
 template <class T, int D, class Memory>
 struct PlacePoint {
   Points<T, D, Memory> input;
-  const Index* starts;  ///< Null if `system_of` is null or has been written.
+  const Index* starts;  ///< Null unless `system_of` is to be written.
   Index system_count;
   Request request;
   System<T, D>* systems;
   Index* system_of;
-  Vec<T, D>* wrapped;  ///< Null in open space.
+  Vec<T, D>* wrapped;  ///< By id. Null if there is no cell.
   FaultRecord* fault;
 
-  /// The site has no system if there was nothing to wrap.
+  /// Returns the point's site, which has no system if there was nothing to wrap.
   MORTREE_HOST_DEVICE Site<T, D> operator()(Index id) const {
     if (id >= request.live()) return {};
     if (starts != nullptr) system_of[id] = system_at(starts, system_count, id);

@@ -3,7 +3,11 @@
 #include "tree/pipeline.hpp"
 #include "tree/systems.hpp"
 
-// The stages before and after a build of points that are periodic or a batch.
+// Builds and refits trees of points that are periodic or a batch.
+//
+// The usual pipeline does the work, on the wrapped points, between the kernels of systems.hpp. In a
+// batch, the system takes the top bits of each key, so that it keeps its range of slots. A last
+// kernel finds the nodes at which each system's walks start. Plain points skip all this.
 namespace mortree::detail {
 
 template <class T, int D, class Memory>
@@ -42,6 +46,7 @@ struct FindSystemNodes {
   }
 };
 
+/// Marks the views that were taken of another kind of input as stale.
 struct SetDomainSerial {
   TreeHeader* header;
   Index serial;
@@ -49,6 +54,7 @@ struct SetDomainSerial {
   MORTREE_HOST_DEVICE void operator()(Index /*only*/) const { header->domain_serial = serial; }
 };
 
+/// Grows a buffer to at least `size`, and keeps its contents. Blocks if it has to grow.
 template <class Element, class Backend>
 void grow_keeping(const Backend& backend, Buffer<Element, Backend>& buffer, std::size_t size) {
   if (buffer.size() >= size) return;
@@ -58,6 +64,7 @@ void grow_keeping(const Backend& backend, Buffer<Element, Backend>& buffer, std:
   buffer = std::move(larger);
 }
 
+/// Whether the input is of the kind that the tree was last built from.
 template <class T, int D, class Backend, class Input>
 bool is_alike(const DomainStorage<T, D, Backend>& domain, const Input& input) {
   return domain.is_batch == input.is_batch() && domain.is_periodic == input.is_periodic() &&

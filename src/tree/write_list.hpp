@@ -7,7 +7,15 @@
 #include <mortree/detail/tree/list_pass.hpp>
 #include <mortree/scan.hpp>
 
-// The steps of any list: count, scan, make room, fill.
+// The steps of any list whose rows differ in length:
+//
+//   1. A search counts the entries of each row, into the offsets.
+//   2. A scan turns the counts into offsets, whose last is the total.
+//   3. A Csr waits for the total, and grows to fit. The caller's own buffers are taken as they are.
+//   4. The same search runs again, and fills the rows that fit.
+//
+// Searching twice takes no memory that depends on the data, and no atomics, so the order of the
+// entries is repeatable. A query into the caller's buffers never waits on the GPU.
 namespace mortree::detail {
 
 template <class T, int D, class Backend>
@@ -37,7 +45,7 @@ void check_sizes(const CsrSpans<T, Memory, D>& list, std::size_t rows) {
   unless_empty("the array of counts (one for each query)", list.counts.size(), rows);
 }
 
-/// For lists whose pairs have neither.
+/// Throws if the target asks for displacements or shifts, which only neighbours have.
 template <class T, int D, class Backend>
 void refuse_displacements(const ListTarget<T, D, Backend>& target) {
   const auto* growing = target.growing;
@@ -49,14 +57,16 @@ void refuse_displacements(const ListTarget<T, D, Backend>& target) {
 
 struct ListRequest {
   std::size_t rows;
-  std::optional<Index> most = {};
+  std::optional<Index> most = {};  ///< The most entries that a row keeps.
   const FaultMailbox* tree_faults = nullptr;
-  /// For a list with no tree: what its own stages found, and where that has to go.
+  /// For a list with no tree: the fault that its own stages may have found, and the record that the
+  /// host reads, to which it is passed on.
   const FaultRecord* found = nullptr;
   FaultRecord* faults = nullptr;
 };
 
-/// The negative total tells a kernel that reads the list.
+/// Passes a fault on, and makes the list's total negative, so that a kernel which reads the list
+/// can tell.
 template <class T>
 struct ForwardFault {
   const FaultRecord* found;
@@ -114,7 +124,7 @@ CsrStatus<Backend> write_list(const Backend& backend, const ListRequest& request
 template <class Pass>
 class UncappedRow {
  public:
-  /// `row` may be `no_id`.
+  /// `row` is `no_id` for a thread that has none.
   MORTREE_HOST_DEVICE UncappedRow(const Pass& pass, Index row)
       : pass_(pass), row_(row), next_(pass.fills() && row != no_id ? pass.list.offsets[row] : 0) {}
 
@@ -140,7 +150,8 @@ class UncappedRow {
   Offset next_;
 };
 
-/// For a search with `row(i)`, and `run(i, emit)`, which calls `emit(id, squared distance)`.
+/// Counts or fills the row of item i. The search has `row(i)`, and `run(i, emit)`, which calls
+/// `emit(id, squared distance)`.
 template <class Search, class Pass>
 struct WalkRow {
   Search search;
@@ -154,12 +165,13 @@ struct WalkRow {
   }
 };
 
-/// A thread for each row. A search with a kernel of its own overloads this.
+/// Runs a pass with a thread for each row. A search with a kernel of its own overloads this.
 template <class Backend, class Search, class Pass>
 void walk_rows(const Backend& backend, const Search& search, std::size_t rows, const Pass& pass) {
   for_each(backend, rows, WalkRow<Search, Pass>{search, pass});
 }
 
+/// `write_list` for a search of the kind that WalkRow takes.
 template <class Backend, class Search, class T, int D>
 CsrStatus<Backend> write_rows(const Backend& backend, const TreeStorage<Backend>& tree,
                               const Search& search, std::size_t rows,

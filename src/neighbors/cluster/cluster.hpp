@@ -10,20 +10,30 @@
 #include "core/union_find.hpp"
 #include "shapes/instantiate.hpp"
 
-// Sets are kept by slot, so that neighbours are near in memory. Only the last steps go by id.
+// Friends-of-friends, and DBSCAN (Ester, Kriegel, Sander and Xu 1996), by a lock-free union-find.
+//
+//   1. Each point starts as a set of its own. For DBSCAN, those with too few neighbours drop out.
+//   2. Each core point joins its core neighbours in earlier slots. The GPU has kernels of its own
+//      for this step, in cluster_warp.cuh.
+//   3. Each core point finds its root, and any other takes that of its lowest-id core neighbour.
+//   4. Each group flags its lowest id, and a scan of the flags ranks those into labels.
+//
+// The sets do not depend on the order of the joins, so the labels are the same on every run. Sets
+// are kept by slot, so that neighbours are near in memory. Only the last step goes by id.
 namespace mortree::detail {
 
+/// The arrays of one call, and the work of each step for one slot.
 template <class T, int D, class Backend>
 struct Clustering {
-  TreeSearch<Vec<T, D>, Backend> search;  ///< By slot.
+  TreeSearch<Vec<T, D>, Backend> search;  ///< Its rows and names are slots.
   Index size;
   Index min_points;
   UnionFind sets;     ///< The parent of a point that is not core is `no_id`.
-  Index* roots;       ///< By slot, or `no_id` for noise. Until then, `link_all` has the memory.
-  Index* lowest_ids;  ///< By root.
+  Index* roots;       ///< By slot, or `no_id` for noise. `link_all` borrows the memory first.
+  Index* lowest_ids;  ///< The lowest id in each root's group.
   /// A bit for each id that is the lowest of its group, so that looking one up stays in the cache.
   std::uint32_t* lowest_flags;
-  Index* flags_before;  ///< For each word of those, and once more for all.
+  Index* flags_before;  ///< The number of flags before each word, and then their total.
   Index* labels;
 
   /// As for other self queries, a tree that has outgrown the output gives nothing.
@@ -72,6 +82,12 @@ struct Clustering {
     const Node<T, D>* nodes = tree().nodes;
     const SlotRange slots = ball.site.slots();
     const T high = image.band(ball.radius, ball.squared_distance).high;
+    // A node is a clique if its diagonal is within this. If nothing was wrapped, no pair in a box
+    // is
+    // farther apart than its corners, as computed. Otherwise the diagonal is a rough distance,
+    // between points within two radii of the image's. So the image's margin serves, and the 3u of a
+    // radius that their larger coordinates add is within what band.hpp leaves to spare. Doubling is
+    // only caution.
     const T squared_diameter = ball.site.wraps == 0
                                    ? ball.squared_distance
                                    : band_around(ball.radius, 2 * image.margin).low;
@@ -122,6 +138,7 @@ struct Clustering {
     if (is_live(slot) && !is_core(slot)) join_group(slot, lowest_core_neighbor(slot));
   }
 
+  /// Puts a point in the group of the core point in slot `core`, or in none if that is `no_id`.
   MORTREE_HOST_DEVICE void join_group(Index slot, Index core) const {
     const Index root = roots[slot] = core == no_id ? no_id : sets.find(core);
     if (root != no_id) lower_to(&lowest_ids[root], tree().permutation[slot]);
@@ -196,7 +213,7 @@ void link_all(const Cpu& backend, const Clustering<T, D, Cpu>& job) {
 }
 
 #ifdef MORTREE_HAS_CUDA
-// In cluster_group.cuh.
+// In cluster_warp.cuh.
 template <class T, int D>
 std::size_t link_scratch_bytes(const Cuda& backend, std::size_t size);
 template <class T, int D>
@@ -216,7 +233,7 @@ void run_cluster(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree, T 
   require_size("the count of clusters", count.size(), 1);
   if (size == 0) return zero_bytes(backend, count.data(), sizeof(Index));
 
-  // No more than the build took, so a reserved tree can cluster inside a graph.
+  // The scratch is no more than the build took, so a reserved tree can cluster inside a graph.
   const auto lock = lock_scratch(backend);
   const TreeSearch<Vec<T, D>, Backend> search{
       tree.view(), with_fault(backend, tree.view(), own_points(tree, true)),
@@ -236,6 +253,7 @@ void run_cluster(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree, T 
         arena.take<Index>(words + 1),
         labels.data()};
   });
+  // In friends-of-friends every point is core, and two of the steps have nothing to do.
   const std::size_t unsure = options.min_points > 1 ? size : 0;
   for_each(backend, size, RunClusterStep<ClusterStep::start, Job>{job});
   for_each(backend, unsure, RunClusterStep<ClusterStep::find_core, Job>{job});

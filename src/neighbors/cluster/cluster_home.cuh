@@ -1,13 +1,22 @@
 #pragma once
 
+#include <mortree/detail/neighbors/reach.cuh>
 #include <mortree/detail/neighbors/warp_queries.cuh>
 #include <mortree/detail/neighbors/warp_walk.cuh>
+#include <mortree/detail/neighbors/warp_window.cuh>
 
 #include "neighbors/cluster/cluster.hpp"
 
-// Links by plain distances, a warp at a time. A join waits for several reads in turn, so the point
-// is to make few: a warp finds its own components with no memory at all, and then joins each to
-// what it touches in earlier slots once, with all its lanes at the same time.
+// Joins the core points of one system at home, where distances are plain, a warp at a time.
+//
+// A join waits for several reads in turn, so the aim is to make few. There are three kernels:
+//
+//   1. `link_within_warps` finds the components among each warp's own 32 points, in registers.
+//   2. PlanWarp walks the top of the tree for each warp, and lists the earlier subtrees in reach.
+//   3. HomeLinker scans those, with a lane for each candidate. It queues a link for each pair of
+//      sets that touch, drops most repeats, and joins 32 links at a time.
+//
+// Two core points in range are either in one warp, or the later one's warp meets the earlier point.
 namespace mortree::detail {
 
 /// Past this many candidates the data is dense, and lone walks, which skip cliques, do better.
@@ -21,7 +30,7 @@ struct WarpPlan {
   Region<T, D> region;
   NodeRange subtrees[most_subtrees];
   int subtree_count;
-  bool has_images;  ///< If not, it surely reaches no other image of a periodic cell.
+  bool has_images;  ///< Whether the warp may reach another image of a periodic cell.
 };
 
 template <class T, int D>
@@ -29,7 +38,8 @@ __device__ WarpPlan<T, D>& plan_of(const Clustering<T, D, Cuda>& job, Index warp
   return reinterpret_cast<WarpPlan<T, D>*>(job.roots)[warp];
 }
 
-/// With its parent for an id, which is `no_id` unless the slot has a core point.
+/// The point in a slot, with its parent in place of an id. That is `no_id` unless the point is
+/// core.
 template <class T, int D>
 __device__ Candidate<T, D> core_point(const Clustering<T, D, Cuda>& job, Index slot) {
   Candidate<T, D> own{{}, job.is_live(slot) ? job.sets.parents[slot] : no_id};
@@ -37,7 +47,8 @@ __device__ Candidate<T, D> core_point(const Clustering<T, D, Cuda>& job, Index s
   return own;
 }
 
-/// Bit i is set if `members[i]` is within range of the point.
+/// Bit i is set if `members[i]` is within range of the point. A difference has its exact sign, so
+/// this needs no margin.
 template <class T, int D>
 __device__ unsigned members_near(const Vec<T, D>& point, const Candidate<T, D>* members,
                                  T squared_radius) {
@@ -50,6 +61,8 @@ __device__ unsigned members_near(const Vec<T, D>& point, const Candidate<T, D>* 
   return ~beyond;
 }
 
+/// Makes each core point's parent the first of its component within the warp, and stores the warp's
+/// region in its plan.
 template <class T, int D>
 __global__ void __launch_bounds__(32 * query_block_warps)
     link_within_warps(Clustering<T, D, Cuda> job) {
@@ -104,11 +117,14 @@ struct PlanWarp {
     plan.subtree_count = count;
   }
 
+  /// Whether any point in the box may have a neighbour in another image.
   __device__ bool has_images(const Box<T, D>& box) const {
     if (job.tree().domain.systems == nullptr || !is_ordered(box)) return false;
     const Vec<T, D> center = (box.min + box.max) / 2;
     const Site<T, D> site{center, {center, {}}, job.tree().domain.systems, 0};
-    // Generous, for the rounding of this test itself.
+    // Each point is within half the diagonal of the centre. The extra hundredth covers the rounding
+    // of
+    // that length, and the margins that of the centre and of the point's own distances.
     const T reach =
         job.search.radius + T(0.51) * length(box.max - box.min) + 4 * site.widest_margin({});
     const StepRange<D> images = site.images(reach);
@@ -124,8 +140,8 @@ class HomeLinker {
     Index own, other;
   };
   struct Storage {
-    Candidate<T, D> members[32];  ///< With an ancestor for an id.
-    unsigned kin[32];             ///< The members with the same one.
+    Candidate<T, D> members[32];  ///< The warp's points, with a parent in place of an id.
+    unsigned kin[32];             ///< For each member, the members that have the same parent.
     Link links[64];
     typename Window<T, D, false>::Storage window;
   };
@@ -133,7 +149,9 @@ class HomeLinker {
   __device__ HomeLinker(const Clustering<T, D, Cuda>& job, Storage& storage)
       : job_(job), shared_(storage) {}
 
-  /// Stops early where the data is dense. The links made so far do no harm.
+  /// Returns Walk::stop where the data is dense, for lone walks to take over. The links made so far
+  /// do
+  /// no harm.
   __device__ Walk run(Index slot) {
     const Candidate<T, D> own = shared_.members[lane()] = core_point(job_, slot);
     shared_.kin[lane()] = __match_any_sync(all_lanes, own.id);
@@ -173,7 +191,9 @@ class HomeLinker {
   }
 
  private:
-  /// Here a lane is a candidate.
+  /// Queues the links from this lane's candidate to the members in range. Of the lanes that would
+  /// add
+  /// the same link in a round, only the first does.
   __device__ void add_links(const Candidate<T, D>& other, bool is_real) {
     const Index parent = is_real ? job_.sets.parents[other.id] : no_id;
     unsigned near = members_near(other.point, shared_.members, job_.search.squared_radius) &
@@ -210,7 +230,7 @@ class HomeLinker {
   const Clustering<T, D, Cuda>& job_;
   Storage& shared_;
   unsigned cores_ = 0;
-  int waiting_ = 0;
+  int waiting_ = 0;  ///< The links in the queue.
 };
 
 }  // namespace mortree::detail

@@ -4,9 +4,16 @@
 
 #include "neighbors/cluster/cluster_home.cuh"
 
+// The GPU's kernels that join core points to their neighbours in earlier slots.
+//
+// In one system where no point was wrapped, the kernels of cluster_home.cuh make the joins at home,
+// which are nearly all. `link_images` makes the rest, by the shared walk of a neighbour list. In
+// either, a warp that meets too many candidates leaves off, and each of its lanes takes a lone
+// walk, which skips cliques. A join that is made twice changes nothing.
 namespace mortree::detail {
 
-/// As the host has set them; said again for the compiler.
+/// The job, with the fields that are the same in every call set again, so that the compiler knows
+/// them. Only the rule differs from the host's: the links leave out a point's own slot themselves.
 template <class T, int D>
 __device__ Clustering<T, D, Cuda> with_constants(Clustering<T, D, Cuda> job) {
   PointSearch<T, D>& search = job.search;
@@ -29,12 +36,12 @@ __global__ void __launch_bounds__(32 * query_block_warps, query_blocks<T, true>)
   if (HomeLinker<T, D>(job, storage[warp_in_block()]).run(slot) == Walk::stop) job.link(slot);
 }
 
-/// For any image and any system, with a join for each pair.
+/// Joins each pair in the images and systems that `link_at_home` has left.
 template <class T, int D>
 __global__ void __launch_bounds__(32 * query_block_warps, query_blocks<T, false>)
     link_images(Clustering<T, D, Cuda> given) {
   const Clustering<T, D, Cuda> job = with_constants(given);
-  // Links go to earlier slots, so the last groups have the most images to search, and start first.
+  // Links go to earlier slots, so the last warps have the most images to search, and start first.
   const unsigned item = (gridDim.x - 1 - blockIdx.x) * blockDim.x + threadIdx.x;
   const auto slot = static_cast<Index>(item);
   const bool visits_home = !job.tree().domain.is_plain_at_home();

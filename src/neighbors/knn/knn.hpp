@@ -8,8 +8,15 @@
 #include "core/radius.hpp"
 #include "shapes/instantiate.hpp"
 
+// The batch call for the k nearest, and its choice of walk.
+//
+// Queries that lie close together among points share their walks, up to `largest_shared_k`: a
+// packet at a time on the CPU (knn_packet.hpp), and a warp at a time on the GPU (knn_warp.cuh). All
+// others take a lone walk, as does a query that gives up a shared one. Every way gives the same
+// rows.
 namespace mortree::detail {
 
+/// The arguments of a call. As a function, it finds the row of one item by a lone walk.
 template <class Primitive, class Backend>
 struct FindRow {
   using T = ScalarOf<Primitive>;
@@ -18,7 +25,7 @@ struct FindRow {
   QueryPoints<Primitive, Backend> queries;
   int k;
   bool exclude_self;
-  T squared_distance;  ///< Of the greatest distance.
+  T squared_distance;  ///< The largest square whose root is within `max_distance`.
   Index* ids;
   T* distances;
 
@@ -44,8 +51,7 @@ struct FindRow {
   }
 };
 
-// Queries that lie close together among points share their walks: see knn_packet.hpp and
-// knn_group.cuh.
+/// Finds all the rows by shared walks. Each back end defines its own.
 template <class T, int D>
 void find_rows_together(const Cpu& backend, const FindRow<Vec<T, D>, Cpu>& job);
 #ifdef MORTREE_HAS_CUDA
@@ -75,6 +81,7 @@ void run_knn(const Backend& backend, const Bvh<Primitive, Backend>& tree,
       squared_radius,
       ids.data(),
       distances.data()};
+  // Only sorted queries use scratch, and only a fault needs the back end's record.
   const bool is_sorted = !job.queries.are_own && job.queries.order != nullptr;
   if (!is_sorted && job.queries.fault == nullptr) lock.unlock();
   if constexpr (is_point<Primitive>) {

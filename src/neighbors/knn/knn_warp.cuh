@@ -1,18 +1,34 @@
 #pragma once
 
+#include <mortree/detail/neighbors/reach.cuh>
 #include <mortree/detail/neighbors/warp_queries.cuh>
+#include <mortree/detail/neighbors/warp_window.cuh>
 
 #include "neighbors/knn/knn.hpp"
 #include "neighbors/knn/nearest_slots.cuh"
 #include "neighbors/knn/warp_nearest.cuh"
 
+// The k nearest on the GPU, for 32 queries that lie close together. A block is one warp.
+//
+// NearestSlots hands out candidates, the likeliest first, and those in the warp's Reach are
+// gathered into windows. Each lane tests a window roughly against its limit, the k-th distance so
+// far, and offers its hits to a WarpNearest with their exact distances. The limits then fall, and
+// the reach with them. Only what is beyond a lane's limit is ever kept from it, so its row is
+// exact.
+//
+// In a periodic cell, home comes first, and the limits that it leaves decide the other images. A
+// lane *gives up* on meeting what this kernel is not made for: a pile of ties, a tree too deep for
+// the stack, or a limit past half the cell after a plain search. It then walks alone at the end.
 namespace mortree::detail {
 
+/// Not inlined, so that the lone walk takes none of the kernel's registers.
 template <class T, int D>
 __device__ __noinline__ void find_row_alone(const FindRow<Vec<T, D>, Cuda>& job, Index item) {
   job(item);
 }
 
+/// Offers each active lane the points of one image of one system. With IsPlain, the image's
+/// distances are taken as they are.
 template <bool IsPlain, class T, int D, class Nearest, class Candidates>
 __device__ void search_image(const FindRow<Vec<T, D>, Cuda>& job, const Site<T, D>& site,
                              const SlotRange& range, const Steps<D>& steps, bool is_active,
@@ -22,6 +38,7 @@ __device__ void search_image(const FindRow<Vec<T, D>, Cuda>& job, const Site<T, 
   const Vec<T, D> point = image.point;
   const T factor = image.factor();
   const T extra = image.extra();
+  // The lane's limit as a rough squared distance: `Image::widened`.
   const auto limit = [&] {
     if constexpr (IsPlain)
       return nearest.limit();
@@ -31,7 +48,7 @@ __device__ void search_image(const FindRow<Vec<T, D>, Cuda>& job, const Site<T, 
   const T surely_nearest = image.is_exact ? site.surely_nearest(image) : -1;
 
   Reach<T, D> reach(point, limit());
-  // In registers its boxes would be spilled, to a slower place than this.
+  // In registers, the reach's boxes would be spilled, to a slower place than this.
   __shared__ Region<T, D> region;
   __syncwarp();
   if (lane() == 0) region = reach;
@@ -72,7 +89,9 @@ __device__ void search_image(const FindRow<Vec<T, D>, Cuda>& job, const Site<T, 
       nearest.merge_eight([&](int turn) { return offer_at(at + turn, at + turn < window.size()); });
     }
 
-    // A little generous; an offer has the exact distance.
+    // A candidate at the limit must have a negative excess. Its sum of squares is out by 3u, the
+    // fused
+    // one by 2u and this product by u, of the 16u allowed. The last term covers underflow and zero.
     const T high = std::fma(limit(), 1 + rounding_bound<T>(), band_around(T(0), T(0)).high);
     Hits hits(window.negatives(
         [&](const Candidate<T, D>& other) { return rough_excess(point, other.point, high); }));
@@ -95,7 +114,8 @@ __device__ void search_image(const FindRow<Vec<T, D>, Cuda>& job, const Site<T, 
 /// Up to this size, trying each point of a system once beats a walk for each image.
 inline constexpr Index small_system = 128;
 
-/// Returns whether this lane's system was that small.
+/// Offers a lane each point of its system at its nearest image, if the system is small. Returns
+/// whether it was.
 template <class T, int D, class Nearest>
 __device__ bool search_small_system(const BvhView<Vec<T, D>>& tree, const Site<T, D>& site,
                                     bool is_live, Index excluded, Nearest& nearest) {
@@ -120,8 +140,9 @@ __device__ bool search_small_system(const BvhView<Vec<T, D>>& tree, const Site<T
   return is_small;
 }
 
-/// As many as shared memory holds. Registers go to blocks in fours, and only the plain form has
-/// few enough to round up.
+/// The blocks on a multiprocessor, for launch bounds: as many as shared memory holds, at a log and
+/// about 650 scalars each. Registers go to blocks in fours, and only the plain form needs few
+/// enough to round up.
 template <class T, int K, bool IsPlain>
 inline constexpr int resident_nearest_warps =
     card::resident_blocks((card::limits.shared_kilobytes * 1024 /
@@ -151,7 +172,7 @@ __global__ void __launch_bounds__(32, resident_nearest_warps<T, K, IsPlain>)
                        excluded, nearest, window);
   }
   if constexpr (!IsPlain) {
-    // Reading it again leaves the registers to the plain search.
+    // Reading the query again leaves the registers to the plain search.
     asm volatile("" ::: "memory");
     const auto again = job.queries.at(tree, lane_item());
     const Site<T, D>& site = again.site;
@@ -178,6 +199,7 @@ template <bool IsPlain, int K, class T, int D>
 void launch_nearest(const Cuda& backend, const FindRow<Vec<T, D>, Cuda>& job) {
   constexpr int bytes = WarpNearest<T, K, IsPlain>::log_bytes;
   const auto kernel = find_warp_rows<IsPlain, T, D, K>;
+  // A block gets 48 kB without asking, of which its window takes some.
   if constexpr (bytes > 40 * 1024) {
     if (cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes) !=
         cudaSuccess) {

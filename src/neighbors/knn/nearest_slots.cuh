@@ -3,15 +3,21 @@
 #include <mortree/detail/neighbors/reach.cuh>
 #include <mortree/detail/neighbors/warp_walk.cuh>
 
+// The order in which a warp meets the candidates for its nearest.
+//
+// If the queries are the tree's own points, the slots around them come first. These *seeds* give
+// each lane a tight limit before any node is read. Then the warp descends as one, to the child that
+// more lanes prefer, and stacks the other if any lane needs both. A subtree of up to 31 nodes is
+// tested at once, against the warp's region. No slot is handed out twice.
+//
+// The stack has one entry in each lane. If it overflows, the walk ends early, and says so.
 namespace mortree::detail {
 
-/// Hands out a group's candidates 32 slots at a time: its own and those around it first, for a
-/// bound, and then the leaves in reach, from the small subtrees that any lane still needs, nearer
-/// child first.
+/// With IsWhole, `slots` must be all of the tree's. All lanes make each call together.
 template <class T, int D, bool IsWhole>
 class NearestSlots {
  public:
-  /// Takes about `seeds` slots around the 32 from `first_slot` first.
+  /// The seeds are up to `seeds` slots, around the 32 from `first_slot`.
   __device__ NearestSlots(const BvhView<Vec<T, D>>& tree, const SlotRange& slots, Index first_slot,
                           int seeds)
       : nodes_(tree.nodes),
@@ -28,7 +34,7 @@ class NearestSlots {
   __device__ bool is_past_seeds() const { return !has_started_ && next_ >= end_; }
   __device__ bool has_overflowed() const { return depth_ > 32; }
 
-  /// False at the end.
+  /// Gives the next slots, 32 at most, or false at the end. `point` and `limit` are this lane's.
   __device__ bool next(const Vec<T, D>& point, T limit, const Region<T, D>& region, Index& first,
                        Index& end) {
     while (has_started_ || next_ >= end_) {
@@ -48,6 +54,7 @@ class NearestSlots {
   }
 
  private:
+  /// Descends to the next small subtree that any lane needs. Returns false if there is none.
   __device__ bool find_subtree(const Vec<T, D>& point, T limit) {
     has_started_ = true;
     while (depth_ > 0) {

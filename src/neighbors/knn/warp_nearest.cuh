@@ -2,6 +2,15 @@
 
 #include <mortree/detail/core/warp.cuh>
 
+// The k <= K nearest so far, for each lane of a warp.
+//
+// A heap would make the lanes diverge. So registers hold only the sorted squared distances, and
+// networks of minima and maxima *merge* eight offers at a time into them. Whatever is within a
+// lane's limit is also appended to its *log* in shared memory, with its id. A log that is nearly
+// full is pruned to what is still within the limit, and ids are put in order once, at the end.
+//
+// Each offer is merged once, and if it is within the limit, logged once. The log is only pruned
+// when all that it holds has been merged, so it always has the k nearest by (squared distance, id).
 namespace mortree::detail {
 
 template <class T>
@@ -21,12 +30,7 @@ __device__ void sort_eight(T (&values)[8]) {
   for (const auto& pair : pairs) put_in_order(values[pair[0]], values[pair[1]]);
 }
 
-/// The k <= K nearest for each lane. Registers hold only the sorted distances, which networks of
-/// minima and maxima keep in order without ever diverging. Whatever gets in is also appended to a
-/// log in shared memory, and ids are put in order once, at the end.
-///
-/// All lanes make each call together. Each offer is merged once, and if it is within the limit,
-/// logged once; the log is only pruned when all that it holds has been merged.
+/// All lanes make each call together, except `give_up`.
 ///
 /// The search for other images must share the instruction cache with the plain one, and a kernel
 /// that has both gains more from short code than from unrolled loops.
@@ -38,10 +42,10 @@ class WarpNearest {
     Index id;
   };
 
-  /// How many slots around a group give it a first limit.
+  /// How many slots around a warp give it a first limit.
   static constexpr int seeds = K < 16 ? 32 : (K < 32 ? 64 : 2 * K);
 
-  /// A column for each lane, so that a lane's entries lie 32 apart.
+  /// The entries in a lane's log. Each lane has a column, so its entries lie 32 apart.
   static constexpr int log_length = K < 16 ? 3 * K : 2 * K;
   static constexpr int log_bytes = 32 * log_length * sizeof(Entry);
 
@@ -51,7 +55,9 @@ class WarpNearest {
     for (int j = 0; j < K; ++j) best_[j] = j < K - k ? -1 : squared_radius;
   }
 
-  /// No candidate beyond this can count. Negative once the lane has given up.
+  /// The k-th squared distance, beyond which no candidate can count. Negative once the lane has
+  /// given
+  /// up.
   __device__ T limit() const { return best_[K - 1]; }
   __device__ bool has_given_up() const { return dropped_ties_ > most_ties; }
   __device__ void give_up() {
@@ -67,10 +73,11 @@ class WarpNearest {
     Index id;
     T squared_distance;
 
-    __device__ T key() const { return is_real ? squared_distance : infinity<T>(); }
+    __device__ T merge_key() const { return is_real ? squared_distance : infinity<T>(); }
   };
 
-  /// Takes `count` offers from `next()`. Says `are_merged` if they have been through `merge_eight`.
+  /// Takes `count` offers from `next()`. With `are_merged`, they have been through `merge_eight`
+  /// already, and are only logged.
   template <class Next>
   __device__ void take(int count, const Next& next, bool are_merged = false) {
 #pragma unroll 1
@@ -98,7 +105,7 @@ class WarpNearest {
   __device__ void merge_eight(const OfferAt& offer_at) {
     T squared_distances[8];
 #pragma unroll
-    for (int j = 0; j < 8; ++j) squared_distances[j] = offer_at(j).key();
+    for (int j = 0; j < 8; ++j) squared_distances[j] = offer_at(j).merge_key();
     sort_eight(squared_distances);
     // The K least of both now rise and then fall, which a bitonic merge sorts.
 #pragma unroll
@@ -179,6 +186,7 @@ class WarpNearest {
     if (has_given_up()) give_up();
   }
 
+  /// An entry's place in its row: the nearer distances, and then the ties with lower ids.
   __device__ int rank_of(const Entry& entry, bool has_ties) const {
     int rank = k_ - K;
 #pragma unroll
@@ -193,8 +201,8 @@ class WarpNearest {
   __device__ static int is_negative(T value) { return static_cast<int>(high_word(value) >> 31); }
 
   char* log_;
-  int end_;
-  T best_[K];
+  int end_;    ///< The place after this lane's last entry.
+  T best_[K];  ///< Sorted. The first K - k are -1, so that the k-th is always the last.
   int k_;
   int dropped_ties_ = 0;
 };

@@ -2,6 +2,7 @@
 
 namespace mortree::detail {
 
+/// Counts one row, or fills in its ids, straight from the bits of the search.
 template <class T, int D>
 void run_bare_row(const CellListSearch<T, D>& search, const ListPass<T, D, Host>& pass,
                   Index item) {

@@ -8,6 +8,8 @@
 #include "shapes/instantiate.hpp"
 #include "tree/write_list.hpp"
 
+// The batch calls that write lists from a tree: neighbours within a radius, and overlaps with
+// boxes. They check the arguments and make a search, which `write_list` runs twice.
 namespace mortree::detail {
 
 template <class T>
@@ -15,7 +17,7 @@ struct RadiusOfSlot {
   Column<T> radii;
   const Index* names;
 
-  /// A bad radius is reported by its own row.
+  /// A bad radius counts as zero here, and is reported by its own row.
   MORTREE_HOST_DEVICE T operator()(Index slot) const {
     return greater(T(0), radii[names != nullptr ? names[slot] : slot]);
   }
@@ -81,6 +83,7 @@ CsrStatus<Backend> run_neighbors(
   });
 }
 
+/// The primitives that touch each query box, as a search for `write_rows`.
 template <class Primitive, class Backend>
 struct BoxSearch {
   BvhView<Primitive> tree;

@@ -5,10 +5,18 @@
 #include "neighbors/lists/verlet_steps.hpp"
 #include "shapes/instantiate.hpp"
 
+// The host's side of a Verlet list (Verlet 1967).
+//
+// A rebuild lists, through a cell list, each id whose nearest image is within the cutoff plus the
+// skin. Those candidates include every pair within the cutoff until the list is *stale*, which
+// verlet_steps.hpp defines.
+//
 // An update copies the input and asks whether the list is stale. A rebuild reads only those copies,
-// so it is the same launches every time, behind one condition.
+// so it is the same launches every time, behind one condition. In a graph that is a conditional
+// node. On a stream the host waits for the answer, and can then also grow the list to fit.
 namespace mortree::detail {
 
+/// The capacity for so many candidates, with room for more as the points move.
 inline std::size_t with_headroom(Offset pairs) {
   return static_cast<std::size_t>(pairs + pairs / 4) + 1024;
 }
@@ -128,11 +136,12 @@ void VerletCore<T, D, Backend>::judge_with_room(const Backend& backend) {
   judge(backend);
   const VerletState state = download(backend, state_.data());
   if (state.most_verdicts <= Offset{32} * state.verdict_words) return;
+  // A word for each 24 verdicts leaves room for a third more.
   grow_verdicts(backend, static_cast<std::size_t>(state.most_verdicts / 24) + 1);
   judge(backend);
 }
 
-/// Leaves the list to be rebuilt and judged.
+/// The ids are lost, so the caller must rebuild and judge.
 template <class T, int D, class Backend>
 void VerletCore<T, D, Backend>::grow_ids(const Backend& backend, std::size_t capacity) {
   // Growing by half bounds the outgrown arrays by twice the newest.
@@ -161,7 +170,7 @@ void VerletCore<T, D, Backend>::grow_verdicts(const Backend& backend, std::size_
 
 template <class T, int D, class Backend>
 void VerletCore<T, D, Backend>::update(const Backend& backend, const Input& input) {
-  static_cast<void>(view());
+  static_cast<void>(view());  // Throws if the list was moved from.
   require_size("the input of an update", input.size(), positions_.size());
   check_systems(input);
   if (input.is_periodic() != is_periodic_ || input.starts.size() != starts_.size()) {
@@ -187,7 +196,7 @@ void VerletCore<T, D, Backend>::update(const Backend& backend, const Input& inpu
 
 template <class T, int D, class Backend>
 void VerletCore<T, D, Backend>::reserve(const Backend& backend, std::size_t capacity) {
-  static_cast<void>(view());
+  static_cast<void>(view());  // Throws if the list was moved from.
   if (capacity <= ids_.size()) return;
   const auto lock = lock_scratch(backend);
   faults_.route_to(backend);

@@ -4,9 +4,22 @@
 
 #include "tree/systems.hpp"
 
-// The kernels of a Verlet list's update.
+// The kernels of a Verlet list's update, and the test of whether the list is stale.
+//
+// Let A be the linear map that takes the cell's vectors back to those of the last rebuild, and
+// leaves the open directions alone. It stretches no vector by more than 1 + e, where the *strain* e
+// is the sum over the axes of |change of the vector| |dual|. A point's *motion* is A x, less its
+// position at the rebuild, less whole cells. A pair that is now within the cutoff therefore had an
+// image within cutoff (1 + e) + |motion i| + |motion j| at the rebuild. So it is listed if for
+// every point
+//
+//   2 |motion| < skin - e cutoff - an allowance for rounding.
+//
+// In a fixed cell or in open space, that is the usual rule of half the skin.
 namespace mortree::detail {
 
+/// Copies one system's cell, and derives its lattice. A cell that is bad, or has other periodic
+/// axes than before, makes the list stale, so that the rebuild deals with it.
 template <class T, int D, class Memory>
 struct FollowCell {
   PrepareSystem<T, D, Memory> prepare;
@@ -23,8 +36,8 @@ struct FollowCell {
     const bool is_in_reach = lattice.shifts_near({}, lattice.steps_for(cutoff)).is_searchable();
     if (!is_good || !is_in_reach || cell.periodic != built_cells[system].periodic)
       store_relaxed(&state->is_stale, 1);
-    // A point's own images are at least twice this far away. The flag stays, since only a rebuild
-    // looks at it.
+    // In so small a cell a pair may have several images in range, and a list of ids cannot hold a
+    // filter's answer for each. Only a rebuild acts on the flag, which is never cleared.
     if (lattice.half_height <= cutoff && load_relaxed(&state->has_small_cell) == 0) {
       store_relaxed(&state->has_small_cell, 1);
       store_relaxed(&state->is_stale, 1);
@@ -32,8 +45,19 @@ struct FollowCell {
   }
 };
 
-/// A change of cell is a linear map. Undoing it stretches a pair by a bounded factor, and what is
-/// left of each point's motion is compared with the skin.
+/// Copies one point, and makes the list stale if it has moved too far, or is bad.
+///
+/// The allowance has two parts, counted to first order in the unit roundoff u, as in band.hpp:
+///
+/// - 32u (cutoff + skin). A pair's two distances, now and at the rebuild, take 9u of the cutoff.
+///   The second of those, the motions' lengths and the test itself take up to 25u of the skin.
+/// - With a cell, 4 margins of N, the size of the point and of its cells now and at the rebuild.
+/// The
+///   test is on twice the motion, so each point of a pair has 32u N to spend. Its motion takes 8u
+///   N, and 4u N e for its `fractions`. Its share of the pair's two shifts takes 8u N.
+///
+/// A shift also has the cells that the cutoff and the skin cross, of which the rest covers about
+/// six along each axis. So this count holds for a small strain, and a reach of up to that many.
 template <class T, int D, class Memory>
 struct FollowPoint {
   Points<T, D, Memory> input;
@@ -61,8 +85,9 @@ struct FollowPoint {
     if (!is_near) store_relaxed(&state->is_stale, 1);
   }
 
-  /// Takes `motion` into the cell as it was built, less whole cells. Returns what that costs of
-  /// the skin.
+  /// Turns the point's plain displacement, in `motion`, into its motion as defined above. Returns
+  /// what
+  /// the strain and the rounding cost of the skin.
   MORTREE_HOST_DEVICE T unstrain(const Site<T, D>& site, const Cell<T, D>& built,
                                  const Vec<T, D>& built_position, Vec<T, D>& motion) const {
     const Lattice<T, D>& lattice = site.system->lattice;
@@ -82,10 +107,12 @@ struct FollowPoint {
       if (lattice.lengths[axis] != 0)
         motion = motion - built.vectors[axis] * std::rint(jumps[axis]);
     }
+    // An infinite cutoff times no strain would be NaN.
     return (strain > 0 ? strain * cutoff : 0) + 4 * lattice.margin(site.origin.given, cells);
   }
 };
 
+/// Keeps the positions and cells that a rebuild starts from.
 template <class T, int D>
 struct KeepBuilt {
   const Vec<T, D>* positions;
@@ -100,6 +127,7 @@ struct KeepBuilt {
   }
 };
 
+/// Records a rebuild's outcome, and decides whether rows are listed or searched until the next.
 struct CloseRebuild {
   VerletState* state;
   const Offset* offsets;
@@ -107,7 +135,7 @@ struct CloseRebuild {
   const Index* ids;
   Offset capacity;
   bool has_filter;
-  bool counts;  ///< As one of an update's.
+  bool counts;  ///< Whether `VerletList::rebuilds` counts this one.
 
   MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
     state->total = offsets[rows];

@@ -3,20 +3,26 @@
 #include <mortree/shapes.hpp>
 #include <mortree/traverse.hpp>
 
-// All that is within a radius of one query.
+// A lone walk for all that is within a radius of one query.
+//
+// For each image of the query, home first, it goes through the tree in preorder with no stack, and
+// skips the nodes whose boxes are out of reach. As computed, no primitive is nearer than a box
+// around it, so nothing in range is skipped. Where the image's distances are rough, the reach is
+// the top of their band, and the defining distance decides. Results come by image and then by slot,
+// which is the order that the shared walks keep too.
 namespace mortree::detail {
 
-/// A query at a radius. One that is not live finds nothing, and has no other fields but its row.
+/// A query at a radius. A ball that is not live finds nothing, and only its row is set.
 template <class T, int D>
 struct Ball {
   Site<T, D> site;
   Index row;
   bool is_live;
   T radius;
-  T squared_distance;  ///< The largest whose root is within the radius.
+  T squared_distance;  ///< The largest square whose root is within the radius.
   StepRange<D> images;
 
-  /// Finds the images out to `reach`. If they are too many, the ball dies, and this is false.
+  /// Finds the images out to `reach`. If they are too many, kills the ball and returns false.
   [[nodiscard]] MORTREE_HOST_DEVICE bool find_images(T reach) {
     if (!is_live) return true;
     images = site.images(reach);
@@ -27,22 +33,21 @@ struct Ball {
   }
 };
 
-/// The squared distance that counts, given the one from the image's point.
+/// The defining squared distance to the primitive in `slot`, given the rough one from the image.
 template <class Primitive, class T, int D>
 MORTREE_HOST_DEVICE T true_squared_distance(const BvhView<Primitive>& tree, const Site<T, D>& site,
-                                            const Image<T, D>& image, Index slot,
-                                            T squared_distance) {
+                                            const Image<T, D>& image, Index slot, T rough) {
   if constexpr (is_point<Primitive>) {
-    if (image.is_exact) return squared_distance;
+    if (image.is_exact) return rough;
     const Unwrapped<T, D> other = site.unwrap(tree.domain, slot, tree.primitives[slot]);
     return length_squared(site.separation(other, image.steps).displacement);
   } else {
-    return squared_distance;
+    return rough;
   }
 }
 
-/// Calls `visit(image, slot, squared distance from the image's point)` for all that is within
-/// `reach(image, node)` of an image of the ball.
+/// Calls `visit(image, slot, rough squared distance)` for each image of the ball, and each
+/// primitive whose rough squared distance is at most `reach(image, node)`.
 template <class Primitive, class T, int D, class Reach, class Visit>
 MORTREE_HOST_DEVICE void for_each_candidate(const BvhView<Primitive>& tree, const Ball<T, D>& ball,
                                             const Reach& reach, const Visit& visit) {

@@ -4,35 +4,47 @@
 
 #include <mortree/shapes.hpp>
 
+// The grid of a cell list: which bin a point is in, and which bins a ball meets.
+//
+// Bins are a radius wide in y and z and an eighth of that in x, and are numbered along x. So a ball
+// lies in nine *runs* of consecutive bins, each of which is cut to the ball's chord. Space is
+// endless, and a bin's number wraps around a table of fixed size. Far bins may share a number,
+// which costs a few tests. In return, empty space and outliers cost nothing, and no grid has to be
+// fitted to the data on the host.
+//
+// Every point in range is in one of a ball's runs, and no two of those runs share a number, so each
+// is met exactly once.
 namespace mortree::detail {
 
-/// Bins a radius wide in y and z and an eighth of that in x, so that a ball lies in nine runs of
-/// bins. Space is endless, and a bin's number wraps around a table of fixed size. Far bins may
-/// share a number, which costs a few tests; in return, empty space and outliers cost nothing.
 class BinGrid {
  public:
-  static constexpr int slices = 8;
-  static constexpr int least_bits = 10;
+  static constexpr int slices = 8;       ///< The bins along x in one width.
+  static constexpr int least_bits = 10;  ///< The smallest table still holds a ball's runs apart.
 
   /// A point's bin, and where in it the point lies.
   struct Place {
     std::uint32_t bin;
     Vec3f fraction;
     bool is_confined = false;
-    /// If so, where there can be points, in bins from this one's corner.
+    /// In a confined place, where there can be points, in bins from this one's corner.
     Box3f occupied{Box3f::empty().max, Box3f::empty().min};
   };
 
-  /// `extent` is roughly that of the data. It only decides which bins share a number.
+  /// The table has 2^`bits` numbers. `extent` is roughly the size of the data, and only decides
+  /// which bins share a number.
   template <class T>
   MORTREE_HOST_DEVICE BinGrid(T radius, const Vec3d& extent, int bits) : mask_((1U << bits) - 1) {
-    // Rounding admits pairs a hair past the radius, and any whose square underflows.
+    // Squares that underflow can lose two of the least subnormal numbers in all, which lets in
+    // pairs
+    // that are up to 5.3e-23 or 3.2e-162 past the radius. This is more than twice that.
     const double underflow = sizeof(T) == 4 ? 1.3e-22 : 1.3e-161;
     width_ = lesser<double>(radius, 4.0 * coordinate_limit<T>()) * (1 + 4 * margin) + underflow;
     scale_ = 1 / width_;
 
-    // Odd strides reach the whole table along any axis, and these least sizes keep a ball's runs
-    // from overlapping.
+    // A run has at most 2 slices + 2 bins, and a ball three rows each way, so these least sizes
+    // keep
+    // its runs apart, as long as the whole grid fits in the table. Odd strides reach all of the
+    // table along any axis.
     const Vec3d least{2 * slices + 5, 3, 3};
     Vec3d bins{};
     for (int axis = 0; axis < 3; ++axis) {
@@ -48,7 +60,7 @@ class BinGrid {
     z_stride_ = y_stride_ * (static_cast<std::uint32_t>(bins.y) | 1);
   }
 
-  /// Each system of a batch starts at a number of its own.
+  /// The bin at a system's origin. Steps of the golden ratio spread the systems over the table.
   MORTREE_HOST_DEVICE Place place(Index system) const {
     return {static_cast<std::uint32_t>(system) * 0x9E3779B1U & mask_, {}};
   }
@@ -85,8 +97,8 @@ class BinGrid {
     }
   }
 
-  /// The first and last bin that a ball meets in the row `dy`, `dz` away. The last is the lower
-  /// if the run wraps around the table. False if it meets none.
+  /// Finds the first and last bin that a ball meets in the row `dy`, `dz` away, or returns false if
+  /// it meets none. The last is the lower if the run wraps around the table.
   MORTREE_HOST_DEVICE bool run(const Place& center, int dy, int dz, std::uint32_t& first,
                                std::uint32_t& last) const {
     const auto gap = [](int step, float fraction) {
@@ -120,7 +132,18 @@ class BinGrid {
   }
 
  private:
-  /// Bins are wider than the radius by far more than all rounding here.
+  /// Bins are 4 margins wider than the radius, which covers all rounding. In widths:
+  ///
+  /// - A pair in range is at most 10 roundings of float past the radius, so the square of its
+  /// length
+  ///   is below 1 - 2^-10 with as much to spare.
+  /// - A position is below 2^32, and is out by two roundings of double, or 2^-20. So the offset of
+  ///   one point from another is out by 2^-19 on each axis, and the sums in `run` by less.
+  /// - Hence `left` is at least x^2 + 2^-10, for a neighbour at x along the row. Its root is at
+  /// most
+  ///   1, so it is past x by 2^-11, which is far more than x can be out.
+  ///
+  /// `confine` widens by one margin, in bins: there an offset is out by `slices` times 2^-19.
   static constexpr double margin = 0x1p-12;
 
   double width_ = 0;

@@ -3,20 +3,29 @@
 #include <mortree/detail/neighbors/cell_list_search.hpp>
 #include <mortree/detail/neighbors/list_kernels.cuh>
 
-// The GPU's passes over the pairs from a cell list.
+// The GPU's passes over the pairs from a cell list, with a thread for each row.
+//
+// Threads take the points in the order of their bins, so a warp reads nearly the same candidates.
+// Counting and filling in bare ids are the common passes, and have kernels of their own. Those read
+// a *tile* of candidates at a time and test it with no branch. They search home with the code for
+// open space wherever that is exact, and only then load what the other images need. Each has a
+// second form, IsPlain, with no code for cells or batches at all.
+//
+// Any other list is filled by the warp in step, through a RowWriter, or else by lone threads. All
+// these kernels find the same pairs in the same order as `CellListSearch::run`.
 namespace mortree::detail {
 
 inline constexpr int tile_length = 8;
 
-/// For launch bounds. A tile of doubles needs all the registers that it can get.
+/// The blocks on a multiprocessor, for launch bounds. A tile of doubles needs many more registers.
 template <class T>
 constexpr int cell_list_blocks(int in_float) {
-  return sizeof(T) == 4 ? in_float : 6;
+  return card::resident_blocks(sizeof(T) == 4 ? in_float : 6, 32 * query_block_warps);
 }
 
 __device__ inline std::size_t cell_list_item() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
-/// The search in open space, which finds the pairs at home if those are plain.
+/// The search with its cell dropped. That finds the pairs at home, if `is_plain_at_home`.
 template <bool IsPlain, class T, int D>
 __device__ CellListSearch<T, D> at_home(CellListSearch<T, D> search) {
   if constexpr (IsPlain) search.list.order = nullptr;
@@ -50,7 +59,7 @@ __device__ void for_each_tile(const CellListSearch<T, D>& search, const Site<T, 
 template <class T, int D, class Take, class EndTile>
 __device__ void test_home(const CellListSearch<T, D>& search, const Ball<T, D>& ball,
                           const Take& take, const EndTile& end_tile) {
-  // One comparison leaves out the own id or, for a half list, all up to it.
+  // One unsigned comparison leaves out the row's own id or, for a half list, all ids up to it.
   const auto left_out = static_cast<std::uint32_t>(search.rule.half ? ball.row : 0);
   const Vec<T, D> point = ball.site.point;
   for_each_tile<true>(
@@ -66,7 +75,7 @@ __device__ void test_home(const CellListSearch<T, D>& search, const Ball<T, D>& 
       });
 }
 
-/// The same for what that leaves: the other images, and home unless it is plain.
+/// As `test_home`, for the other images, and for home unless that is plain.
 template <class T, int D, class Take, class EndTile>
 __device__ void test_images(const CellListSearch<T, D>& search, const Take& take,
                             const EndTile& end_tile) {
@@ -102,16 +111,16 @@ __global__ void __launch_bounds__(32 * query_block_warps, cell_list_blocks<T>(16
     count_cell_list_rows(CellListSearch<T, D> search, ListPass<T, D, Device> pass) {
   const CellListSearch<T, D> home = at_home<IsPlain>(search);
   const Ball<T, D> ball = home.ball(cell_list_item());
-  Index uncounted = 0;
+  Index hits = 0;
   const auto take = [&](bool is_listed, Index /*id*/) {
-    if (is_listed) ++uncounted;
+    if (is_listed) ++hits;
   };
   if (ball.is_live && (IsPlain || search.is_plain_at_home())) {
     if (search.rule.half) {
       test_home(home, ball, take, [] {});
     } else {
       // Counting the point itself is cheaper than looking at ids.
-      uncounted = -1;
+      hits = -1;
       const Vec<T, D> point = ball.site.point;
       for_each_tile<true>(
           home, ball.site, ball.site.image({}), [&](Index, Index real, const auto& others) {
@@ -123,15 +132,15 @@ __global__ void __launch_bounds__(32 * query_block_warps, cell_list_blocks<T>(16
           });
     }
   }
-  // Only images can take a row past 32 bits.
+  // Only images can take a row past 32 bits, so only they add to a wider count.
   Offset count = 0;
   if constexpr (!IsPlain) {
     test_images(search, take, [&] {
-      count += uncounted;
-      uncounted = 0;
+      count += hits;
+      hits = 0;
     });
   }
-  pass.write_count(ball.row, count + uncounted);
+  pass.write_count(ball.row, count + hits);
 }
 
 /// Rows of ids wait in shared memory, and the warp then writes them one by one, so that the stores
@@ -175,6 +184,7 @@ __global__ void __launch_bounds__(32 * query_block_warps, cell_list_blocks<T>(11
   }
 }
 
+/// Fills rows that have a filter, or more than ids.
 template <class T, int D, class Filter>
 __global__ void __launch_bounds__(32 * query_block_warps, cell_list_blocks<T>(10))
     fill_cell_list_rows(CellListSearch<T, D> search, Filter filter, ListPass<T, D, Device> pass) {

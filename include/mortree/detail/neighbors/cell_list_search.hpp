@@ -8,18 +8,26 @@
 #include <mortree/detail/neighbors/bin_grid.hpp>
 #include <mortree/detail/neighbors/pair_rules.hpp>
 
-// Neighbours with no tree. At one known radius, a query finds its cells by arithmetic.
+// Neighbours with no tree, through a cell list: the points, sorted by their bin in a BinGrid.
+//
+// At one known radius, a query finds its bins by arithmetic, and each run of bins is one range of
+// the sorted points. Here a *slot* is a position in that order. A query goes through its images,
+// home first, then through each image's runs, and tests every candidate in them. A first test on
+// the rough distance and the id settles nearly all. The few that fall in the band, and all that a
+// filter has to see, get a second test on the defining distance.
+//
+// A thread may run this code alone, or the lanes of a warp in step. The order of a row is the same.
 namespace mortree::detail {
 
 template <class T, int D>
 struct CellList {
   BinGrid* grid;
-  FaultRecord* fault;  ///< What the list's own stages have found.
-  Index* starts;       ///< Where each cell starts among the candidates, then their number.
-  Candidate<T, D>* candidates;
+  FaultRecord* fault;           ///< The bad input that filling the list has met.
+  Index* starts;                ///< The first slot of each bin, and then `size`.
+  Candidate<T, D>* candidates;  ///< The wrapped point and the id in each slot.
   Index size;
   Domain<T, D> domain;
-  /// In a periodic cell, the slots in the order of the work. First come the outer ones, which have
+  /// The slot of each item, or null if there is no cell. First come the *outer* points, which have
   /// images to search: they take longer, and would leave the other lanes of their warps waiting.
   Index* order;
   Index* outer_count;
@@ -28,17 +36,17 @@ struct CellList {
 /// A cell list that outlasts the call which fills it, always from input of one size and kind.
 template <class T, int D>
 struct KeptCellList {
-  FaultRecord* faults;  ///< Its owner's.
+  FaultRecord* faults;  ///< Where the list's owner reads faults.
   Allocation block = {};
   CellList<T, D> list = {};
 };
 
-/// A system so small is quicker to read whole than cell by cell, and takes one cell.
+/// Whether a system is so small that reading it whole is quicker than finding runs.
 MORTREE_HOST_DEVICE inline bool takes_one_bin(const SlotRange& slots) {
   return Offset{slots.end} - slots.begin <= 128;
 }
 
-/// For code that a warp may run in step, by voting, or a thread alone.
+/// Code that a warp can run in step takes a vote, `any(holds)`. This is the vote of a thread alone.
 struct Alone {
   MORTREE_HOST_DEVICE bool operator()(bool holds) const { return holds; }
 };
@@ -48,8 +56,10 @@ template <class T, int D>
 struct ImageTest {
   Image<T, D> image;
   Band<T> band;
+  /// Only the `span` ids from `least` on may be listed. That also keeps out the points of other
+  /// systems, which may share a bin.
   Index least;
-  std::uint32_t span;  ///< Of the ids from `least` that may be listed. Systems may share a cell.
+  std::uint32_t span;
   Index excluded;
 
   MORTREE_HOST_DEVICE bool may_list(const Candidate<T, D>& other, T rough) const {
@@ -58,7 +68,7 @@ struct ImageTest {
   }
 };
 
-/// A search, as TreeSearch is. Its items are the candidates.
+/// The pairs among a cell list's own points. It has the same interface as a TreeSearch.
 template <class Scalar, int D>
 struct CellListSearch {
   using T = Scalar;
@@ -68,7 +78,7 @@ struct CellListSearch {
   CellList<T, D> list;
   T radius, squared_radius;
   PairRule rule;
-  bool only_nearest;
+  bool only_nearest;  ///< Lists a point only at its nearest image, as a Verlet list needs.
 
   MORTREE_HOST_DEVICE std::size_t size() const { return static_cast<std::size_t>(list.size); }
   bool is_plain() const { return list.domain.systems == nullptr; }
@@ -104,6 +114,7 @@ struct CellListSearch {
     return {row, other.id, length_squared(way.displacement), way.displacement, way.shift};
   }
 
+  /// Moves `steps` to the next image that the ball may reach. Returns false after the last.
   MORTREE_HOST_DEVICE bool next_image(const Ball<T, D>& ball, Steps<D>& steps) const {
     while (ball.site.system != nullptr && ball.images.advance_from_home(steps)) {
       if (ball.site.may_reach(steps, radius)) return true;
@@ -116,6 +127,7 @@ struct CellListSearch {
                                                const Steps<D>& steps) const {
     const Image<T, D> image = ball.site.image(steps);
     Band<T> band = image.band(radius, squared_radius);
+    // Lowering the band sends more candidates to the second test.
     if (only_nearest) band.low = lesser(band.low, ball.site.surely_nearest(image));
     if (!keeps_all<Filter>) band.low = -1;
     const SlotRange slots = ball.site.slots();
@@ -137,7 +149,7 @@ struct CellListSearch {
     return passes(filter, found);
   }
 
-  /// Clears the doubtful bits of `listed` that fail it. Bit k stands for slot `first + k`.
+  /// `listed`, less the doubtful bits that fail the second test. Bit k stands for slot `first + k`.
   template <class Filter>
   MORTREE_HOST_DEVICE std::uint32_t confirmed(const Ball<T, D>& ball, const Steps<D>& steps,
                                               Index first, std::uint32_t listed,
@@ -149,8 +161,8 @@ struct CellListSearch {
     return listed;
   }
 
-  /// Calls `visit(begin, end)` for each run of candidates that may lie near the image. In step,
-  /// some lanes get empty ones.
+  /// Calls `visit(begin, end)` for each run of candidates that may lie near the image. In a warp,
+  /// all lanes make each call, some with an empty run.
   template <class Any, class Visit>
   MORTREE_HOST_DEVICE void for_each_run(const Site<T, D>& site, const Image<T, D>& image,
                                         bool is_active, const Any& any, const Visit& visit) const {
@@ -159,7 +171,7 @@ struct CellListSearch {
         site.system != nullptr ? static_cast<Index>(site.system - list.domain.systems) : 0;
     const bool is_whole = takes_one_bin(site.slots());
     BinGrid::Place place = is_whole ? grid.place(system) : grid.place(system, image.point);
-    // Cells beyond the periodic one share their numbers with full ones.
+    // Bins outside the periodic cell are empty, but may share their numbers with full ones.
     if (is_active && !is_whole && image.steps != Steps<D>{})
       grid.confine(place, site.extent_from(image));
     const int side = any(is_active && !is_whole) ? 1 : 0;
@@ -172,6 +184,7 @@ struct CellListSearch {
         if (!any(has_run)) continue;
         Index begin = has_run ? list.starts[first] : 0;
         const Index end = has_run ? list.starts[last + 1] : 0;
+        // A run that wraps around the table is two ranges of slots.
         for (bool wraps = last < first;; wraps = false) {
           visit(begin, wraps ? list.size : end);
           if (!any(wraps)) break;
@@ -181,8 +194,8 @@ struct CellListSearch {
     }
   }
 
-  /// Calls `take(first, listed, steps)` for up to 32 slots at a time. Collecting bits has no branch
-  /// to mispredict.
+  /// Calls `take(first, listed, steps)` for up to 32 slots at a time, where bit k of `listed` says
+  /// that slot `first + k` is a neighbour. Collecting bits has no branch to mispredict.
   template <class Filter, class Any, class Take>
   MORTREE_HOST_DEVICE void for_each_word(const Ball<T, D>& ball, const Filter& filter,
                                          const Any& any, const Take& take) const {
@@ -206,6 +219,7 @@ struct CellListSearch {
     }
   }
 
+  /// Calls `emit(slot, steps, pair)` for each of the ball's pairs.
   template <class Filter, class Emit>
   MORTREE_HOST_DEVICE void run(const Ball<T, D>& ball, const Filter& filter,
                                const Emit& emit) const {

@@ -3,7 +3,16 @@
 #include <mortree/detail/neighbors/row_writer.cuh>
 #include <mortree/detail/neighbors/warp_search.cuh>
 
-// The GPU's passes over the pairs from a tree.
+// The GPU's passes over the pairs from a tree, and the choice among them.
+//
+// Where queries lie close together among points, each warp shares a walk (warp_search.cuh), which
+// gives each lane its hits as bits. Three kernels use those: one counts the bits, one writes the
+// rows through a RowWriter, and one hands each pair to a sink, such as the caller's function or a
+// capped row. Other queries, and trees of other shapes, take a lone walk for each row.
+//
+// A kernel clears the fields of its search that the host knows to be null, so that the compiler
+// drops their code: IsPlain has no cell or batch, and IsBare writes only ids, at radii that do not
+// combine.
 namespace mortree::detail {
 
 template <bool IsPlain, class T, int D, class Filter>
@@ -20,7 +29,9 @@ __global__ void __launch_bounds__(32 * query_block_warps, query_blocks<T, IsPlai
 }
 
 template <bool IsPlain, bool IsBare, class T, int D, class Filter>
-__global__ void __launch_bounds__(32 * query_block_warps, IsBare ? query_blocks<T, false> : 8)
+__global__ void __launch_bounds__(32 * query_block_warps,
+                                  IsBare ? query_blocks<T, false>
+                                         : card::resident_blocks(8, 32 * query_block_warps))
     fill_warp_rows(PointSearch<T, D> search, Filter filter, ListPass<T, D, Device> pass) {
   using Writer = RowWriter<PointSearch<T, D>, IsBare>;
   __shared__ typename Writer::Stage stages[query_block_warps];
@@ -78,8 +89,8 @@ void run_sink(const Cuda& backend, const TreeSearch<Primitive, Cuda>& search, co
   run_rows_alone(backend, search, KeepAll{}, sink);
 }
 
-/// Counting and bare ids gain the most from being specialised: they leave radii that combine to the
-/// other kernels, and have a second form for plain searches.
+/// The kernel for a pass. Counting and bare ids gain the most from being specialised: they leave
+/// radii that combine to the other kernels, and have a second form for plain searches.
 template <class T, int D, class Filter>
 auto warp_kernel_for(const PointSearch<T, D>& search, const ListPass<T, D, Device>& pass) {
   constexpr bool has_plain = keeps_all<Filter>;

@@ -1,15 +1,15 @@
 #pragma once
 
-#include <functional>
-
 #include <mortree/detail/core/heap.hpp>
 #include <mortree/detail/neighbors/ball_walk.hpp>
 #include <mortree/detail/neighbors/pair_rules.hpp>
 #include <mortree/detail/tree/list_pass.hpp>
 
-// How a neighbour search counts or fills the rows of a list, with or without a filter.
+// How a neighbour search counts or fills one row of a list. A row that `max_neighbors` caps keeps
+// its nearest in a heap, in scratch beside its entries, and writes them in order when it closes.
 namespace mortree::detail {
 
+/// The places of one row's heap.
 template <class T>
 struct RankedArray {
   Ranked<T>* entries;
@@ -19,7 +19,7 @@ struct RankedArray {
   MORTREE_HOST_DEVICE void put(int i, const Ranked<T>& entry) const { entries[first + i] = entry; }
 };
 
-/// One row of a ListPass, as a sink.
+/// One row of a ListPass, as a sink opens it.
 template <class T, int D, class Memory>
 class ListRow {
  public:
@@ -47,6 +47,7 @@ class ListRow {
   }
 
  private:
+  /// How many entries a capped row keeps. Zero for any other row.
   MORTREE_HOST_DEVICE static int room(const ListPass<T, D, Memory>& pass, const Ball<T, D>& ball) {
     if (pass.ranked == nullptr || !ball.is_live) return 0;
     return static_cast<int>(pass.list.offsets[ball.row + 1] - pass.list.offsets[ball.row]);
@@ -60,50 +61,5 @@ class ListRow {
 
 template <class Search, class Backend>
 using PassFor = ListPass<typename Search::T, Search::dimensions, typename Backend::Memory>;
-
-/// Runs a pass with the caller's filter. An empty one stands for the library's own, with none.
-template <class Search, class Backend>
-using FilteredPass =
-    std::function<void(const Backend&, const Search&, const PassFor<Search, Backend>&)>;
-
-/// On the CPU, the caller's code is called from the library's, which is compiled for vectors and
-/// with its own rounding.
-template <class Search>
-using HostFilter = std::function<bool(const typename Search::PairType&)>;
-
-template <class Primitive, class Backend>
-struct TreeSearch;
-template <class Scalar, int D>
-struct CellListSearch;
-
-template <class Primitive, class Search = TreeSearch<Primitive, Cpu>>
-void run_host_pass(const Cpu& backend, const TreeSearch<Primitive, Cpu>& search,
-                   const HostFilter<Search>& filter, const PassFor<Search, Cpu>& pass);
-template <class T, int D, class Search = CellListSearch<T, D>>
-void run_host_pass(const Cpu& backend, const CellListSearch<T, D>& search,
-                   const HostFilter<Search>& filter, const PassFor<Search, Cpu>& pass);
-
-template <class Search, class Filter>
-void run_pass(const Cpu& backend, const Search& search, const Filter& filter,
-              const PassFor<Search, Cpu>& pass) {
-  if constexpr (keeps_all<Filter>) {
-    run_host_pass(backend, search, {}, pass);
-  } else {
-    run_host_pass(backend, search, std::cref(filter), pass);
-  }
-}
-
-#if defined(MORTREE_HAS_CUDA) && !defined(__CUDACC__)
-template <class Search, class Filter>
-void run_pass(const Cuda& /*backend*/, const Search& /*search*/, const Filter& /*filter*/,
-              const PassFor<Search, Cuda>& /*pass*/) {
-  require_cuda_compiler<Filter>();
-}
-
-template <class Search, class Sink>
-void run_sink(const Cuda& /*backend*/, const Search& /*search*/, const Sink& /*sink*/) {
-  require_cuda_compiler<Sink>();
-}
-#endif
 
 }  // namespace mortree::detail

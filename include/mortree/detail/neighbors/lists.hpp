@@ -3,7 +3,7 @@
 #include <mortree/bvh.hpp>
 #include <mortree/csr.hpp>
 #include <mortree/detail/neighbors/cell_list_search.hpp>
-#include <mortree/detail/neighbors/list_row.hpp>
+#include <mortree/detail/neighbors/filtered_pass.hpp>
 #include <mortree/detail/neighbors/tree_search.hpp>
 
 #if defined(MORTREE_HAS_CUDA) && defined(__CUDACC__)
@@ -11,7 +11,7 @@
 #include <mortree/detail/neighbors/list_kernels.cuh>
 #endif
 
-// The list queries that are compiled into the library, and how a caller's filter reaches them.
+// The list queries that are compiled into the library, for each primitive and back end.
 namespace mortree::detail {
 
 template <class Search, class Backend, class Filter>
@@ -37,7 +37,7 @@ CsrStatus<Backend> run_overlaps(const Backend& backend, const Bvh<Primitive, Bac
                                 const InputOf<BoxOf<Primitive>, Backend>& queries,
                                 const TargetFor<Primitive, Backend>& target);
 
-/// With `kept`, the cells go there and not into scratch, and a row has each other id once.
+/// With `kept`, the cell list goes there and not into scratch, and a row has each other id once.
 template <class T, int D, class Backend>
 CsrStatus<Backend> run_cell_list(const Backend& backend,
                                  const Systems<T, D, typename Backend::Memory>& input, T radius,

@@ -4,9 +4,17 @@
 #include <mortree/shapes.hpp>
 #include <mortree/traverse.hpp>
 
-// The k nearest of one query.
+// A lone walk for the k nearest of one query.
+//
+// It takes the nearer child first, and keeps the best k so far in a heap, ordered by (squared
+// distance, id). The worst of those is the limit beyond which nodes are skipped. A node exactly at
+// the limit is still opened, since it may hold a lower id.
+//
+// In a periodic cell, home is searched first, and the limit that it leaves decides which other
+// images are. A point is offered only at its nearest image, so no id comes twice.
 namespace mortree::detail {
 
+/// The places of a heap, in a row of ids and a row of squared distances.
 template <class T>
 struct NearestArrays {
   struct Entry {
@@ -32,7 +40,8 @@ struct NearestArrays {
 template <class T>
 using NearestHeap = LeastHeap<typename NearestArrays<T>::Entry, NearestArrays<T>>;
 
-/// The images that may hold a nearer point than `square` at its nearest.
+/// The images that may hold the nearest image of a point within `squared_radius`. If they are too
+/// many, reports that and gives only home.
 template <class T, int D>
 MORTREE_HOST_DEVICE StepRange<D> nearest_images(const Site<T, D>& site, T squared_radius,
                                                 FaultRecord* fault) {
@@ -43,6 +52,7 @@ MORTREE_HOST_DEVICE StepRange<D> nearest_images(const Site<T, D>& site, T square
   return {};
 }
 
+/// Whether a node has none of a system's slots.
 template <class Primitive>
 MORTREE_HOST_DEVICE bool lies_outside(const BvhView<Primitive>& tree, Index node,
                                       const SlotRange& slots) {
@@ -50,6 +60,7 @@ MORTREE_HOST_DEVICE bool lies_outside(const BvhView<Primitive>& tree, Index node
          tree.nodes[tree.nodes[node].skip].first <= slots.begin;
 }
 
+/// Offers the heap all that may get in from one image.
 template <class Primitive, class T, int D>
 MORTREE_HOST_DEVICE void offer_image(const BvhView<Primitive>& tree, const Site<T, D>& site,
                                      const Image<T, D>& image, Index excluded,
@@ -83,7 +94,7 @@ MORTREE_HOST_DEVICE void offer_image(const BvhView<Primitive>& tree, const Site<
   });
 }
 
-/// Writes a sorted and padded row of k, and returns the number found. Without a site, that is none.
+/// Writes a sorted and padded row of k, and returns the number found. A null site finds none.
 template <class Primitive, class T, int D>
 MORTREE_HOST_DEVICE int find_nearest_within(const BvhView<Primitive>& tree, const Site<T, D>* site,
                                             int k, const NearestArrays<T>& row, Index excluded,

@@ -23,13 +23,15 @@ MORTREE_HOST_DEVICE bool passes(const Filter& filter, const Pair<T, D>& pair) {
 
 /// Which j may stand in row i.
 struct PairRule {
-  bool is_own;
+  bool is_own;  ///< Whether the queries are the indexed points, so that i and j name the same.
   bool half;
 
-  /// `image` is the packed steps, so it is zero at home.
+  /// The least j of row i. `image` is the packed steps. Of a point's own images, a half list keeps
+  /// the positive ones.
   MORTREE_HOST_DEVICE Index least(Index i, Index image) const {
     return half ? i + (is_own && image > 0 ? 0 : 1) : 0;
   }
+  /// The one j that row i leaves out, which is the point itself at home, or else `no_id`.
   MORTREE_HOST_DEVICE Index excluded(Index i, Index image) const {
     return is_own && image == 0 ? i : no_id;
   }

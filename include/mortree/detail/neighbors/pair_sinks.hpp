@@ -6,7 +6,8 @@
 
 #include <mortree/lists.hpp>
 
-// Sinks that hand each pair to the caller's function, or add up what that returns.
+// The sinks of `for_each_neighbor`, which hand each pair to the caller's function, or add up what
+// that returns. RunRow says what a sink is.
 namespace mortree::detail {
 
 MORTREE_ANY_CALLBACK
@@ -65,6 +66,7 @@ struct SumSink {
   }
 };
 
+/// The sink for what the caller passed: a function, or the result of `sum_into`.
 template <class Backend, class Function>
 CallSink<Function> sink_for(const Backend& /*backend*/, const Function& function,
                             std::size_t /*rows*/) {
@@ -84,6 +86,7 @@ SumSink<Value, Memory, Function> sink_for(const Backend& /*backend*/,
 template <class Search>
 using HostFunction = std::function<void(const typename Search::PairType&)>;
 
+/// Compiled into the library. One thread makes all the calls for a row.
 template <class Primitive>
 void call_on_pairs(const Cpu& backend, const TreeSearch<Primitive, Cpu>& search,
                    const HostFunction<TreeSearch<Primitive, Cpu>>& function);

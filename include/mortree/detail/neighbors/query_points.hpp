@@ -6,6 +6,8 @@
 
 #include <mortree/bvh.hpp>
 
+// The queries of a batch call. An *item* is a query's position in the order of the work, and a
+// *row* its position in the answer.
 namespace mortree::detail {
 
 template <class Primitive, class Backend>
@@ -17,7 +19,7 @@ template <class Primitive, class Backend>
 struct QueryPoints {
   using SiteType = Site<ScalarOf<Primitive>, Primitive::dimensions>;
 
-  /// One that is not live finds nothing.
+  /// A query that is not live finds nothing.
   struct Query {
     SiteType site;
     Index row;
@@ -25,15 +27,15 @@ struct QueryPoints {
   };
 
   PointsFor<Primitive, Backend> points;
-  const Index* starts;  ///< Of the caller's batch, or null.
-  const Index* order;   ///< The row of each item, or null if that is its position.
-  bool are_own;
-  bool are_close;                ///< Whether consecutive items lie close enough to share a walk.
-  FaultRecord* fault = nullptr;  ///< The back end's, unless the queries cannot be at fault.
+  const Index* starts;  ///< Where each system's queries start, or null for one system.
+  const Index* order;   ///< The row of each item, or null if they are the same.
+  bool are_own;         ///< Whether the points are the tree's own, so that item i is slot i.
+  bool are_close;       ///< Whether consecutive items lie close enough to share a walk.
+  FaultRecord* fault = nullptr;  ///< The back end's record, or null if no query can fail.
 
   MORTREE_HOST_DEVICE std::size_t size() const { return points.size(); }
 
-  /// Past the end, gives no row.
+  /// The query of an item. Past the last item, its row is `no_id`.
   MORTREE_HOST_DEVICE Query at(const BvhView<Primitive>& tree, std::size_t item) const {
     if (item >= size()) return {{}, no_id, false};
     const auto i = static_cast<Index>(item);
@@ -77,7 +79,7 @@ QueryPoints<Primitive, Backend> given_points(const Bvh<Primitive, Backend>& tree
           false};
 }
 
-/// With `by_slot`, row i belongs to slot i.
+/// The tree's own points as queries. Row i belongs to id i, or with `by_slot` to slot i.
 template <class Primitive, class Backend>
 QueryPoints<Primitive, Backend> own_points(const Bvh<Primitive, Backend>& tree,
                                            bool by_slot = false) {
@@ -94,7 +96,8 @@ QueryPoints<Primitive, Backend> in_tree_order(const Backend& backend,
                                               const Bvh<Primitive, Backend>& tree,
                                               QueryPoints<Primitive, Backend> queries);
 
-/// Only a cell, a batch or radii of their own can make queries fail on the device.
+/// Gives the queries a record for faults if they need one. Only a cell, a batch or radii of their
+/// own can make them fail on the device.
 template <class Primitive, class Backend>
 QueryPoints<Primitive, Backend> with_fault(const Backend& backend, const BvhView<Primitive>& tree,
                                            QueryPoints<Primitive, Backend> queries,
@@ -105,7 +108,7 @@ QueryPoints<Primitive, Backend> with_fault(const Backend& backend, const BvhView
   return queries;
 }
 
-/// The CPU has finished, so it need not leave a query's fault for later.
+/// On the CPU, throws a query's fault at once, since the work has finished.
 template <class Primitive, class Backend>
 void report_query_fault(const Backend& backend, const QueryPoints<Primitive, Backend>& queries) {
   if (std::is_same_v<Backend, Cpu> && queries.fault != nullptr) query_faults(backend).throw_own();

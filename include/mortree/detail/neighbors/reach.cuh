@@ -3,8 +3,18 @@
 #include <mortree/detail/core/warp.cuh>
 #include <mortree/shapes.hpp>
 
+// What the 32 queries of a warp can reach together, so that one test stands for them all.
+//
+// The queries are consecutive along the tree's curve, which may jump within a warp. So they are cut
+// at their longest step, and each side has a box around its points and the greatest of their radii.
+//
+// The test needs no margin. Along each axis, the gap from such a box is no greater than the gap
+// from any point in it. Rounding never reverses an order, and `length_squared` squares and adds
+// both in the same way. So as computed, the box is no farther from anything than any of its points
+// is.
 namespace mortree::detail {
 
+/// For sizes that are squared radii already.
 struct AsGiven {
   template <class T>
   __device__ T operator()(T size) const {
@@ -12,8 +22,8 @@ struct AsGiven {
   }
 };
 
-/// All that is within some distance of two boxes. Each has a size: by default a squared distance,
-/// and negative if it looks for nothing.
+/// All that is within some distance of two boxes. Each box has a size, which is negative if it
+/// reaches nothing. `squared_radius_of(size)` must not fall as the size rises.
 template <class T, int D>
 struct alignas(16) Region {
   Box<T, D> boxes[2];
@@ -43,8 +53,8 @@ struct alignas(16) Region {
   }
 };
 
-/// The region around a group's points, each with a size of its own. The curve may jump once within
-/// a group, so there is a box for each side of its longest step.
+/// The region around the lanes' points, each with a size of its own. A lane with a negative size is
+/// left out. All lanes make each call together.
 template <class T, int D>
 class Reach : public Region<T, D> {
  public:
@@ -67,6 +77,7 @@ class Reach : public Region<T, D> {
     narrow(size);
   }
 
+  /// Takes new sizes from the lanes, and keeps the boxes.
   __device__ void narrow(T size) {
 #pragma unroll
     for (int side = 0; side < 2; ++side)
@@ -74,7 +85,7 @@ class Reach : public Region<T, D> {
   }
 
  private:
-  int side_;
+  int side_;  ///< The box that has this lane's point.
 };
 
 }  // namespace mortree::detail

@@ -3,17 +3,22 @@
 #include <mortree/detail/neighbors/list_row.hpp>
 #include <mortree/detail/neighbors/warp_queries.cuh>
 
+// Writes the 32 rows of a warp with coalesced stores.
+//
+// Each lane finds the entries of its own row, and the rows lie far apart. So a lane's entries wait
+// in a column of shared memory, and when it has 32, the whole warp writes them side by side. Each
+// row keeps the order in which its entries were found.
 namespace mortree::detail {
 
-/// Each lane's next entries wait in shared memory until the warp can write 32 of them at once.
-/// Bare entries are ids. Others are slots, and the whole warp works out what else to write.
+/// With IsBare, an entry is the id to write. Otherwise it is a slot, from which the lane that
+/// writes it works out the pair.
 template <class Search, bool IsBare>
 class RowWriter {
   using T = typename Search::T;
   static constexpr int d = Search::dimensions;
 
  public:
-  /// The extra column spreads one row over all banks.
+  /// A warp's shared memory, with a column for each lane. The 33rd spreads a column over all banks.
   struct Stage {
     Index entries[32][33];
     Index images[IsBare ? 1 : 32][33];
@@ -27,7 +32,7 @@ class RowWriter {
     if constexpr (!IsBare) stage_.sites[lane()] = ball.site;
   }
 
-  /// All lanes call together.
+  /// Adds an entry to this lane's row, if `is_real`. All lanes call together.
   __device__ void append(bool is_real, Index entry, const Steps<d>& steps) {
     // The place is written either way and kept only for a real entry, which saves a branch.
     stage_.entries[size_][lane()] = entry;
@@ -39,6 +44,7 @@ class RowWriter {
   __device__ void finish() { flush(size_ > 0); }
 
  private:
+  /// Writes out the columns of the lanes that say `is_due`, one after another.
   __device__ void flush(bool is_due) {
     unsigned due = __ballot_sync(all_lanes, is_due);
     if (due == 0) return;

@@ -8,7 +8,7 @@ namespace mortree {
 
 namespace detail {
 
-/// Brings a query into the tree's cell. False if it can find nothing.
+/// Brings a query into the tree's cell. Returns false if it can find nothing.
 template <class Primitive, class T, int D>
 MORTREE_HOST_DEVICE bool locate_in(const BvhView<Primitive>& tree, Site<T, D>& site) {
   if (!is_searchable(tree)) return false;
@@ -75,6 +75,7 @@ MORTREE_HOST_DEVICE int find_nearest(const BvhView<Primitive>& tree, const VecOf
   return find(tree.faults);
 #else
   if (site.system == nullptr) return find(nullptr);
+  // On the host a fault is thrown at once, and not left in the tree's record.
   detail::FaultRecord met{};
   const int found = find(&met);
   if (met.word != 0) detail::refuse(tree.faults, detail::fault_in(met.word));

@@ -6,10 +6,15 @@
 #include <mortree/detail/neighbors/pair_rules.hpp>
 #include <mortree/detail/neighbors/query_points.hpp>
 
+// Which pairs a neighbour query on a tree has, whichever walk finds them.
+//
+// A *search* gives a `ball(item)` for each of its `size()` rows, and `run` finds one ball's pairs
+// alone. The walks that a warp or a packet shares find the same pairs in the same order.
+//
+// A search is *symmetric* if both radii of a pair count. Each node then has the greatest radius
+// within it, so that one large particle widens only the walks that come near it.
 namespace mortree::detail {
 
-/// The pairs of a neighbour query on a tree. A search gives a `ball(item)` for each of its `size()`
-/// rows, and `run` finds one ball's pairs alone; shared walks find the same in the same order.
 template <class Primitive, class Backend>
 struct TreeSearch {
   using T = ScalarOf<Primitive>;
@@ -23,8 +28,8 @@ struct TreeSearch {
   PairRule rule;
   T radius, squared_radius;
   Column<T> radii = {};           ///< By row, in place of the one radius.
-  const T* node_radii = nullptr;  ///< The greatest in each node, if both radii of a pair count.
-  bool sums_radii = false;
+  const T* node_radii = nullptr;  ///< The greatest radius in each node. Null unless symmetric.
+  bool sums_radii = false;  ///< Whether a symmetric pair reaches the sum, or the greater radius.
 
   MORTREE_HOST_DEVICE std::size_t size() const { return queries.size(); }
   MORTREE_HOST_DEVICE Index name(Index slot) const { return names != nullptr ? names[slot] : slot; }
@@ -60,7 +65,7 @@ struct TreeSearch {
     return pair(site, row, slot, steps, tree.primitives[slot], name(slot));
   }
 
-  /// For a caller that has read the slot already.
+  /// The same pair, for a caller that has read the slot's primitive and name already.
   MORTREE_HOST_DEVICE PairType pair(const Site<T, dimensions>& site, Index row, Index slot,
                                     const Steps<dimensions>& steps, const Primitive& other,
                                     Index j) const {
@@ -77,14 +82,14 @@ struct TreeSearch {
     return pair.distance() <= combined(ball.radius, radii[pair.j]);
   }
 
-  /// Nothing in the node is in range if it is farther than this from the image.
+  /// The rough squared distance from the image beyond which nothing in the node is in range.
   MORTREE_HOST_DEVICE T reach(const BallType& ball, const Image<T, dimensions>& image,
                               Index node) const {
     if (node_radii == nullptr) return image.band(ball.radius, ball.squared_distance).high;
     return band_around(combined(ball.radius, node_radii[node]), image.margin).high;
   }
 
-  /// Calls `emit(slot, steps, pair)`.
+  /// Calls `emit(slot, steps, pair)` for each of the ball's pairs.
   template <class Filter, class Emit>
   MORTREE_HOST_DEVICE void run(const BallType& ball, const Filter& filter, const Emit& emit) const {
     for_each_candidate(
@@ -99,8 +104,8 @@ struct TreeSearch {
   }
 };
 
-/// Checks the arguments. The result may point into the back end's scratch, whose lock the caller
-/// holds for as long as it uses it.
+/// Checks the arguments, and makes the search. It may point into the back end's scratch, whose lock
+/// the caller holds for as long as it uses it.
 template <class Primitive, class Backend>
 TreeSearch<Primitive, Backend> prepare_search(const Backend& backend,
                                               const Bvh<Primitive, Backend>& tree,
@@ -108,8 +113,8 @@ TreeSearch<Primitive, Backend> prepare_search(const Backend& backend,
                                               const RadiusFor<Primitive, Backend>& radius,
                                               const NeighborOptions& options);
 
-/// One row of a search, alone. A sink has `open(ball)`, which may kill the ball, and which gives a
-/// row with `add(slot, steps, pair)` and `close(search, ball)`.
+/// Runs one row of a search alone. A *sink* has `open(ball)`, which may kill the ball, and which
+/// gives a row with `add(slot, steps, pair)` and `close(search, ball)`.
 template <class Search, class Filter, class Sink>
 struct RunRow {
   Search search;

@@ -2,10 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <vector>
 
 #include <mortree/detail/core/loops.hpp>
+#include <mortree/detail/neighbors/verlet_filter.hpp>
 #include <mortree/detail/neighbors/verlet_rows.hpp>
 
 namespace mortree {
@@ -16,25 +16,6 @@ template <class T, int D>
 struct VerletView;
 
 namespace detail {
-
-/// The launches that need the type of a list's filter. Both are empty if it has none.
-template <class T, int D, class Backend>
-struct VerletFilter {
-  std::function<FilteredPass<CellListSearch<T, D>, Backend>(VerletState*, T cutoff)> for_rebuilds;
-  std::function<void(const Backend&, const VerletRows<T, D>&)> judge;
-
-  explicit VerletFilter(KeepAll /*none*/) {}
-
-  template <class Filter>
-  explicit VerletFilter(const Filter& filter)
-      : for_rebuilds([filter](VerletState* state, T cutoff) {
-          return with_filter<CellListSearch<T, D>, Backend>(
-              ProbedFilter<T, D, Filter>{filter, state, cutoff});
-        }),
-        judge([filter](const Backend& backend, const VerletRows<T, D>& rows) {
-          for_each_below(backend, &rows.state->searched_rows, JudgeRow<T, D, Filter>{rows, filter});
-        }) {}
-};
 
 /// All of a VerletList that does not depend on its filter. Compiled into the library.
 template <class T, int D, class Backend>
@@ -51,10 +32,15 @@ class VerletCore {
   VerletView<T, D> view() const;
 
  private:
+  /// The copies that the last update made, as an input.
   Input own_input() const;
+  /// Copies the input, and has the device decide whether the list is stale.
   void follow(const Backend& backend, const Input& input, bool keeps_starts);
+  /// With `counts`, the rebuild is one of those that `VerletList::rebuilds` reports.
   void rebuild(const Backend& backend, bool counts);
+  /// Stores the filter's verdicts, if rows are searched.
   void judge(const Backend& backend);
+  // These two wait to see whether the result fitted. If not, they grow and run again.
   void rebuild_with_room(const Backend& backend, bool counts);
   void judge_with_room(const Backend& backend);
   void grow_ids(const Backend& backend, std::size_t capacity);
@@ -63,13 +49,15 @@ class VerletCore {
   T cutoff_, skin_;
   bool half_;
   bool is_periodic_;
-  bool is_in_graph_ = false;
+  bool is_in_graph_ = false;  ///< Whether a graph has been captured with `ids_`.
   VerletFilter<T, D, Backend> filter_;
   FaultMailbox faults_;
   KeptCellList<T, D> cell_list_;
   mutable Buffer<VerletState, Backend> state_;
+  // As of the last update, and as of the last rebuild.
   Buffer<Vec<T, D>, Backend> positions_, built_positions_;
   Buffer<Cell<T, D>, Backend> cells_, built_cells_;
+
   Buffer<System<T, D>, Backend> systems_;
   Buffer<Index, Backend> starts_, system_of_;
   Buffer<Offset, Backend> offsets_;

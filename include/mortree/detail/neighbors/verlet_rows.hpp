@@ -18,22 +18,23 @@ namespace mortree::detail {
 
 /// What only the device knows after an update in a graph.
 struct VerletState {
-  Index is_stale;
-  Index searched_rows;  ///< All of them if rows are searched, and zero if they are listed.
-  Index has_small_cell;
-  Index has_geometric_filter;
+  Index is_stale;        ///< Whether a rebuild is due.
+  Index searched_rows;   ///< The number of rows if they are searched, and zero if they are listed.
+  Index has_small_cell;  ///< Whether a cell has ever been at most two cutoffs high.
+  Index has_geometric_filter;  ///< Whether the filter was found to read more than ids.
   Offset rebuilds;
   Offset total;  ///< The candidates of the last rebuild, or -1 after bad input.
   /// Where that rebuild listed them. A graph keeps the array that it was captured with.
   const Index* ids;
   Offset capacity;
   std::uint32_t* verdicts;  ///< Null without a filter.
-  Index verdict_words;      ///< For each row.
-  Index most_verdicts;      ///< That a row has needed.
+  Index verdict_words;      ///< The words of verdicts that each row has.
+  Index most_verdicts;      ///< The most verdicts that a row without enough room has needed.
 
   MORTREE_HOST_DEVICE bool fits() const { return total <= capacity; }
 };
 
+/// What a kernel needs to find the pairs of any row.
 template <class T, int D>
 struct VerletRows {
   VerletState* state;
@@ -41,7 +42,7 @@ struct VerletRows {
   const Offset* offsets;
   const Vec<T, D>* positions;
   const Vec<T, D>* built_positions;
-  Domain<T, D> domain;
+  Domain<T, D> domain;  ///< The cells as of the last update.
   T cutoff, squared_cutoff;
   CellListSearch<T, D> cell_list;  ///< As of the last rebuild, out to the cutoff and the skin.
   bool has_filter;
@@ -50,7 +51,7 @@ struct VerletRows {
     return state->searched_rows == 0 && state->total >= 0;
   }
 
-  /// Calls `function(Pair)`, if `are_listed`.
+  /// Calls `function(Pair)` for each pair of row i. The rows must be listed.
   MORTREE_ANY_CALLBACK
   template <class Function>
   MORTREE_HOST_DEVICE void for_each_listed(Index i, Function& function) const {
@@ -68,6 +69,11 @@ struct VerletRows {
 
     const System<T, D>& system = *system_of(domain, i);
     const Lattice<T, D> lattice = system.lattice;
+    // Both points are within `system.wraps` + 1 cells of the origin, which bounds their difference
+    // and
+    // its shift. `fractions` and the distance each take 4 of that margin's 16 roundings. So an
+    // image within `surely_nearest` is under half a cell away as computed too, and is the rounded
+    // one.
     Vec<T, D> wraps{};
     for (int axis = 0; axis < D; ++axis) wraps[axis] = static_cast<T>(2 * system.wraps + 2);
     const T surely_nearest = lattice.surely_nearest(lattice.margin(point, wraps));
@@ -92,7 +98,7 @@ struct VerletRows {
     }
   }
 
-  /// The same if `searched_rows` is not zero.
+  /// As `for_each_listed`, if `searched_rows` is not zero.
   MORTREE_ANY_CALLBACK
   template <class Function>
   MORTREE_HOST_DEVICE void for_each_searched(Index i, Function& function) const {
@@ -107,13 +113,15 @@ struct VerletRows {
     };
     search(i, visit_if_kept);
     if (has_filter && number > Offset{32} * words) {
-      // Each entry of room brings the rows 16 verdicts in all.
+      // The message names a capacity to reserve, each entry of which brings room for 16 verdicts.
       report_first(faults, Fault::verdicts_do_not_fit,
                    {Offset{state->most_verdicts / 16 + 2} * cell_list.list.size, state->capacity});
     }
   }
 
-  /// Calls `function(Pair)` for the pairs within the cutoff, with no filter.
+  /// Calls `function(Pair)` for the pairs within the cutoff, with no filter. It repeats the search
+  /// of
+  /// the last rebuild, from where the point was then, and measures each candidate where it is now.
   template <class Function>
   MORTREE_HOST_DEVICE void search(Index i, const Function& function) const {
     Ball<T, D> ball{Site<T, D>::in_open_space(built_positions[i]),
@@ -144,7 +152,8 @@ struct VerletRows {
     return in.systems + (in.system_of != nullptr ? in.system_of[id] : 0);
   }
 
-  /// The images of j that are within the cutoff of i. In open space, `lattice` is null.
+  /// Calls `function(Pair)` for each image of j within the cutoff of i. In open space, `lattice` is
+  /// null.
   MORTREE_ANY_CALLBACK
   template <class Function>
   MORTREE_HOST_DEVICE void for_each_image(const Lattice<T, D>* lattice, Index i, Index j,
@@ -163,53 +172,8 @@ struct VerletRows {
   }
 };
 
-/// Writes the verdicts of one row.
-template <class T, int D, class Filter>
-struct JudgeRow {
-  VerletRows<T, D> rows;
-  Filter filter;
-
-  MORTREE_HOST_DEVICE void operator()(Index i) const {
-    const Index words = rows.state->verdict_words;
-    std::uint32_t* verdicts = rows.state->verdicts + Offset{i} * words;
-    Index number = 0;
-    rows.search(i, [&](const Pair<T, D>& pair) {
-      const Index word = number / 32, bit = number++ % 32;
-      if (word >= words) return;
-      verdicts[word] = (bit > 0 ? verdicts[word] : 0) | (passes(filter, pair) ? 1U << bit : 0);
-    });
-    if (number > Offset{32} * words) fetch_max(rows.state->most_verdicts, number);
-  }
-};
-
-/// The filter as a rebuild asks it. It also asks about the same two points when they nearly touch,
-/// and when they are a cutoff apart the other way round. Answers that differ cannot be kept until
-/// the next rebuild. If the filter reads only the ids, the compiler drops these questions.
-template <class T, int D, class Filter>
-struct ProbedFilter {
-  Filter filter;
-  VerletState* state;
-  T cutoff;
-
-  MORTREE_HOST_DEVICE bool operator()(const Pair<T, D>& pair) const {
-    Vec<T, D> unit{};
-    unit.x = 1;
-    Steps<D> other_shift = Steps<D>{} - pair.shift;
-    ++other_shift.x;
-    if (pair.distance_squared > 0) unit = normalized(pair.displacement);
-    const auto at = [&](T length, const Steps<D>& shift) {
-      return passes(filter, Pair<T, D>{pair.i, pair.j, length * length, unit * length, shift});
-    };
-    const bool is_kept = passes(filter, pair);
-    if (at(cutoff / 1024, {}) != is_kept || at(-cutoff, other_shift) != is_kept) {
-      store_relaxed(&state->has_geometric_filter, 1);
-    }
-    return is_kept;
-  }
-};
-
-/// One row, listed or else searched, into a sink. Each has a kernel of its own, since the search
-/// takes many more registers.
+/// Gives one row to a sink, from the list or by a search. Each way has a kernel of its own, since
+/// the search takes many more registers.
 template <bool IsListed, class T, int D, class Sink>
 struct RunVerletRow {
   VerletRows<T, D> rows;

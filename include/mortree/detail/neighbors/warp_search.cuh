@@ -1,9 +1,20 @@
 #pragma once
 
+#include <mortree/detail/neighbors/reach.cuh>
 #include <mortree/detail/neighbors/tree_search.hpp>
 #include <mortree/detail/neighbors/warp_queries.cuh>
 #include <mortree/detail/neighbors/warp_walk.cuh>
+#include <mortree/detail/neighbors/warp_window.cuh>
 
+// The pairs of 32 balls that lie close together, found by one warp.
+//
+// For each image that any lane needs, the warp takes the Reach of its balls, walks the tree for the
+// leaves that touch it, and gathers their points into windows. Each lane tests a window against the
+// top of its band, by fused arithmetic. That lets in all its pairs, and rarely one more, so a lane
+// looks again at the defining distance only if a candidate came near the edge, or if a filter or
+// the other point's radius has a say.
+//
+// Each lane ends up with exactly the pairs of `TreeSearch::run`, in the same order.
 namespace mortree::detail {
 
 template <class T, int D>
@@ -74,12 +85,14 @@ class ImageSearch {
  private:
   __device__ bool is_symmetric() const { return search_.node_radii != nullptr; }
 
-  /// From a radius of the group's to the square that it reaches together with `other`.
+  /// In a symmetric search, the Reach holds radii. This gives the function from one of those to the
+  /// rough squared distance that it reaches together with the radius `other`.
   __device__ auto with(T other) const {
     return [this, other](T own) {
       return own < 0 ? own : band_around(search_.combined(own, other), widest_margin_).high;
     };
   }
+  /// The top of this lane's band, against points of radius `other`.
   __device__ T high_with(T other) const { return with(other)(band_.high < 0 ? -1 : ball_.radius); }
 
   __device__ T greatest_radius(const BallWindow<T, D>& window) const {
@@ -91,10 +104,14 @@ class ImageSearch {
     return greatest_of_lanes(radius);
   }
 
-  /// A rough test takes in the whole band, and notes how near to its edge any candidate came. Only
-  /// if one was within the band, which is rare, does a lane look at its hits again.
+  /// This lane's hits, less the bit `own`. A rough test takes in the whole band, and notes how near
+  /// to
+  /// its top any candidate came. If that is more than the band is wide, all hits are below the
+  /// band.
   __device__ std::uint64_t find_hits(const BallWindow<T, D>& window, std::uint64_t own) const {
     const T high = is_symmetric() ? high_with(greatest_radius(window)) : band_.high;
+    // A double's high word, read as a float, never falls as the double's magnitude rises. So a
+    // strict order of these holds for the values too.
     const auto magnitude = [](T value) { return fabsf(__uint_as_float(high_word(value))); };
     float nearest_edge = infinity<float>();
     const auto excess = [&](const Candidate<T, D>& other) {
@@ -129,7 +146,7 @@ class ImageSearch {
   Image<T, D> image_;
   Band<T> band_;  ///< Negative in a lane that sits this image out.
   Reach<T, D> reach_;
-  T widest_margin_;
+  T widest_margin_;  ///< The greatest of the lanes' margins, in a symmetric search.
 };
 
 /// Calls `take(window, hits, steps)` for all pairs of the warp's balls with slots before

@@ -3,16 +3,23 @@
 #include <mortree/detail/core/warp.cuh>
 #include <mortree/traverse.hpp>
 
-// Finds the slots near a group, in order. `nears_warp(node, box)` may err towards yes, and
-// `nears_lane(node, box)` is about this lane's query.
+// One walk for a whole warp, which finds the slots near its queries, in order.
+//
+// The lanes share out the nodes, not the queries. At the top of the tree they spread over several
+// levels at once, which leaves up to 32 subtrees in reach. Each of those is a range of nodes in
+// preorder, which the lanes test 31 at a time, one each.
+//
+// `nears_warp(node, box)` says whether any query may need a node, and may err towards yes.
+// `nears_lane(node, box)` says so for this lane's query alone. A leaf that some query needs passes
+// both, as do all its ancestors, so it is never skipped. All lanes make each call together.
 namespace mortree::detail {
 
-/// The most nodes that a warp tests at once.
+/// The most nodes that a warp tests at once. The last lane reads where their slots end.
 inline constexpr Index nodes_at_once = 31;
 
 /// Goes through a range of nodes. Preorder lets the lanes test consecutive ones at once: a leaf
-/// that passes needs no word from its ancestors, and a node that fails and reaches past the batch
-/// says where the next one starts.
+/// that passes needs no word from its ancestors, and a node that fails and reaches past the lanes'
+/// nodes says where the next test starts.
 template <class T, int D>
 class LeafScan {
  public:
@@ -27,7 +34,7 @@ class LeafScan {
   __device__ bool has_nodes() const { return next_node_ < node_end_; }
   __device__ bool has_run() const { return wanted_ != 0; }
 
-  /// Wanted leaves in a row are one run of slots.
+  /// Takes the next run of slots: those of consecutive leaves that passed the last test.
   __device__ void take_run(Index& first, Index& end) {
     const int from = lowest_lane(wanted_);
     const int to = lowest_lane(unwanted_ >> from << from);
@@ -36,16 +43,19 @@ class LeafScan {
     wanted_ = wanted_ >> to << to;
   }
 
+  /// Tests the next nodes of the range. The runs of the last test must have been taken.
   template <class NearsWarp, class NearsLane = std::nullptr_t>
   __device__ void test_nodes(const NearsWarp& nears_warp, const NearsLane& nears_lane = {}) {
     const Index base = next_node_;
     const Index index = base + lesser(lane(), node_end_ - base);
     const Node<T, D> node = nodes_[index];
+    // A marker is not tested. It only ends the slots of the node before it.
     const bool is_marker = lane() == nodes_at_once || index == node_end_;
     const bool is_past = node.first >= slot_end_;
     const bool passes = !is_marker & !is_past & nears_warp(is_marker ? base : index, node.box);
     const Index skip = is_past ? node_end_ : node.skip;
 
+    // The first lane whose node leads out of these 31 ends the test.
     unsigned leaving =
         __ballot_sync(all_lanes, !passes && (skip - base > nodes_at_once || is_marker));
     if constexpr (!std::is_null_pointer_v<NearsLane>) {
@@ -67,17 +77,18 @@ class LeafScan {
   }
 
  private:
-  /// The group's boxes may take in a dense cluster that no member is near, so subtrees of more
-  /// nodes than this are tested against each member.
+  /// The warp's boxes may take in a dense cluster that no query is near, so subtrees of more nodes
+  /// than this are tested against each query.
   static constexpr Index large_subtree = 256;
 
   const Node<T, D>* nodes_;
   Index slot_begin_, slot_end_;
   Index next_node_ = 0;
   Index node_end_ = 0;
-  Index first_ = 0;  ///< Of this lane's node in the last batch.
-  unsigned wanted_ = 0;
-  unsigned unwanted_ = 0;
+  // From the last test.
+  Index first_ = 0;        ///< The first slot of this lane's node.
+  unsigned wanted_ = 0;    ///< The lanes with a leaf that passed, and has not been taken.
+  unsigned unwanted_ = 0;  ///< The lanes at which a run ends.
 };
 
 struct alignas(8) NodeRange {
@@ -86,8 +97,9 @@ struct alignas(8) NodeRange {
 
 using NodeRanges = NodeRange[32];
 
-/// Few nodes near the top are in reach, so the lanes spread over several levels below all of them
-/// at once. Returns how many subtrees that leaves to scan.
+/// Writes the subtrees to scan, in order, and returns their number. Few nodes near the top are in
+/// reach, so each round shares the lanes among those, and a lane's low bits spell its turns on the
+/// way down from its node.
 template <class T, int D, class NearsWarp>
 __device__ int find_subtrees(const BvhView<Vec<T, D>>& tree, const SlotRange& slots,
                              const NearsWarp& nears_warp, NodeRanges& subtrees) {
@@ -98,6 +110,7 @@ __device__ int find_subtrees(const BvhView<Vec<T, D>>& tree, const SlotRange& sl
   if (lane() == 0) subtrees[0] = own;
   __syncwarp();
   for (bool has_large = own.end - own.root > nodes_at_once; has_large && count <= 16;) {
+    // The most levels that `count` subtrees can go down with a lane for each descendant.
     const int levels = __clz(count - 1) - 27;
     bool is_kept = lane() >> levels < count;
     own = subtrees[is_kept ? lane() >> levels : 0];

@@ -2,135 +2,46 @@
 
 #include <cmath>
 
-#include <mortree/detail/core/periodic_limits.hpp>
+#include <mortree/detail/tree/band.hpp>
+#include <mortree/detail/tree/steps.hpp>
 #include <mortree/shapes.hpp>
 
-// The arithmetic of one periodic cell.
+// The arithmetic of one periodic cell: shifts by whole cells, and which of them can bring a vector
+// within a distance of zero.
+//
+// It all rests on the duals of the cell's vectors. A dot product with a dual counts cells along
+// its axis, so a way of length d crosses at most d |dual| of them, however skewed the cell is. The
+// cell's *height* along that axis is 1 / |dual|.
+//
+// Two allowances keep those counts safe. A *margin* is a length, for rounding in T, and grows with
+// the coordinates; band.hpp derives it, and has the notation used here. The *slack* is in cells,
+// for the error of the duals themselves; see `make_lattice`.
 namespace mortree::detail {
 
-/// Whole cells along each axis.
-template <int D>
-using Steps = Vec<Index, D>;
-
-/// Times the magnitudes that go into a distance, this bounds how far it can differ between two
-/// ways of computing it. The errors add up to about 11 roundings.
-template <class T>
-MORTREE_HOST_DEVICE constexpr T rounding_bound() {
-  return 16 * unit_roundoff<T>();
-}
-
-/// A squared distance up to `low` is in range, and one past `high` is not.
-template <class T>
-struct Band {
-  T low, high;
-};
-
-/// For a distance that may be `margin` out, and was summed in any order.
-template <class T>
-MORTREE_HOST_DEVICE Band<T> band_around(T radius, T margin) {
-  constexpr auto underflow = static_cast<T>(sizeof(T) == 4 ? 0x1p-120 : 0x1p-1000);
-  radius = lesser(4 * coordinate_limit<T>(), radius);
-  margin += rounding_bound<T>() * radius;
-  const T inner = greater(T(0), radius - margin);
-  const T outer = lesser(16 * coordinate_limit<T>(), radius + margin);
-  return {inner * inner - underflow, outer * outer + underflow};
-}
-
-/// Packed steps compare as the steps do lexicographically.
-template <int D>
-MORTREE_HOST_DEVICE Index packed(const Steps<D>& steps) {
-  Index code = 0;
-  for (int axis = 0; axis < D; ++axis) code = code * 1024 + steps[axis];
-  return code;
-}
-
-template <int D>
-MORTREE_HOST_DEVICE Steps<D> unpacked(Index code) {
-  Steps<D> steps{};
-  for (int axis = D - 1; axis >= 0; --axis) {
-    steps[axis] = ((code + 512) & 1023) - 512;
-    code = (code - steps[axis]) / 1024;
-  }
-  return steps;
-}
-
-/// A closed box of steps.
-template <int D>
-struct StepRange {
-  Steps<D> first, last;
-
-  MORTREE_HOST_DEVICE bool contains(const Steps<D>& steps) const {
-    bool is_inside = true;
-    for (int axis = 0; axis < D; ++axis) {
-      is_inside &= first[axis] <= steps[axis] && steps[axis] <= last[axis];
-    }
-    return is_inside;
-  }
-
-  MORTREE_HOST_DEVICE StepRange merged(StepRange other) const {
-    for (int axis = 0; axis < D; ++axis) {
-      other.first[axis] = lesser(first[axis], other.first[axis]);
-      other.last[axis] = greater(last[axis], other.last[axis]);
-    }
-    return other;
-  }
-
-  MORTREE_HOST_DEVICE float size() const {
-    float count = 1;
-    for (int axis = 0; axis < D; ++axis) count *= static_cast<float>(last[axis] - first[axis] + 1);
-    return count;
-  }
-
-  MORTREE_HOST_DEVICE bool is_searchable() const {
-    bool is_near = true;
-    for (int axis = 0; axis < D; ++axis) {
-      is_near &= -most_steps <= first[axis] && last[axis] <= most_steps;
-    }
-    return is_near && size() <= most_images;
-  }
-
-  /// Moves on lexicographically. False after the last.
-  MORTREE_HOST_DEVICE bool advance(Steps<D>& steps) const {
-    MORTREE_UNROLL
-    for (int axis = D - 1; axis >= 0; --axis) {
-      if (++steps[axis] <= last[axis]) return true;
-      steps[axis] = first[axis];
-    }
-    return false;
-  }
-
-  /// The same for a tour that starts with no steps at all, which the range must contain.
-  MORTREE_HOST_DEVICE bool advance_from_home(Steps<D>& steps) const {
-    if (steps == Steps<D>{}) {
-      steps = first;
-    } else if (!advance(steps)) {
-      return false;
-    }
-    return steps != Steps<D>{} || advance(steps);
-  }
-};
-
-/// A Cell, ready for use. All that belongs to an open axis is zero.
+/// A Cell with what searches derive from it. All that belongs to an open axis is zero.
 template <class T, int D>
 struct Lattice {
   Vec<T, D> vectors[static_cast<unsigned>(D)];
-  Vec<T, D> duals[static_cast<unsigned>(D)];  ///< A dot product with one counts cells.
-  Vec<T, D> steps_per_length;                 ///< The lengths of the duals.
-  Vec<T, D> lengths;                          ///< Of the vectors, as sums of magnitudes.
-  Vec<T, D> is_spanned;                       ///< 1 for each coordinate that a shift can change.
-  Vec<T, D> nearest_steps;                    ///< No nearest image is more cells away.
-  Box<T, D> extent;  ///< Of the cell at the origin. Endless where an open axis leads.
-  T half_height;     ///< An image nearer than this is the nearest.
+  Vec<T, D> duals[static_cast<unsigned>(D)];
+  Vec<T, D> steps_per_length;  ///< The lengths of the duals.
+  Vec<T, D> lengths;           ///< Each vector's sum of magnitudes.
+  Vec<T, D> is_spanned;        ///< 1 for each coordinate that a shift can change.
+  Vec<T, D> nearest_steps;     ///< The most cells on the way to a nearest image.
+  /// The box around the cell at the origin. It is endless where an open axis leads.
+  Box<T, D> extent;
+  T half_height;  ///< Half the least height. Infinite if no axis is periodic.
+  T slack;        ///< The cells by which the error of the duals may miscount.
 
-  T slack;  ///< In cells: what the error of the duals can come to.
-
+  /// `vector` in cells along each axis. It is out by the cells that 4u |vector| can cross: one
+  /// rounding for storing a dual, and three for the dot product.
   MORTREE_HOST_DEVICE Vec<T, D> fractions(const Vec<T, D>& vector) const {
     Vec<T, D> cells{};
     for (int axis = 0; axis < D; ++axis) cells[axis] = dot(vector, duals[axis]);
     return cells;
   }
 
-  /// `vector + steps cell`, rounded in the order that defines a periodic distance.
+  /// `vector` plus so many of the cell's vectors, rounded in the order that defines a periodic
+  /// distance.
   MORTREE_HOST_DEVICE Vec<T, D> shifted(Vec<T, D> vector, const Steps<D>& steps) const {
     for (int along = 0; along < D; ++along) {
       T sum = product(static_cast<T>(steps.x), vectors[0][along]);
@@ -142,7 +53,7 @@ struct Lattice {
     return vector;
   }
 
-  /// Bounds the rounding of sums that involve `vector` and a shift of so many cells.
+  /// 16u (|vector| + C), where C is the size of so many cells.
   template <class Count>
   MORTREE_HOST_DEVICE T margin(const Vec<T, D>& vector, const Vec<Count, D>& cells) const {
     T sum = 0;
@@ -158,16 +69,19 @@ struct Lattice {
     return steps_per_length * lesser(4 * coordinate_limit<T>(), distance);
   }
 
-  /// The same for the way to a nearest image.
+  /// As `steps_for`, on the way to a nearest image.
   MORTREE_HOST_DEVICE Vec<T, D> nearest_steps_for(T distance) const {
     Vec<T, D> reach = steps_for(distance);
     for (int axis = 0; axis < D; ++axis) reach[axis] = lesser(nearest_steps[axis], reach[axis]);
     return reach;
   }
 
-  /// The steps within `reach` cells and `blur` in length of `center`, and `below` more under it.
+  /// The steps that are within `reach` cells plus the length `blur` of `center`, and `below` more
+  /// on
+  /// the low side. The range is never empty.
   MORTREE_HOST_DEVICE StepRange<D> steps_around(const Vec<T, D>& center, const Vec<T, D>& reach,
                                                 T blur, T below = 0) const {
+    // The clamp only keeps the conversion defined: such a range is far past any limit.
     const auto whole = [](T cells) {
       return static_cast<Index>(clamped(cells, static_cast<T>(-0x1p24), static_cast<T>(0x1p24)));
     };
@@ -182,6 +96,10 @@ struct Lattice {
   }
 
   /// The shifts that may bring `difference` to within `reach` cells of zero.
+  ///
+  /// No such shift is more than `cells` along an axis. Of the margin's 16 roundings, `fractions`
+  /// takes 4 of |difference|. Of the size of `cells`, the shift takes 4, the distance and its reach
+  /// 6, and the ends of the range 3.
   MORTREE_HOST_DEVICE StepRange<D> shifts_near(const Vec<T, D>& difference, Vec<T, D> reach) const {
     const Vec<T, D> center = fractions(difference) * T(-1);
     Vec<T, D> cells{};
@@ -192,7 +110,8 @@ struct Lattice {
     return steps_around(center, reach, margin(difference, cells));
   }
 
-  /// The shift that leaves less than half a cell along each axis.
+  /// The shift that leaves at most half a cell along each axis. In a skewed cell, another may be
+  /// shorter.
   MORTREE_HOST_DEVICE Steps<D> rounded_shift(const Vec<T, D>& difference) const {
     const Vec<T, D> cells = fractions(difference);
     Steps<D> shift{};
@@ -200,7 +119,14 @@ struct Lattice {
     return shift;
   }
 
-  /// Up to this square, an image is the nearest even if its distance is `blur` out.
+  /// An image whose squared distance is below this is its point's nearest, even if the distance is
+  /// `blur` out. Negative if that can be said of none.
+  ///
+  /// Two images of a point are at least the least height apart. So if one is within half of that,
+  /// all others are beyond it. What is taken off here lets a rival's distance be out by 3 `blur`
+  /// and 2^-13 of the half height. A close rival is at most one step away along each axis, so its
+  /// shift rounds by 3u of a vector more on each. That fits if no vector is 60 times as long as its
+  /// height, and in double always.
   MORTREE_HOST_DEVICE T surely_nearest(T blur) const {
     const T distance = half_height * (1 - slack) - 2 * blur;
     return distance > 0 ? distance * distance : -1;
@@ -208,6 +134,9 @@ struct Lattice {
 
   /// Whether one step along some axis clearly shortens `way`, whose length may be `blur` out. In a
   /// skewed cell, this spares most images the search in `nearest_shift`.
+  ///
+  /// `way` plus a vector is `blur` from exact, and that image's defining distance is `blur` and the
+  /// margin of one more step from exact. Four times their sum covers both.
   MORTREE_HOST_DEVICE bool has_nearer_image(const Vec<T, D>& way, T blur) const {
     const T length = root(length_squared(way));
     T least = infinity<T>();
@@ -220,7 +149,8 @@ struct Lattice {
     return least < band_around(length, 4 * (blur + margin(way, all_ones))).low;
   }
 
-  /// The shift that makes `difference` shortest. Always the same one of several.
+  /// The shift that makes `difference` shortest. Of several, it is the rounded one, or else the
+  /// lexicographically first, so that every search settles on the same image.
   MORTREE_HOST_DEVICE Steps<D> nearest_shift(const Vec<T, D>& difference) const {
     Steps<D> best = rounded_shift(difference);
     T least = length_squared(shifted(difference, best));

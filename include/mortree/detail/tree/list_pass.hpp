@@ -4,10 +4,11 @@
 
 #include <mortree/csr.hpp>
 
-// A list takes two passes: one counts each row, and after a scan the other fills it.
+// A list takes two passes of the same search: one counts each row, and after a scan of the counts,
+// the other fills it. A ListPass is where either of them writes.
 namespace mortree::detail {
 
-/// An entry of a capped row, until the row is complete.
+/// An entry of a row that `max_neighbors` caps, while it competes for a place.
 template <class T>
 struct Ranked {
   T squared_distance;
@@ -25,19 +26,19 @@ struct Ranked {
 template <class T, int D, class Memory>
 class ListRow;
 
-/// Counts while `list.ids` is empty, and otherwise fills.
+/// The pass counts if `list.ids` is empty, and otherwise fills.
 template <class T, int D, class Memory>
 struct ListPass {
   CsrSpans<T, Memory, D> list;
-  Offset most;        ///< In a row.
-  Ranked<T>* ranked;  ///< As long as the ids, when capped rows are being filled.
+  Offset most;        ///< The most entries that a row keeps.
+  Ranked<T>* ranked;  ///< Null, or room beside each id while capped rows are being filled.
 
   MORTREE_HOST_DEVICE bool fills() const { return !list.ids.empty(); }
   MORTREE_HOST_DEVICE bool has_only_ids() const {
     return list.distances.empty() && list.displacements.empty() && list.shifts.empty();
   }
 
-  /// A row that does not fit is left unwritten. The offsets have been scanned.
+  /// Whether the ids have room for all of a row. If not, the filling pass leaves it unwritten.
   MORTREE_HOST_DEVICE bool fits(Index row) const {
     return static_cast<std::size_t>(list.offsets[row + 1]) <= list.ids.size();
   }
@@ -56,7 +57,8 @@ struct ListPass {
     if (!list.counts.empty()) list.counts[row] = count;
   }
 
-  /// A filter that changes its mind between the passes must not lead past the end.
+  /// Whether the ids reach to `at`. A filter that changes its mind between the passes could lead
+  /// past their end.
   MORTREE_HOST_DEVICE bool holds(Offset at) const {
     return static_cast<std::size_t>(at) < list.ids.size();
   }
@@ -69,6 +71,7 @@ struct ListPass {
     if (!list.shifts.empty()) list.shifts[at] = pair.shift;
   }
 
+  /// Makes the pass a sink for a neighbour search, which defines ListRow.
   template <class BallType>
   MORTREE_HOST_DEVICE ListRow<T, D, Memory> open(BallType& ball) const {
     return {*this, ball};

@@ -1,0 +1,242 @@
+#pragma once
+
+#include <mortree/detail/neighbors/cell_list_search.hpp>
+#include <mortree/scan.hpp>
+
+#include "core/sort.hpp"
+#include "shapes/sampled_bounds.hpp"
+#include "tree/systems.hpp"
+
+// Sorts points into the bins of a cell list, with launches that depend only on the input's size.
+//
+//   1. With a cell or a batch, the points are wrapped, and the widest margin of any query is found.
+//   2. One thread chooses the grid, from the radius, that margin and a sample of the points.
+//   3. The points are sorted by bin. The sort is stable, so the order is repeatable.
+//   4. Each point goes to its slot and counts itself in its bin, and a scan gives the bins' starts.
+//   5. With a cell, the points that have images to search are put first in the order of the work.
+//
+// Bins are as wide as the radius plus the margin, so they hold every pair that is in range by the
+// defining distance. The table has one to two entries a point, whatever volume the points fill.
+namespace mortree::detail {
+
+/// What the kernels that fill a cell list tell each other. It starts as zero.
+struct CellListStatus {
+  FaultRecord fault;
+  /// No query's margin is above 2^(`margin_exponent` - `margin_bias`). An exponent is seldom
+  /// raised,
+  /// so few threads need an atomic, and the bias makes zero stand for no margin.
+  Index margin_exponent;
+
+  static constexpr int margin_bias = 2048;
+
+  template <class T>
+  MORTREE_HOST_DEVICE void widen(T margin) {
+    if (margin > 0 && margin < infinity<T>())
+      raise_to(&margin_exponent, std::ilogb(margin) + 1 + margin_bias);
+  }
+};
+
+template <class T, int D>
+struct CellListScratch {
+  CellList<T, D> list;
+  CellListStatus* status;
+  KeyedIds<std::uint32_t> pairs;
+  int bits;  ///< The table has 2^bits bins.
+  System<T, D>* systems;
+  Index* system_of;
+  Vec<T, D>* wrapped;
+  Unwrapped<T, D>* unwrapped;
+};
+
+inline std::size_t table_size(int bits) { return (std::size_t{1} << bits) + 1; }
+
+/// What a search reads goes into `arena`, and the rest into `passing`, which may be the same.
+template <class T, int D, class Memory>
+CellListScratch<T, D> lay_out_cell_list(Arena& arena, Arena& passing,
+                                        const Systems<T, D, Memory>& input) {
+  const std::size_t size = input.size();
+  CellListScratch<T, D> scratch{};
+  scratch.bits = clamped(highest_bit(size | 1) + 1, int{BinGrid::least_bits}, 30);
+  scratch.status = arena.take<CellListStatus>(1);
+  scratch.pairs = take_keyed_ids(passing, size);
+  if (input.is_batch() || input.is_periodic()) {
+    scratch.systems = arena.take<System<T, D>>(input.system_count());
+  }
+  if (input.is_batch()) scratch.system_of = arena.take<Index>(size);
+  if (input.is_periodic()) {
+    scratch.wrapped = passing.take<Vec<T, D>>(size);
+    scratch.unwrapped = arena.take<Unwrapped<T, D>>(size);
+  }
+  scratch.list = {arena.take<BinGrid>(1),
+                  reinterpret_cast<FaultRecord*>(scratch.status),
+                  arena.take<Index>(table_size(scratch.bits)),
+                  arena.take<Candidate<T, D>>(size),
+                  static_cast<Index>(size),
+                  {scratch.systems, scratch.system_of, scratch.unwrapped,
+                   static_cast<Index>(input.system_count())},
+                  input.is_periodic() ? arena.take<Index>(size) : nullptr,
+                  arena.take<Index>(1)};
+  return scratch;
+}
+
+/// A margin whose greatest value over all points covers the margin of every query.
+///
+/// Here a site has only its own wraps. As a query, it has twice its system's most in their place,
+/// which are not known yet. Margins are linear in the wraps, so the query's is at most this site's
+/// plus twice that of the point with the most wraps: three times the greatest.
+template <class T, int D>
+MORTREE_HOST_DEVICE T margin_at(const Site<T, D>& site, T radius) {
+  return 3 * site.widest_margin(site.system->lattice.steps_for(radius));
+}
+
+/// `margin_at` for a point that was wrapped by one cell. Each system starts with it, so that most
+/// points have nothing to add.
+template <class T, int D>
+MORTREE_HOST_DEVICE T usual_margin(const System<T, D>* system, T radius) {
+  return margin_at(Site<T, D>{{}, {}, system, 1}, radius);
+}
+
+template <class T, int D, class Memory>
+struct PrepareAndMeasure {
+  PrepareSystem<T, D, Memory> prepare;
+  T radius;
+  CellListStatus* status;
+
+  MORTREE_HOST_DEVICE void operator()(Index system) const {
+    prepare(system);
+    status->widen(usual_margin(prepare.systems + system, radius));
+  }
+};
+
+template <class T, int D, class Memory>
+struct PlaceAndMeasure {
+  PlacePoint<T, D, Memory> place;
+  T radius;
+  CellListStatus* status;
+
+  MORTREE_HOST_DEVICE void operator()(Index id) const {
+    const Site<T, D> site = place(id);
+    if (site.system == nullptr) return;
+    const T margin = margin_at(site, radius);
+    if (margin > usual_margin(site.system, radius)) status->widen(margin);
+  }
+};
+
+template <class T, int D, class Memory>
+struct ChooseGrid {
+  Points<T, D, Memory> input;
+  CellListScratch<T, D> scratch;
+  T radius;
+
+  MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
+    const Box<T, D> box = sampled_bounds(input);
+    // A sample falls a little short of the true bounds.
+    Vec3d extent{};
+    for (int axis = 0; axis < D; ++axis) extent[axis] = 1.125 * (box.max[axis] - box.min[axis]);
+    if (scratch.systems == nullptr) *scratch.status = {};
+    const T margin =
+        std::ldexp(T(1), scratch.status->margin_exponent - CellListStatus::margin_bias);
+    *scratch.list.grid = BinGrid(radius + margin, extent, scratch.bits);
+  }
+};
+
+/// Checks a point, and makes its bin the key to sort by.
+template <class T, int D, class Memory>
+struct FindBin {
+  Points<T, D, Memory> input;
+  CellListScratch<T, D> scratch;
+
+  MORTREE_HOST_DEVICE void operator()(Index id) const {
+    const Vec<T, D> point = input[id];
+    const Fault fault = check_primitive(point);
+    report(&scratch.status->fault, fault, id);
+    const Index system = scratch.system_of != nullptr ? scratch.system_of[id] : 0;
+    const bool is_whole = fault != Fault::none || (scratch.systems != nullptr &&
+                                                   takes_one_bin(scratch.systems[system].slots));
+    const BinGrid& grid = *scratch.list.grid;
+    scratch.pairs.keys[id] = (is_whole ? grid.place(system) : grid.place(system, point)).bin;
+    scratch.pairs.ids[id] = id;
+  }
+};
+
+/// Writes one slot, and counts it in its bin. With a cell, it also flags an outer point, in the
+/// sort's spare ids.
+template <class T, int D, class Memory>
+struct FillBin {
+  Points<T, D, Memory> input;
+  CellList<T, D> list;
+  KeyedIds<std::uint32_t> sorted;
+  KeepGiven<T, D, Memory> keep_given;
+  T radius;
+
+  MORTREE_HOST_DEVICE void operator()(Index slot) const {
+    const Index id = sorted.ids[slot];
+    const Vec<T, D> point = input[id];
+    list.candidates[slot] = {point, id};
+    fetch_add(list.starts[sorted.keys[slot]], 1);
+    if (keep_given.unwrapped == nullptr) return;
+    keep_given(slot, id);
+    const StepRange<D> images = Site<T, D>::of_slot(list.domain, slot, id, point).images(radius);
+    // A bad point has images without end, and its own fault says more.
+    if (!images.is_searchable() && load_relaxed(&list.fault->word) == 0)
+      report(list.fault, Fault::too_many_images);
+    sorted.spare_ids[slot] = images.first != images.last ? 1 : 0;
+  }
+};
+
+/// A stable partition of the slots, from the scan of their flags.
+struct PutOuterFirst {
+  const Index* outer_up_to;  ///< The number of outer points up to and including each slot.
+  Index size;
+  Index* order;
+  Index* outer_count;
+
+  MORTREE_HOST_DEVICE void operator()(Index slot) const {
+    const Index total = outer_up_to[size - 1];
+    const Index before = slot > 0 ? outer_up_to[slot - 1] : 0;
+    order[outer_up_to[slot] > before ? before : total + (slot - before)] = slot;
+    if (slot == 0) *outer_count = total;
+  }
+};
+
+template <class Backend, class T, int D, class Memory>
+void fill_bins(const Backend& backend, const Systems<T, D, Memory>& input, T radius,
+               const CellListScratch<T, D>& scratch) {
+  const std::size_t size = input.size();
+  const CellList<T, D>& list = scratch.list;
+  if (scratch.systems != nullptr) {
+    const Request request{nullptr, nullptr, size};
+    zero_bytes(backend, scratch.status, sizeof(CellListStatus));
+    for_each(backend, input.system_count(),
+             PrepareAndMeasure<T, D, Memory>{
+                 {input, request, scratch.systems, list.fault, false}, radius, scratch.status});
+    const PlacePoint<T, D, Memory> place{
+        input.points,    input.starts.data(), list.domain.system_count, request,
+        scratch.systems, scratch.system_of,   scratch.wrapped,          list.fault};
+    for_each(backend, size, PlaceAndMeasure<T, D, Memory>{place, radius, scratch.status});
+  }
+  const Points<T, D, Memory> wrapped =
+      input.is_periodic() ? points(Span<const Vec<T, D>, Memory>(scratch.wrapped, size))
+                          : input.points;
+
+  for_each(backend, 1, ChooseGrid<T, D, Memory>{wrapped, scratch, radius});
+  for_each(backend, size, FindBin<T, D, Memory>{wrapped, scratch});
+  const KeyedIds<std::uint32_t> sorted =
+      sort_by_key(backend, scratch.pairs, list.size, scratch.bits);
+  const SpanOn<Index, Backend> starts(list.starts, table_size(scratch.bits));
+  zero_bytes(backend, starts.data(), starts.size() * sizeof(Index));
+  for_each(
+      backend, size,
+      FillBin<T, D, Memory>{wrapped,
+                            list,
+                            sorted,
+                            {input.points, scratch.systems, scratch.system_of, scratch.unwrapped},
+                            radius});
+  exclusive_scan(backend, starts, starts);
+  if (!input.is_periodic()) return;
+  const SpanOn<Index, Backend> are_outer(sorted.spare_ids, size);
+  inclusive_scan(backend, are_outer, are_outer);
+  for_each(backend, size, PutOuterFirst{are_outer.data(), list.size, list.order, list.outer_count});
+}
+
+}  // namespace mortree::detail
