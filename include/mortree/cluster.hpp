@@ -23,7 +23,7 @@ void cluster(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree, Scalar
   detail::run_cluster(backend, tree, eps, labels, count, options);
 }
 
-/// Blocks, and returns the number of groups.
+/// Writes the same labels, but blocks, and returns the number of groups.
 template <class T, int D, class Backend>
 Index cluster(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree, ScalarOf<Vec<T, D>> eps,
               SpanOn<Index, Backend> labels, const ClusterOptions& options = {}) {

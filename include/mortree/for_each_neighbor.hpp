@@ -10,15 +10,7 @@
 // must compile the calling file.
 namespace mortree {
 
-/// In place of a function: sets `sums[i]` to the sum of what `function(Pair)` returns over row i,
-/// starting from `Value{}`. On the GPU the sum stays in registers.
-template <class Sums, class Function>
-auto sum_into(Sums&& sums, const Function& function) {
-  return detail::SumSink<detail::ElementOf<Sums>, detail::MemoryOf<Sums>, Function>{Span(sums),
-                                                                                    function};
-}
-
-/// Over the tree's own points.
+/// Calls `function` for each of the tree's own points, and each other one at most `radius` away.
 template <class Primitive, class Backend, class Function>
 void for_each_neighbor(const Backend& backend, const Bvh<Primitive, Backend>& tree,
                        const RadiusFor<Primitive, Backend>& radius, const Function& function,
@@ -28,6 +20,7 @@ void for_each_neighbor(const Backend& backend, const Bvh<Primitive, Backend>& tr
                           function, options);
 }
 
+/// Calls `function` for each query point, and each primitive at most `radius` away.
 template <class Primitive, class Backend, class Function>
 void for_each_neighbor(const Backend& backend, const Bvh<Primitive, Backend>& tree,
                        const QueriesFor<Primitive, Backend>& queries,
@@ -36,6 +29,14 @@ void for_each_neighbor(const Backend& backend, const Bvh<Primitive, Backend>& tr
   const detail::ProfileRange range("for_each_neighbor");
   detail::visit_neighbors(backend, tree, detail::given_points(tree, queries), radius, function,
                           options);
+}
+
+/// Pass this in place of a function. It sets `sums[i]` to the sum of what `function(Pair)` returns
+/// over row i, starting from `Value{}`. On the GPU the sum stays in registers.
+template <class Sums, class Function>
+auto sum_into(Sums&& sums, const Function& function) {
+  return detail::SumSink<detail::ElementOf<Sums>, detail::MemoryOf<Sums>, Function>{Span(sums),
+                                                                                    function};
 }
 
 }  // namespace mortree

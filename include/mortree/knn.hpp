@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+
 #include <mortree/bvh.hpp>
 #include <mortree/detail/neighbors/knn.hpp>
 
@@ -9,7 +11,7 @@ struct KnnOptions {
   /// Leaves id i out of row i. Other primitives at the same place stay.
   bool exclude_self = false;
   /// Primitives farther than this are left out, and the row is padded.
-  double max_distance = detail::infinity<double>();
+  double max_distance = std::numeric_limits<double>::infinity();
 };
 
 /// The exact k nearest primitives of each query point. `ids` and `distances` hold k per query.
@@ -23,7 +25,7 @@ void knn(const Backend& backend, const Bvh<Primitive, Backend>& tree,
   detail::run_knn(backend, tree, detail::given_points(tree, queries), k, ids, distances, options);
 }
 
-/// The same for the tree's own points: row i belongs to id i.
+/// The k nearest of each of the tree's own points: row i belongs to id i.
 template <class Primitive, class Backend>
 void knn(const Backend& backend, const Bvh<Primitive, Backend>& tree, int k,
          SpanOn<Index, Backend> ids, SpanOn<ScalarOf<Primitive>, Backend> distances,

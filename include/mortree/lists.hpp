@@ -5,7 +5,7 @@
 #include <mortree/detail/neighbors/lists.hpp>
 #include <mortree/pairs.hpp>
 
-// Batch queries whose rows differ in length. Within a row, entries come in a repeatable order
+// Batch calls whose rows differ in length. Within a row, entries come in a repeatable order
 // that is not sorted. Each writes to a Csr, or to the caller's buffers.
 //
 // A radius is a number or `radii(...)`. A filter is a MORTREE_HOST_DEVICE function from a Pair to
@@ -25,6 +25,7 @@ void neighbors(const Backend& backend, const Bvh<Primitive, Backend>& tree,
                                           detail::tree_filter(tree, filter)));
 }
 
+/// The neighbours of query points, into the caller's buffers.
 template <class Primitive, class Backend, class Filter = KeepAll>
 CsrStatus<Backend> neighbors(const Backend& backend, const Bvh<Primitive, Backend>& tree,
                              const QueriesFor<Primitive, Backend>& queries,
@@ -47,6 +48,7 @@ void neighbors(const Backend& backend, const Bvh<Primitive, Backend>& tree,
                                           options, list, detail::tree_filter(tree, filter)));
 }
 
+/// The neighbours of the tree's own points, into the caller's buffers.
 template <class Primitive, class Backend, class Filter = KeepAll>
 CsrStatus<Backend> neighbors(const Backend& backend, const Bvh<Primitive, Backend>& tree,
                              const RadiusFor<Primitive, Backend>& radius,
@@ -57,7 +59,7 @@ CsrStatus<Backend> neighbors(const Backend& backend, const Bvh<Primitive, Backen
                                options, list, detail::tree_filter(tree, filter));
 }
 
-/// The same list with no tree, from `points`, `periodic` or `batch`, through a cell list in the
+/// The neighbours among `points`, `periodic` or `batch`, with no tree, through a cell list in the
 /// back end's scratch. On the GPU it is the faster way for evenly spread points. Bad input leaves
 /// the entries unwritten and the last offset negative, and the next blocking call throws.
 template <class Backend, class Input, class Filter = KeepAll>
@@ -69,6 +71,7 @@ void neighbors(const Backend& backend, const Input& input, ScalarOf<PointOf<Inpu
       detail::list_without_tree(backend, SystemsOf<Input>(input), radius, {list}, options, filter));
 }
 
+/// The neighbours with no tree, into the caller's buffers.
 template <class Backend, class Input, class Filter = KeepAll>
 CsrStatus<Backend> neighbors(const Backend& backend, const Input& input,
                              ScalarOf<PointOf<Input>> radius,
@@ -87,6 +90,7 @@ void overlaps(const Backend& backend, const Bvh<Primitive, Backend>& tree,
   static_cast<void>(detail::run_overlaps(backend, tree, queries, list));
 }
 
+/// The overlaps with query boxes, into the caller's buffers.
 template <class Primitive, class Backend>
 CsrStatus<Backend> overlaps(const Backend& backend, const Bvh<Primitive, Backend>& tree,
                             const InputOf<BoxOf<Primitive>, Backend>& queries,

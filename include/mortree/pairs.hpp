@@ -1,51 +1,12 @@
 #pragma once
 
-#include <cstddef>
 #include <optional>
 
-#include <mortree/detail/shapes/layout.hpp>
+#include <mortree/detail/neighbors/radius_storage.hpp>
 #include <mortree/shapes.hpp>
 
-// Which pairs a neighbour search finds: radii and options.
+// Which pairs a neighbour search finds: options and radii.
 namespace mortree {
-
-/// How far pair (i, j) reaches: r_i, max(r_i, r_j), or r_i + r_j.
-enum class Combine { gather, max, sum };
-
-/// One radius for all, which converts from a number, or one for each: see `radii`.
-template <class T, class Memory>
-struct Radius {
-  T all = 0;
-  std::optional<detail::Column<T>> each;
-  std::size_t count = 0;
-  Combine combine = Combine::gather;
-
-  Radius(T radius) : all(radius) {}
-  Radius(detail::Column<T> radii, std::size_t size, Combine how)
-      : each(radii), count(size), combine(how) {}
-};
-
-/// One radius for each row. `max` and `sum` need a self query.
-template <class Container>
-auto radii(const Container& container, Combine combine = Combine::gather) {
-  using T = detail::ValueOf<Container>;
-  const auto span = detail::const_span(container);
-  return Radius<T, detail::MemoryOf<Container>>(detail::column<T>(span.data(), 0, sizeof(T)),
-                                                span.size(), combine);
-}
-
-/// One member of each struct: `radii(particles, &Particle::radius)`.
-template <class Container, class T, class Owner>
-auto radii(const Container& container, T Owner::*member, Combine combine = Combine::gather) {
-  const auto span = detail::const_span(container);
-  return Radius<T, detail::MemoryOf<Container>>(
-      detail::column<T>(detail::first_member(span.data(), member), 0, sizeof(span[0])), span.size(),
-      combine);
-}
-
-/// What a query of a tree of this primitive takes as its radius.
-template <class Primitive, class Backend>
-using RadiusFor = Radius<ScalarOf<Primitive>, typename Backend::Memory>;
 
 struct NeighborOptions {
   /// Keeps a pair only if i < j, or if it joins a point to an image of itself whose shift is
@@ -60,5 +21,40 @@ struct NeighborOptions {
 
 /// The filter that keeps every pair.
 struct KeepAll {};
+
+/// How far pair (i, j) reaches: r_i, max(r_i, r_j), or r_i + r_j.
+enum class Combine { gather, max, sum };
+
+/// The radius of a search. A number converts to one radius for all, and `radii` gives one for each.
+template <class T, class Memory>
+class Radius {
+ public:
+  Radius(T radius) : storage_{radius} {}
+
+ private:
+  friend detail::Access;
+  detail::RadiusStorage<T> storage_;
+};
+
+/// What a query of a tree of this primitive takes as its radius.
+template <class Primitive, class Backend>
+using RadiusFor = Radius<ScalarOf<Primitive>, typename Backend::Memory>;
+
+/// A Radius with one for each row, read from the container when the search runs. `max` and `sum`
+/// need a self query.
+template <class Container>
+auto radii(const Container& container, Combine combine = Combine::gather) {
+  const auto span = detail::const_span(container);
+  return detail::radii_at<detail::MemoryOf<Container>>(span.data(), sizeof(span[0]), span.size(),
+                                                       combine);
+}
+
+/// Radii from one member of each struct: `radii(particles, &Particle::radius)`.
+template <class Container, class T, class Owner>
+auto radii(const Container& container, T Owner::*member, Combine combine = Combine::gather) {
+  const auto span = detail::const_span(container);
+  return detail::radii_at<detail::MemoryOf<Container>>(detail::first_member(span.data(), member),
+                                                       sizeof(span[0]), span.size(), combine);
+}
 
 }  // namespace mortree

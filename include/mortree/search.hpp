@@ -9,6 +9,7 @@
 // next blocking call on the tree, or on the back end that last built it.
 namespace mortree {
 
+/// A primitive that a search has found.
 template <class T>
 struct Neighbor {
   Index id;
@@ -18,7 +19,7 @@ struct Neighbor {
 };
 
 /// A neighbour, with the vector from the query to its nearest point, and the periodic shift in
-/// that.
+/// that vector.
 template <class T, int D>
 struct PlacedNeighbor : Neighbor<T> {
   Vec<T, D> displacement;

@@ -8,7 +8,7 @@
 namespace mortree {
 
 struct VerletOptions {
-  /// As in NeighborOptions.
+  /// Keeps each pair in only one of its two rows, as `NeighborOptions::half` does.
   bool half = false;
 };
 
@@ -57,6 +57,7 @@ class VerletList {
   /// How many updates have rebuilt the list. Blocks, and checks.
   Offset rebuilds(const Backend& backend) const { return core_.check(backend).rebuilds; }
 
+  /// The list for the caller's own kernels.
   VerletView<T, D> view() const& { return core_.view(); }
   void view() const&& = delete;
 
@@ -68,18 +69,14 @@ template <class Backend, class Input, class... Rest>
 VerletList(const Backend&, const Input&, double, double, const VerletOptions& = {}, const Rest&...)
     -> VerletList<ScalarOf<typename Input::Primitive>, Backend, Input::Primitive::dimensions>;
 
-/// Over the pairs that are within the cutoff at the last update: exactly those of `neighbors`.
+/// Calls `function` for the pairs that are within the cutoff at the last update, which are exactly
+/// those of `neighbors`. It may be `sum_into(...)`, as for a tree.
 template <class T, int D, class Backend, class Function>
 void for_each_neighbor(const Backend& backend, const VerletList<T, Backend, D>& list,
                        const Function& function) {
   const detail::ProfileRange range("for_each_neighbor");
   const VerletView<T, D> view = list.view();
-  const auto rows = static_cast<std::size_t>(view.size);
-  using Sink = decltype(detail::sink_for(backend, function, rows));
-  const Sink sink = detail::sink_for(backend, function, rows);
-  for_each(backend, rows, detail::RunVerletRow<true, T, D, Sink>{view.rows, sink});
-  detail::for_each_below(backend, &view.rows.state->searched_rows,
-                         detail::RunVerletRow<false, T, D, Sink>{view.rows, sink});
+  detail::visit_verlet_rows(backend, view.rows, static_cast<std::size_t>(view.size), function);
 }
 
 /// The ids of a Verlet list's candidates. Reading one that found no room, which can only happen in
@@ -87,8 +84,6 @@ void for_each_neighbor(const Backend& backend, const VerletList<T, Backend, D>& 
 class VerletIds {
  public:
   VerletIds() = default;
-  VerletIds(const Index* ids, const detail::VerletState* state, detail::FaultRecord* faults)
-      : ids_(ids), state_(state), faults_(faults) {}
 
   template <class Integer>
   MORTREE_HOST_DEVICE Index operator[](Integer at) const {
@@ -101,6 +96,11 @@ class VerletIds {
  private:
   template <class, int>
   friend struct VerletView;
+  template <class, int, class>
+  friend class detail::VerletCore;
+
+  VerletIds(const Index* ids, const detail::VerletState* state, detail::FaultRecord* faults)
+      : ids_(ids), state_(state), faults_(faults) {}
 
   MORTREE_HOST_DEVICE bool do_fit() const {
     if (state_->fits()) return true;
@@ -120,8 +120,8 @@ struct VerletView {
   /// at most once, however many of its images are near.
   const Offset* offsets;
   VerletIds ids;
-  Offset capacity;  ///< When the view was taken.
-  Index size;
+  Offset capacity;             ///< The room for candidates when the view was taken.
+  Index size;                  ///< The number of points.
   const Vec<T, D>* positions;  ///< As of the last update.
   T cutoff;
   bool half;

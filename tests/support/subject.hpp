@@ -153,7 +153,8 @@ RawList list_for(const Backend& backend, const Bvh<Point, Backend>& tree,
   const NeighborOptions& options = question.options;
   const auto ask = [&](auto&& list) {
     if (!question.uses_tree) {
-      return neighbors(backend, stored.input(), asked.radius.all, list, options, filter);
+      const auto radius = static_cast<ScalarOf<Point>>(question.radius);
+      return neighbors(backend, stored.input(), radius, list, options, filter);
     }
     if (!question.probes) return neighbors(backend, tree, asked.radius, list, options, filter);
     return neighbors(backend, tree, asked.probes.input(), asked.radius, list, options, filter);

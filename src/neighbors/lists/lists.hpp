@@ -34,9 +34,10 @@ template <class Primitive, class Backend>
 TreeSearch<Primitive, Backend> prepare_search(const Backend& backend,
                                               const Bvh<Primitive, Backend>& tree,
                                               const QueryPoints<Primitive, Backend>& queries,
-                                              const RadiusFor<Primitive, Backend>& radius,
+                                              const RadiusFor<Primitive, Backend>& given,
                                               const NeighborOptions& options) {
   using T = ScalarOf<Primitive>;
+  const RadiusStorage<T>& radius = Access::storage(given);
   const BvhView<Primitive> view = tree.view();
   TreeSearch<Primitive, Backend> search{view,
                                         queries,

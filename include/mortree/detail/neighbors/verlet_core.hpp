@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <vector>
 
-#include <mortree/detail/core/loops.hpp>
 #include <mortree/detail/neighbors/verlet_filter.hpp>
 #include <mortree/detail/neighbors/verlet_rows.hpp>
 

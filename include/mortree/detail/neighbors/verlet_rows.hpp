@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
+#include <mortree/detail/core/loops.hpp>
 #include <mortree/detail/neighbors/cell_list_search.hpp>
 #include <mortree/for_each_neighbor.hpp>
 
@@ -193,5 +195,15 @@ struct RunVerletRow {
     row.close(rows, ball);
   }
 };
+
+/// Only the device knows which way the rows take, so both kernels are launched.
+template <class Backend, class T, int D, class Function>
+void visit_verlet_rows(const Backend& backend, const VerletRows<T, D>& rows, std::size_t count,
+                       const Function& function) {
+  using Sink = decltype(sink_for(backend, function, count));
+  const Sink sink = sink_for(backend, function, count);
+  for_each(backend, count, RunVerletRow<true, T, D, Sink>{rows, sink});
+  for_each_below(backend, &rows.state->searched_rows, RunVerletRow<false, T, D, Sink>{rows, sink});
+}
 
 }  // namespace mortree::detail
