@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tree/pipeline.hpp"
+#include "tree/system_nodes.hpp"
 #include "tree/systems.hpp"
 
 // Builds and refits trees of points that are periodic or a batch.
@@ -19,30 +20,6 @@ struct KeepGivenInTree {
   MORTREE_HOST_DEVICE void operator()(Index slot) const {
     if (keep.system_of == nullptr && keep.systems->wraps == 0) return;
     if (slot < lesser(request.live(), tree.header->count)) keep(slot, tree.permutation[slot]);
-  }
-};
-
-/// A leaf may hold parts of several systems, so a system is no subtree. This finds where walks
-/// through it start.
-template <class T, int D>
-struct FindSystemNodes {
-  TreeArrays tree;
-  System<T, D>* systems;
-
-  MORTREE_HOST_DEVICE void operator()(Index system) const {
-    if (tree.header->count == 0) return;
-    SlotRange& slots = systems[system].slots;
-    slots.root = slots.first_node = 0;
-    bool holds_all = true;
-    for (Index node = 0; tree.links[node].skip != node + 1;) {
-      const Index right = tree.links[node + 1].skip;
-      const Index middle = tree.links[right].first;
-      const bool goes_right = middle <= slots.begin;
-      holds_all = holds_all && (goes_right || slots.end <= middle);
-      node = goes_right ? right : node + 1;
-      if (holds_all) slots.root = node;
-      if (holds_all || goes_right) slots.first_node = node;
-    }
   }
 };
 

@@ -1,6 +1,7 @@
 #include "io/mtree/systems.hpp"
 
 #include "shapes/instantiate.hpp"
+#include "tree/system_nodes.hpp"
 
 namespace mortree::io::detail {
 namespace {
@@ -25,29 +26,22 @@ std::vector<Index> assign_systems(const std::vector<Index>& starts,
   return system_of;
 }
 
-/// What a build's FindSystemNodes gives. That descends from the root for each system, which is too
-/// slow for a tree of any depth, so here each path starts from the one before.
+/// Each system's slots, with the nodes that a build gives it. A file's tree may be of any depth,
+/// and a descent from its root for each system would take quadratic time. So each descent starts at
+/// the lowest of the previous system's root and its ancestors that holds this system too.
 std::vector<core::SlotRange> find_slot_ranges(const std::vector<Index>& starts,
                                               const std::vector<RadixNode>& links) {
-  const auto link = [&](Index node) { return links[static_cast<std::size_t>(node)]; };
-  const auto end_of = [&](Index node) { return link(link(node).skip).first; };
+  const auto end_of = [&](Index node) { return links.data()[links.data()[node].skip].first; };
   const Index count = starts.back();
   std::vector<core::SlotRange> ranges(starts.size() - 1, {0, 0, 0, 0});
   std::vector<Index> path{0};
   for (std::size_t i = 0; count > 0 && i < ranges.size(); ++i) {
-    const Index slot = std::min(starts[i], count - 1);
-    while (end_of(path.back()) <= slot) path.pop_back();
-    while (link(path.back()).skip != path.back() + 1) {
-      const Index left = path.back() + 1;
-      path.push_back(slot < end_of(left) ? left : link(left).skip);
-    }
-    const auto holds_all = [&](Index node) { return end_of(node) >= starts[i + 1]; };
-    const auto starts_earlier = [&](Index node) {
-      return link(node).first < link(path.back()).first;
-    };
-    const Index root = *(std::partition_point(path.begin(), path.end(), holds_all) - 1);
-    const Index last_right = *std::partition_point(path.begin(), path.end(), starts_earlier);
-    ranges[i] = {starts[i], starts[i + 1], std::max(root, last_right), root};
+    ranges[i] = {starts[i], starts[i + 1]};
+    // An empty system belongs with the slot at which it starts, or with the last.
+    const Index end = std::max(starts[i + 1], std::min(starts[i], count - 1) + 1);
+    while (end_of(path.back()) < end) path.pop_back();
+    core::find_system_nodes(links.data(), path.back(), ranges[i],
+                            [&](Index node) { path.push_back(node); });
   }
   return ranges;
 }
