@@ -102,6 +102,11 @@ struct KeepGiven {
   const Index* system_of;
   Unwrapped<T, D>* unwrapped;
 
+  /// Whether no slot has anything to keep. A caller that would have to read a slot's id asks first.
+  MORTREE_HOST_DEVICE bool keeps_nothing() const {
+    return system_of == nullptr && systems->wraps == 0;
+  }
+
   MORTREE_HOST_DEVICE void operator()(Index slot, Index id) const {
     const System<T, D>* system = systems + (system_of != nullptr ? system_of[id] : 0);
     if (system->wraps == 0) return;

@@ -11,6 +11,7 @@
 // kernel finds the nodes at which each system's walks start. Plain points skip all this.
 namespace mortree::detail {
 
+/// Runs KeepGiven for the live slots of a tree.
 template <class T, int D, class Memory>
 struct KeepGivenInTree {
   KeepGiven<T, D, Memory> keep;
@@ -18,7 +19,7 @@ struct KeepGivenInTree {
   Request request;
 
   MORTREE_HOST_DEVICE void operator()(Index slot) const {
-    if (keep.system_of == nullptr && keep.systems->wraps == 0) return;
+    if (keep.keeps_nothing()) return;
     if (slot < lesser(request.live(), tree.header->count)) keep(slot, tree.permutation[slot]);
   }
 };
