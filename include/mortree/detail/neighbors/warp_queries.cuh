@@ -1,8 +1,11 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+
 #include <mortree/backend.hpp>
 #include <mortree/detail/core/warp.cuh>
-#include <mortree/detail/tree/domain.hpp>
+#include <mortree/detail/neighbors/shared_images.hpp>
 
 // How kernels that take queries a warp at a time are launched, and which query each lane has.
 //
@@ -42,37 +45,51 @@ void launch_warps(const Cuda& backend, void (*kernel)(Arguments...), std::size_t
   check_launch("a neighbour query", cudaGetLastError());
 }
 
-/// Calls `visit(slots, steps, is_active)` for each system among the live lanes, and each image that
-/// any lane in it needs. `images()` gives this lane's, and is asked once home has been visited.
+/// The lanes of a warp, for `tour_shared_images`. Each thread holds one.
+struct WarpLanes {
+  using Set = bool;
+  static constexpr unsigned held = 1;
+
+  template <class Holds>
+  __device__ static bool where(const Holds& holds) {
+    return holds(0);
+  }
+  template <class Call>
+  __device__ static void for_each(bool set, const Call& call) {
+    if (set) call(0);
+  }
+  __device__ static unsigned bits(bool set) { return __ballot_sync(all_lanes, set); }
+  __device__ static bool any(bool set) { return any_lane(set); }
+
+  template <class PointerOf>
+  __device__ static auto read(int position, const PointerOf& pointer_of) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a shuffle takes only numbers.
+    return reinterpret_cast<decltype(pointer_of(0))>(
+        __shfl_sync(all_lanes, reinterpret_cast<std::uintptr_t>(pointer_of(0)), position));
+  }
+
+  template <int D>
+  __device__ static StepRange<D> merged(const StepRange<D> (&own)[held]) {
+    StepRange<D> all{};
+    for (int axis = 0; axis < D; ++axis) {
+      all.first[axis] = -greatest_of_lanes(-own[0].first[axis]);
+      all.last[axis] = greatest_of_lanes(own[0].last[axis]);
+    }
+    return all;
+  }
+};
+
+/// The tour of images for a warp, which calls `visit(slots, steps, is_active)`. `images()` gives
+/// this lane's. With IsPlain there is only home.
 template <bool IsPlain, class T, int D, class Images, class Visit>
 __device__ void for_each_shared_image(const Site<T, D>& site, bool is_live, const Images& images,
                                       const Visit& visit, bool visits_home = true) {
   if constexpr (IsPlain) {
     if (any_lane(is_live)) visit(SlotRange{}, Steps<D>{}, is_live);
   } else {
-    for (unsigned left = __ballot_sync(all_lanes, is_live); left != 0;) {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): a shuffle takes only numbers.
-      const auto* system = reinterpret_cast<const System<T, D>*>(
-          __shfl_sync(all_lanes, reinterpret_cast<std::uintptr_t>(site.system), lowest_lane(left)));
-      const bool is_member = is_live && site.system == system;
-      left &= ~__ballot_sync(all_lanes, is_member);
-
-      StepRange<D> own{};
-      StepRange<D> all{};
-      Steps<D> steps{};
-      do {
-        const bool is_active = is_member && own.contains(steps);
-        if (any_lane(is_active) && (visits_home || steps != Steps<D>{})) {
-          visit(system != nullptr ? system->slots : SlotRange{}, steps, is_active);
-        }
-        if (steps != Steps<D>{}) continue;
-        if (is_member) own = images();
-        for (int axis = 0; axis < D; ++axis) {
-          all.first[axis] = -greatest_of_lanes(-own.first[axis]);
-          all.last[axis] = greatest_of_lanes(own.last[axis]);
-        }
-      } while (all.advance_from_home(steps));
-    }
+    tour_shared_images<WarpLanes, D>(
+        is_live, [&](int) { return site.system; }, [&](int) { return images(); }, visit,
+        visits_home);
   }
 }
 
