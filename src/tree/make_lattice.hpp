@@ -29,16 +29,12 @@ MORTREE_HOST_DEVICE inline double find_duals(const Vec3d (&units)[3], Vec3d (&du
   return std::fabs(volume);
 }
 
-/// Sets the lattice's extent, with its slack all round. If the periodic vectors change more
-/// coordinates than there are vectors, an open direction is slanted, and the extent stays endless.
+/// Sets the lattice's extent, with its slack all round. With an open slant, it stays endless.
 template <class T, int D>
 MORTREE_HOST_DEVICE void bound_cell(Lattice<T, D>& lattice) {
-  int open_slants = 0;
-  for (int axis = 0; axis < D; ++axis) {
-    open_slants += (lattice.is_spanned[axis] != 0 ? 1 : 0) - (lattice.lengths[axis] != 0 ? 1 : 0);
-  }
+  if (lattice.has_open_slant()) return;
   for (int along = 0; along < D; ++along) {
-    if (open_slants != 0 || lattice.is_spanned[along] == 0) continue;
+    if (lattice.is_spanned[along] == 0) continue;
     T low = 0;
     T high = 0;
     for (const Vec<T, D>& vector : lattice.vectors)

@@ -111,6 +111,21 @@ BACKEND_TEST("a nylon melt has the number of pairs that other libraries find") {
   }
 }
 
+BACKEND_TEST("the nearest is found far along a slanted open axis, where rounding picks its image") {
+  const Backend backend;
+  const Vec3d along{0.6, 0.8, 0};
+  const Vec3d across{-0.8, 0.6, 0};
+  const Cell3d wire{{along, {}, {}}, {true, false, false}};
+  // The point is on a face of the cell, and the queries are about half a cell from that.
+  World probes;
+  for (int i = -100; i <= 100; ++i) probes.points.push_back(along * (0.5 + 2e-4 * i));
+  for (int distance = 1000; distance < 60'000; distance += distance / 10) {
+    INFO(distance, " cells away");
+    const auto subject = subject_of(backend, {{across * distance}, {wire}});
+    CHECK_SAME(subject->nearest(probes, 1, {}).ids, std::vector<Index>(probes.points.size(), 0));
+  }
+}
+
 template <class Shape, class Backend>
 void check_many_queries(const Backend& backend, std::size_t count) {
   INFO(name_of<Shape>(), "; ", count, " primitives");

@@ -186,6 +186,15 @@ struct Site {
     const Lattice<T, D>& lattice = system->lattice;
     Vec<T, D> reach = only_nearest ? lattice.nearest_steps_for(radius) : lattice.steps_for(radius);
 
+    if (only_nearest && lattice.has_open_slant()) {
+      // The margins grow with `reach`, and so cover a point's coordinates. But along an open slant,
+      // a point may be far away at an image that is few cells off. Its `fractions`, its wrapping
+      // and `shifts_near` then miscount by 25u of the way's size, or 44u of its length. Half a cell
+      // covers that for any two points within `most_wraps` heights of the origin, and bounds an
+      // endless radius.
+      const Vec<T, D> miscount = lattice.steps_for(radius) * (4 * rounding_bound<T>());
+      for (int axis = 0; axis < D; ++axis) reach[axis] += lesser(T(0.5), miscount[axis]);
+    }
     for (int axis = 0; axis < D; ++axis) reach[axis] += 2 * lattice.slack;
     return lattice.steps_around(lattice.fractions(point), reach, 4 * widest_margin(reach), 1);
   }

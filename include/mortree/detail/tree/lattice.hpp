@@ -32,6 +32,16 @@ struct Lattice {
   T half_height;  ///< Half the least height. Infinite if no axis is periodic.
   T slack;        ///< The cells by which the error of the duals may miscount.
 
+  /// Whether an open direction changes a coordinate that a shift changes too, as along a tilted
+  /// slab.
+  /// Wrapping then does not bound that coordinate.
+  MORTREE_HOST_DEVICE bool has_open_slant() const {
+    T surplus = 0;
+    for (int axis = 0; axis < D; ++axis)
+      surplus += is_spanned[axis] - (lengths[axis] != 0 ? T(1) : T(0));
+    return surplus != 0;
+  }
+
   /// `vector` in cells along each axis. It is out by the cells that 4u |vector| can cross: one
   /// rounding for storing a dual, and three for the dot product.
   MORTREE_HOST_DEVICE Vec<T, D> fractions(const Vec<T, D>& vector) const {
