@@ -71,11 +71,11 @@ MORTREE_HOST_DEVICE Fault make_lattice(const Cell<T, D>& cell, Lattice<T, D>& re
   const double volume = find_duals(units, duals);
   if (!(volume >= 1e-6)) return Fault::cell_singular;
   // The cross products and the volume are out by a few roundings of double, so a dual miscounts
-  // each
-  // cell by about 8 of those over the volume. The second term is that for a point `most_wraps` out.
-  // In float, the margins cover this error by themselves. In double, a vector that is R times as
-  // long as another miscounts R times as many of that one's cells, and the first term covers that
-  // only while R times the wraps is below 2^36 volumes. It also covers rounding `half_height` to T.
+  // each cell by about 8 of those over the volume. The second term is that for a point `most_wraps`
+  // out. In float, the margins cover this error by themselves. In double, a vector that is R times
+  // as long as another miscounts R times as many of that one's cells, and the first term covers
+  // that only while R times the wraps is below 2^36 volumes. It also covers rounding `half_height`
+  // to T.
   lattice.slack = static_cast<T>(0x1p-14 + 8 * unit_roundoff<double>() * most_wraps<T> / volume);
 
   StepRange<D> widest{};
@@ -83,10 +83,9 @@ MORTREE_HOST_DEVICE Fault make_lattice(const Cell<T, D>& cell, Lattice<T, D>& re
     if (!cell.periodic[axis]) continue;
     const double per_length = root(dot(duals[axis], duals[axis])) / lengths[axis];
     // Two bounds on the cells that the way x to a nearest image crosses. Rounding each count leaves
-    // at
-    // most half of each vector, and x is no longer than that. And no step along a vector v shortens
-    // x, so |x . v| <= |v|^2 / 2, while a dual is the sum of each v times its product with v's
-    // dual. In an orthogonal cell, the second bound is half a cell.
+    // at most half of each vector, and x is no longer than that. And no step along a vector v
+    // shortens x, so |x . v| <= |v|^2 / 2, while a dual is the sum of each v times its product with
+    // v's dual. In an orthogonal cell, the second bound is half a cell.
     double by_halves = 0;
     for (int other = 0; other < D; ++other) {
       by_halves += std::fabs(dot(duals[axis], duals[other])) * lengths[other] / lengths[axis];

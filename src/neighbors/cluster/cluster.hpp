@@ -83,8 +83,7 @@ struct Clustering {
     const SlotRange slots = ball.site.slots();
     const T high = image.band(ball.radius, ball.squared_distance).high;
     // A node is a clique if its diagonal is within this. If nothing was wrapped, no pair in a box
-    // is
-    // farther apart than its corners, as computed. Otherwise the diagonal is a rough distance,
+    // is farther apart than its corners, as computed. Otherwise the diagonal is a rough distance,
     // between points within two radii of the image's. So the image's margin serves, and the 3u of a
     // radius that their larger coordinates add is within what band.hpp leaves to spare. Doubling is
     // only caution.

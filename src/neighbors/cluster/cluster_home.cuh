@@ -123,8 +123,7 @@ struct PlanWarp {
     const Vec<T, D> center = (box.min + box.max) / 2;
     const Site<T, D> site{center, {center, {}}, job.tree().domain.systems, 0};
     // Each point is within half the diagonal of the centre. The extra hundredth covers the rounding
-    // of
-    // that length, and the margins that of the centre and of the point's own distances.
+    // of that length, and the margins that of the centre and of the point's own distances.
     const T reach =
         job.search.radius + T(0.51) * length(box.max - box.min) + 4 * site.widest_margin({});
     const StepRange<D> images = site.images(reach);
@@ -150,8 +149,7 @@ class HomeLinker {
       : job_(job), shared_(storage) {}
 
   /// Returns Walk::stop where the data is dense, for lone walks to take over. The links made so far
-  /// do
-  /// no harm.
+  /// do no harm.
   __device__ Walk run(Index slot) {
     const Candidate<T, D> own = shared_.members[lane()] = core_point(job_, slot);
     shared_.kin[lane()] = __match_any_sync(all_lanes, own.id);
@@ -192,8 +190,7 @@ class HomeLinker {
 
  private:
   /// Queues the links from this lane's candidate to the members in range. Of the lanes that would
-  /// add
-  /// the same link in a round, only the first does.
+  /// add the same link in a round, only the first does.
   __device__ void add_links(const Candidate<T, D>& other, bool is_real) {
     const Index parent = is_real ? job_.sets.parents[other.id] : no_id;
     unsigned near = members_near(other.point, shared_.members, job_.search.squared_radius) &

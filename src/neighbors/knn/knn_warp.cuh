@@ -90,8 +90,8 @@ __device__ void search_image(const FindRow<Vec<T, D>, Cuda>& job, const Site<T, 
     }
 
     // A candidate at the limit must have a negative excess. Its sum of squares is out by 3u, the
-    // fused
-    // one by 2u and this product by u, of the 16u allowed. The last term covers underflow and zero.
+    // fused one by 2u and this product by u, of the 16u allowed. The last term covers underflow and
+    // zero.
     const T high = std::fma(limit(), 1 + rounding_bound<T>(), band_around(T(0), T(0)).high);
     Hits hits(window.negatives(
         [&](const Candidate<T, D>& other) { return rough_excess(point, other.point, high); }));

@@ -56,8 +56,7 @@ class WarpNearest {
   }
 
   /// The k-th squared distance, beyond which no candidate can count. Negative once the lane has
-  /// given
-  /// up.
+  /// given up.
   __device__ T limit() const { return best_[K - 1]; }
   __device__ bool has_given_up() const { return dropped_ties_ > most_ties; }
   __device__ void give_up() {

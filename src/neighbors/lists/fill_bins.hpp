@@ -23,8 +23,7 @@ namespace mortree::detail {
 struct CellListStatus {
   FaultRecord fault;
   /// No query's margin is above 2^(`margin_exponent` - `margin_bias`). An exponent is seldom
-  /// raised,
-  /// so few threads need an atomic, and the bias makes zero stand for no margin.
+  /// raised, so few threads need an atomic, and the bias makes zero stand for no margin.
   Index margin_exponent;
 
   static constexpr int margin_bias = 2048;

@@ -52,9 +52,8 @@ struct FollowCell {
 /// - 32u (cutoff + skin). A pair's two distances, now and at the rebuild, take 9u of the cutoff.
 ///   The second of those, the motions' lengths and the test itself take up to 25u of the skin.
 /// - With a cell, 4 margins of N, the size of the point and of its cells now and at the rebuild.
-/// The
-///   test is on twice the motion, so each point of a pair has 32u N to spend. Its motion takes 8u
-///   N, and 4u N e for its `fractions`. Its share of the pair's two shifts takes 8u N.
+///   The test is on twice the motion, so each point of a pair has 32u N to spend. Its motion takes
+///   8u N, and 4u N e for its `fractions`. Its share of the pair's two shifts takes 8u N.
 ///
 /// A shift also has the cells that the cutoff and the skin cross, of which the rest covers about
 /// six along each axis. So this count holds for a small strain, and a reach of up to that many.
@@ -86,8 +85,7 @@ struct FollowPoint {
   }
 
   /// Turns the point's plain displacement, in `motion`, into its motion as defined above. Returns
-  /// what
-  /// the strain and the rounding cost of the skin.
+  /// what the strain and the rounding cost of the skin.
   MORTREE_HOST_DEVICE T unstrain(const Site<T, D>& site, const Cell<T, D>& built,
                                  const Vec<T, D>& built_position, Vec<T, D>& motion) const {
     const Lattice<T, D>& lattice = site.system->lattice;

@@ -35,16 +35,14 @@ class BinGrid {
   template <class T>
   MORTREE_HOST_DEVICE BinGrid(T radius, const Vec3d& extent, int bits) : mask_((1U << bits) - 1) {
     // Squares that underflow can lose two of the least subnormal numbers in all, which lets in
-    // pairs
-    // that are up to 5.3e-23 or 3.2e-162 past the radius. This is more than twice that.
+    // pairs that are up to 5.3e-23 or 3.2e-162 past the radius. This is more than twice that.
     const double underflow = sizeof(T) == 4 ? 1.3e-22 : 1.3e-161;
     width_ = lesser<double>(radius, 4.0 * coordinate_limit<T>()) * (1 + 4 * margin) + underflow;
     scale_ = 1 / width_;
 
     // A run has at most 2 slices + 2 bins, and a ball three rows each way, so these least sizes
-    // keep
-    // its runs apart, as long as the whole grid fits in the table. Odd strides reach all of the
-    // table along any axis.
+    // keep its runs apart, as long as the whole grid fits in the table. Odd strides reach all of
+    // the table along any axis.
     const Vec3d least{2 * slices + 5, 3, 3};
     Vec3d bins{};
     for (int axis = 0; axis < 3; ++axis) {
@@ -135,13 +133,11 @@ class BinGrid {
   /// Bins are 4 margins wider than the radius, which covers all rounding. In widths:
   ///
   /// - A pair in range is at most 10 roundings of float past the radius, so the square of its
-  /// length
-  ///   is below 1 - 2^-10 with as much to spare.
+  ///   length is below 1 - 2^-10 with as much to spare.
   /// - A position is below 2^32, and is out by two roundings of double, or 2^-20. So the offset of
   ///   one point from another is out by 2^-19 on each axis, and the sums in `run` by less.
   /// - Hence `left` is at least x^2 + 2^-10, for a neighbour at x along the row. Its root is at
-  /// most
-  ///   1, so it is past x by 2^-11, which is far more than x can be out.
+  ///   most 1, so it is past x by 2^-11, which is far more than x can be out.
   ///
   /// `confine` widens by one margin, in bins: there an offset is out by `slices` times 2^-19.
   static constexpr double margin = 0x1p-12;

@@ -13,7 +13,7 @@ namespace mortree::detail {
 template <class Primitive, class Backend>
 using PointsFor = InputOf<VecOf<Primitive>, Backend>;
 
-/// The points of a batch query: the caller's, or the tree's own. Those are taken in slot order,
+/// The points of a batch call: the caller's, or the tree's own. Those are taken in slot order,
 /// so that neighbouring threads walk the same nodes.
 template <class Primitive, class Backend>
 struct QueryPoints {

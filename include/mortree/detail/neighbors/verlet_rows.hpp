@@ -72,8 +72,7 @@ struct VerletRows {
     const System<T, D>& system = *system_of(domain, i);
     const Lattice<T, D> lattice = system.lattice;
     // Both points are within `system.wraps` + 1 cells of the origin, which bounds their difference
-    // and
-    // its shift. `fractions` and the distance each take 4 of that margin's 16 roundings. So an
+    // and its shift. `fractions` and the distance each take 4 of that margin's 16 roundings. So an
     // image within `surely_nearest` is under half a cell away as computed too, and is the rounded
     // one.
     Vec<T, D> wraps{};
@@ -122,8 +121,8 @@ struct VerletRows {
   }
 
   /// Calls `function(Pair)` for the pairs within the cutoff, with no filter. It repeats the search
-  /// of
-  /// the last rebuild, from where the point was then, and measures each candidate where it is now.
+  /// of the last rebuild, from where the point was then, and measures each candidate where it is
+  /// now.
   template <class Function>
   MORTREE_HOST_DEVICE void search(Index i, const Function& function) const {
     Ball<T, D> ball{Site<T, D>::in_open_space(built_positions[i]),

@@ -105,8 +105,7 @@ class ImageSearch {
   }
 
   /// This lane's hits, less the bit `own`. A rough test takes in the whole band, and notes how near
-  /// to
-  /// its top any candidate came. If that is more than the band is wide, all hits are below the
+  /// to its top any candidate came. If that is more than the band is wide, all hits are below the
   /// band.
   __device__ std::uint64_t find_hits(const BallWindow<T, D>& window, std::uint64_t own) const {
     const T high = is_symmetric() ? high_with(greatest_radius(window)) : band_.high;

@@ -37,8 +37,7 @@ class Hits {
   __device__ int count() const { return __popc(now_) + __popc(later_); }
 
   /// Removes the first hit, and returns its position. With none left, it gives a position that is
-  /// safe
-  /// to read, so that lanes need not part.
+  /// safe to read, so that lanes need not part.
   __device__ int take() {
     if (now_ == 0 && later_ != 0) {
       now_ = later_;
@@ -80,8 +79,7 @@ class Window {
   __device__ Index slot(int position) const { return storage_.slots[position]; }
 
   /// The lanes offer the slots from `first` up to `end`, 32 at most. Returns the lanes whose
-  /// candidate
-  /// `keeps` let in, after the earlier ones. The window must not be full.
+  /// candidate `keeps` let in, after the earlier ones. The window must not be full.
   template <class Keeps>
   __device__ unsigned add(Index first, Index end, const Keeps& keeps) {
     const bool has_slot = lane() < end - first;

@@ -11,8 +11,9 @@
 //
 // All bounds are to first order in the unit roundoff u. A vector's size |x| is the sum of the
 // magnitudes of those coordinates that a shift can change; the others are the same in both
-// distances. Let C be the size of |s| + |m| + |n| cells, and d the distance. Adding k V to a vector
-// is out by 3u |k V| for the products and their sum, and by u times the result. So:
+// distances. The size of so many cells is the sum of their vectors' sizes. Let C be that of |s| +
+// |m| + |n| cells, and d the distance. Adding k V to a vector is out by 3u times the size of |k|
+// cells for the products and their sum, and by u times the result. So:
 //
 //   the shifts by m, n and s            3u C
 //   rounding q'                          u |q'|
@@ -45,8 +46,7 @@ struct Band {
 template <class T>
 MORTREE_HOST_DEVICE Band<T> band_around(T radius, T margin) {
   // A product that underflows loses less than the least normal number, 2^-126 or 2^-1022, even if
-  // it
-  // is flushed to zero. The two distances have six products between them.
+  // it is flushed to zero. The two distances have six products between them.
   constexpr auto underflow = static_cast<T>(sizeof(T) == 4 ? 0x1p-120 : 0x1p-1000);
   // Two points are at most 2 sqrt(3) limits apart, and the square of 16 limits is still finite.
   radius = lesser(4 * coordinate_limit<T>(), radius);

@@ -137,8 +137,7 @@ struct Site {
   }
 
   /// As `enter`, for a query of a finished index, whose wraps it counts. `home` is null in open
-  /// space.
-  /// Returns false for a bad coordinate too.
+  /// space. Returns false for a bad coordinate too.
   MORTREE_HOST_DEVICE bool locate(const System<T, D>* home) {
     if (!within_limit(point)) return false;
     if (home == nullptr) return true;
@@ -185,7 +184,6 @@ struct Site {
     if (system == nullptr) return {};
     const Lattice<T, D>& lattice = system->lattice;
     Vec<T, D> reach = only_nearest ? lattice.nearest_steps_for(radius) : lattice.steps_for(radius);
-
     if (only_nearest && lattice.has_open_slant()) {
       // The margins grow with `reach`, and so cover a point's coordinates. But along an open slant,
       // a point may be far away at an image that is few cells off. Its `fractions`, its wrapping
@@ -240,8 +238,7 @@ struct Site {
   }
 
   /// The defining squared distance to an image of `other` if that image is its nearest, and
-  /// otherwise
-  /// NaN. Only one image of a point passes, so a search meets each id once.
+  /// otherwise NaN. Only one image of a point passes, so a search meets each id once.
   MORTREE_HOST_DEVICE T square_if_nearest(const Unwrapped<T, D>& other,
                                           const Image<T, D>& image) const {
     const Separation<T, D> way = separation(other, image.steps);

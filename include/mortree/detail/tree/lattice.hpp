@@ -33,8 +33,7 @@ struct Lattice {
   T slack;        ///< The cells by which the error of the duals may miscount.
 
   /// Whether an open direction changes a coordinate that a shift changes too, as along a tilted
-  /// slab.
-  /// Wrapping then does not bound that coordinate.
+  /// slab. Wrapping then does not bound that coordinate.
   MORTREE_HOST_DEVICE bool has_open_slant() const {
     T surplus = 0;
     for (int axis = 0; axis < D; ++axis)
@@ -87,8 +86,7 @@ struct Lattice {
   }
 
   /// The steps that are within `reach` cells plus the length `blur` of `center`, and `below` more
-  /// on
-  /// the low side. The range is never empty.
+  /// on the low side. The range is never empty.
   MORTREE_HOST_DEVICE StepRange<D> steps_around(const Vec<T, D>& center, const Vec<T, D>& reach,
                                                 T blur, T below = 0) const {
     // The clamp only keeps the conversion defined: such a range is far past any limit.
