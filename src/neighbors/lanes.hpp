@@ -9,6 +9,8 @@
 #include <mortree/detail/neighbors/query_points.hpp>
 #include <mortree/for_each.hpp>
 
+#include "neighbors/packet_lanes.hpp"
+
 // Queries on the CPU, a vector at a time. As in a warp, points that lie close together share one
 // walk, and each candidate is tested against all of them at once.
 namespace mortree::detail {
@@ -105,33 +107,10 @@ class Packet {
 /// any lane in it needs. `images_of(lane)` is asked once home has been visited.
 template <class T, class Query, class ImagesOf, class Visit>
 void for_each_shared_image(const Query* queries, const ImagesOf& images_of, const Visit& visit) {
-  using Range = decltype(images_of(0));
-  unsigned left = 0;
-  for (int lane = 0; lane < lane_count<T>; ++lane) left |= queries[lane].is_live ? 1U << lane : 0;
-  while (left != 0) {
-    const auto& site = queries[lowest_bit(left)].site;
-    unsigned members = 0;
-    for_each_lane(left, [&](int lane) {
-      members |= queries[lane].site.system == site.system ? 1U << lane : 0;
-    });
-    left &= ~members;
-
-    Range ranges[8] = {};
-    Range all{};
-    decltype(all.first) steps{};
-    bool is_home = true;
-    do {
-      unsigned lanes = 0;
-      for_each_lane(members,
-                    [&](int lane) { lanes |= ranges[lane].contains(steps) ? 1U << lane : 0; });
-      if (lanes != 0) visit(site.slots(), steps, lanes);
-      for_each_lane(is_home && site.system != nullptr ? members : 0, [&](int lane) {
-        ranges[lane] = images_of(lane);
-        all = all.merged(ranges[lane]);
-      });
-      is_home = false;
-    } while (all.advance_from_home(steps));
-  }
+  using Reductions = PacketLanes<lane_count<T>>;
+  tour_shared_images<Reductions, decltype(queries->site.point)::dimensions>(
+      Reductions::where([&](int lane) { return queries[lane].is_live; }),
+      [&](int lane) { return queries[lane].site.system; }, images_of, visit);
 }
 
 // `flatten` inlines all of the work, so that it is compiled for the caller's instruction set.
