@@ -1,11 +1,17 @@
 #pragma once
 
 #include "tree/pipeline.hpp"
+#include "tree/system_nodes.hpp"
 #include "tree/systems.hpp"
 
-// The stages before and after a build of points that are periodic or a batch.
+// Builds and refits trees of points that are periodic or a batch.
+//
+// The usual pipeline does the work, on the wrapped points, between the kernels of systems.hpp. In a
+// batch, the system takes the top bits of each key, so that it keeps its range of slots. A last
+// kernel finds the nodes at which each system's walks start. Plain points skip all this.
 namespace mortree::detail {
 
+/// Runs KeepGiven for the live slots of a tree.
 template <class T, int D, class Memory>
 struct KeepGivenInTree {
   KeepGiven<T, D, Memory> keep;
@@ -13,35 +19,12 @@ struct KeepGivenInTree {
   Request request;
 
   MORTREE_HOST_DEVICE void operator()(Index slot) const {
-    if (keep.system_of == nullptr && keep.systems->wraps == 0) return;
+    if (keep.keeps_nothing()) return;
     if (slot < lesser(request.live(), tree.header->count)) keep(slot, tree.permutation[slot]);
   }
 };
 
-/// A leaf may hold parts of several systems, so a system is no subtree. This finds where walks
-/// through it start.
-template <class T, int D>
-struct FindSystemNodes {
-  TreeArrays tree;
-  System<T, D>* systems;
-
-  MORTREE_HOST_DEVICE void operator()(Index system) const {
-    if (tree.header->count == 0) return;
-    SlotRange& slots = systems[system].slots;
-    slots.root = slots.first_node = 0;
-    bool holds_all = true;
-    for (Index node = 0; tree.links[node].skip != node + 1;) {
-      const Index right = tree.links[node + 1].skip;
-      const Index middle = tree.links[right].first;
-      const bool goes_right = middle <= slots.begin;
-      holds_all = holds_all && (goes_right || slots.end <= middle);
-      node = goes_right ? right : node + 1;
-      if (holds_all) slots.root = node;
-      if (holds_all || goes_right) slots.first_node = node;
-    }
-  }
-};
-
+/// Marks the views that were taken of another kind of input as stale.
 struct SetDomainSerial {
   TreeHeader* header;
   Index serial;
@@ -49,6 +32,7 @@ struct SetDomainSerial {
   MORTREE_HOST_DEVICE void operator()(Index /*only*/) const { header->domain_serial = serial; }
 };
 
+/// Grows a buffer to at least `size`, and keeps its contents. Blocks if it has to grow.
 template <class Element, class Backend>
 void grow_keeping(const Backend& backend, Buffer<Element, Backend>& buffer, std::size_t size) {
   if (buffer.size() >= size) return;
@@ -58,6 +42,7 @@ void grow_keeping(const Backend& backend, Buffer<Element, Backend>& buffer, std:
   buffer = std::move(larger);
 }
 
+/// Whether the input is of the kind that the tree was last built from.
 template <class T, int D, class Backend, class Input>
 bool is_alike(const DomainStorage<T, D, Backend>& domain, const Input& input) {
   return domain.is_batch == input.is_batch() && domain.is_periodic == input.is_periodic() &&

@@ -10,20 +10,30 @@
 #include "core/union_find.hpp"
 #include "shapes/instantiate.hpp"
 
-// Sets are kept by slot, so that neighbours are near in memory. Only the last steps go by id.
+// Friends-of-friends, and DBSCAN (Ester, Kriegel, Sander and Xu 1996), by a lock-free union-find.
+//
+//   1. Each point starts as a set of its own. For DBSCAN, those with too few neighbours drop out.
+//   2. Each core point joins its core neighbours in earlier slots. The GPU has kernels of its own
+//      for this step, in cluster_warp.cuh.
+//   3. Each core point finds its root, and any other takes that of its lowest-id core neighbour.
+//   4. Each group flags its lowest id, and a scan of the flags ranks those into labels.
+//
+// The sets do not depend on the order of the joins, so the labels are the same on every run. Sets
+// are kept by slot, so that neighbours are near in memory. Only the last step goes by id.
 namespace mortree::detail {
 
+/// The arrays of one call, and the work of each step for one slot.
 template <class T, int D, class Backend>
 struct Clustering {
-  TreeSearch<Vec<T, D>, Backend> search;  ///< By slot.
+  TreeSearch<Vec<T, D>, Backend> search;  ///< Its rows and names are slots.
   Index size;
   Index min_points;
   UnionFind sets;     ///< The parent of a point that is not core is `no_id`.
-  Index* roots;       ///< By slot, or `no_id` for noise. Until then, `link_all` has the memory.
-  Index* lowest_ids;  ///< By root.
+  Index* roots;       ///< By slot, or `no_id` for noise. `link_all` borrows the memory first.
+  Index* lowest_ids;  ///< The lowest id in each root's group.
   /// A bit for each id that is the lowest of its group, so that looking one up stays in the cache.
   std::uint32_t* lowest_flags;
-  Index* flags_before;  ///< For each word of those, and once more for all.
+  Index* flags_before;  ///< The number of flags before each word, and then their total.
   Index* labels;
 
   /// As for other self queries, a tree that has outgrown the output gives nothing.
@@ -72,8 +82,14 @@ struct Clustering {
     const Node<T, D>* nodes = tree().nodes;
     const SlotRange slots = ball.site.slots();
     const T high = image.band(ball.radius, ball.squared_distance).high;
-    const T clique_square = ball.site.wraps == 0 ? ball.squared_distance
-                                                 : band_around(ball.radius, 2 * image.margin).low;
+    // A node is a clique if its diagonal is within this. If nothing was wrapped, no pair in a box
+    // is farther apart than its corners, as computed. Otherwise the diagonal is a rough distance,
+    // between points within two radii of the image's. So the image's margin serves, and the 3u of a
+    // radius that their larger coordinates add is within what band.hpp leaves to spare. Doubling is
+    // only caution.
+    const T squared_diameter = ball.site.wraps == 0
+                                   ? ball.squared_distance
+                                   : band_around(ball.radius, 2 * image.margin).low;
     Index root = slot;
     Index clique_end = 0;
     Index index = slots.first_node;
@@ -82,7 +98,7 @@ struct Clustering {
         index = node.skip;
         continue;
       }
-      if (index >= clique_end && is_clique(node, slots, clique_square)) {
+      if (index >= clique_end && is_clique(node, slots, squared_diameter)) {
         clique_end = node.skip;
         root = sets.find(root);
         if (sets.find(node.first) == root) {
@@ -96,7 +112,8 @@ struct Clustering {
       for (Index other = greater(node.first, slots.begin); other < end; ++other) {
         const T rough = distance_squared(image.point, tree().primitives[other]);
         if (rough > high || !is_core(other)) continue;
-        if (true_square(tree(), ball.site, image, other, rough) > ball.squared_distance) continue;
+        if (true_squared_distance(tree(), ball.site, image, other, rough) > ball.squared_distance)
+          continue;
         root = sets.join(root, other);
         if (!in_clique) continue;
         index = clique_end;
@@ -106,8 +123,8 @@ struct Clustering {
   }
 
   MORTREE_HOST_DEVICE bool is_clique(const Node<T, D>& node, const SlotRange& slots,
-                                     T squared_distance) const {
-    if (distance_squared(node.box.min, node.box.max) > squared_distance) return false;
+                                     T squared_diameter) const {
+    if (distance_squared(node.box.min, node.box.max) > squared_diameter) return false;
     const Index end = tree().nodes[node.skip].first;
     return end - node.first >= min_points && slots.begin <= node.first && end <= slots.end;
   }
@@ -120,6 +137,7 @@ struct Clustering {
     if (is_live(slot) && !is_core(slot)) join_group(slot, lowest_core_neighbor(slot));
   }
 
+  /// Puts a point in the group of the core point in slot `core`, or in none if that is `no_id`.
   MORTREE_HOST_DEVICE void join_group(Index slot, Index core) const {
     const Index root = roots[slot] = core == no_id ? no_id : sets.find(core);
     if (root != no_id) lower_to(&lowest_ids[root], tree().permutation[slot]);
@@ -194,7 +212,7 @@ void link_all(const Cpu& backend, const Clustering<T, D, Cpu>& job) {
 }
 
 #ifdef MORTREE_HAS_CUDA
-// In cluster_group.cuh.
+// In cluster_warp.cuh.
 template <class T, int D>
 std::size_t link_scratch_bytes(const Cuda& backend, std::size_t size);
 template <class T, int D>
@@ -205,7 +223,7 @@ template <class T, int D, class Backend>
 void run_cluster(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree, T eps,
                  SpanOn<Index, Backend> labels, SpanOn<Index, Backend> count,
                  const ClusterOptions& options) {
-  const T squared_distance = checked_squared_radius("eps", eps);
+  const T squared_radius = checked_squared_radius("eps", eps);
   if (options.min_points < 1) {
     throw InputError("min_points must be 1 or more, not " + std::to_string(options.min_points));
   }
@@ -214,12 +232,12 @@ void run_cluster(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree, T 
   require_size("the count of clusters", count.size(), 1);
   if (size == 0) return zero_bytes(backend, count.data(), sizeof(Index));
 
-  // No more than the build took, so a reserved tree can cluster inside a graph.
+  // The scratch is no more than the build took, so a reserved tree can cluster inside a graph.
   const auto lock = lock_scratch(backend);
   const TreeSearch<Vec<T, D>, Backend> search{
       tree.view(), with_fault(backend, tree.view(), own_points(tree, true)),
       nullptr,     {true, false},
-      eps,         squared_distance};
+      eps,         squared_radius};
   const std::size_t words = size / 32 + 1;
   using Job = Clustering<T, D, Backend>;
   const Job job = stage_scratch(backend, [&](Arena& arena) {
@@ -234,6 +252,7 @@ void run_cluster(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree, T 
         arena.take<Index>(words + 1),
         labels.data()};
   });
+  // In friends-of-friends every point is core, and two of the steps have nothing to do.
   const std::size_t unsure = options.min_points > 1 ? size : 0;
   for_each(backend, size, RunClusterStep<ClusterStep::start, Job>{job});
   for_each(backend, unsure, RunClusterStep<ClusterStep::find_core, Job>{job});

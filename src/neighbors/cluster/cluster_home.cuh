@@ -1,35 +1,45 @@
 #pragma once
 
+#include <mortree/detail/neighbors/reach.cuh>
 #include <mortree/detail/neighbors/warp_queries.cuh>
 #include <mortree/detail/neighbors/warp_walk.cuh>
+#include <mortree/detail/neighbors/warp_window.cuh>
 
 #include "neighbors/cluster/cluster.hpp"
 
-// Links by plain distances, a warp at a time. A join waits for several reads in turn, so the point
-// is to make few: a group finds its own components with no memory at all, and then joins each to
-// what it touches in earlier slots once, with all its lanes at the same time.
+// Joins the core points of one system at home, where distances are plain, a warp at a time.
+//
+// A join waits for several reads in turn, so the aim is to make few. There are three kernels:
+//
+//   1. `link_within_warps` finds the components among each warp's own 32 points, in registers.
+//   2. PlanWarp walks the top of the tree for each warp, and lists the earlier subtrees in reach.
+//   3. HomeLinker scans those, with a lane for each candidate. It queues a link for each pair of
+//      sets that touch, drops most repeats, and joins 32 links at a time.
+//
+// Two core points in range are either in one warp, or the later one's warp meets the earlier point.
 namespace mortree::detail {
 
 /// Past this many candidates the data is dense, and lone walks, which skip cliques, do better.
 inline constexpr int most_linked_candidates = 768;
 
-/// What is known of a group before it looks for its neighbours.
+/// What is known of a warp before it looks for its neighbours.
 template <class T, int D>
-struct GroupPlan {
+struct WarpPlan {
   static constexpr int most_subtrees = 12;
 
   Region<T, D> region;
   NodeRange subtrees[most_subtrees];
   int subtree_count;
-  bool has_images;  ///< If not, it surely reaches no other image of a periodic cell.
+  bool has_images;  ///< Whether the warp may reach another image of a periodic cell.
 };
 
 template <class T, int D>
-__device__ GroupPlan<T, D>& plan_of(const Clustering<T, D, Cuda>& job, Index group) {
-  return reinterpret_cast<GroupPlan<T, D>*>(job.roots)[group];
+__device__ WarpPlan<T, D>& plan_of(const Clustering<T, D, Cuda>& job, Index warp) {
+  return reinterpret_cast<WarpPlan<T, D>*>(job.roots)[warp];
 }
 
-/// With its parent for an id, which is `no_id` unless the slot has a core point.
+/// The point in a slot, with its parent in place of an id. That is `no_id` unless the point is
+/// core.
 template <class T, int D>
 __device__ Candidate<T, D> core_point(const Clustering<T, D, Cuda>& job, Index slot) {
   Candidate<T, D> own{{}, job.is_live(slot) ? job.sets.parents[slot] : no_id};
@@ -37,31 +47,35 @@ __device__ Candidate<T, D> core_point(const Clustering<T, D, Cuda>& job, Index s
   return own;
 }
 
-/// Bit i is set if `members[i]` is within range of the point.
+/// Bit i is set if `members[i]` is within range of the point. A difference has its exact sign, so
+/// this needs no margin.
 template <class T, int D>
 __device__ unsigned members_near(const Vec<T, D>& point, const Candidate<T, D>* members,
-                                 T squared_distance) {
+                                 T squared_radius) {
   unsigned beyond = 0;
 #pragma unroll
   for (int i = 31; i >= 0; --i) {
-    beyond = __funnelshift_l(
-        high_word(squared_distance - distance_squared(point, members[i].point)), beyond, 1);
+    beyond = __funnelshift_l(high_word(squared_radius - distance_squared(point, members[i].point)),
+                             beyond, 1);
   }
   return ~beyond;
 }
 
+/// Makes each core point's parent the first of its component within the warp, and stores the warp's
+/// region in its plan.
 template <class T, int D>
-__global__ void __launch_bounds__(32 * group_warps) link_within_groups(Clustering<T, D, Cuda> job) {
-  __shared__ Candidate<T, D> members[group_warps][32];
+__global__ void __launch_bounds__(32 * query_block_warps)
+    link_within_warps(Clustering<T, D, Cuda> job) {
+  __shared__ Candidate<T, D> members[query_block_warps][32];
   if (!job.tree().domain.is_plain_at_home()) return;
-  const auto slot = static_cast<Index>(group_item());
+  const auto slot = static_cast<Index>(lane_item());
   const Candidate<T, D> own = members[threadIdx.x / 32][lane()] = core_point(job, slot);
   const unsigned cores = __ballot_sync(all_lanes, own.id != no_id);
-  const Reach<T, D> reach(own.point, own.id != no_id ? job.search.squared_distance : -1);
+  const Reach<T, D> reach(own.point, own.id != no_id ? job.search.squared_radius : -1);
   if (lane() == 0 && slot < job.size) plan_of(job, slot / 32).region = reach;
   __syncwarp();
   unsigned reached =
-      members_near(own.point, members[threadIdx.x / 32], job.search.squared_distance) & cores;
+      members_near(own.point, members[threadIdx.x / 32], job.search.squared_radius) & cores;
   if (!any_lane(count_ones(reached) > 1)) return;
 
     // Each lane takes on what its neighbours reach: the transitive closure (Warshall 1962).
@@ -74,14 +88,14 @@ __global__ void __launch_bounds__(32 * group_warps) link_within_groups(Clusterin
 }
 
 /// Near the top of the tree a warp would have little to share out, so there a thread walks for a
-/// whole group.
+/// whole warp.
 template <class T, int D>
-struct PlanGroup {
+struct PlanWarp {
   Clustering<T, D, Cuda> job;
 
-  __device__ void operator()(Index group) const {
+  __device__ void operator()(Index warp) const {
     if (!job.tree().domain.is_plain_at_home()) return;
-    GroupPlan<T, D>& plan = plan_of(job, group);
+    WarpPlan<T, D>& plan = plan_of(job, warp);
     const Region<T, D> region = plan.region;
     plan.has_images = has_images(region.boxes[0]) || has_images(region.boxes[1]);
     const Node<T, D>* nodes = job.tree().nodes;
@@ -89,9 +103,9 @@ struct PlanGroup {
     int count = 0;
     for (Index index = 0; index < end;) {
       const Node<T, D> node = nodes[index];
-      if (node.first >= 32 * group) break;
+      if (node.first >= 32 * warp) break;
       const bool is_near = region.touches(node.box);
-      const bool is_small = node.skip - index <= batch_nodes;
+      const bool is_small = node.skip - index <= nodes_at_once;
       if (is_near && is_small) {
         // The last entry takes all the rest.
         const bool is_last = count + 1 == plan.most_subtrees;
@@ -103,11 +117,13 @@ struct PlanGroup {
     plan.subtree_count = count;
   }
 
+  /// Whether any point in the box may have a neighbour in another image.
   __device__ bool has_images(const Box<T, D>& box) const {
     if (job.tree().domain.systems == nullptr || !is_ordered(box)) return false;
     const Vec<T, D> center = (box.min + box.max) / 2;
     const Site<T, D> site{center, {center, {}}, job.tree().domain.systems, 0};
-    // Generous, for the rounding of this test itself.
+    // Each point is within half the diagonal of the centre. The extra hundredth covers the rounding
+    // of that length, and the margins that of the centre and of the point's own distances.
     const T reach =
         job.search.radius + T(0.51) * length(box.max - box.min) + 4 * site.widest_margin({});
     const StepRange<D> images = site.images(reach);
@@ -115,7 +131,7 @@ struct PlanGroup {
   }
 };
 
-/// Joins a group, after `link_within_groups`, to the points in earlier slots.
+/// Joins a warp, after `link_within_warps`, to the points in earlier slots.
 template <class T, int D>
 class HomeLinker {
  public:
@@ -123,8 +139,8 @@ class HomeLinker {
     Index own, other;
   };
   struct Storage {
-    Candidate<T, D> members[32];  ///< With an ancestor for an id.
-    unsigned kin[32];             ///< The members with the same one.
+    Candidate<T, D> members[32];  ///< The warp's points, with a parent in place of an id.
+    unsigned kin[32];             ///< For each member, the members that have the same parent.
     Link links[64];
     typename Window<T, D, false>::Storage window;
   };
@@ -132,28 +148,29 @@ class HomeLinker {
   __device__ HomeLinker(const Clustering<T, D, Cuda>& job, Storage& storage)
       : job_(job), shared_(storage) {}
 
-  /// Stops early where the data is dense. The links made so far do no harm.
+  /// Returns Walk::stop where the data is dense, for lone walks to take over. The links made so far
+  /// do no harm.
   __device__ Walk run(Index slot) {
     const Candidate<T, D> own = shared_.members[lane()] = core_point(job_, slot);
     shared_.kin[lane()] = __match_any_sync(all_lanes, own.id);
     cores_ = __ballot_sync(all_lanes, own.id != no_id);
     if (cores_ == 0) return Walk::proceed;
 
-    const T squared_distance = own.id != no_id ? job_.search.squared_distance : -1;
+    const T squared_radius = own.id != no_id ? job_.search.squared_radius : -1;
     const Index first_slot = __shfl_sync(all_lanes, slot, 0);
-    const GroupPlan<T, D>& plan = plan_of(job_, first_slot / 32);
+    const WarpPlan<T, D>& plan = plan_of(job_, first_slot / 32);
     const Region<T, D> reach = plan.region;
-    const auto nears_group = [&](Index, const Box<T, D>& box) { return reach.touches(box); };
-    const auto nears_member = [&](Index, const Box<T, D>& box) {
-      return distance_squared(own.point, box) <= squared_distance;
+    const auto nears_warp = [&](Index, const Box<T, D>& box) { return reach.touches(box); };
+    const auto nears_lane = [&](Index, const Box<T, D>& box) {
+      return distance_squared(own.point, box) <= squared_radius;
     };
     Window<T, D, false> window(job_.tree().primitives, nullptr, shared_.window);
-    GroupWalk<T, D> walk(job_.tree(), {0, first_slot}, plan.subtrees, plan.subtree_count);
+    WarpWalk<T, D> walk(job_.tree(), {0, first_slot}, plan.subtrees, plan.subtree_count);
     int tested = 0;
     for (bool has_more = true; has_more || !window.is_empty();) {
       Index first = 0;
       Index end = 0;
-      while (!window.is_full() && (has_more = walk.next(nears_group, nears_member, first, end))) {
+      while (!window.is_full() && (has_more = walk.next(nears_warp, nears_lane, first, end))) {
         window.add(first, end, [&](const Candidate<T, D>& other, Index /*slot*/) {
           return reach.touches(other.point);
         });
@@ -172,10 +189,11 @@ class HomeLinker {
   }
 
  private:
-  /// Here a lane is a candidate.
+  /// Queues the links from this lane's candidate to the members in range. Of the lanes that would
+  /// add the same link in a round, only the first does.
   __device__ void add_links(const Candidate<T, D>& other, bool is_real) {
     const Index parent = is_real ? job_.sets.parents[other.id] : no_id;
-    unsigned near = members_near(other.point, shared_.members, job_.search.squared_distance) &
+    unsigned near = members_near(other.point, shared_.members, job_.search.squared_radius) &
                     (parent != no_id ? cores_ : 0);
     if (!any_lane(near != 0)) return;
     const unsigned same_other = __match_any_sync(all_lanes, parent);
@@ -209,7 +227,7 @@ class HomeLinker {
   const Clustering<T, D, Cuda>& job_;
   Storage& shared_;
   unsigned cores_ = 0;
-  int waiting_ = 0;
+  int waiting_ = 0;  ///< The links in the queue.
 };
 
 }  // namespace mortree::detail

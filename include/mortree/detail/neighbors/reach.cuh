@@ -3,24 +3,35 @@
 #include <mortree/detail/core/warp.cuh>
 #include <mortree/shapes.hpp>
 
+// What the 32 queries of a warp can reach together, so that one test stands for them all.
+//
+// The queries are consecutive along the tree's curve, which may jump within a warp. So they are cut
+// at their longest step, and each side has a box around its points and the greatest of their radii.
+//
+// The test needs no margin. Along each axis, the gap from such a box is no greater than the gap
+// from any point in it. Rounding never reverses an order, and `length_squared` squares and adds
+// both in the same way. So as computed, the box is no farther from anything than any of its points
+// is.
 namespace mortree::detail {
 
-struct AsSquare {
+/// For sizes that are squared radii already.
+struct AsGiven {
   template <class T>
   __device__ T operator()(T size) const {
     return size;
   }
 };
 
-/// All that is within some distance of two boxes. Each has a size: by default a squared distance,
-/// and negative if it looks for nothing.
+/// All that is within some distance of two boxes. Each box has a size, which is negative if it
+/// reaches nothing. `squared_radius_of(size)` must not fall as the size rises.
 template <class T, int D>
 struct alignas(16) Region {
   Box<T, D> boxes[2];
   T sizes[2];
 
-  template <class SquareOf = AsSquare>
-  __device__ bool touches(const Box<T, D>& box, const SquareOf& square_of = {}) const {
+  template <class SquaredRadiusOf = AsGiven>
+  __device__ bool touches(const Box<T, D>& box,
+                          const SquaredRadiusOf& squared_radius_of = {}) const {
     bool is_near = false;
 #pragma unroll
     for (int side = 0; side < 2; ++side) {
@@ -29,20 +40,21 @@ struct alignas(16) Region {
         gap[axis] = greater(T(0), greater(box.min[axis] - boxes[side].max[axis],
                                           boxes[side].min[axis] - box.max[axis]));
       }
-      is_near |= length_squared(gap) <= square_of(sizes[side]);
+      is_near |= length_squared(gap) <= squared_radius_of(sizes[side]);
     }
     return is_near;
   }
 
-  template <class SquareOf = AsSquare>
-  __device__ bool touches(const Vec<T, D>& point, const SquareOf& square_of = {}) const {
-    return (distance_squared(point, boxes[0]) <= square_of(sizes[0])) |
-           (distance_squared(point, boxes[1]) <= square_of(sizes[1]));
+  template <class SquaredRadiusOf = AsGiven>
+  __device__ bool touches(const Vec<T, D>& point,
+                          const SquaredRadiusOf& squared_radius_of = {}) const {
+    return (distance_squared(point, boxes[0]) <= squared_radius_of(sizes[0])) |
+           (distance_squared(point, boxes[1]) <= squared_radius_of(sizes[1]));
   }
 };
 
-/// The region around a group's points, each with a size of its own. The curve may jump once within
-/// a group, so there is a box for each side of its longest step.
+/// The region around the lanes' points, each with a size of its own. A lane with a negative size is
+/// left out. All lanes make each call together.
 template <class T, int D>
 class Reach : public Region<T, D> {
  public:
@@ -65,6 +77,7 @@ class Reach : public Region<T, D> {
     narrow(size);
   }
 
+  /// Takes new sizes from the lanes, and keeps the boxes.
   __device__ void narrow(T size) {
 #pragma unroll
     for (int side = 0; side < 2; ++side)
@@ -72,7 +85,7 @@ class Reach : public Region<T, D> {
   }
 
  private:
-  int side_;
+  int side_;  ///< The box that has this lane's point.
 };
 
 }  // namespace mortree::detail
