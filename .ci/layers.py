@@ -2,6 +2,7 @@
 """Checks that each file includes only its own topic and the layers below that.
 
 A public header's topic is the one that mortree.hpp lists it under. Any other file's is its folder.
+The Python module is held to what any user has: the public headers, and no name from `detail`.
 """
 
 import re
@@ -52,6 +53,17 @@ def may_include(topic: str, other: str | None) -> bool:
     return other == topic or LEVELS[other] < LEVELS[topic]
 
 
+def private_uses(file: Path) -> list[str]:
+    """What a file of the Python module takes from the library's internals."""
+    headers = [
+        f"includes {included.relative_to(ROOT)}"
+        for included in included_files(file)
+        if included.parent not in (PUBLIC, file.parent)
+    ]
+    names = re.findall(r"\bdetail::\w*|\bnamespace [\w: =]*\bdetail\b", file.read_text())
+    return headers + [f"uses `{name}`" for name in sorted(set(names))]
+
+
 def find_faults() -> list[str]:
     listed = listed_topics()
     faults = []
@@ -64,6 +76,8 @@ def find_faults() -> list[str]:
         if topic is None:
             faults.append(f"{name} is in no topic's folder, and mortree.hpp does not list it")
             continue
+        if topic == "python":
+            faults += [f"{name} {use}, which is not public" for use in private_uses(file)]
         for included in included_files(file):
             other = topic_of(included, listed)
             if not may_include(topic, other):

@@ -20,7 +20,6 @@ nanobind_add_module(mortree_python NB_SUPPRESS_WARNINGS NB_DOMAIN mortree
 if(MORTREE_CUDA)
   target_sources(mortree_python PRIVATE src/context_cuda.cpp)
 endif()
-target_include_directories(mortree_python PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(mortree_python PRIVATE
   mortree_python_layout mortree::io OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS} mortree_warnings)
 # Other modules in the process bring their own CUDA runtime, CUB and file readers.

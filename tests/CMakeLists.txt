@@ -47,6 +47,7 @@ add_executable(mortree-tests
 # These bring kernels of their own, so nvcc compiles them where there is one. The files above show
 # that batch calls need only a C++ compiler.
 set(kernel_tests
+  core/embedding_test.cpp
   core/fault_test.cpp
   core/user_code_test.cpp
   mesh/mesh_kernel_test.cpp

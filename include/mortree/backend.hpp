@@ -64,6 +64,15 @@ class Cuda {
   /// False on a machine with no GPU or no driver, or if this build has no code for the current GPU.
   static bool available();
 
+  /// A copy that queues its work on another stream, for an object whose callers each bring their
+  /// own. It shares this back end's scratch and faults, so the work of the two must not overlap:
+  /// make each stream wait for the other's last call, as with cudaStreamWaitEvent.
+  [[nodiscard]] Cuda on_stream(CUstream_st* stream) const {
+    Cuda copy = *this;
+    copy.stream_ = stream;
+    return copy;
+  }
+
   CUstream_st* stream() const { return stream_; }
   std::string name() const;
 

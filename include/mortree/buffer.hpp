@@ -63,4 +63,15 @@ auto to_host(const Backend& backend, const Container& container) {
   return to;
 }
 
+/// Copies a container or span in the back end's memory into a new Buffer there. The copy is queued.
+template <class Backend, class Container>
+auto copy_of(const Backend& backend, const Container& container) {
+  const detail::ProfileRange range("copy_of");
+  using T = std::remove_const_t<detail::ElementOf<const Container>>;
+  const SpanOn<const T, Backend> from(container);
+  Buffer<T, Backend> to(backend, from.size());
+  detail::copy_bytes(backend, to.data(), from.data(), from.size() * sizeof(T));
+  return to;
+}
+
 }  // namespace mortree

@@ -112,6 +112,9 @@ class Bvh {
   int leaf_size() const { return storage_.rule().most; }
   std::size_t memory_bytes() const { return storage_.bytes() + domain_.bytes(); }
 
+  /// Whether the last rebuild was given `periodic(...)`, with an array of cells or a periodic axis.
+  bool is_periodic() const { return domain_.is_periodic; }
+
   /// The most nodes that an input of this size can give. Known without waiting.
   std::size_t max_nodes() const { return storage_.rule().max_nodes(size()); }
 
@@ -175,6 +178,16 @@ class Bvh {
 template <class Backend, class Input>
 Bvh(const Backend&, const Input&, const BuildOptions& = {})
     -> Bvh<typename detail::IndexedBy<Input>::Primitive, Backend>;
+
+/// The point in a slot as it was given, where `tree.primitives[slot]` is wrapped into the cell. For
+/// a kernel, or wherever the view's memory is. Through `system(s)`, the slot must be that system's.
+template <class T, int D>
+MORTREE_HOST_DEVICE Vec<T, D> point_as_given(const BvhView<Vec<T, D>>& tree, Index slot) {
+  const auto& domain = tree.domain;
+  if (domain.systems == nullptr) return tree.primitives[slot];
+  const Index system = domain.system_count > 1 ? tree.system_of(tree.permutation[slot]) : 0;
+  return domain.systems[system].wraps != 0 ? domain.unwrapped[slot].given : tree.primitives[slot];
+}
 
 template <class T, int D>
 struct TreeStats {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <stdexcept>
 #include <string>
 
@@ -13,10 +14,35 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The element of an input that a build, a refit or a query found to be bad. Of several, it is the
+/// one with the lowest id.
+struct Culprit {
+  enum class Kind {
+    primitive,     ///< The coordinates, or the radius, of a point, box, sphere or triangle.
+    vertex_index,  ///< One of a triangle's three indices. The id is the triangle's.
+    key,           ///< A key of a RadixTree.
+    radius,        ///< One of a query's `radii`.
+    system,        ///< The start or the end of a system in a batch.
+    cell,          ///< The vectors of a periodic cell.
+    instance,      ///< The transform or the geometry of an instance in a Scene.
+  };
+
+  Kind kind;
+  Index id;
+};
+
 /// A bad argument, primitive or file.
 class InputError : public Error {
  public:
   using Error::Error;
+  InputError(const std::string& message, const std::optional<Culprit>& culprit)
+      : Error(message), culprit_(culprit) {}
+
+  /// The element that the message names. None for other faults, such as an argument's or a file's.
+  std::optional<Culprit> culprit() const { return culprit_; }
+
+ private:
+  std::optional<Culprit> culprit_;
 };
 
 class OutOfMemory : public Error {

@@ -74,6 +74,25 @@ Points<T, D, Where> points(Where /*memory*/, const T* first, std::size_t count,
   return detail::strided_points<Where>(reinterpret_cast<const Vec<T, D>*>(first), count, stride);
 }
 
+/// A matrix with a point in each row, in any layout: axis a of point i lies `i * stride +
+/// a * axis_stride` bytes after `first`. Either stride may be zero, as in a broadcast array.
+template <int D, class Where, class T>
+Points<T, D, Where> points(Where /*memory*/, const T* first, std::size_t count, std::size_t stride,
+                           std::size_t axis_stride) {
+  if (first == nullptr && count > 0) throw InputError("the pointer to the points is null");
+  if (stride % sizeof(T) != 0 || axis_stride % sizeof(T) != 0) {
+    throw InputError("strides of " + std::to_string(stride) + " and " +
+                     std::to_string(axis_stride) + " bytes cannot hold aligned scalars of " +
+                     std::to_string(sizeof(T)));
+  }
+  Points<T, D, Where> result;
+  for (std::size_t axis = 0; axis < D; ++axis) {
+    result.axes[axis] = detail::column<T>(first, axis * axis_stride, stride);
+  }
+  result.count = count;
+  return result;
+}
+
 /// Separate arrays: `points(x, y)` or `points(x, y, z)`.
 template <class Container, class... Others,
           std::enable_if_t<std::is_arithmetic_v<detail::ValueOf<Container>> &&
@@ -92,6 +111,7 @@ auto points(const Container& x, const Others&... others) {
   return result;
 }
 
+/// What `boxes` returns.
 template <class T, int D, class Where>
 struct Boxes {
   using Primitive = Box<T, D>;
@@ -110,6 +130,7 @@ struct Boxes {
   }
 };
 
+/// What `spheres` returns.
 template <class T, int D, class Where>
 struct Spheres {
   using Primitive = Sphere<T, D>;
@@ -122,6 +143,7 @@ struct Spheres {
   MORTREE_HOST_DEVICE Primitive operator[](Index i) const { return {centers[i], radii[i]}; }
 };
 
+/// What `triangles` returns.
 template <class T, int D, class Where>
 struct Triangles {
   using Primitive = Triangle<T, D>;
@@ -133,7 +155,7 @@ struct Triangles {
   MORTREE_HOST_DEVICE std::size_t size() const { return corners.size(); }
 };
 
-/// The caller's own primitives, known to the tree by their boxes.
+/// What `bounded` returns: the caller's own primitives, known to the tree by their boxes.
 template <class Element, class Where, class BoundsOf>
 struct Bounded {
   using Primitive = std::decay_t<std::invoke_result_t<const BoundsOf&, const Element&>>;

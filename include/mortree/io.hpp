@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <system_error>
 #include <variant>
 #include <vector>
 
@@ -113,6 +114,25 @@ Model<float> load(const std::filesystem::path& path, const LoadOptions& options 
 SceneModel<float> load_scene(const std::filesystem::path& path, const LoadOptions& options = {});
 Model<float> load_queries(const std::filesystem::path& path, const LoadOptions& options = {});
 Table<float> load_table(const std::filesystem::path& path, const LoadOptions& options = {});
+
+/// The check that those four make, for coordinates that were read from `path` in double and are
+/// about to be rounded. If float would ruin them, it throws an InputError that ends in `remedy`,
+/// which tells your user what to do. A point is `dimensions` numbers in a row.
+void check_float_suffices(const std::filesystem::path& path, Span<const double, Host> coordinates,
+                          int dimensions, const std::string& remedy);
+
+/// The system refused to make or write a file: its folder is missing, the disk is full, and so on.
+/// A path that can never be written, such as a folder's, is an InputError.
+class WriteError : public Error {
+ public:
+  WriteError(const std::string& message, std::error_code code) : Error(message), code_(code) {}
+
+  /// The system's reason, to compare with a `std::errc`.
+  std::error_code code() const { return code_; }
+
+ private:
+  std::error_code code_;
+};
 
 /// Any container in host memory whose elements are of one of these types.
 template <class... Elements>

@@ -8,6 +8,7 @@
 #include <mortree/atomic.hpp>
 #include <mortree/backend.hpp>
 #include <mortree/buffer.hpp>
+#include <mortree/cancel.hpp>
 #include <mortree/config.hpp>
 #include <mortree/error.hpp>
 #include <mortree/for_each.hpp>

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <filesystem>
-#include <utility>
 #include <vector>
 
 #include <mortree/bvh.hpp>
@@ -20,7 +19,7 @@ struct TreeFileInfo {
   PrimitiveKind primitive = PrimitiveKind::point;
   int dimensions = 3;
   bool is_double = false;
-  std::size_t count = 0;  ///< Of primitives.
+  std::size_t count = 0;  ///< The number of primitives.
 
   bool has_tree = false;  ///< A Bvh, which the next four describe.
   int leaf_size = 0;
@@ -29,7 +28,7 @@ struct TreeFileInfo {
   std::size_t systems = 1;
 
   bool has_ray_tree = false;
-  Quality quality = Quality::high;  ///< Of the RayBvh.
+  Quality quality = Quality::high;  ///< The RayBvh's.
 
   bool has_model = false;  ///< Without one, `io::load` makes one of the points or triangles.
 };
@@ -37,14 +36,9 @@ struct TreeFileInfo {
 /// Writes a Bvh, a RayBvh or both, and perhaps the Model whose vertices or triangles they hold, in
 /// any order: `save(gpu, "a.mtree", tree, ray_tree, model)`. The path must end in .mtree, and a
 /// tree of points must be in the model's cell, if that has one. The file appears whole or not at
-/// all.
+/// all. Throws WriteError if the system refuses it.
 template <class Backend, class... Parts>
-void save(const Backend& backend, const std::filesystem::path& path, const Parts&... parts) {
-  const mortree::detail::ProfileRange range("io::save");
-  std::vector<detail::EncodedPart> encoded;
-  (encoded.push_back(detail::encode(backend, parts)), ...);
-  detail::save_parts(path, std::move(encoded));
-}
+void save(const Backend& backend, const std::filesystem::path& path, const Parts&... parts);
 
 /// The file's Bvh, on either back end. `Primitive` must be the type that it was saved with.
 template <class Primitive, class Backend>
@@ -56,5 +50,45 @@ RayBvh<Primitive, Backend> load_ray_tree(const Backend& backend, const std::file
 
 /// Reads and checks only the file's header and its few small sections.
 TreeFileInfo inspect(const std::filesystem::path& path);
+
+/// Whether the name ends in .mtree, in any case. That is how `load` and `save` know such a file.
+bool is_mtree_name(const std::filesystem::path& path);
+
+/// The input of a saved tree of points, on the host. Unlike a Model, it can be a batch.
+template <class T, int D>
+struct TreeInput {
+  std::vector<Vec<T, D>> points;  ///< By id, and as they were given.
+  std::vector<Index> starts;      ///< Empty unless the tree is a batch.
+  std::vector<Cell<T, D>> cells;  ///< One for each system. Empty unless the tree is periodic.
+};
+
+/// Reads what the file's tree of `Vec<T, D>` was built from, and not its nodes. The starts and the
+/// cells are left for a build to check.
+template <class T, int D>
+TreeInput<T, D> load_tree_input(const std::filesystem::path& path);
+
+/// `save` in two steps, so that nobody waits for the disk. A snapshot copies its parts to the host.
+/// They may then change or go, while any thread calls `std::move(snapshot).save(path)`.
+class TreeSnapshot {
+ public:
+  template <class Backend, class Part, class... Others>
+  TreeSnapshot(const Backend& backend, const Part& part, const Others&... others) {
+    const mortree::detail::ProfileRange range("io::TreeSnapshot");
+    parts_.push_back(detail::encode(backend, part));
+    (parts_.push_back(detail::encode(backend, others)), ...);
+  }
+
+  /// Uses the snapshot up, so that its bytes are not held twice.
+  void save(const std::filesystem::path& path) &&;
+
+ private:
+  std::vector<detail::EncodedPart> parts_;
+};
+
+template <class Backend, class... Parts>
+void save(const Backend& backend, const std::filesystem::path& path, const Parts&... parts) {
+  const mortree::detail::ProfileRange range("io::save");
+  TreeSnapshot(backend, parts...).save(path);
+}
 
 }  // namespace mortree::io

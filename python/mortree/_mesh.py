@@ -39,12 +39,7 @@ def _faces_in(space: Space, value: Any) -> Array:
 def _update(core: _core.MeshTree, state: State, vertices: Array, faces: Array | None) -> None:
     space = state.space
     corners = None if faces is None else space.export(faces)
-    try:
-        core.update(space.caller(), space.export(vertices), corners, state)
-    except ValueError as error:
-        if not str(error).startswith("triangle"):
-            raise
-        raise ValueError(f"{'faces' if 'index' in str(error) else 'vertices'}: {error}") from None
+    core.update(space.caller(), space.export(vertices), corners, state)
 
 
 class MeshTree(Tree):

@@ -19,13 +19,7 @@ _LARGEST_LEAF = 256
 
 def _update(core: _core.PointTree, state: State, data: Array, *, is_refit: bool) -> None:
     space, domain = state.space, state.layout
-    try:
-        core.update(
-            space.caller(), space.export(data), domain.starts, domain.packed, is_refit, state
-        )
-    except ValueError as error:
-        is_about_data = str(error).startswith("point")
-        raise ValueError(f"data: {error}" if is_about_data else str(error)) from None
+    core.update(space.caller(), space.export(data), domain.starts, domain.packed, is_refit, state)
 
 
 class PointTree(Tree):

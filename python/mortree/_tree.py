@@ -45,12 +45,7 @@ class Tree:
     @uncompiled
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a .mtree file, whole or not at all. C++ and the command read it too."""
-        try:
-            self._core.save(self._core.state.space.caller(), os.fspath(path))
-        except RuntimeError as error:
-            if "cannot write" not in str(error):
-                raise
-            raise OSError(str(error)) from None
+        self._core.save(self._core.state.space.caller(), os.fspath(path))
 
     def _built(self, state: State, *arrays: Array) -> Any:
         """A new compiled tree, from arrays like those of a snapshot."""

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -10,7 +11,7 @@
 // Arrays on their way from Python and back, with no word of their framework.
 namespace mortree::python {
 
-/// In place of a GPU's index.
+/// The device of an array on the CPU, where others have the index of their GPU.
 inline constexpr int host = -1;
 
 template <class T>
@@ -27,20 +28,22 @@ struct Matrix {
   std::size_t row_stride = 0, column_stride = 0;
 
   template <class T>
-  detail::Column<T> column(std::size_t index = 0) const {
-    return detail::column<T>(data, index * column_stride, row_stride);
+  MORTREE_HOST_DEVICE T at(std::size_t row, std::size_t column = 0) const {
+    return *reinterpret_cast<const T*>(data + row * row_stride + column * column_stride);
   }
 
   template <class T, int D, class Memory>
   Points<T, D, Memory> as_points() const {
-    Points<T, D, Memory> result;
-    for (int axis = 0; axis < D; ++axis) {
-      result.axes[axis] = column<T>(static_cast<std::size_t>(axis));
-    }
-    result.count = rows;
-    return result;
+    return points<D>(Memory{}, reinterpret_cast<const T*>(data), rows, row_stride, column_stride);
   }
 };
+
+/// Refuses more rows than the library takes, as it would, but before memory is set aside for them.
+inline void require_countable(const Matrix& matrix, const char* rows_are) {
+  if (matrix.rows <= static_cast<std::size_t>(max_count)) return;
+  throw InputError(std::to_string(matrix.rows) + " " + rows_are + " are past the limit of " +
+                   std::to_string(max_count));
+}
 
 /// One number for all rows, unless `each` has one for each.
 struct PerRow {
@@ -48,10 +51,11 @@ struct PerRow {
   Matrix each;
 };
 
+/// Memory on the host or on a GPU, which lives for as long as any copy of its `owner`.
 struct Block {
   void* data = nullptr;
   std::shared_ptr<void> owner;
-  bool is_lent = false;  ///< By the caller's framework. The owner is then a Python object.
+  bool is_lent = false;  ///< Whether the caller's framework gave it. Its owner is then Python's.
   int device = host;
 };
 
@@ -63,6 +67,7 @@ struct Result {
 };
 using Results = std::vector<Result>;
 
+/// Hands a container to Python without a copy, as scalars of type T.
 template <class T, class Container>
 Result host_result(Container container) {
   const auto owner = std::make_shared<Container>(std::move(container));

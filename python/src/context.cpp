@@ -11,8 +11,8 @@ Block SharedMemory::find(const void* data) {
   return entries_.at(data).block;
 }
 
-void* SharedMemory::do_allocate(std::size_t bytes, std::size_t /*alignment*/) {
-  const Block block = make_block(bytes);
+void* SharedMemory::do_allocate(std::size_t bytes, std::size_t alignment) {
+  const Block block = make_block(bytes, alignment);
   const std::lock_guard lock(mutex_);
   entries_[block.data] = {block, epoch_};
   return block.data;
@@ -43,11 +43,11 @@ void Context<Cpu>::run(const Caller& caller, Use use, const std::function<void(c
 }
 
 // Results are fresh memory at every call, and faulting that in by small pages is much of the cost.
-Block Context<Cpu>::make_block(std::size_t bytes) {
+Block Context<Cpu>::make_block(std::size_t bytes, std::size_t alignment) {
   constexpr std::size_t huge_page = std::size_t{1} << 21;
   const bool is_large = bytes >= 2 * huge_page;
   void* data = nullptr;
-  if (posix_memalign(&data, is_large ? huge_page : detail::Allocation::alignment, bytes) != 0) {
+  if (posix_memalign(&data, is_large ? huge_page : alignment, bytes) != 0) {
     throw std::bad_alloc();
   }
 #ifdef MADV_HUGEPAGE

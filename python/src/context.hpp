@@ -8,14 +8,14 @@
 #include <unordered_map>
 
 #include <mortree/buffer.hpp>
+#include <mortree/cancel.hpp>
 
 #include "arrays.hpp"
-#include "core/cancel.hpp"
 
 struct CUevent_st;  // NOLINT(readability-identifier-naming): cudaEvent_t points to one.
 struct CUctx_st;    // NOLINT(readability-identifier-naming): CUcontext points to one.
 
-// What lets calls from any thread, stream and framework share a tree. They come without the GIL,
+// What lets calls from any thread, stream and framework share a tree. Calls come without the GIL,
 // and take it only to borrow and return memory and to look for Ctrl-C, so nobody waits for a lock
 // here while holding it.
 namespace mortree::python {
@@ -26,8 +26,8 @@ struct Caller {
   /// Gives device memory that is ready for use on the stream. Without it, memory comes from a pool
   /// of the default stream, which must then be the caller's.
   std::function<Block(std::size_t)> lend;
-  bool has_int64 = true;
-  int threads = 0;
+  bool has_int64 = true;  ///< False in JAX, unless jax_enable_x64 is set.
+  int threads = 0;        ///< For a query on the CPU. With 0, OpenMP decides.
 };
 
 enum class Use { read, write };
@@ -37,15 +37,16 @@ template <template <class> class Lock, class Mutex>
 Lock<Mutex> cancellable_lock(Mutex& mutex) {
   Lock<Mutex> lock(mutex, std::try_to_lock);
   while (!lock.owns_lock() && !lock.try_lock_for(std::chrono::milliseconds(50))) {
-    detail::CancelScope::check();
+    CancelScope::check();
   }
   return lock;
 }
 
-/// Hands out blocks that can live on as results.
+/// The memory resource of a tree's back end. It keeps the Block behind each allocation, so that a
+/// buffer which the library has filled can go to Python as a result, and outlive the call.
 class SharedMemory : public std::pmr::memory_resource {
  public:
-  /// `elements` starts a block, and is made of scalars of type T.
+  /// `elements` must fill one whole allocation, and be made of scalars of type T.
   template <class T, class Elements>
   Result result(const Elements& elements) {
     return {elements.size() > 0 ? find(elements.data()) : Block{}, dtype_name<T>(),
@@ -53,11 +54,11 @@ class SharedMemory : public std::pmr::memory_resource {
   }
 
  protected:
-  virtual Block make_block(std::size_t bytes) = 0;
+  virtual Block make_block(std::size_t bytes, std::size_t alignment) = 0;
   /// Waits until a block can go back. It was made while `epoch_` had this value.
   virtual void retire(std::uint64_t /*epoch*/) {}
 
-  std::uint64_t epoch_ = 0;
+  std::uint64_t epoch_ = 0;  ///< How often the calls on the tree have changed streams.
 
  private:
   struct Entry {
@@ -87,7 +88,7 @@ class Context<Cpu> final : public SharedMemory {
   void run(const Caller& caller, Use use, const std::function<void(const Cpu&)>& work);
 
  private:
-  Block make_block(std::size_t bytes) override;
+  Block make_block(std::size_t bytes, std::size_t alignment) override;
 
   std::timed_mutex turnstile_;  ///< Keeps a flow of readers from starving a writer.
   std::shared_timed_mutex tree_mutex_;
@@ -108,15 +109,15 @@ class Context<Cuda> final : public SharedMemory {
   void run(const Caller& caller, Use use, const std::function<void(const Cuda&)>& work);
 
  private:
-  Block make_block(std::size_t bytes) override;
+  Block make_block(std::size_t bytes, std::size_t alignment) override;
   void retire(std::uint64_t epoch) override;
 
   int device_;
   std::mutex tree_mutex_;
   std::optional<Cuda> backend_;
-  const Caller* caller_ = nullptr;    ///< During a call.
-  CUevent_st* finished_ = nullptr;    ///< The end of the last call.
-  unsigned long long stream_id_ = 0;  ///< Of the last call. The epoch counts its changes.
+  const Caller* caller_ = nullptr;    ///< Null between calls.
+  CUevent_st* finished_ = nullptr;    ///< Recorded at the end of the last call.
+  unsigned long long stream_id_ = 0;  ///< The id of the last call's stream.
 };
 
 /// Makes a GPU current, and leaves the thread as it was found.

@@ -3,16 +3,25 @@
 
 #include <limits>
 #include <map>
+#include <string>
 
 #include "context.hpp"
-#include "core/cuda_check.hpp"
 
 namespace mortree::python {
 namespace {
 
-using detail::check_cuda;
+/// For the module's own calls of CUDA. It throws as the library does, and leaves no error pending.
+void check_cuda(cudaError_t status, const char* action) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();
+  const std::string message =
+      std::string("CUDA failed while ") + action + ": " + cudaGetErrorString(status);
+  if (status == cudaErrorMemoryAllocation) throw OutOfMemory(message);
+  throw Error(message);
+}
 
-/// Looked up at run time, so that the module loads on a machine with no driver.
+/// A function of the driver, looked up at run time so that the module loads on a machine with no
+/// driver.
 template <class Function>
 Function* driver_function(const char* name) {
   void* function = nullptr;
@@ -27,7 +36,8 @@ Function* driver_function(const char* name) {
   return reinterpret_cast<Function*>(function);
 }
 
-// Going back by cudaSetDevice would start up GPU 0 in a process that never uses it.
+/// How a DeviceScope restores the thread. Going back by cudaSetDevice would start up GPU 0 in a
+/// process that never uses it.
 struct ContextFunctions {
   decltype(&cuCtxGetCurrent) get = driver_function<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
   decltype(&cuCtxSetCurrent) set = driver_function<decltype(cuCtxSetCurrent)>("cuCtxSetCurrent");
@@ -42,7 +52,7 @@ const ContextFunctions& context_functions() {
 /// is returned to it, until the driver needs that for anything else in the process.
 class Pool {
  public:
-  /// Never destroyed, since results can be let go while the process ends.
+  /// A pool is never destroyed, since results can be let go while the process ends.
   static Pool& of(int device) {
     static std::mutex mutex;
     static auto* const pools = new std::map<int, Pool>;
@@ -72,6 +82,8 @@ class Pool {
     return data;
   }
 
+  /// Keeps a block that unknown streams may still use, until the next allocation has waited for
+  /// the whole device.
   void drop(Block block) {
     const std::lock_guard lock(mutex_);
     dropped_.push_back(std::move(block));
@@ -126,8 +138,10 @@ void Context<Cuda>::run(const Caller& caller, Use /*use*/,
   const std::lock_guard alone(tree_mutex_);
   const DeviceScope scope(device_);
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only the destructor empties it.
-  const Cuda backend = detail::Access::redirected(*backend_, caller.stream);
-  if (detail::is_capturing(backend)) {
+  const Cuda backend = backend_->on_stream(caller.stream);
+  cudaStreamCaptureStatus capture{};
+  check_cuda(cudaStreamIsCapturing(caller.stream, &capture), "querying the stream");
+  if (capture != cudaStreamCaptureStatusNone) {
     throw Error("calls from Python cannot be captured in a CUDA graph");
   }
 
@@ -149,7 +163,8 @@ void Context<Cuda>::run(const Caller& caller, Use /*use*/,
   work(backend);
 }
 
-Block Context<Cuda>::make_block(std::size_t bytes) {
+// CUDA's allocators and the frameworks' align to 256 bytes or more, which is all that is asked.
+Block Context<Cuda>::make_block(std::size_t bytes, std::size_t /*alignment*/) {
   if (caller_->lend) return caller_->lend(bytes);
   void* data = Pool::of(device_).allocate(bytes);
   const auto give_back = [device = device_](void* block) {

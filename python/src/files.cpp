@@ -1,6 +1,5 @@
-#include "io/file.hpp"
-#include "io/mtree/systems.hpp"
-#include "io/precision.hpp"
+#include <mortree/tree_file.hpp>
+
 #include "trees.hpp"
 
 // A load takes only the input from a .mtree, and builds from that: a stored tree is checked on one
@@ -15,18 +14,6 @@ void append_cell(std::vector<double>& rows, const Cell<T, D>& cell, int dimensio
     for (int axis = 0; axis < dimensions; ++axis) rows.push_back(cell.vectors[i][axis]);
   }
   for (int i = 0; i < dimensions; ++i) rows.push_back(cell.periodic[i] ? 1 : 0);
-}
-
-/// The float32 of `like` is a default, and must not ruin a file as a dtype may.
-template <class T>
-void check_float(const std::filesystem::path& path, const std::vector<T>& coordinates,
-                 int dimensions) {
-  const auto columns = static_cast<std::size_t>(dimensions);
-  io::detail::naming_file(path, [&] {
-    io::detail::refuse_ruin(
-        io::detail::sample_of(coordinates.data(), coordinates.size() / columns, columns),
-        "give dtype=float64, or dtype=float32 to round it");
-  });
 }
 
 /// A FileInput while its arrays are still vectors.
@@ -65,14 +52,11 @@ FileArrays<T> arrays_of(io::Model<T> model, bool is_of_triangles = false) {
 }
 
 template <class T, int D>
-FileArrays<T> stored_points(io::detail::Contents& file) {
-  auto systems = io::detail::decode_systems<T, D>(file);
-  FileArrays<T> arrays{flat_coordinates(io::detail::decode_primitives<Vec<T, D>>(file), D)};
-  file.sections.verify_rest();
-  arrays.starts = std::move(systems.starts);
-  for (const Cell<T, D>& cell : systems.cells) append_cell(arrays.cells, cell, D);
+FileArrays<T> arrays_of(io::TreeInput<T, D> input) {
+  FileArrays<T> arrays{flat_coordinates(input.points, D)};
+  arrays.starts = std::move(input.starts);
+  for (const Cell<T, D>& cell : input.cells) append_cell(arrays.cells, cell, D);
   arrays.dimensions = D;
-  arrays.leaf_size = file.info.leaf_size;
   return arrays;
 }
 
@@ -82,10 +66,9 @@ FileArrays<T> stored_arrays(const std::filesystem::path& path, const io::TreeFil
     return arrays_of(io::load<T>(path), /*is_of_triangles=*/true);
   }
   // A model has no room for a batch.
-  FileArrays<T> arrays = io::detail::naming_file(path, [&] {
-    io::detail::Contents file(path);
-    return info.dimensions == 2 ? stored_points<T, 2>(file) : stored_points<T, 3>(file);
-  });
+  FileArrays<T> arrays = info.dimensions == 2 ? arrays_of(io::load_tree_input<T, 2>(path))
+                                              : arrays_of(io::load_tree_input<T, 3>(path));
+  arrays.leaf_size = info.leaf_size;
   if (info.has_model) arrays.skipped = io::load<T>(path).skipped;
   return arrays;
 }
@@ -96,7 +79,12 @@ FileInput read_input(const std::filesystem::path& path, const io::LoadOptions& o
                      bool is_float_by_default) {
   const auto input_of = [&](auto arrays) -> FileInput {
     using T = typename decltype(arrays.coordinates)::value_type;
-    if (is_float_by_default) check_float(path, arrays.coordinates, arrays.dimensions);
+    if constexpr (std::is_same_v<T, double>) {
+      if (is_float_by_default) {
+        io::check_float_suffices(path, arrays.coordinates, arrays.dimensions,
+                                 "give dtype=float64, or dtype=float32 to round it");
+      }
+    }
     return {
         {host_result<T>(std::move(arrays.coordinates)), host_result<Index>(std::move(arrays.faces)),
          host_result<Index>(std::move(arrays.starts)), host_result<double>(std::move(arrays.cells)),
@@ -105,9 +93,10 @@ FileInput read_input(const std::filesystem::path& path, const io::LoadOptions& o
         arrays.is_mesh,
         arrays.leaf_size};
   };
-  if (!io::detail::is_mtree_name(path)) return input_of(arrays_of(io::load<double>(path, options)));
-  if (options.frame != 0 && options.frame != -1)
+  if (!io::is_mtree_name(path)) return input_of(arrays_of(io::load<double>(path, options)));
+  if (options.frame != 0 && options.frame != -1) {
     throw InputError("frame must be 0 for a .mtree file");
+  }
   if (!options.columns.empty()) throw InputError("columns is for a table, and not a .mtree file");
   const io::TreeFileInfo info = io::inspect(path);
   return info.is_double ? input_of(stored_arrays<double>(path, info))

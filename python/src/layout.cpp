@@ -1,10 +1,18 @@
 #include "layout.hpp"
 
 namespace mortree::python {
+namespace {
+
+/// One item is too little work for a call of `for_each`'s function, or to wake a thread for a few.
+constexpr std::size_t items_in_a_run = 128;
+
+}  // namespace
 
 template <class Backend, class Pass>
 void run_pass(const Backend& backend, std::size_t count, const Pass& pass) {
-  detail::for_each_chunk(backend, count, 4096, [&](std::size_t begin, std::size_t end) {
+  for_each(backend, (count + items_in_a_run - 1) / items_in_a_run, [&](Index run) {
+    const std::size_t begin = static_cast<std::size_t>(run) * items_in_a_run;
+    const std::size_t end = std::min(count, begin + items_in_a_run);
     const Pass own = pass;  // No store can change a copy, so its fields stay in registers.
     for (std::size_t i = begin; i < end; ++i) own(i);
   });

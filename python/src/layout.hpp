@@ -1,12 +1,17 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include <mortree/buffer.hpp>
+#include <mortree/bvh.hpp>
 #include <mortree/closest.hpp>
 #include <mortree/for_each.hpp>
 #include <mortree/ray_hit.hpp>
 #include <mortree/shapes.hpp>
+
+#include "arrays.hpp"
 
 // The passes between the library's structs and the arrays that Python has.
 namespace mortree::python {
@@ -23,26 +28,26 @@ struct alignas(16) Aligned {
   Value value;
 };
 
+/// Packs the rows of a matrix as 3D vectors. A 2D point has its last coordinate twice.
 template <class T>
 struct Gather {
-  detail::Column<T> axes[3];
+  Matrix from;
   Vec<T, 3>* to;
 
   MORTREE_HOST_DEVICE void operator()(std::size_t i) const {
-    for (int axis = 0; axis < 3; ++axis) to[i][axis] = axes[axis][static_cast<Index>(i)];
+    to[i] = {from.at<T>(i, 0), from.at<T>(i, 1), from.at<T>(i, from.columns - 1)};
   }
 };
 
-/// Up to 16 of the points, at even steps. A 2D point has its last coordinate twice.
+/// Up to 16 of the points, at even steps.
 template <class T, int D, class Backend>
 Buffer<Vec<T, 3>, Backend> sample_of(const Backend& backend, const Vec<T, D>* points,
                                      std::size_t count) {
-  Buffer<Vec<T, 3>, Backend> sample(backend, detail::lesser<std::size_t>(count, 16));
+  Buffer<Vec<T, 3>, Backend> sample(backend, std::min<std::size_t>(count, 16));
   if (count == 0) return sample;
-  const auto axis = [&](std::size_t index) {
-    return detail::column<T>(points, index * sizeof(T), count / sample.size() * sizeof(*points));
-  };
-  run_pass(backend, sample.size(), Gather<T>{{axis(0), axis(1), axis(D - 1)}, sample.data()});
+  const Matrix chosen{reinterpret_cast<const char*>(points), sample.size(), D,
+                      count / sample.size() * sizeof(*points), sizeof(T)};
+  run_pass(backend, sample.size(), Gather<T>{chosen, sample.data()});
   return sample;
 }
 
@@ -53,10 +58,7 @@ struct RestorePoints {
   Vec<T, D>* by_id;
 
   MORTREE_HOST_DEVICE void operator()(std::size_t slot) const {
-    const Index id = tree.permutation[slot];
-    by_id[id] = detail::Site<T, D>::of_slot(tree.domain, static_cast<Index>(slot), id,
-                                            tree.primitives[slot])
-                    .origin.given;
+    by_id[tree.permutation[slot]] = point_as_given(tree, static_cast<Index>(slot));
   }
 };
 
@@ -73,7 +75,7 @@ struct FinishNearest {
   T* distances;
   Id* ids;
   std::size_t entries;
-  Index n;
+  Index n;  ///< The number of points in the tree.
   double bound;
 
   std::size_t items() const { return (entries + 1) / 2; }
@@ -89,14 +91,15 @@ struct FinishNearest {
   }
 
   MORTREE_HOST_DEVICE Id finish(std::size_t i, Index id) const {
-    if (bound < detail::infinity<double>() && distances[i] >= bound) {
-      distances[i] = detail::infinity<T>();
+    if (bound < HUGE_VAL && distances[i] >= bound) {
+      distances[i] = static_cast<T>(INFINITY);
       return n;
     }
     return id == no_id ? n : id;
   }
 };
 
+/// For a framework that has no 64-bit integers.
 struct NarrowOffsets {
   const Offset* from;
   Index* to;
@@ -119,27 +122,32 @@ struct ListPairs {
   }
 };
 
+/// Makes the library's rays from the caller's four arrays.
 template <class T>
 struct JoinRays {
+  /// A PerRow in the tree's precision.
   struct Limit {
     T all;
-    detail::Column<T> each;
+    Matrix each;
 
-    MORTREE_HOST_DEVICE T operator[](Index i) const { return each.data != nullptr ? each[i] : all; }
+    MORTREE_HOST_DEVICE T operator[](std::size_t i) const {
+      return each.data != nullptr ? each.at<T>(i) : all;
+    }
   };
 
-  detail::Column<T> origins[3], directions[3];
+  Matrix origins, directions;
   Limit tmin, tmax;
   Aligned<Ray<T, 3>>* rays;
 
-  MORTREE_HOST_DEVICE void operator()(std::size_t position) const {
-    const auto i = static_cast<Index>(position);
-    rays[i] = {{{origins[0][i], origins[1][i], origins[2][i]},
-                {directions[0][i], directions[1][i], directions[2][i]},
+  MORTREE_HOST_DEVICE void operator()(std::size_t i) const {
+    rays[i] = {{{origins.at<T>(i, 0), origins.at<T>(i, 1), origins.at<T>(i, 2)},
+                {directions.at<T>(i, 0), directions.at<T>(i, 1), directions.at<T>(i, 2)},
                 tmin[i],
                 tmax[i]}};
   }
 };
+
+// These three take the library's structs apart, into an array for each member.
 
 template <class T>
 struct SplitHits {

@@ -34,10 +34,9 @@ class MeshTreeOf final : public MeshTree {
 
   void update(const Caller& caller, const Matrix& vertices, const std::optional<Matrix>& faces,
               State& state) override {
-    detail::checked_count(vertices.rows, "vertices");
-    if (faces) detail::checked_count(faces->rows, "faces");
+    require_countable(vertices, "vertices");
+    if (faces) require_countable(*faces, "faces");
     context_.run(caller, Use::write, [&](const Backend& backend) {
-      if (!faces) detail::require_size("vertices", vertices.rows, mesh_.vertices.size());
       faces ? rebuild(backend, vertices, *faces) : refit(backend, vertices);
       swap_state(state);
     });
@@ -47,12 +46,9 @@ class MeshTreeOf final : public MeshTree {
     return read(caller, input.origins, [&](const Backend& backend, std::size_t count) -> Results {
       const RayTree& tree = ray_tree(backend);
       Array<Aligned<Ray<T, 3>>> joined(backend, count);
-      JoinRays<T> join{{}, {}, limit(input.tmin), limit(input.tmax), joined.data()};
-      for (std::size_t axis = 0; axis < 3; ++axis) {
-        join.origins[axis] = input.origins.column<T>(axis);
-        join.directions[axis] = input.directions.column<T>(axis);
-      }
-      run_pass(backend, count, join);
+      run_pass(backend, count,
+               JoinRays<T>{input.origins, input.directions, limit(input.tmin), limit(input.tmax),
+                           joined.data()});
       const Span<const Ray<T, 3>, Memory> rays(reinterpret_cast<Ray<T, 3>*>(joined.data()), count);
 
       if (answer == RayAnswer::any_hit) {
@@ -108,13 +104,13 @@ class MeshTreeOf final : public MeshTree {
 
   Results coordinates(const Caller& caller) override {
     return read(caller, {}, [&](const Backend& backend, std::size_t /*count*/) -> Results {
-      return {copy_of(backend, mesh_.vertices)};
+      return {copied(backend, mesh_.vertices)};
     });
   }
 
   Results faces(const Caller& caller) override {
     return read(caller, {}, [&](const Backend& backend, std::size_t /*count*/) -> Results {
-      return {copy_of(backend, mesh_.faces)};
+      return {copied(backend, mesh_.faces)};
     });
   }
 
@@ -128,7 +124,7 @@ class MeshTreeOf final : public MeshTree {
     Snapshot taken;
     taken.arrays = read(caller, {}, [&](const Backend& backend, std::size_t /*count*/) -> Results {
       taken.state = state();
-      return {copy_of(backend, mesh_.vertices), copy_of(backend, mesh_.faces)};
+      return {copied(backend, mesh_.vertices), copied(backend, mesh_.faces)};
     });
     return taken;
   }
@@ -144,7 +140,7 @@ class MeshTreeOf final : public MeshTree {
  private:
   template <class Query>
   Results read(const Caller& caller, const Matrix& queries, const Query& query) {
-    detail::checked_count(queries.rows, "queries");
+    require_countable(queries, "queries");
     Results results;
     context_.run(caller, Use::read,
                  [&](const Backend& backend) { results = query(backend, queries.rows); });
@@ -168,6 +164,11 @@ class MeshTreeOf final : public MeshTree {
 
   /// After a failure, whatever has seen the new vertices is fitted or made again at its next use.
   void refit(const Backend& backend, const Matrix& vertices) {
+    // Another thread may have rebuilt the tree since the package compared the sizes.
+    if (vertices.rows != mesh_.vertices.size()) {
+      throw InputError("vertices has " + std::to_string(vertices.rows) + " elements, but needs " +
+                       std::to_string(mesh_.vertices.size()));
+    }
     gather(backend, vertices, spare_.vertices);
     const auto moved = triangles(spare_.vertices, mesh_.faces);
     auto solid = std::move(solid_);
@@ -178,7 +179,7 @@ class MeshTreeOf final : public MeshTree {
     try {
       // This comes last, and runs out of memory only before it has changed anything.
       if (ray_tree_) ray_tree_->refit(backend, moved);
-    } catch (const detail::Cancelled&) {
+    } catch (const Cancelled&) {
       ray_tree_.reset();
       throw;
     }
@@ -190,17 +191,12 @@ class MeshTreeOf final : public MeshTree {
   template <class Scalar>
   static void gather(const Backend& backend, const Matrix& from, Array<Vec<Scalar, 3>>& to) {
     if (to.size() != from.rows) to = {backend, from.rows};
-    run_pass(
-        backend, to.size(),
-        Gather<Scalar>{{from.column<Scalar>(0), from.column<Scalar>(1), from.column<Scalar>(2)},
-                       to.data()});
+    run_pass(backend, to.size(), Gather<Scalar>{from, to.data()});
   }
 
   template <class Scalar>
-  Result copy_of(const Backend& backend, const Array<Vec<Scalar, 3>>& own) {
-    Array<Vec<Scalar, 3>> copy(backend, own.size());
-    detail::copy_bytes(backend, copy.data(), own.data(), own.size() * sizeof(Vec<Scalar, 3>));
-    return memory().template result<Scalar>(copy);
+  Result copied(const Backend& backend, const Array<Vec<Scalar, 3>>& own) {
+    return memory().template result<Scalar>(copy_of(backend, own));
   }
 
   Results with_normals(const Backend& backend, const RayTree& tree,
@@ -218,7 +214,7 @@ class MeshTreeOf final : public MeshTree {
   }
 
   static typename JoinRays<T>::Limit limit(const PerRow& given) {
-    return {static_cast<T>(given.all), given.each.column<T>()};
+    return {static_cast<T>(given.all), given.each};
   }
 
   SharedMemory& memory() { return context_; }
@@ -226,6 +222,8 @@ class MeshTreeOf final : public MeshTree {
   Result reals(const Array<Element>& array) {
     return memory().template result<T>(array);
   }
+
+  // Each of these three brings its structure up to date, if this is its first use since a change.
 
   const Tree& tree(const Backend& backend) {
     if (!is_fitted_) {
@@ -260,8 +258,9 @@ class MeshTreeOf final : public MeshTree {
   Context<Backend> context_;
   Mesh mesh_;
   Mesh spare_;  ///< What the last change replaced, kept for its memory.
-  std::timed_mutex first_use_;
-  std::atomic<bool> is_fitted_{false};  ///< Whether the tree of `mesh_` has its vertices.
+  std::timed_mutex
+      first_use_;  ///< Readers run side by side, and only one may make what is missing.
+  std::atomic<bool> is_fitted_{false};  ///< Whether `mesh_.tree` is fitted to `mesh_.vertices`.
   std::unique_ptr<RayTree> ray_tree_;
   std::unique_ptr<Solid<T, Backend>> solid_;
 };

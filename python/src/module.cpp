@@ -24,7 +24,7 @@ using Tensor = nb::ndarray<nb::ro>;
 using MaybeTensor = std::optional<Tensor>;
 using Starts = std::optional<nb::ndarray<const Index, nb::ndim<1>, nb::c_contig, nb::device::cpu>>;
 
-/// The last guard before raw memory is read.
+/// Checks the shape, type and device of an array: the last guard before raw memory is read.
 Matrix matrix_of(const Tensor& tensor, nb::dlpack::dtype dtype, int device, std::size_t columns) {
   const bool is_on_host = tensor.device_type() == nb::device::cpu::value ||
                           tensor.device_type() == nb::device::cuda_host::value;
@@ -89,7 +89,7 @@ Block borrow(nb::handle lend, std::size_t bytes) {
   return {PyLong_AsVoidPtr(nb::object(loan[1]).ptr()), owner_of(loan[0]), true};
 }
 
-/// From (stream, lend, has_int64, threads).
+/// `fields` is (stream, lend, has_int64, threads), from `Space.caller`.
 Caller caller_of(const nb::tuple& fields) {
   Caller caller{static_cast<CUstream_st*>(PyLong_AsVoidPtr(fields[0].ptr())),
                 {},
@@ -101,6 +101,7 @@ Caller caller_of(const nb::tuple& fields) {
   return caller;
 }
 
+/// Keeps a block alive for an array that views it.
 nb::capsule keeper_of(const Block& block) {
   return {new Block(block), [](void* kept) noexcept {
             const std::unique_ptr<Block> owned(static_cast<Block*>(kept));
@@ -115,7 +116,8 @@ nb::dlpack::dtype dtype_named(std::string_view name) {
   return name == "float32" ? nb::dtype<float>() : nb::dtype<double>();
 }
 
-/// A NumPy array on the host. On a GPU, what was lent, or else a Block.
+/// A result's memory as Python gets it. On the host that is a NumPy array. On a GPU it is the
+/// framework's own object if that lent the memory, and else a Block.
 nb::object memory_of(const Result& result) {
   const Block& block = result.block;
   if (result.size == 0) return nb::none();
@@ -142,7 +144,7 @@ nb::list list_of(const Results& results) {
   return list;
 }
 
-/// Calls a tree's method without the GIL.
+/// Calls a tree's method without the GIL, and converts what it returns.
 template <class Tree, class Returned, class... Parameters, class... Arguments>
 auto call(Tree& tree, Returned (Tree::*method)(const Caller&, Parameters...),
           const nb::tuple& fields, Arguments&&... arguments) {
@@ -161,6 +163,23 @@ auto call(Tree& tree, Returned (Tree::*method)(const Caller&, Parameters...),
   }
 }
 
+/// Runs a build or a refit. If it refuses a primitive, the error gets the name of the Python
+/// argument at fault in front.
+template <class Update>
+void naming_argument(const char* of_coordinates, const Update& update) {
+  try {
+    update();
+  } catch (const InputError& error) {
+    const std::optional<Culprit> culprit = error.culprit();
+    const bool is_index = culprit && culprit->kind == Culprit::Kind::vertex_index;
+    const bool is_coordinate = culprit && culprit->kind == Culprit::Kind::primitive;
+    if (!is_index && !is_coordinate) throw;
+    throw InputError(std::string(is_index ? "faces" : of_coordinates) + ": " + error.what(),
+                     culprit);
+  }
+}
+
+/// Chooses Python's exception. nanobind makes a RuntimeError of any other.
 void translate(const std::exception_ptr& exception, void* /*payload*/) {
   // A message can quote any bytes of a file.
   const auto raise = [](PyObject* type, const Error& error) {
@@ -174,6 +193,8 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
     raise(PyExc_ValueError, error);
   } catch (const OutOfMemory& error) {
     raise(PyExc_MemoryError, error);
+  } catch (const io::WriteError& error) {
+    raise(PyExc_OSError, error);
   }
 }
 
@@ -185,7 +206,9 @@ void bind_point_tree(nb::module_& module) {
              PointInput input = input_for(tree, points, starts);
              const std::size_t d = tree.kind.dimensions;
              if (cells) input.cells = matrix_of(*cells, nb::dtype<double>(), host, d * d + d);
-             call(tree, &PointTree::update, caller, input, is_refit, owner_of(std::move(state)));
+             naming_argument("data", [&] {
+               call(tree, &PointTree::update, caller, input, is_refit, owner_of(std::move(state)));
+             });
            })
       .def("nearest",
            [](PointTree& tree, const nb::tuple& caller, const MaybeTensor& x, const Starts& starts,
@@ -220,8 +243,10 @@ void bind_mesh_tree(nb::module_& module) {
               const MaybeTensor& faces, nb::object state) {
              std::optional<Matrix> corners;
              if (faces) corners = matrix_of(*faces, nb::dtype<Index>(), tree.kind.device, 3);
-             call(tree, &MeshTree::update, caller, points_for(tree, vertices), corners,
-                  owner_of(std::move(state)));
+             naming_argument("vertices", [&] {
+               call(tree, &MeshTree::update, caller, points_for(tree, vertices), corners,
+                    owner_of(std::move(state)));
+             });
            })
       .def("faces", [](MeshTree& tree,
                        const nb::tuple& caller) { return call(tree, &MeshTree::faces, caller); })

@@ -7,11 +7,10 @@
 #endif
 
 #include <cstdlib>
+#include <exception>
 #include <fstream>
 #include <sstream>
 #include <string>
-
-#include "core/cpu_parts.hpp"
 
 namespace mortree::python {
 namespace {
@@ -112,10 +111,16 @@ void distrust_pool_after_fork() {
 void run_with_live_threads(const std::function<void()>& work) {
   if (!pool_may_be_dead) return work();
   // A loop within another parallel region starts threads of its own, and leaves the pool alone.
-  detail::FirstFailure failure;
+  std::exception_ptr failure;  // An exception must not leave the region.
 #pragma omp parallel num_threads(1)
-  failure.guard(work);
-  failure.rethrow();
+  {
+    try {
+      work();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace mortree::python

@@ -9,17 +9,17 @@
 namespace mortree::python {
 namespace {
 
+/// Reads a row of PointInput::cells.
 template <class T, int D>
-Cell<T, D> cell_in_row(const Matrix& cells, Index row) {
+Cell<T, D> cell_in_row(const Matrix& cells, std::size_t row) {
   Cell<T, D> cell{};
   std::size_t column = 0;
   for (Vec<T, D>& vector : cell.vectors) {
     for (int axis = 0; axis < D; ++axis) {
-      vector[axis] = static_cast<T>(cells.column<double>(column++)[row]);
+      vector[axis] = static_cast<T>(cells.at<double>(row, column++));
     }
   }
-  for (int axis = 0; axis < D; ++axis)
-    cell.periodic[axis] = cells.column<double>(column++)[row] != 0;
+  for (int axis = 0; axis < D; ++axis) cell.periodic[axis] = cells.at<double>(row, column++) != 0;
   return cell;
 }
 
@@ -35,7 +35,7 @@ struct StagedInput {
     if (input.cells.rows == 1) systems.cell = cell_in_row<T, D>(input.cells, 0);
     if (input.cells.rows > 1) {
       std::vector<Cell<T, D>> each(input.cells.rows);
-      Index row = 0;
+      std::size_t row = 0;
       for (Cell<T, D>& cell : each) cell = cell_in_row<T, D>(input.cells, row++);
       cells = to_backend(backend, each);
       systems.cells = cells;
@@ -47,7 +47,7 @@ struct StagedInput {
   Buffer<Cell<T, D>, Backend> cells;
 };
 
-/// The parts of a point tree that do not depend on its dimension.
+/// Makes results of ids and offsets, in the widest integers that the caller's framework has.
 template <class Backend>
 class IdWriter {
  public:
@@ -57,7 +57,7 @@ class IdWriter {
   template <class T>
   Result nearest(Buffer<Index, Backend>& found, T* distances, Index n, double bound) const {
     const auto write = [&](auto& ids) {
-      using Id = detail::ElementOf<decltype(ids)>;
+      using Id = std::remove_pointer_t<decltype(ids.data())>;
       const FinishNearest<T, Id> finish{found.data(), distances, ids.data(), ids.size(), n, bound};
       run_pass(backend_, finish.items(), finish);
       return memory_.result<Id>(ids);
@@ -67,9 +67,9 @@ class IdWriter {
     return write(wide);
   }
 
-  Result offsets(SpanOn<const Offset, Backend> wide) const {
+  /// `total` is the last of the offsets.
+  Result offsets(SpanOn<const Offset, Backend> wide, Offset total) const {
     if (has_int64_) return memory_.result<Offset>(wide);
-    const Offset total = detail::download(backend_, wide.end() - 1);
     if (total > max_count) {
       throw InputError("a list of " + std::to_string(total) +
                        " pairs needs 64-bit offsets: set jax_enable_x64");
@@ -118,11 +118,12 @@ class PointTreeOf final : public PointTree {
                   bool exclude_self) override {
     return read(caller, [&](const Backend& backend) -> Results {
       const Staged staged(backend, queries.value_or(PointInput{}));
-      const auto asking = asking_points(queries, staged);
-      const std::size_t entries = asking.size() * static_cast<std::size_t>(k);
+      const std::size_t entries = row_count(queries) * static_cast<std::size_t>(k);
       Buffer<Index, Backend> found(backend, entries);
       Buffer<T, Backend> distances(backend, entries);
-      detail::run_knn(backend, *tree_, asking, k, found, distances, {exclude_self, bound});
+      const KnnOptions options{exclude_self, bound};
+      queries ? knn(backend, *tree_, staged.systems, k, found, distances, options)
+              : knn(backend, *tree_, k, found, distances, options);
       check_in_cell(backend);
       const auto n = static_cast<Index>(tree_->size());
       return {context_.template result<T>(distances),
@@ -133,29 +134,31 @@ class PointTreeOf final : public PointTree {
   Results list(const Caller& caller, const Queries& queries, const ListRequest& request) override {
     return read(caller, [&](const Backend& backend) -> Results {
       const Staged staged(backend, queries.value_or(PointInput{}));
-      const auto asking = asking_points(queries, staged);
+      const std::size_t rows = row_count(queries);
       Radius<T, Memory> radius(static_cast<T>(request.radius.all));
       if (const Matrix& each = request.radius.each; each.data != nullptr) {
         radius = radii(Span<const T, Memory>(reinterpret_cast<const T*>(each.data), each.rows));
       }
-      const auto search = [&](const detail::ListTarget<T, D, Backend>& target) {
-        return detail::run_neighbors(backend, *tree_, asking, radius, request.options, target, {});
+      const auto search = [&](auto& list) {
+        return queries ? neighbors(backend, *tree_, staged.systems, radius, list, request.options)
+                       : neighbors(backend, *tree_, radius, list, request.options);
       };
 
       const IdWriter writer(backend, context_, caller);
       if (request.form == ListForm::offsets) {
-        Buffer<Offset, Backend> offsets(backend, asking.size() + 1);
-        search(CsrSpans<T, Memory, D>{offsets}).needed(backend);
-        return {writer.offsets(offsets)};
+        Buffer<Offset, Backend> offsets(backend, rows + 1);
+        const CsrSpans<T, Memory, D> only_offsets{offsets};
+        return {writer.offsets(offsets, search(only_offsets).needed(backend))};
       }
       Csr<T, Backend, D> found((request.distances ? Store::distances : Store::ids) |
                                (request.shifts ? Store::shifts : Store::ids) |
                                (request.displacements ? Store::displacements : Store::ids));
-      static_cast<void>(search(found));
+      search(found);
       if (request.form == ListForm::pairs) return {writer.pairs(found.offsets(), found.ids())};
 
       SharedMemory& memory = context_;
-      Results results{writer.offsets(found.offsets()), memory.result<Index>(found.ids())};
+      Results results{writer.offsets(found.offsets(), static_cast<Offset>(found.size())),
+                      memory.result<Index>(found.ids())};
       if (request.distances) results.push_back(memory.result<T>(found.distances()));
       if (request.shifts) results.push_back(memory.result<Index>(found.shifts()));
       if (request.displacements) results.push_back(memory.result<T>(found.displacements()));
@@ -166,8 +169,13 @@ class PointTreeOf final : public PointTree {
   Results cluster(const Caller& caller, double eps, Index min_points) override {
     return read(caller, [&](const Backend& backend) -> Results {
       Buffer<Index, Backend> labels(backend, tree_->size());
-      auto* count = detail::scratch_array<Index>(backend, detail::Scratch::result, 1);
-      detail::run_cluster(backend, *tree_, static_cast<T>(eps), labels, {count, 1}, {min_points});
+      const ClusterOptions options{min_points};
+      if constexpr (std::is_same_v<Backend, Cpu>) {
+        mortree::cluster(backend, *tree_, static_cast<T>(eps), labels, options);
+      } else {
+        if (group_count_.size() == 0) group_count_ = {backend, 1};
+        mortree::cluster(backend, *tree_, static_cast<T>(eps), labels, group_count_, options);
+      }
       check_in_cell(backend);
       return {context_.template result<Index>(labels)};
     });
@@ -194,12 +202,13 @@ class PointTreeOf final : public PointTree {
   }
 
   void save(const Caller& caller, const std::filesystem::path& path) override {
-    std::vector<io::detail::EncodedPart> parts;
+    // The file is written after the lock is let go, so that no other call waits for the disk.
+    std::optional<io::TreeSnapshot> copy;
     read(caller, [&](const Backend& backend) -> Results {
-      parts.push_back(io::detail::encode(backend, *tree_));
+      copy.emplace(backend, *tree_);
       return {};
     });
-    io::detail::save_parts(path, std::move(parts));
+    std::move(copy).value().save(path);
   }
 
  private:
@@ -218,7 +227,7 @@ class PointTreeOf final : public PointTree {
   /// Overwrites the points, since a pass to check or to save them first would add a twentieth or
   /// more to every refit. It needs no memory, and is short enough to finish after a Ctrl-C.
   void refit(const Backend& backend, const Staged& staged) {
-    const detail::CancelScope to_the_end(nullptr);
+    const CancelScope to_the_end(nullptr);
     has_bad_points_ = true;
     tree_->refit(backend, staged.systems);
     tree_->check(backend);
@@ -239,11 +248,13 @@ class PointTreeOf final : public PointTree {
 
   /// Only in a cell can a search itself fail: by a query that is too far out, or too many images.
   void check_in_cell(const Backend& backend) const {
-    if (detail::Access::domain(*tree_).is_periodic) tree_->check(backend);
+    if (tree_->is_periodic()) tree_->check(backend);
   }
 
-  auto asking_points(const Queries& queries, const Staged& staged) const {
-    return queries ? detail::given_points(*tree_, staged.systems) : detail::own_points(*tree_);
+  std::size_t row_count(const Queries& queries) const {
+    if (!queries) return tree_->size();
+    require_countable(queries->points, "queries");
+    return queries->points.rows;
   }
 
   Context<Backend> context_;
@@ -251,6 +262,8 @@ class PointTreeOf final : public PointTree {
   std::unique_ptr<Tree> tree_;
   std::unique_ptr<Tree> spare_;  ///< The tree before the last rebuild, kept for its memory.
   bool has_bad_points_ = false;
+  /// Where `cluster` puts its count on a GPU, so that it need not wait. Calls there take turns.
+  Buffer<Index, Backend> group_count_;
 };
 
 }  // namespace

@@ -3,7 +3,8 @@
 #include <atomic>
 #include <csignal>
 
-#include "core/cancel.hpp"
+#include <mortree/cancel.hpp>
+
 #include "gil.hpp"
 #include "openmp.hpp"
 
@@ -118,7 +119,7 @@ void run_call(const std::function<void()>& work) {
     try {
       const RunningCall running;
       const bool gets_signals = PyThread_get_thread_ident() == main_thread;
-      const detail::CancelScope cancellable(gets_signals ? take_ctrl_c : should_stop_for_exit);
+      const CancelScope cancellable(gets_signals ? take_ctrl_c : should_stop_for_exit);
       const WithoutGil released;
       const Working working;
       return run_with_live_threads(work);

@@ -21,7 +21,7 @@ using io::detail::is_table_name;
 
 /// A file that is no .mtree has the defaults: no batch, and not declared as double.
 io::TreeFileInfo tree_file_info(const std::string& file) {
-  return extension_of(file) == ".mtree" ? io::inspect(file) : io::TreeFileInfo{};
+  return io::is_mtree_name(file) ? io::inspect(file) : io::TreeFileInfo{};
 }
 
 /// The options that hold for every file of a command.

@@ -5,7 +5,6 @@
 #include <mortree/tree_file.hpp>
 
 #include "options.hpp"
-#include "text.hpp"
 
 namespace mortree::cli {
 
@@ -14,7 +13,7 @@ template <class T>
 class SavedTrees {
  public:
   SavedTrees(const std::string& file, const Options& options) : options_(options) {
-    if (extension_of(file) == ".mtree") held_ = io::inspect(file);
+    if (io::is_mtree_name(file)) held_ = io::inspect(file);
   }
 
   bool has_points(bool is_periodic) const {

@@ -7,10 +7,10 @@
 #include <utility>
 
 #include <mortree/backend.hpp>
+#include <mortree/cancel.hpp>
 #include <mortree/error.hpp>
 #include <mortree/for_each.hpp>
 
-#include "core/cancel.hpp"
 #include "core/cpu_parts.hpp"
 
 namespace mortree {
@@ -34,10 +34,11 @@ namespace {
 using std::chrono::milliseconds;
 using std::chrono::nanoseconds;
 
-/// Python's answer can take 5 ms, if another of its threads is running.
+/// A question may be slow: Python takes 5 ms to answer, if another of its threads is running.
 constexpr milliseconds between_questions(200);
 
-thread_local CancelScope* innermost_scope = nullptr;
+/// Null if this thread has no scope, or if its innermost one is a shield.
+thread_local CancelScope* deciding_scope = nullptr;
 
 /// Good to a few milliseconds, and cheap enough to read after every few items of a loop.
 nanoseconds coarse_time() {
@@ -113,33 +114,14 @@ void run_cancellable_chunks(const Cpu& backend, std::size_t count, std::size_t g
     for (std::size_t begin = 0; begin < count; begin += chunk) {
       slicer.run(begin, std::min(count, begin + chunk));
     }
-    if (has_long_chunks && --busy_threads > 0 && CancelScope::is_open())
+    if (has_long_chunks && --busy_threads > 0 && deciding_scope != nullptr) {
       watch_until_idle(busy_threads, failure);
+    }
   }
   failure.rethrow();
 }
 
 }  // namespace
-
-CancelScope::CancelScope(ShouldStop should_stop)
-    : should_stop_(should_stop),
-      outer_(std::exchange(innermost_scope, this)),
-      next_question_(coarse_time() + between_questions) {}
-
-CancelScope::~CancelScope() { innermost_scope = outer_; }
-
-bool CancelScope::is_open() {
-  return innermost_scope != nullptr && innermost_scope->should_stop_ != nullptr;
-}
-
-void CancelScope::check() {
-  if (!is_open()) return;
-  CancelScope& scope = *innermost_scope;
-  const nanoseconds now = coarse_time();
-  if (now < scope.next_question_) return;
-  scope.next_question_ = now + between_questions;
-  if (scope.should_stop_()) throw Cancelled();
-}
 
 void* scratch(const Cpu& backend, Scratch layer, std::size_t bytes) {
   return Access::workspace(backend).get(layer, bytes);
@@ -166,7 +148,7 @@ void run_chunks(const Cpu& backend, std::size_t count, std::size_t grain, ChunkF
   // Many chunks a thread even out uneven work.
   const std::size_t chunk =
       std::max(grain, count / (64 * static_cast<std::size_t>(backend.threads())));
-  if (CancelScope::is_open()) {
+  if (deciding_scope != nullptr) {
     return run_cancellable_chunks(backend, count, grain, chunk, function, context);
   }
   if (count <= chunk) return function(context, 0, count);
@@ -180,4 +162,21 @@ void run_chunks(const Cpu& backend, std::size_t count, std::size_t grain, ChunkF
 }
 
 }  // namespace detail
+
+CancelScope::CancelScope(std::function<bool()> should_stop)
+    : should_stop_(std::move(should_stop)),
+      outer_(std::exchange(detail::deciding_scope, should_stop_ ? this : nullptr)),
+      next_question_(detail::coarse_time() + detail::between_questions) {}
+
+CancelScope::~CancelScope() { detail::deciding_scope = outer_; }
+
+void CancelScope::check() {
+  if (detail::deciding_scope == nullptr) return;
+  CancelScope& scope = *detail::deciding_scope;
+  const std::chrono::nanoseconds now = detail::coarse_time();
+  if (now < scope.next_question_) return;
+  scope.next_question_ = now + detail::between_questions;
+  if (scope.should_stop_()) throw Cancelled();
+}
+
 }  // namespace mortree

@@ -1,10 +1,12 @@
 #include <cstring>
+#include <optional>
 #include <string>
 
 #include <mortree/detail/core/fault_mailbox.hpp>
 #include <mortree/detail/core/periodic_limits.hpp>
 #include <mortree/error.hpp>
 
+// What the host throws for each fault that a kernel can report.
 namespace mortree::detail {
 namespace {
 
@@ -92,11 +94,43 @@ std::string describe(Fault fault, Index id, const FaultSubject& subject) {
   }
 }
 
+/// There is one for each fault whose message has its id.
+std::optional<Culprit> culprit_of(Fault fault, Index id) {
+  switch (fault) {
+    case Fault::not_finite:
+    case Fault::too_large:
+    case Fault::inverted:
+    case Fault::negative_radius:
+    case Fault::far_from_cell:
+      return Culprit{Culprit::Kind::primitive, id};
+    case Fault::vertex_index:
+      return Culprit{Culprit::Kind::vertex_index, id};
+    case Fault::unsorted:
+      return Culprit{Culprit::Kind::key, id};
+    case Fault::bad_radius:
+      return Culprit{Culprit::Kind::radius, id};
+    case Fault::bad_starts:
+    case Fault::changed_starts:
+      return Culprit{Culprit::Kind::system, id};
+    case Fault::cell_not_finite:
+    case Fault::cell_singular:
+    case Fault::cell_skewed:
+      return Culprit{Culprit::Kind::cell, id};
+    case Fault::transform_not_finite:
+    case Fault::transform_singular:
+    case Fault::instance_too_large:
+    case Fault::no_geometry:
+      return Culprit{Culprit::Kind::instance, id};
+    default:
+      return std::nullopt;
+  }
+}
+
 }  // namespace
 
 void throw_fault(std::uint64_t word, const FaultSubject& subject) {
   const Index id = max_count - static_cast<Index>(word >> 8);
-  throw InputError(describe(fault_in(word), id, subject));
+  throw InputError(describe(fault_in(word), id, subject), culprit_of(fault_in(word), id));
 }
 
 void throw_fault(Fault fault) { throw_fault(fault_word(fault), {"", 0}); }

@@ -71,7 +71,7 @@ void capture_body(const Cuda& backend, cudaGraph_t body,
                                            cudaStreamCaptureModeRelaxed),
              action);
   try {
-    launch(Access::redirected(backend, stream));
+    launch(backend.on_stream(stream));
   } catch (...) {
     cudaStreamEndCapture(stream, &body);
     throw;

@@ -3,10 +3,10 @@
 
 #include <mortree/detail/core/profile.hpp>
 #include <mortree/io.hpp>
+#include <mortree/tree_file.hpp>
 
 #include "io/file.hpp"
 #include "io/mesh/scene.hpp"
-#include "io/mtree/sections.hpp"
 #include "io/precision.hpp"
 #include "io/readers.hpp"
 #include "io/text.hpp"
@@ -232,6 +232,16 @@ Table<float> load_table(const std::filesystem::path& path, const LoadOptions& op
   const mortree::detail::ProfileRange range("io::load_table");
   return detail::load_unless_ruined(
       path, [&](auto real) { return load_table<decltype(real)>(path, options); });
+}
+
+void check_float_suffices(const std::filesystem::path& path, Span<const double, Host> coordinates,
+                          int dimensions, const std::string& remedy) {
+  const auto columns = static_cast<std::size_t>(dimensions);
+  if (dimensions < 1 || coordinates.size() % columns != 0) {
+    detail::fail(coordinates.size(), " coordinates are not whole points in ", dimensions, "D");
+  }
+  const auto sample = detail::sample_of(coordinates.data(), coordinates.size() / columns, columns);
+  detail::naming_file(path, [&] { detail::refuse_ruin(sample, remedy.c_str()); });
 }
 
 template Model<float> load(const std::filesystem::path&, const LoadOptions&);

@@ -8,6 +8,8 @@
 #include <system_error>
 #include <utility>
 
+#include <mortree/io.hpp>
+
 #include "io/text.hpp"
 
 namespace mortree::io::detail {
@@ -67,8 +69,8 @@ void OutputFile::commit() {
 }
 
 void OutputFile::fail_with_errno() const {
-  const std::string cause = std::generic_category().message(errno);
-  throw Error(join(printable(name_.string()), ": cannot write: ", cause));
+  const std::error_code cause(errno, std::generic_category());
+  throw WriteError(join(printable(name_.string()), ": cannot write: ", cause.message()), cause);
 }
 
 }  // namespace mortree::io::detail

@@ -228,7 +228,6 @@ void refuse_ruin(const Table<double>& sample, const char* remedy) {
   }
 }
 
-template Table<double> sample_of(const float*, std::size_t, std::size_t);
 template Table<double> sample_of(const double*, std::size_t, std::size_t);
 template Table<double> sample_of(const Table<float>&);
 template Table<double> sample_of(const Table<double>&);

@@ -8,6 +8,7 @@
 #include <climits>
 #include <cstdio>
 #include <new>
+#include <optional>
 #include <string>
 
 namespace mortree::mpi {
@@ -51,6 +52,7 @@ struct Failure {
 
   Kind kind = Kind::other;
   Offset needed = 0;
+  std::optional<Culprit> culprit;
   char message[496] = "an unknown exception";
 
   void describe(Kind cause, const char* text) {
@@ -64,6 +66,7 @@ struct Failure {
       throw;
     } catch (const InputError& error) {
       failure.describe(Kind::input, error.what());
+      failure.culprit = error.culprit();
     } catch (const BufferTooSmall& error) {
       failure.describe(Kind::buffer, error.what());
       failure.needed = error.needed();
@@ -91,7 +94,7 @@ struct AgreedError : Base, Agreed {
   const std::string message = "rank " + std::to_string(rank) + ": " + failure.message;
   switch (failure.kind) {
     case Failure::Kind::input:
-      throw AgreedError(InputError(message), channel);
+      throw AgreedError(InputError(message, failure.culprit), channel);
     case Failure::Kind::memory:
       throw AgreedError(OutOfMemory(message), channel);
     case Failure::Kind::buffer: {

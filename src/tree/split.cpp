@@ -6,7 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "core/cancel.hpp"
+#include <mortree/cancel.hpp>
+
 #include "core/cpu_parts.hpp"
 
 namespace mortree::detail {

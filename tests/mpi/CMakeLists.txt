@@ -4,6 +4,7 @@ add_executable(mortree-mpi-tests
   main.cpp
   ../support/check.cpp
   ../support/clouds.cpp
+  culprit_test.cpp
   error_test.cpp
   exchange_test.cpp
   particles_test.cpp

@@ -111,6 +111,23 @@ Bvh<Primitive, Backend> load_tree(const Backend& backend, const std::filesystem:
   return detail::naming_file(path, [&] { return detail::read_tree<Primitive>(backend, path); });
 }
 
+template <class T, int D>
+TreeInput<T, D> load_tree_input(const std::filesystem::path& path) {
+  const mortree::detail::ProfileRange range("io::load_tree_input");
+  return detail::naming_file(path, [&] {
+    detail::Contents file(path);
+    file.require(file.info.has_tree, "Bvh", detail::primitive_type<Vec<T, D>>);
+    auto systems = detail::decode_systems<T, D>(file);
+    auto by_id = detail::decode_primitives<Vec<T, D>>(file);
+    file.sections.verify_rest();
+    return TreeInput<T, D>{std::move(by_id), std::move(systems.starts), std::move(systems.cells)};
+  });
+}
+
+#define MORTREE_INSTANTIATE_TREE_INPUT(Backend, Shape, T, D) \
+  template TreeInput<T, D> load_tree_input(const std::filesystem::path&);
+MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_TREE_INPUT, Cpu, Vec)
+
 #define MORTREE_INSTANTIATE_TREE_FILE(Backend, Shape, T, D)                                      \
   template detail::EncodedPart detail::encode(const Backend&, const Bvh<Shape<T, D>, Backend>&); \
   template Bvh<Shape<T, D>, Backend> load_tree(const Backend&, const std::filesystem::path&);

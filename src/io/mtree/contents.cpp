@@ -215,12 +215,20 @@ void fail_with_fault(const char* preface, core::Fault fault, std::size_t id,
   }
 }
 
-void save_parts(const std::filesystem::path& path, std::vector<EncodedPart> parts) {
-  if (!is_mtree_name(path)) fail(printable(path.string()), ": the path must end in .mtree");
-  write_sections(path, naming_file(path, [&] { return join_parts(std::move(parts)); }));
+}  // namespace detail
+
+bool is_mtree_name(const std::filesystem::path& path) {
+  return detail::to_lower(path.extension().string()) == ".mtree";
 }
 
-}  // namespace detail
+void TreeSnapshot::save(const std::filesystem::path& path) && {
+  const mortree::detail::ProfileRange range("io::TreeSnapshot::save");
+  if (!is_mtree_name(path)) {
+    detail::fail(detail::printable(path.string()), ": the path must end in .mtree");
+  }
+  const auto join = [&] { return detail::join_parts(std::move(parts_)); };
+  detail::write_sections(path, detail::naming_file(path, join));
+}
 
 TreeFileInfo inspect(const std::filesystem::path& path) {
   const mortree::detail::ProfileRange range("io::inspect");

@@ -38,10 +38,6 @@ std::string section_name(std::string_view tag) { return "section " + quote(tag);
 
 }  // namespace
 
-bool is_mtree_name(const std::filesystem::path& path) {
-  return to_lower(path.extension().string()) == ".mtree";
-}
-
 void write_sections(const std::filesystem::path& path, const Sections& sections) {
   std::string head(magic);
   put<U32>(head, mtree_version, sections.size());

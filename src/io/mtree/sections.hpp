@@ -15,9 +15,6 @@ inline constexpr int mtree_version = 1;
 /// The bytes under each tag.
 using Sections = std::map<std::string, std::string>;
 
-/// Whether the name ends in .mtree, in any case. That is how `load` knows such a file.
-bool is_mtree_name(const std::filesystem::path& path);
-
 void write_sections(const std::filesystem::path& path, const Sections& sections);
 
 /// Its errors leave the file's name to the caller.

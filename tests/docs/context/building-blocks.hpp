@@ -3,3 +3,4 @@ const auto flags = given_array<std::uint8_t>();
 const auto kept = given_array<mortree::Offset>();
 const auto indices = given_array<mortree::Offset>();
 const auto sorted_keys = given_array<std::uint64_t>();
+const auto& host_positions = given<std::vector<mortree::Vec3f>>();

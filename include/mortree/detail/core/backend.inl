@@ -13,7 +13,7 @@ struct Access {
   static Workspace& workspace(const Backend& backend) {
     return *backend.workspace_;
   }
-  /// The same for all copies of a back end, and expires with the last.
+  /// A token that all copies of a back end share, and that expires with the last of them.
   template <class Backend>
   static std::weak_ptr<void> identity(const Backend& backend) {
     return backend.workspace_;
@@ -21,12 +21,6 @@ struct Access {
   template <class Backend>
   static int multiprocessors(const Backend& backend) {
     return backend.multiprocessors_;
-  }
-  /// The same scratch, with launches going to another stream.
-  template <class Backend>
-  static Backend redirected(Backend backend, CUstream_st* stream) {
-    backend.stream_ = stream;
-    return backend;
   }
   template <class Owner>
   static auto& storage(Owner& owner) {
@@ -85,7 +79,7 @@ inline bool can_have(const Cuda& backend, Scratch layer, std::size_t bytes) {
   return Access::workspace(backend).holds(layer, bytes) || !is_capturing(backend);
 }
 #endif
-inline bool can_have(const Cpu& /*backend*/, Scratch /*slot*/, std::size_t /*bytes*/) {
+inline bool can_have(const Cpu& /*backend*/, Scratch /*layer*/, std::size_t /*bytes*/) {
   return true;
 }
 inline bool is_capturing(const Cpu& /*backend*/) { return false; }

@@ -1,16 +1,15 @@
 #pragma once
 
 #include <cstddef>
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include <mortree/bvh.hpp>
 #include <mortree/io.hpp>
 #include <mortree/ray_bvh.hpp>
 
+// What `io::save` makes of each of its arguments, before they are joined into a file.
 namespace mortree::io::detail {
 
 struct PrimitiveType {
@@ -21,9 +20,9 @@ struct PrimitiveType {
 
 /// A tree or a model, as the bytes that a file has for it.
 struct EncodedPart {
-  std::map<std::string, std::string> sections;
+  std::map<std::string, std::string> sections;  ///< The bytes under each tag.
   PrimitiveType type;
-  std::optional<std::string> primitives;  ///< A tree's, by id.
+  std::optional<std::string> primitives;  ///< By id. A model has none.
 };
 
 template <class Primitive, class Backend>
@@ -36,7 +35,5 @@ template <class T, class Backend>
 EncodedPart encode(const Backend& /*backend*/, const Model<T>& model) {
   return encode_model(model);
 }
-
-void save_parts(const std::filesystem::path& path, std::vector<EncodedPart> parts);
 
 }  // namespace mortree::io::detail
