@@ -254,3 +254,21 @@ def test_the_gil_is_released(rng):
     thread.join()
     margin = (end - start) / 4
     assert any(start + margin < each < end - margin for each in ticks)
+
+
+def test_every_row_of_a_large_array_is_converted(fw, rng):
+    """More rows than a pass has threads on a GPU, and not a whole number of the CPU's runs."""
+    count = 2**20 + 77
+    points = 4 * rng.random((count, 2), np.float32) - 1
+    assert_array_equal(fw.numpy(PointTree(fw.array(points), boxsize=1).data), points)
+
+    ends = PointTree(fw.array(np.array([[-2, 0], [4, 0]], np.float32)))
+    on_line = np.column_stack([np.where(points[:, 0] > 1, 3, -1), np.zeros(count)])
+    ids = ends.query(fw.array(on_line.astype(np.float32)))[1]
+    assert_array_equal(fw.numpy(ids), points[:, 0] > 1)
+
+    floor = np.array([[-9, -9, 0], [99, -9, 0], [-9, 99, 0]], np.float32)
+    heights = np.arange(count, dtype=np.float32) % 1000 + 1
+    origins, down = np.column_stack([points, heights]), np.array([0, 0, -1], np.float32)
+    hits = MeshTree(fw.array(floor), [[0, 1, 2]]).raycast(fw.array(origins), fw.array(down))
+    np.testing.assert_allclose(fw.numpy(hits.t), heights, rtol=1e-5)
