@@ -7,6 +7,8 @@
 #include "layout.hpp"
 #include "trees.hpp"
 
+// The tree behind mortree.MeshTree: a Bvh for closest points, a RayBvh for rays and a Solid for
+// inside and outside, all over one copy of the mesh.
 namespace mortree::python {
 namespace {
 

@@ -15,8 +15,8 @@
 namespace mortree::python {
 namespace {
 
-thread_local bool pool_may_be_dead = false;
-thread_local bool pool_was_ended = false;
+thread_local bool pool_may_be_dead = false;  ///< Its threads may have been left behind by a fork.
+thread_local bool pool_was_ended = false;    ///< Whether the pool was ended before the last fork.
 bool may_lack_fork_handlers = false;
 
 /// The loaded library that holds a function. It is never closed, as this module never is.

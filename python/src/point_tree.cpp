@@ -6,6 +6,9 @@
 #include "layout.hpp"
 #include "trees.hpp"
 
+// The tree behind mortree.PointTree. A query runs under the tree's lock, calls the library into
+// buffers from the tree's Context, and hands those to Python, after a pass from layout.hpp if their
+// form differs.
 namespace mortree::python {
 namespace {
 

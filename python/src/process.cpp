@@ -16,7 +16,7 @@ namespace nb = nanobind;
 // The GIL guards these, so that a fork has no lock of ours to inherit.
 int running_calls = 0;
 int waiting_forks = 0;
-unsigned long main_thread = 0;  ///< The only one to which Python gives signals.
+unsigned long main_thread = 0;  ///< The only thread to which Python gives signals.
 
 /// Other libraries' hooks run on the forking thread too, and may use a tree.
 thread_local bool is_forking = false;

@@ -20,11 +20,12 @@ struct PointInput {
   Matrix cells;
 };
 
+/// What a list query returns: only its offsets, offsets and entries, or an (i, j) for each entry.
 enum class ListForm { offsets, rows, pairs };
 
 struct ListRequest {
   ListForm form;
-  PerRow radius;  ///< Contiguous.
+  PerRow radius;  ///< An array of radii must be contiguous.
   NeighborOptions options;
   bool distances, shifts, displacements;
 };
@@ -114,7 +115,7 @@ class MeshTree : public AnyTree {
   virtual Results contains(const Caller& caller, const Matrix& queries) = 0;
 };
 
-/// Both are empty until their first update.
+/// Either kind of tree is empty until its first update.
 std::unique_ptr<PointTree> make_point_tree(const Kind& kind, int leaf_size);
 std::unique_ptr<MeshTree> make_mesh_tree(const Kind& kind);
 
@@ -124,11 +125,11 @@ struct FileInput {
   Results arrays;
   int dimensions;
   bool is_mesh;
-  int leaf_size;  ///< Or 0.
+  int leaf_size;  ///< That of a saved tree of points, or else 0.
 };
 
-/// In double, unless it is a .mtree of floats. With `is_float_by_default`, a file that float would
-/// ruin is refused.
+/// Reads a file in double, unless it is a .mtree of floats. With `is_float_by_default`, a file that
+/// float would ruin is refused.
 FileInput read_input(const std::filesystem::path& path, const io::LoadOptions& options,
                      bool is_float_by_default);
 

@@ -9,7 +9,7 @@ namespace mortree::cli {
 namespace {
 
 constexpr double degree = 3.14159265358979323846 / 180;
-constexpr double filled_share = 0.92;
+constexpr double filled_share = 0.92;  ///< How much of the picture's width or height a model takes.
 
 double length(const Vec3d& v) { return std::hypot(v.x, v.y, v.z); }
 

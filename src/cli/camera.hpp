@@ -28,7 +28,7 @@ struct Outline {
 struct Framing {
   Camera<double> camera;
   Vec3d target;
-  double diagonal;  ///< Of the outline's bounds.
+  double diagonal;  ///< The diagonal of the outline's bounds.
 };
 
 /// Follows the options, and chooses what they leave open so that the outline fills the picture.

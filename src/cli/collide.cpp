@@ -9,7 +9,7 @@
 namespace mortree::cli {
 namespace {
 
-/// The list is held whole. This many take 4 GiB, and as much again for the host's copy.
+/// The list is held whole. So many pairs take 4 GiB, and as much again for the host's copy.
 constexpr Offset most_listed = Offset{1} << 30;
 
 /// Sorts each row, so that the file does not depend on the shape of the trees.

@@ -69,7 +69,7 @@ struct Job {
     });
   }
 
-  /// Over the model's vertices, in its box if it has one.
+  /// The tree of a model's vertices, in its box if it has one.
   Bvh<Vec<T, 3>, Backend> cloud_tree(const io::Model<T>& cloud) {
     return point_tree(cloud.vertices, cloud.cell.value_or(open_space));
   }

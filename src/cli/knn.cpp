@@ -7,50 +7,52 @@
 #include "point_search.hpp"
 #include "table_writer.hpp"
 
+// `mortree knn`. The queries are searched in parts of at most --batch-size results, each of which
+// is tallied and written before the next is found.
 namespace mortree::cli {
 namespace {
 
 /// The nearest points to a run of queries, `width` for each, on the host.
 template <class T>
-struct Batch {
+struct Part {
   std::size_t first_query, queries, width;
   std::vector<Index> ids = {};
   std::vector<T> distances = {};
 };
 
 template <class T, class Backend>
-Batch<T> find_batch(const Job<T, Backend>& job, const Bvh<Vec<T, 3>, Backend>& tree,
-                    const PointSearch<T>& search, Batch<T> batch, const KnnOptions& settings) {
+Part<T> find_part(const Job<T, Backend>& job, const Bvh<Vec<T, 3>, Backend>& tree,
+                  const PointSearch<T>& search, Part<T> part, const KnnOptions& settings) {
   const Backend& backend = job.backend;
-  const auto k = static_cast<int>(batch.width);
-  Buffer<Index, Backend> ids(backend, batch.queries * batch.width);
+  const auto k = static_cast<int>(part.width);
+  Buffer<Index, Backend> ids(backend, part.queries * part.width);
   Buffer<T, Backend> distances(backend, ids.size());
   Buffer<Vec<T, 3>, Backend> queries;
-  if (search.queries_itself() && batch.queries == tree.size()) {
+  if (search.queries_itself() && part.queries == tree.size()) {
     knn(backend, tree, k, ids, distances, settings);
   } else {
-    queries = to_backend(backend, host_span(&search.queries()[batch.first_query], batch.queries));
+    queries = to_backend(backend, host_span(&search.queries()[part.first_query], part.queries));
     knn(backend, tree, points(queries), k, ids, distances, settings);
   }
   tree.check(backend);
-  batch.ids = to_host(backend, ids);
-  batch.distances = to_host(backend, distances);
-  return batch;
+  part.ids = to_host(backend, ids);
+  part.distances = to_host(backend, distances);
+  return part;
 }
 
 /// Calls `use(query, id, distance)` for the neighbours that the options ask for, and then
 /// `pad(query, missing)`, for each query. The ids are those of the files.
 template <class T, class Use, class Pad>
-void read_batch(const Batch<T>& batch, const PointSearch<T>& search, const Options& options,
-                const Use& use, const Pad& pad) {
-  for (std::size_t row = 0; row < batch.queries; ++row) {
-    const Index query = search.query_ids(static_cast<Index>(batch.first_query + row));
+void read_part(const Part<T>& part, const PointSearch<T>& search, const Options& options,
+               const Use& use, const Pad& pad) {
+  for (std::size_t row = 0; row < part.queries; ++row) {
+    const Index query = search.query_ids(static_cast<Index>(part.first_query + row));
     Offset missing = options.k;
-    for (std::size_t i = row * batch.width; i < (row + 1) * batch.width && missing > 0; ++i) {
-      if (batch.ids[i] == no_id) continue;
-      const Index id = search.point_ids(batch.ids[i]);
+    for (std::size_t i = row * part.width; i < (row + 1) * part.width && missing > 0; ++i) {
+      if (part.ids[i] == no_id) continue;
+      const Index id = search.point_ids(part.ids[i]);
       if (options.exclude_self && id == query) continue;
-      use(query, id, batch.distances[i]);
+      use(query, id, part.distances[i]);
       --missing;
     }
     pad(query, missing);
@@ -64,12 +66,12 @@ class NearestWriter {
   NearestWriter(const PointSearch<T>& search, const Options& options, TableWriter& output)
       : search_(search), options_(options), output_(output) {}
 
-  void write(const Batch<T>& batch) {
+  void write(const Part<T>& part) {
     const auto write_found = [&](Index query, Index id, T distance) {
       pad_skipped_before(query);
       output_.write_row(query, id, distance);
     };
-    read_batch(batch, search_, options_, write_found, [&](Index query, Offset missing) {
+    read_part(part, search_, options_, write_found, [&](Index query, Offset missing) {
       pad_skipped_before(query);
       pad_next(missing);
     });
@@ -101,12 +103,12 @@ struct Tally {
   double distance_sum = 0;
 
   template <class T>
-  void add(const Batch<T>& batch, const PointSearch<T>& search, const Options& options) {
+  void add(const Part<T>& part, const PointSearch<T>& search, const Options& options) {
     const auto count = [&](Index, Index, T distance) {
       ++found;
       distance_sum += distance;
     };
-    read_batch(batch, search, options, count, [](Index, Offset) {});
+    read_part(part, search, options, count, [](Index, Offset) {});
   }
 
   Summary::Value mean_distance() const {
@@ -128,8 +130,8 @@ Summary find_all(Job<T, Backend>& job, Output& output) {
   if (output) output->require_room(results);
   const auto tree = job.cloud_tree(search.data);
 
-  // The library knows a query by its place in the batch, so only a single batch can exclude self.
-  // Several find one neighbour more, for `read_batch` to drop. Padding is never held in memory.
+  // The library knows a query by its place in the part, so only a single part can exclude self.
+  // Several find one neighbour more, for `read_part` to drop. Padding is never held in memory.
   const auto k = static_cast<std::size_t>(options.k);
   const auto batch_size = static_cast<std::size_t>(options.batch_size);
   const bool is_whole = queries * std::min(k, tree.size()) <= batch_size;
@@ -142,12 +144,12 @@ Summary find_all(Job<T, Backend>& job, Output& output) {
   std::optional<NearestWriter<T>> writer;
   if (output) writer.emplace(search, options, *output);
   for (std::size_t first = 0; first < queries; first += step) {
-    const Batch<T> batch = job.query.time([&] {
-      return find_batch(job, tree, search, {first, std::min(step, queries - first), width},
-                        settings);
+    const Part<T> part = job.query.time([&] {
+      return find_part(job, tree, search, {first, std::min(step, queries - first), width},
+                       settings);
     });
-    tally.add(batch, search, options);
-    if (writer) job.write.time([&] { writer->write(batch); });
+    tally.add(part, search, options);
+    if (writer) job.write.time([&] { writer->write(part); });
   }
   if (writer) job.write.time([&] { writer->commit(); });
 

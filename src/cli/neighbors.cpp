@@ -7,12 +7,17 @@
 #include "pair_search.hpp"
 #include "table_writer.hpp"
 
+// `mortree neighbors`. Without -o it only counts the pairs. With it, the list may be far larger
+// than memory, so its length is first estimated from a sample of the rows. A list that fits within
+// --batch-size takes one query. For a longer one, every row is counted, and then runs of rows that
+// fit are found and written in turn. The library sees such a run as queries of their own, so
+// --half, and a point's not finding itself, are applied here.
 namespace mortree::cli {
 namespace {
 
 struct PairTally {
   Offset pairs = 0;
-  Offset in_reach = 0;
+  Offset in_reach = 0;  ///< The pairs before --max-neighbors cut them.
 };
 
 /// Writes a list of any length, with at most --batch-size entries in memory.
@@ -41,7 +46,7 @@ class ListWriter {
 
   double queries() const { return static_cast<double>(input_.queries().size()); }
 
-  /// Of evenly spaced queries, in rising order.
+  /// The lengths of the rows of evenly spaced queries, in rising order.
   std::vector<Offset> sample_row_lengths() const {
     const auto& all = input_.queries();
     std::vector<Vec<T, 3>> sample(std::min<std::size_t>(all.size(), spans_many_cells() ? 1 : 255));
@@ -53,8 +58,9 @@ class ListWriter {
     return lengths;
   }
 
-  /// Such a ball holds about as much wherever it lies, and is slow to count even once. So this one
-  /// grows in steps, and throws as soon as the list is past the limit.
+  /// Whether the radius spans many periodic cells. Such a ball holds about as much wherever it
+  /// lies, and is slow to count even once. So one is grown in steps, and this throws as soon as the
+  /// list is past the limit.
   bool spans_many_cells() const {
     if (!input_.data.cell || input_.queries().empty() || options_.max_neighbors) return false;
     const auto many = static_cast<Offset>(8 * input_.data.vertices.size());
@@ -84,7 +90,8 @@ class ListWriter {
     output_.require_room(pairs);
   }
 
-  /// Takes one query, unless the estimate was far too low. False if the list is too long to hold.
+  /// Writes the list from one query, or from two if the estimate was far too low. False if the list
+  /// is too long to hold.
   bool write_whole(Offset likely) {
     if (likely > options_.batch_size) return false;
     Offset room = std::min(2 * likely + static_cast<Offset>(queries()), options_.batch_size);
@@ -113,7 +120,8 @@ class ListWriter {
     }
   }
 
-  /// The library's rule, for the rows that it could not apply it to.
+  /// Whether an entry is in the list, by the library's rules for self and for halves, which it
+  /// could not apply to a part.
   bool belongs(Index i, Index j, const Vec3i& shift) const {
     if (i != j || !input_.queries_itself()) return !options_.half || i < j;
     return options_.half ? std::tie(shift.x, shift.y, shift.z) > std::tuple(0, 0, 0)

@@ -13,7 +13,7 @@ template <class T, class Backend>
 struct PairRows {
   std::vector<Offset> offsets = {};
   Offset in_reach = 0;    ///< The pairs before --max-neighbors cut them.
-  bool is_uncut = false;  ///< If so, the reader has to count those.
+  bool is_uncut = false;  ///< If so, the reader has to cut the rows, and to count `in_reach`.
   Buffer<Index, Backend> ids = {};
   Buffer<T, Backend> distances = {};
   Buffer<Vec3i, Backend> shifts = {};  ///< Empty without a box.

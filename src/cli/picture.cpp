@@ -13,7 +13,7 @@ namespace {
 // Colours are sRGB, from 0 to 255.
 constexpr Vec3d background{32, 38, 50};
 
-/// It grows steadily lighter, so that it also reads in grey.
+/// The colours of rising cost. They grow steadily lighter, so that they also read in grey.
 constexpr Vec3d heat_ramp[] = {{0, 0, 8},     {60, 16, 110},  {150, 40, 110},
                                {225, 80, 55}, {250, 165, 20}, {255, 255, 190}};
 
@@ -25,7 +25,8 @@ Vec3d heat(double share) {
   return heat_ramp[below] * (1 - rest) + heat_ramp[below + 1] * rest;
 }
 
-/// With more contrast than sRGB's own curve, under which occlusion looks washed out.
+/// The grey of so much light. It has more contrast than sRGB's own curve, under which occlusion
+/// looks washed out.
 Vec3d grey(double light) { return Vec3d{255, 255, 255} * std::pow(light, 0.75); }
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace mortree::cli {
 /// The means over all the samples of a pixel.
 struct PixelMean {
   Vec3d value;
-  double coverage;  ///< The share that hit.
+  double coverage;  ///< The share of the samples that hit.
 };
 
 /// An 8-bit RGB picture that is filled row by row from the top.

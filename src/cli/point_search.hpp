@@ -6,8 +6,8 @@
 
 namespace mortree::cli {
 
-/// Batches bound the memory, but not the time. This is hundreds of gigabytes of results, so more is
-/// taken for a mistyped k or radius.
+/// --batch-size bounds the memory, but not the time. This is hundreds of gigabytes of results, so
+/// more is taken for a mistyped k or radius.
 inline constexpr Offset most_results = Offset{1} << 35;
 
 template <class T>
@@ -33,7 +33,7 @@ class FileIds {
     return ids_.empty() ? id : ids_[static_cast<std::size_t>(id)];
   }
 
-  /// Of the points in the file, with those that were skipped.
+  /// The number of points in the file, with those that were skipped.
   Index count() const { return count_; }
 
  private:

@@ -22,7 +22,7 @@ class ProgressBar {
   bool is_on_terminal_;
   Clock::time_point start_ = Clock::now();
   double next_seconds_ = 0.5;
-  int columns_ = 0;  ///< The most that it has written on the line.
+  int columns_ = 0;  ///< The most characters that the bar has had.
 };
 
 }  // namespace mortree::cli

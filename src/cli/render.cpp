@@ -11,7 +11,7 @@ namespace {
 
 struct RayTally {
   Offset hits = 0;
-  double value_sum = 0;  ///< Of each pixel's mean in x.
+  double value_sum = 0;  ///< The sum of the x of every pixel's mean.
 };
 
 /// Calls `use(PixelMean)` for each pixel in turn. It takes them in passes, which bound both the
@@ -49,7 +49,8 @@ RayTally expose(const Backend& backend, const Shot<T>& shot, const Use& use) {
   return tally;
 }
 
-/// From a small preview. A few grazing rays cost far more than the rest, and are left out.
+/// The cost that gets the hottest colour, from a small preview. A few grazing rays cost far more
+/// than the rest, and are left out.
 template <class T, class Backend>
 double usual_max_cost(const Backend& backend, Shot<T> shot) {
   shot.width = shot.height = 128;

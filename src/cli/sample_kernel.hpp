@@ -5,8 +5,15 @@
 
 #include "sampler.hpp"
 
-// The render kernel, for both back ends. It uses only arithmetic that both round alike, so that
-// they draw the same picture.
+// The render kernel, for both back ends.
+//
+// A thread sums a few samples of one pixel. Each sample casts a ray from the camera through a point
+// of the pixel, which an additive recurrence spreads evenly. For ambient occlusion, a hit casts a
+// second ray, in a direction that is weighted by its cosine, and is the darker the sooner that
+// hits.
+//
+// A sample depends only on the shot, the pixel and its own number, and uses only arithmetic that
+// both back ends round alike. So they draw the same picture, however the pixels are shared out.
 namespace mortree::cli {
 
 /// A number in [0, 1) times 2^32, so that sums wrap round exactly.
@@ -27,7 +34,8 @@ MORTREE_HOST_DEVICE inline Fraction scrambled(Fraction bits) {
   return bits;
 }
 
-/// A series stands in for std::sin, whose last bit differs between the back ends.
+/// The point of the unit circle at a fraction of a turn. A series stands in for std::sin, whose
+/// last bit differs between the back ends.
 template <class T>
 MORTREE_HOST_DEVICE Vec<T, 2> on_circle(Fraction turn) {
   const T angle = (as_real<T>(turn << 2) - T(0.5)) * T(1.5707963267948966);
@@ -64,9 +72,9 @@ struct SumSamples {
 
   /// Sample 0 goes through the pixel's centre.
   MORTREE_HOST_DEVICE Ray<T, 3> camera_ray(Index pixel, int sample) const {
-    const auto place = [&](int cell, int cells, Fraction step) {
+    const auto place = [&](int index, int pixels, Fraction step) {
       const T within = as_real<T>(one_half + static_cast<Fraction>(sample) * step);
-      return 2 * (static_cast<T>(cell) + within) / static_cast<T>(cells) - 1;
+      return 2 * (static_cast<T>(index) + within) / static_cast<T>(pixels) - 1;
     };
     const Index row = pixel / shot.width;
     const Camera<T>& camera = shot.camera;

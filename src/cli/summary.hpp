@@ -28,7 +28,7 @@ class Summary {
     add(std::move(name), Value(static_cast<std::int64_t>(value)));
   }
 
-  /// Otherwise the text has as many digits of a real number as a float does.
+  /// Without this call, the text has only as many digits of a real number as a float does.
   void print_all_digits() { prints_all_digits_ = true; }
 
   std::string text() const;

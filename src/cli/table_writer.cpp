@@ -46,9 +46,9 @@ TableWriter::Format TableWriter::format_of(const std::string& name) {
 
 void TableWriter::require_room(Offset rows) const {
   // A table that is large enough to matter has long ids.
-  constexpr std::size_t short_text_cell = 4;
+  constexpr std::size_t short_text_field = 4;
   const std::size_t row_bytes =
-      columns_ * (format_ == Format::csv ? short_text_cell : sizeof(double));
+      columns_ * (format_ == Format::csv ? short_text_field : sizeof(double));
   const std::uintmax_t free = file_.free_bytes();
   if (rows <= 0 || static_cast<std::uintmax_t>(rows) <= free / row_bytes) return;
   throw Error(join(file_.name(), ": about ", rows, " rows cannot fit in the ", free / 1000000,

@@ -30,8 +30,8 @@ class TableWriter {
   /// Takes one integer, float or double for each column.
   template <class... Numbers>
   void write_row(Numbers... numbers) {
-    if (buffer_.size() - used_ < sizeof...(numbers) * longest_cell) flush();
-    (write_cell(numbers), ...);
+    if (buffer_.size() - used_ < sizeof...(numbers) * longest_field) flush();
+    (write_field(numbers), ...);
     if (format_ == Format::csv) buffer_[used_ - 1] = '\n';
     ++rows_;
   }
@@ -41,21 +41,21 @@ class TableWriter {
 
  private:
   enum class Format { csv, npy };
-  static constexpr std::size_t longest_cell = 32;
+  static constexpr std::size_t longest_field = 32;
 
   static Format format_of(const std::string& name);
   void flush();
 
   template <class Number>
-  void write_cell(Number number) {
-    char* const cell = buffer_.data() + used_;
+  void write_field(Number number) {
+    char* const field = buffer_.data() + used_;
     if (format_ == Format::csv) {
-      char* const end = std::to_chars(cell, cell + longest_cell - 1, number).ptr;
+      char* const end = std::to_chars(field, field + longest_field - 1, number).ptr;
       *end = ',';
-      used_ += static_cast<std::size_t>(end - cell) + 1;
+      used_ += static_cast<std::size_t>(end - field) + 1;
     } else {
       const auto wide = static_cast<double>(number);
-      std::memcpy(cell, &wide, sizeof wide);
+      std::memcpy(field, &wide, sizeof wide);
       used_ += sizeof wide;
     }
   }

@@ -13,6 +13,12 @@
 
 #include "core/cpu_parts.hpp"
 
+// The CPU back end, and the loop under all of its parallel work.
+//
+// A range is cut into chunks, which OpenMP's threads take as they come free. The first exception
+// stops the rest, and is thrown again on the caller's thread. Within a CancelScope, a thread also
+// cuts its chunks into slices of some milliseconds, between which the caller's thread asks the
+// scope, and the others look for its answer.
 namespace mortree {
 
 Cpu::Cpu(int threads, std::pmr::memory_resource* memory)

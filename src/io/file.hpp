@@ -24,7 +24,7 @@ auto naming_file(const std::filesystem::path& path, const Work& work) {
 
 void require_regular_file(const std::filesystem::path& path);
 
-/// Fails if the file is empty.
+/// The whole file. Fails if it is empty.
 std::string read_bytes(const std::filesystem::path& path);
 
 }  // namespace mortree::io::detail

@@ -11,10 +11,14 @@
 #include "io/readers.hpp"
 #include "io/text.hpp"
 
+// The public loaders. Each chooses a reader from readers.hpp by the file's name, and for text by
+// its contents too. It hands that reader the whole file, and puts the file's name in front of any
+// error.
 namespace mortree::io {
 namespace detail {
 namespace {
 
+/// The parts of a path that choose a reader.
 struct Name {
   explicit Name(const std::filesystem::path& path)
       : folder(path.parent_path()),
@@ -137,7 +141,8 @@ SceneModel<T> read_scene(const std::filesystem::path& path, const LoadOptions& o
   });
 }
 
-/// What a caller gets who names no precision.
+/// For a caller who names no precision: reads in float, and reads again in double only if it has to
+/// judge whether float has ruined the file.
 template <class Load>
 auto load_unless_ruined(const std::filesystem::path& path, const Load& load_as) {
   auto result = load_as(float{});

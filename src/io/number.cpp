@@ -15,7 +15,8 @@ std::string_view without_plus(std::string_view word) {
   return word;
 }
 
-/// For a number so large or so small that a power of ten makes no difference.
+/// Whether a number that is out of range is tiny rather than huge. That needs its size only to
+/// within a power of ten.
 bool is_below_one(std::string_view word) {
   const std::size_t mark = std::min(word.find_first_of("eE"), word.size());
   const auto exponent = mark == word.size() ? 0 : parse_integer(word.substr(mark + 1));

@@ -29,6 +29,7 @@ NumberStatus parse_real(std::string_view word, T& value);
 template <class T>
 NumberStatus parse_any_exponent(std::string_view word, T& value);
 
+/// Whether `parse_any_exponent` takes the word for a number.
 bool is_scientific(std::string_view word);
 
 std::optional<std::int64_t> parse_integer(std::string_view word);
@@ -47,7 +48,7 @@ NumberStatus narrow(double wide, T& value) {
   return std::isfinite(wide) ? NumberStatus::too_large : NumberStatus::not_finite;
 }
 
-/// The cause, for a message about `word`.
+/// Why `word` is refused, as the end of a message.
 template <class T>
 std::string describe(NumberStatus status, std::string_view word);
 

@@ -20,7 +20,7 @@ class OutputFile {
   /// For a program that removes it on a signal, which a library must not handle.
   const std::filesystem::path& temporary_path() const { return temporary_; }
 
-  /// What its disk has left, or the largest number if the disk does not say.
+  /// The bytes that the file's disk has left, or the largest number if the disk does not say.
   std::uintmax_t free_bytes() const;
 
   void write(std::string_view bytes);

@@ -28,7 +28,7 @@ Table<double> sample_of(const Table<T>& table);
 template <class T>
 Table<double> sample_of(const Model<T>& model);
 
-/// Of a scene, points in world space, with some from every instance.
+/// A scene's sample is of points in world space, with some from every instance.
 template <class T>
 Table<double> sample_of(const SceneModel<T>& scene);
 

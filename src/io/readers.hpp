@@ -12,7 +12,7 @@ namespace mortree::io::detail {
 template <class Result>
 using Reader = std::function<Result(std::string_view bytes)>;
 
-/// The one that `load` gives a file of this name to, unless that is a .mtree.
+/// The reader that `load` uses for a file of this name, unless that is a .mtree.
 template <class T>
 Reader<Model<T>> reader_for(const std::filesystem::path& path, const Request& request);
 
@@ -61,7 +61,7 @@ bool is_extended_xyz(std::string_view text);
 template <class T>
 Model<T> read_extended_xyz(std::string_view text, const Request& request);
 
-/// From a path, since the model is the smaller part of the file.
+/// Takes a path and not the bytes, since the model is the smaller part of the file.
 template <class T>
 Model<T> read_mtree_model(const std::filesystem::path& path);
 

@@ -22,7 +22,7 @@ std::size_t find_column_named(const std::string& name, const std::vector<std::st
        "; give a name in the header, or a column's number");
 }
 
-/// No triangle has such a vertex, since `set_triangles` refuses it.
+/// No triangle has a vertex that is not finite, since `set_triangles` refuses it.
 template <class T>
 void skip_non_finite_points(Model<T>& model) {
   if (std::all_of(model.vertices.begin(), model.vertices.end(), is_finite_point<T>)) return;
@@ -43,7 +43,7 @@ void skip_non_finite_points(Model<T>& model) {
   }
 }
 
-/// A build judges the cell.
+/// Applies the options `cell` and `pbc`. Whether the cell is sound is left for a build to judge.
 template <class T>
 void replace_box(const LoadOptions& options, Model<T>& model) {
   const bool is_flat = model.dimensions == 2;

@@ -123,7 +123,7 @@ class LineReader {
     return false;
   }
 
-  /// Of the line given last, counting from 1.
+  /// The number of the line given last, counting from 1.
   std::size_t number() const { return number_; }
 
   std::string_view rest() const { return rest_; }

@@ -32,7 +32,7 @@ std::optional<Frame> take_heading(LineReader& lines) {
   return Frame{*count, comment, lines};
 }
 
-/// Returns how many there were, up to `count`.
+/// Returns how many atoms there were, up to `count`.
 std::size_t skip_atoms(LineReader& lines, std::size_t count) {
   std::size_t skipped = 0;
   for (std::string_view line; skipped < count && next_atom(lines, line);) ++skipped;
@@ -47,11 +47,11 @@ std::string_view first_atom(const Frame& frame) {
 
 /// With vec_cell, ASE lists the vector of each periodic axis after the atoms.
 bool take_cell_vector(const Row& row, std::size_t line, Cell3d& cell) {
-  const std::string name = to_lower(row.cell(0));
+  const std::string name = to_lower(row.field(0));
   if (!is_one_of(name, {"vec1", "vec2", "vec3"})) return false;
   const int axis = name.back() - '1';
   for (int i = 0; i < 3; ++i) {
-    cell.vectors[axis][i] = parse_scientific(row.cell(static_cast<std::size_t>(i) + 1), line);
+    cell.vectors[axis][i] = parse_scientific(row.field(static_cast<std::size_t>(i) + 1), line);
   }
   cell.periodic[axis] = true;
   return true;
@@ -68,7 +68,7 @@ void read_trailer(LineReader& lines, Frame& frame, std::size_t index) {
     if (is_comment(line)) continue;
     const Row row = split_line(line, blanks);
     if (take_cell_vector(row, lines.number(), frame.listed_cell)) continue;
-    const bool is_labelled = !is_number(row.cell(0)) && count_cells(row, is_scientific) >= 3;
+    const bool is_labelled = !is_number(row.field(0)) && count_fields(row, is_scientific) >= 3;
     if (has_symbols && !is_atom(row) && !is_labelled) continue;
     fail_at_line(lines.number(), "more rows than the ", frame.count, " that frame ", index,
                  " declares");

@@ -4,6 +4,9 @@
 
 #include "io/number.hpp"
 
+// Finds the column of x in the Atoms section. A style that is named, by the caller or by the
+// section's comment, is looked up in a table. Otherwise the columns themselves have to leave no
+// doubt, by what the third one holds, and a file in which they do leave doubt is refused.
 namespace mortree::io::detail {
 namespace {
 
@@ -26,7 +29,8 @@ constexpr AtomStyle atom_styles[] = {
     {"smd", 10, 13},        {"sph", 5, 8},         {"sphere", 4, 7},     {"spin", 2, 9},
     {"tdpd", 2, 5, true},   {"template", 5, 8},    {"tri", 5, 8},        {"wavepacket", 8, 11}};
 
-/// None if the first word is no style. An accelerator's suffix, as in atomic/kk, is passed over.
+/// The column of x in the style that `words` start with, or none if that is no style. An
+/// accelerator's suffix, as in atomic/kk, is passed over.
 std::optional<std::size_t> x_column_of_style(const AtomsSection& section, std::string_view words) {
   std::string name = to_lower(take_word(words));
   name = name.substr(0, std::min(name.find("/kk"), name.find(':')));

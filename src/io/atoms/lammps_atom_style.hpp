@@ -22,7 +22,7 @@ inline bool is_section_name(std::string_view line) {
 }
 
 struct AtomsSection {
-  LineReader rows{{}};  ///< Stands before the first.
+  LineReader rows{{}};  ///< Stands before the first row.
   std::size_t line = 0;
   std::string_view hint;  ///< The comment after the section's name.
   std::size_t count = 0;
@@ -50,8 +50,8 @@ struct AtomFacts {
   bool has_bonds = false;
 };
 
-/// By `style`, or if that is empty by the section's comment, or else by the columns if they leave
-/// no doubt.
+/// The column of x: by `style`, or if that is empty by the section's comment, or else by the
+/// columns if they leave no doubt.
 std::size_t find_x_column(const AtomsSection& section, std::string_view style,
                           const AtomFacts& facts);
 

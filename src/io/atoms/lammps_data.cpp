@@ -15,7 +15,7 @@ struct Header {
   AtomFacts facts;
   Cell3d cell{};
   Vec3d origin{};
-  std::size_t box_line = 0;  ///< The last that describes the box, or 0.
+  std::size_t box_line = 0;  ///< The last line that describes the box, or 0.
 };
 
 /// A header line: numbers, then the keyword that says what they are.

@@ -77,7 +77,7 @@ SimulationBox parse_box(Item item) {
 struct DumpColumns {
   std::size_t width = 0;
   std::optional<std::size_t> id;
-  std::vector<std::size_t> axes;  ///< Two for a dump without z.
+  std::vector<std::size_t> axes;  ///< The columns of x, y and, if there is one, z.
   bool is_scaled = false;
 };
 

@@ -25,7 +25,7 @@ struct DumpFrame {
   std::optional<Item> box;
   Item atoms;
   std::size_t count = 0;
-  bool may_end_within_number = false;  ///< It ends a trajectory, with no line break.
+  bool may_end_within_number = false;  ///< The frame ends a trajectory, with no line break.
 };
 
 Trajectory<DumpFrame> find_dump_frames(std::string_view text);

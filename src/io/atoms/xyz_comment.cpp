@@ -66,7 +66,7 @@ Keys parse_keys(std::string_view comment) {
     }
   }
   const auto has_lengths = [](const Keys& keys) {
-    return count_cells({keys.lattice}, is_scientific) >= 2;
+    return count_fields({keys.lattice}, is_scientific) >= 2;
   };
   if (exact.pbc.empty()) exact.pbc = loose.pbc;
   if (exact.properties.empty()) exact.properties = loose.properties;

@@ -20,6 +20,7 @@ Keys parse_keys(std::string_view comment);
 /// The keys must have a lattice.
 Cell3d parse_cell(const Keys& keys, std::size_t line);
 
+/// The column of an atom's x, which y and z follow, and the number of its columns.
 struct Columns {
   std::size_t x = 0;
   std::size_t width = 0;

@@ -10,7 +10,7 @@
 namespace mortree::io::detail {
 namespace {
 
-/// What `read_mesh` copies, apart from a deformation.
+/// The number of elements that `read_mesh` copies, apart from those of a deformation.
 std::size_t elements_of(const tinygltf::Mesh& mesh, const ReuseBudget& budget) {
   std::size_t elements = 0;
   std::set<int> positions;
@@ -52,7 +52,8 @@ class SceneReader {
   }
 
  private:
-  /// These are known in advance, so a file that asks for too much is refused before any is made.
+  /// The reads that no deformation causes are known in advance, so a file that asks for too much is
+  /// refused before any is made.
   void spend_on_plain_reads() {
     std::size_t elements = 0;
     for (const tinygltf::Mesh& mesh : file_.meshes) elements += elements_of(mesh, budget_);

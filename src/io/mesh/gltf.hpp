@@ -22,7 +22,7 @@ tinygltf::Model parse_gltf(std::string_view bytes, const std::filesystem::path& 
 /// `width` is 1 for scalars, the size of a vector, or 16 for a matrix.
 std::vector<double> read_accessor(const tinygltf::Model& file, int index, std::size_t width);
 
-/// From the 16 numbers of an affine matrix, column by column.
+/// The transform of an affine matrix whose 16 numbers are listed column by column.
 inline Transform from_columns(const double* matrix) {
   Transform result{};
   for (std::size_t i = 0; i < 12; ++i) result.rows[i / 4][i % 4] = matrix[4 * (i % 4) + i / 4];
@@ -32,7 +32,7 @@ inline Transform from_columns(const double* matrix) {
 /// Where the nodes stand.
 struct Hierarchy {
   std::vector<int> shown;                       ///< The nodes of the default scene, depth first.
-  std::vector<std::optional<Transform>> world;  ///< Of those, and of joints outside the scene.
+  std::vector<std::optional<Transform>> world;  ///< For shown nodes, and joints outside the scene.
 };
 
 Hierarchy read_hierarchy(const tinygltf::Model& file);
@@ -63,11 +63,13 @@ class ReuseBudget {
 /// What moves a mesh's vertices from where they are stored.
 struct Deformation {
   const std::vector<double>& morph_weights;
-  const std::vector<Transform>* joints = nullptr;  ///< Of a skin: from the mesh to the world.
+  const std::vector<Transform>* joints =
+      nullptr;            ///< A skin's, from the mesh to the world. Or null.
   Transform unskinned{};  ///< With a skin, for vertices that have no joints.
 };
 
-/// Joins the primitives. It spends what it reads for the deformation, and nothing for the rest.
+/// Joins a mesh's primitives into one model. Only what is read for the deformation is taken from
+/// the budget: the caller has paid for the rest.
 Model<double> read_mesh(const tinygltf::Model& file, const tinygltf::Mesh& mesh,
                         const Deformation& deformation, ReuseBudget& budget);
 

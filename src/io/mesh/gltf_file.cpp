@@ -75,7 +75,7 @@ std::vector<unsigned char> bytes_at(const std::string& uri, const std::filesyste
   return {bytes.begin(), bytes.end()};
 }
 
-/// Its source may be longer than the buffer, which is then its start.
+/// A buffer's source may be longer than the buffer, which is then the start of it.
 tinygltf::Buffer read_buffer(const GltfBuffer& declared, std::string_view chunk,
                              const std::filesystem::path& folder) {
   tinygltf::Buffer buffer;

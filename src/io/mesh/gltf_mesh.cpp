@@ -195,7 +195,7 @@ class MeshReader {
   const Deformation& deformation_;
   ReuseBudget& budget_;
   Model<double> model_;
-  std::vector<bool> is_mirrored_;  ///< For each vertex, by its skin.
+  std::vector<bool> is_mirrored_;  ///< For each vertex, whether its skin mirrors it.
   std::map<VertexSources, Range> ranges_;
 };
 

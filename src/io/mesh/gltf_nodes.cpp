@@ -69,7 +69,7 @@ Transform local_transform(const tinygltf::Node& node) {
   return from_columns(matrix.data());
 }
 
-/// Null for a node without EXT_mesh_gpu_instancing.
+/// The attributes of a node's EXT_mesh_gpu_instancing, or null if it has none.
 const tinygltf::Value* instancing_attributes(const tinygltf::Node& node) {
   const auto extension = node.extensions.find("EXT_mesh_gpu_instancing");
   if (extension == node.extensions.end() || !extension->second.Has("attributes")) return nullptr;

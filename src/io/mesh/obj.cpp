@@ -16,6 +16,8 @@
 #include <tiny_obj_loader.h>
 #undef tinyobj
 
+// Wavefront OBJ. tinyobjloader splits the faces into indices. The lines, the numbers and every
+// check are this file's own, so that a damaged file is refused with its line.
 namespace mortree::io::detail {
 namespace {
 
@@ -119,7 +121,7 @@ class StatementFeed : public std::streambuf {
   LineReader lines_;
   std::string statement_;
   std::string bare_vertex_ = "v \n";  ///< Without the space, it would be skipped.
-  std::string_view first_line_;       ///< Of the statement, with its comment.
+  std::string_view first_line_;       ///< The statement's first line, with its comment.
   std::string_view arguments_;
   Materials materials_;
   std::size_t line_ = 0;

@@ -7,6 +7,8 @@
 #include "io/readers.hpp"
 #include "io/text.hpp"
 
+// The body of a PLY file. One reader follows the header's elements and properties, and takes their
+// values from AsciiValues or BinaryValues.
 namespace mortree::io::detail {
 namespace {
 
@@ -222,7 +224,7 @@ class PlyReader {
   const Request& request_;
   Model<T> model_;
   Polygons polygons_;
-  Index material_ = -1;  ///< Of the element being read.
+  Index material_ = -1;  ///< The material of the element being read.
 };
 
 }  // namespace

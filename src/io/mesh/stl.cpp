@@ -6,6 +6,7 @@
 #include "io/readers.hpp"
 #include "io/text.hpp"
 
+// STL, binary or ASCII. Facets share no vertices, so each gets three of its own.
 namespace mortree::io::detail {
 namespace {
 

@@ -7,6 +7,16 @@
 
 #include "io/text.hpp"
 
+// Cuts polygons into triangles.
+//
+// A polygon is first projected onto the coordinate plane that it faces most, and made
+// counterclockwise there. If no triangle of the fan from its first corner is turned over, that fan
+// covers it exactly, and is taken. That settles every strictly convex polygon in linear time.
+//
+// Any other polygon has its ears clipped (Meisters 1975, "Polygons Have Ears"). An ear is a convex
+// corner whose triangle holds no other corner, so cutting it off leaves a polygon of the same kind
+// with one corner fewer. Where there is no ear, as in a polygon that crosses itself, the flattest
+// corner goes instead. So n corners always give n - 2 triangles.
 namespace mortree::io::detail {
 namespace {
 
@@ -42,7 +52,7 @@ void to_plane(const std::vector<Vec<T, 3>>& vertices, const Index* corners, std:
 }
 
 /// The signed triangles of a fan always add up to the polygon, so if none is turned over they cover
-/// it exactly. That holds for every convex polygon.
+/// it exactly. That holds for every strictly convex polygon.
 bool is_clean_fan(const Outline& outline) {
   for (std::size_t i = 2; i < outline.size(); ++i) {
     if (turn(outline[0], outline[i - 1], outline[i]) <= 0) return false;
@@ -50,7 +60,8 @@ bool is_clean_fan(const Outline& outline) {
   return true;
 }
 
-/// Also passes a convex polygon with straight corners, or one that rounding has dented.
+/// As `is_clean_fan`, but also passes a convex polygon with straight corners, or one that rounding
+/// has dented.
 bool is_nearly_clean_fan(const Outline& outline) {
   constexpr double tolerance = 1e-7;
   double area = 0;
@@ -63,7 +74,11 @@ bool is_nearly_clean_fan(const Outline& outline) {
   return turned_over <= tolerance * area;
 }
 
-/// How far the rounding of its corners can move a turn within this outline.
+/// How far rounding the corners to double can move a turn within this outline. Each coordinate
+/// moves by at most epsilon * magnitude / 2, so a difference by epsilon * magnitude. A turn is two
+/// products of differences that are at most 2 * extent, so it moves by 8 * epsilon * magnitude *
+/// extent. Twice that allows for the turn's own arithmetic, as an estimate: it only steers the
+/// choice of ears.
 double rounding_noise(const Outline& outline) {
   double magnitude = 0;
   double extent = 0;
@@ -75,8 +90,8 @@ double rounding_noise(const Outline& outline) {
   return 16 * std::numeric_limits<double>::epsilon() * magnitude * extent;
 }
 
-/// Cuts off one ear at a time (Meisters 1975, "Polygons Have Ears"). A cut changes the standing of
-/// only the two corners beside it, so there are O(n) ear tests of O(n) each.
+/// Cuts off one ear at a time. A cut changes the standing of only the two corners beside it, so
+/// there are O(n) ear tests of O(n) each.
 class EarClipper {
  public:
   explicit EarClipper(const Outline& outline)
@@ -106,7 +121,7 @@ class EarClipper {
     std::size_t before = 0;
     std::size_t after = 0;
     bool is_clipped = false;
-    bool is_blocker = false;
+    bool is_blocker = false;  ///< Whether the corner is in `blockers_`.
   };
 
   /// Corners on one line stay on it, although a tilted plane has rounded them off it.
@@ -175,9 +190,9 @@ class EarClipper {
   const Outline& outline_;
   double noise_;
   std::vector<Link> links_;
-  std::vector<std::size_t> blockers_;
-  std::deque<std::size_t> candidates_;
-  std::size_t survivor_ = 0;  ///< Any corner that is not clipped.
+  std::vector<std::size_t> blockers_;   ///< The corners that are, or once were, not convex.
+  std::deque<std::size_t> candidates_;  ///< The corners that are yet to be tested as ears.
+  std::size_t survivor_ = 0;            ///< Any corner that is not clipped.
 };
 
 }  // namespace

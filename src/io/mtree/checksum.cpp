@@ -3,6 +3,9 @@
 #include <array>
 #include <cstddef>
 
+// CRC-32 by table, 16 bytes at a time. A remainder is linear in the message. So once the remainder
+// so far is folded into the first four bytes, the next one is the exclusive or of what each of the
+// 16 leaves by itself. 0xEDB88320 is the polynomial, with its bits reversed.
 namespace mortree::io::detail {
 namespace {
 

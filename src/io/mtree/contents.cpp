@@ -8,7 +8,7 @@ namespace mortree::io {
 namespace detail {
 namespace {
 
-/// The position of each is its number in a file.
+/// A kind's position here is its number in a file.
 constexpr PrimitiveKind kinds[] = {PrimitiveKind::point, PrimitiveKind::box, PrimitiveKind::sphere,
                                    PrimitiveKind::triangle};
 
@@ -121,8 +121,9 @@ bool has_cell_of_model(const Sections& sections) {
   return true;
 }
 
-/// Otherwise a search of the file would depend on which of the two a reader takes. Only a tree of
-/// points can have a cell, and an empty one keeps none.
+/// Fails if the model's cell is not the tree's, since a search of the file would then depend on
+/// which of the two a reader takes. Only a tree of points can have a cell, and an empty one keeps
+/// none.
 void compare_cells(const Sections& sections, const PrimitiveType& type) {
   if (type.kind != PrimitiveKind::point || sections.count("MBOX") == 0) return;
   if (sections.at("VERT").empty()) return;

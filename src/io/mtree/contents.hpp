@@ -28,10 +28,10 @@ struct Contents {
   /// Fails with what the file holds, unless that is `part` over primitives of this type.
   void require(bool has_part, const char* part, const PrimitiveType& wanted) const;
 
-  /// The same unless the file has a model, or primitives that make one.
+  /// Fails in the same way, unless the file has a model or primitives that make one.
   void require_model() const;
 
-  /// By id, and not yet checked.
+  /// The bytes of the primitives, by id, and not yet checked.
   std::string read_primitives();
 
   SectionReader sections;

@@ -21,7 +21,7 @@ using U16 = std::uint16_t;
 using U32 = std::uint32_t;
 using U64 = std::uint64_t;
 
-/// To little-endian, or from it.
+/// Copies Words from this machine's byte order to little-endian, or back.
 template <class Word>
 void copy_words(void* to, const void* from, std::size_t bytes) {
   static_assert(std::is_arithmetic_v<Word>);
@@ -44,7 +44,7 @@ void put(std::string& bytes, Values... values) {
   bytes.append(encoded, sizeof(encoded));
 }
 
-/// An Element is Words and nothing else, as a Vec is.
+/// The bytes of an array. An Element must be made of Words and nothing else, as a Vec is.
 template <class Word, class Element>
 std::string encode_array(const std::vector<Element>& elements) {
   std::string bytes(elements.size() * sizeof(Element), '\0');

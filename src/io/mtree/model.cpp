@@ -8,7 +8,7 @@ namespace {
 
 bool is_index(Index index, std::size_t size) { return static_cast<std::size_t>(index) < size; }
 
-/// What every reader promises of a Model.
+/// Checks what every reader promises of a Model.
 template <class T>
 void check_model(const char* preface, const Model<T>& model) {
   const auto require = [&](bool holds, const char* noun, std::size_t index, const char* problem) {
@@ -52,7 +52,7 @@ void check_model(const char* preface, const Model<T>& model) {
   }
 }
 
-/// In 2D, z is 0.
+/// A stored vector in precision T, and in 3D: a 2D one gets a z of 0.
 template <class T, class Stored, int D>
 Vec<T, 3> converted(const Vec<Stored, D>& stored, const char* noun, std::size_t index) {
   Vec<T, 3> result{};
@@ -79,7 +79,7 @@ std::optional<Cell<T, 3>> read_cell(SectionReader& sections, const char* tag) {
   return cell;
 }
 
-/// From a section of `count` points, and one with a cell if the file has that.
+/// Makes a model from a section of `count` points, and from one with a cell if the file has that.
 template <class T, class Stored, int D>
 Model<T> read_coordinates(SectionReader& sections, const char* points_tag, std::size_t count,
                           const char* cell_tag) {

@@ -11,7 +11,7 @@
 namespace mortree::io::detail {
 namespace {
 
-/// A transfer that drops the eighth bit or changes line ends spoils it.
+/// The start of every file. A transfer that drops the eighth bit or changes line ends spoils it.
 constexpr std::string_view magic = "\x89MTREE\r\n";
 
 constexpr std::size_t header_bytes = 16;

@@ -17,7 +17,8 @@ using Sections = std::map<std::string, std::string>;
 
 void write_sections(const std::filesystem::path& path, const Sections& sections);
 
-/// Its errors leave the file's name to the caller.
+/// Reads sections on demand, and checks each against its checksum. Its errors leave the file's name
+/// to the caller.
 class SectionReader {
  public:
   /// Checks the header, and that the sections fill the file exactly. So no later read can allocate

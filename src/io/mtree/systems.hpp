@@ -12,7 +12,7 @@ struct HostSystems {
   std::vector<Cell<T, D>> cells;  ///< Empty unless it is periodic.
 };
 
-/// Also unwraps `by_slot`, the tree's points.
+/// Copies a tree's starts and cells to the host, and unwraps `by_slot`, which holds its points.
 template <class T, int D, class Backend>
 HostSystems<T, D> download_systems(const Backend& backend,
                                    const core::DomainStorage<T, D, Backend>& domain,

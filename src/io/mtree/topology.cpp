@@ -3,6 +3,7 @@
 namespace mortree::io::detail {
 namespace {
 
+/// Turns a file's list of sizes into skip links, and fails unless it is the preorder of one tree.
 std::vector<RadixNode> link_nodes(const std::vector<U16>& sizes, core::LeafRule rule,
                                   std::size_t count) {
   std::vector<RadixNode> links(sizes.size() + 1);

@@ -7,11 +7,11 @@
 namespace mortree::io::detail {
 
 struct Topology {
-  std::vector<RadixNode> links;  ///< With the closing one.
+  std::vector<RadixNode> links;  ///< The nodes in preorder, and then the closing one.
   std::vector<Index> permutation;
 };
 
-/// Throws a fault that is pending.
+/// Blocks, and throws any fault that the tree or the back end has pending.
 template <class Backend>
 Topology download_topology(const Backend& backend, const core::TreeStorage<Backend>& tree);
 

@@ -32,7 +32,7 @@ std::optional<std::size_t> find_axis(const Layout& layout, std::size_t axis) {
   return found.empty() ? std::nullopt : std::optional(found[0]);
 }
 
-/// In lower case, and without a unit.
+/// A column's name in lower case, and without a unit.
 std::string first_word(const Column& column) {
   return to_lower(column.name.substr(0, column.name.find_first_of(" _([/")));
 }

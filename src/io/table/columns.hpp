@@ -9,7 +9,8 @@ namespace mortree::io::detail {
 /// The columns of x, y and, if there is one, z.
 ColumnIndices coordinate_columns(const Layout& layout, const LoadOptions& options);
 
-/// Those that the options choose, or every column of numbers except an index, in the file's order.
+/// The columns that the options choose, or every column of numbers except an index, in the file's
+/// order.
 ColumnIndices value_columns(const Layout& layout, const LoadOptions& options);
 
 }  // namespace mortree::io::detail

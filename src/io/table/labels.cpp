@@ -6,7 +6,7 @@
 namespace mortree::io::detail {
 namespace {
 
-bool has_two_numbers(const Row& row) { return count_cells(row, is_number_cell) >= 2; }
+bool has_two_numbers(const Row& row) { return count_fields(row, is_number_field) >= 2; }
 
 /// A mark with a space after it starts a comment in any table.
 bool may_start_with_label(std::string_view line) {
@@ -31,8 +31,9 @@ struct LabelledRows {
   std::size_t header_line = 0;
 };
 
-/// None if the rows start with numbers: a marked line is then a row that was commented out. The
-/// `marked` lines are judged only if the text has no other rows.
+/// The shape of a table whose rows start with labels. None if the rows start with numbers: a marked
+/// line is then a row that was commented out. The `marked` lines are judged only if the text has no
+/// other rows.
 std::optional<LabelledRows> find_labelled_rows(std::string_view text, std::string_view marked) {
   Rows rows;
   LabelledRows found;
@@ -46,7 +47,7 @@ std::optional<LabelledRows> find_labelled_rows(std::string_view text, std::strin
   std::size_t numbers = 0;
   for (const Row& row : rows) {
     if (row.width != found.width || !has_two_numbers(row)) continue;
-    ++(is_meant_as_number(row.cell(0)) ? numbers : labels);
+    ++(is_meant_as_number(row.field(0)) ? numbers : labels);
   }
   if (labels <= numbers) return std::nullopt;
   for (const Row& row : sample_rows(LineReader(text), found.delimiter)) {

@@ -11,18 +11,18 @@ namespace {
 Column profile_column(const Rows& rows, std::size_t index) {
   Column column;
   column.counts_rows = true;
-  std::int64_t expected = rows[0].cell(index) == "1" ? 1 : 0;
+  std::int64_t expected = rows[0].field(index) == "1" ? 1 : 0;
   std::size_t filled = 0;
   std::size_t numeric = 0;
   for (const Row& row : rows) {
-    const std::string_view cell = row.cell(index);
-    const auto integer = cell.empty() ? std::nullopt : parse_integer(cell);
+    const std::string_view field = row.field(index);
+    const auto integer = field.empty() ? std::nullopt : parse_integer(field);
     if (integer != expected++) column.counts_rows = false;
     if (!integer) column.is_whole = false;
-    if (cell.empty()) continue;
+    if (field.empty()) continue;
     ++filled;
-    if (is_meant_as_number(cell)) ++numeric;
-    if (is_number_cell(cell)) column.has_number = true;
+    if (is_meant_as_number(field)) ++numeric;
+    if (is_number_field(field)) column.has_number = true;
   }
   column.is_empty = filled == 0;
   column.is_numeric = filled > 0 && 2 * numeric >= filled;
@@ -32,10 +32,10 @@ Column profile_column(const Rows& rows, std::size_t index) {
 /// Whether a name of two words, or prose about x and y, puts the names after it over the wrong
 /// columns.
 bool shifts_names(const Row& header, const Rows& rows, std::size_t width) {
-  const auto is_filled = [&](const Row& row) { return row.width >= header.cells.size(); };
+  const auto is_filled = [&](const Row& row) { return row.width >= header.fields.size(); };
   if (header.delimiter != blanks || std::any_of(rows.begin(), rows.end(), is_filled)) return false;
   for (std::size_t i = 0; i < std::min<std::size_t>(width, 3); ++i) {
-    if (!axis_of(header.cell(i))) return true;
+    if (!axis_of(header.field(i))) return true;
   }
   return false;
 }
@@ -44,7 +44,7 @@ void describe_columns(Layout& layout, std::size_t width, std::optional<Row> head
   const Rows rows = sample_rows(layout.body, layout.delimiter);
   layout.sampled_rows = rows.size();
   if (header && shifts_names(*header, rows, width)) {
-    layout.doubt = join("line ", header->line, ": the line has ", header->cells.size(),
+    layout.doubt = join("line ", header->line, ": the line has ", header->fields.size(),
                         " words over ", width, " columns; write each name as one word, ",
                         "start a title with #, or give numbers to ", option_named("columns"));
     header.reset();
@@ -54,7 +54,7 @@ void describe_columns(Layout& layout, std::size_t width, std::optional<Row> head
     const Column first = profile_column(rows, 0);
     if (header->width + 1 == width &&
         (!first.has_number || (first.counts_rows && rows.size() > 1))) {
-      header->cells.insert(header->cells.begin(), std::string_view{});
+      header->fields.insert(header->fields.begin(), std::string_view{});
       ++header->width;
     }
     layout.header_line = header->line;
@@ -62,23 +62,23 @@ void describe_columns(Layout& layout, std::size_t width, std::optional<Row> head
   }
   for (std::size_t i = 0; i < width; ++i) {
     layout.columns.push_back(profile_column(rows, i));
-    if (header) layout.columns.back().name = header->cell(i);
+    if (header) layout.columns.back().name = header->field(i);
   }
 }
 
 void refuse_numbered_header(const Layout& layout) {
   const Rows rows = sample_rows(layout.body, layout.delimiter, 2);
-  const auto has_point = [](std::string_view cell) { return contains(cell, '.'); };
+  const auto has_point = [](std::string_view field) { return contains(field, '.'); };
   if (layout.delimiter != blanks && rows.size() == 2 && numbers_its_columns(rows[0], 0) &&
-      count_cells(rows[1], has_point) == rows[1].cells.size()) {
+      count_fields(rows[1], has_point) == rows[1].fields.size()) {
     fail_at_line(rows[0].line, "the row 0, 1, ... may be data or the numbers of the columns; ",
                  "replace it with names, or put a header above it");
   }
 }
 
-bool is_atomic_number(std::string_view cell) {
+bool is_atomic_number(std::string_view field) {
   constexpr int heaviest_element = 118;
-  const auto number = parse_integer(cell);
+  const auto number = parse_integer(field);
   return number && *number >= 1 && *number <= heaviest_element;
 }
 
@@ -100,15 +100,15 @@ std::optional<Layout> find_molecule_layout(LineReader lines) {
       sample_rows(lines, blanks, std::clamp<std::size_t>(*layout.declared_rows, 1, 200));
   if (atoms.empty() || !is_atom(atoms[0])) return std::nullopt;
   const auto starts_with_x = [](const Row& row) {
-    return is_number(row.cell(0)) && !is_atomic_number(row.cell(0)) && row.width > 1;
+    return is_number(row.field(0)) && !is_atomic_number(row.field(0)) && row.width > 1;
   };
-  if (is_number(atoms[0].cell(0)) && std::any_of(atoms.begin(), atoms.end(), starts_with_x)) {
+  if (is_number(atoms[0].field(0)) && std::any_of(atoms.begin(), atoms.end(), starts_with_x)) {
     return std::nullopt;
   }
 
   // A count may also stand over a plain table, with or without a header.
   const Row second = split_line(comment, blanks);
-  const bool is_row = is_number(atoms[0].cell(0)) && count_cells(second, is_number_cell) >= 3;
+  const bool is_row = is_number(atoms[0].field(0)) && count_fields(second, is_number_field) >= 3;
   if (second.width == atoms[0].width && (is_row || names_axes(second))) return std::nullopt;
 
   const std::size_t properties = comment.find("Properties=");
@@ -131,9 +131,9 @@ std::optional<Layout> find_molecule_layout(LineReader lines) {
 }  // namespace
 
 bool is_atom(const Row& row) {
-  const bool is_element = is_atomic_number(row.cell(0)) || !is_meant_as_number(row.cell(0));
-  return is_element && is_scientific(row.cell(1)) && is_scientific(row.cell(2)) &&
-         is_scientific(row.cell(3));
+  const bool is_element = is_atomic_number(row.field(0)) || !is_meant_as_number(row.field(0));
+  return is_element && is_scientific(row.field(1)) && is_scientific(row.field(2)) &&
+         is_scientific(row.field(3));
 }
 
 std::optional<std::size_t> take_count(LineReader& lines) {

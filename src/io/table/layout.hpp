@@ -8,20 +8,21 @@
 
 #include "io/table/rows.hpp"
 
+// Judges how a text table is laid out, from its first rows.
 namespace mortree::io::detail {
 
 /// What a column holds in the first rows.
 struct Column {
   std::string name;         ///< Empty without a header.
-  bool is_numeric = false;  ///< At least half of its filled cells are meant as numbers.
+  bool is_numeric = false;  ///< At least half of its filled fields are meant as numbers.
   bool has_number = false;
   bool is_empty = false;
-  bool is_whole = true;      ///< Every cell is an integer.
-  bool counts_rows = false;  ///< It runs 0, 1, 2 or 1, 2, 3.
+  bool is_whole = true;      ///< Every field is an integer.
+  bool counts_rows = false;  ///< The column runs 0, 1, 2 or 1, 2, 3.
 };
 
-/// How a text table is laid out. This is judged from its first rows, and then every row is held to
-/// it, so a wrong judgement ends in an error rather than in wrong numbers.
+/// Every row is later held to the layout, so a wrong judgement ends in an error rather than in
+/// wrong numbers.
 struct Layout {
   char delimiter = blanks;
   LineReader body{{}};  ///< Stands before the first row of data.

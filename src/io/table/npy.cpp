@@ -3,6 +3,8 @@
 #include "io/readers.hpp"
 #include "io/text.hpp"
 
+// NumPy's .npy files: a header that gives the type, order and shape of an array, and then its
+// bytes.
 namespace mortree::io::detail {
 namespace {
 

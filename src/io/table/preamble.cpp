@@ -3,20 +3,20 @@
 namespace mortree::io::detail {
 namespace {
 
-/// A damaged row counts too, so that it is reported and not passed over as a title.
+/// A damaged row counts as data too, so that it is reported and not passed over as a title.
 bool is_data(const Row& row, std::size_t width) {
-  if (row.cell(0).empty() && numbers_its_columns(row, 1)) return false;
-  const std::size_t numbers = count_cells(row, is_number_cell);
-  if (2 * count_cells(row, is_meant_as_number) > row.cells.size() &&
-      (numbers > 0 || row.cells.size() > 1)) {
+  if (row.field(0).empty() && numbers_its_columns(row, 1)) return false;
+  const std::size_t numbers = count_fields(row, is_number_field);
+  if (2 * count_fields(row, is_meant_as_number) > row.fields.size() &&
+      (numbers > 0 || row.fields.size() > 1)) {
     return true;
   }
-  if (row.cells.size() > 1) return numbers >= 2 && (row.width == width || numbers + 1 >= width);
+  if (row.fields.size() > 1) return numbers >= 2 && (row.width == width || numbers + 1 >= width);
 
   // A row that uses another delimiter than the rest.
   return std::any_of(std::begin(delimiters), std::end(delimiters), [&](char other) {
-    const Row split = split_line(row.cells[0], other);
-    return split.cells.size() > 1 && count_cells(split, is_number_cell) == split.cells.size();
+    const Row split = split_line(row.fields[0], other);
+    return split.fields.size() > 1 && count_fields(split, is_number_field) == split.fields.size();
   });
 }
 
@@ -24,13 +24,13 @@ bool is_data(const Row& row, std::size_t width) {
 Row split_names(std::string_view line, char delimiter) {
   Row row = split_line(line, delimiter);
   if (delimiter != blanks) return row;
-  const auto is_unit = [](std::string_view cell) {
-    return cell.size() >= 2 && contains("([", cell.front()) && contains(")]", cell.back());
+  const auto is_unit = [](std::string_view field) {
+    return field.size() >= 2 && contains("([", field.front()) && contains(")]", field.back());
   };
-  if (row.cells.empty() || is_unit(row.cells[0])) return row;
-  const auto end = std::remove_if(row.cells.begin(), row.cells.end(), is_unit);
-  row.width -= static_cast<std::size_t>(row.cells.end() - end);
-  row.cells.erase(end, row.cells.end());
+  if (row.fields.empty() || is_unit(row.fields[0])) return row;
+  const auto end = std::remove_if(row.fields.begin(), row.fields.end(), is_unit);
+  row.width -= static_cast<std::size_t>(row.fields.end() - end);
+  row.fields.erase(end, row.fields.end());
   return row;
 }
 
@@ -42,8 +42,8 @@ Row names_in_comment(std::string_view line, std::size_t width, char delimiter) {
       Row row = split_names(names, separator);
       const bool is_list = separator == delimiter && separator != blanks;
       const bool names_rays =
-          count_cells(row, [](std::string_view name) { return equals_any_case(name, "ox"); }) > 0;
-      if (row.width == width && count_cells(row, is_number_cell) == 0 &&
+          count_fields(row, [](std::string_view name) { return equals_any_case(name, "ox"); }) > 0;
+      if (row.width == width && count_fields(row, is_number_field) == 0 &&
           (names_axes(row) || names_rays || is_list)) {
         return row;
       }
@@ -56,7 +56,7 @@ Row names_in_comment(std::string_view line, std::size_t width, char delimiter) {
 Row names_in_line(std::string_view line, char delimiter) {
   Row row = split_names(line, delimiter);
   for (const char other : delimiters) {
-    if (row.cells.size() == 1 && names_axes(split_names(line, other)))
+    if (row.fields.size() == 1 && names_axes(split_names(line, other)))
       return split_names(line, other);
   }
   return row;
@@ -76,16 +76,16 @@ bool names_axes(const Row& row) {
       const bool is_of_origin = !name.empty() && to_lower(name[0]) == 'o';
       return axis_of(name.substr(is_of_origin ? 1 : 0)) == axis;
     };
-    return count_cells(row, is_axis) > 0;
+    return count_fields(row, is_axis) > 0;
   };
   return has_axis(0) && has_axis(1);
 }
 
 bool numbers_its_columns(const Row& row, std::size_t first) {
-  for (std::size_t i = first; i < row.cells.size(); ++i) {
-    if (row.cells[i] != std::to_string(i - first)) return false;
+  for (std::size_t i = first; i < row.fields.size(); ++i) {
+    if (row.fields[i] != std::to_string(i - first)) return false;
   }
-  return row.cells.size() >= first + 2;
+  return row.fields.size() >= first + 2;
 }
 
 // A row with few numbers, such as "Run,7,", is a title if a header follows it, and else a damaged
@@ -98,8 +98,8 @@ LineReader skip_to_data(const LineReader& lines, std::size_t width, char delimit
     const LineReader before = reader.lines();
     if (!reader.next(row)) break;
     if (is_data(row, width)) return before_doubtful_row.value_or(before);
-    if (count_cells(row, is_number_cell) == 0 || numbers_its_columns(row, 1)) {
-      const bool may_be_header = row.cells.size() == width || names_axes(row);
+    if (count_fields(row, is_number_field) == 0 || numbers_its_columns(row, 1)) {
+      const bool may_be_header = row.fields.size() == width || names_axes(row);
       if (may_be_header && !is_below_axes) before_doubtful_row.reset();
       is_below_axes = is_below_axes || names_axes(row);
     } else if (!before_doubtful_row &&
@@ -122,10 +122,10 @@ std::optional<Row> find_header(LineReader lines, std::size_t first_row_line, std
     row.line = lines.number();
     if (names_axes(row)) {
       with_axes = row;
-    } else if (row.cells.size() == width || (row.width == width && row.cells.size() > 2)) {
+    } else if (row.fields.size() == width || (row.width == width && row.fields.size() > 2)) {
       // Of two such rows the second is units. Between spaces, the first is more likely prose, and
       // so is a row with a number.
-      if (delimiter == blanks ? count_cells(row, is_number_cell) == 0 : !as_wide) as_wide = row;
+      if (delimiter == blanks ? count_fields(row, is_number_field) == 0 : !as_wide) as_wide = row;
     }
   }
   return with_axes ? with_axes : as_wide;

@@ -7,7 +7,7 @@
 #include "io/table/rows.hpp"
 
 // What stands above the data of a text table: titles, a header, units. `width` is the usual number
-// of cells in a row of data.
+// of fields in a row of data.
 namespace mortree::io::detail {
 
 /// 0, 1 or 2 for a name such as "x", "Y" or "z (m)".
@@ -16,7 +16,7 @@ std::optional<std::size_t> axis_of(std::string_view name);
 /// Whether a row names x and y, or a ray's ox and oy.
 bool names_axes(const Row& row);
 
-/// Whether the cells from `first` on are 0, 1, 2, as pandas names the columns of a bare array.
+/// Whether the fields from `first` on are 0, 1, 2, as pandas names the columns of a bare array.
 bool numbers_its_columns(const Row& row, std::size_t first);
 
 /// Stops before the first row of data, even if that is damaged. Fails if there is none.

@@ -12,8 +12,8 @@ bool is_spreadsheet_error(std::string_view text) {
                      [&](std::string_view error) { return starts_with(text, error); });
 }
 
-bool is_date_or_time(std::string_view cell) {
-  const auto count = [&](char c) { return std::count(cell.begin() + 1, cell.end(), c); };
+bool is_date_or_time(std::string_view field) {
+  const auto count = [&](char c) { return std::count(field.begin() + 1, field.end(), c); };
   return count(':') > 0 || count('/') >= 2 || count('-') >= 2;
 }
 
@@ -25,21 +25,21 @@ bool is_comment(std::string_view line) {
   return starts_with(line, "%") || starts_with(line, "//");
 }
 
-bool is_number_cell(std::string_view cell) {
+bool is_number_field(std::string_view field) {
   double value = 0;
-  return is_number(cell) || parse_decimal_comma(cell, value) != NumberStatus::malformed;
+  return is_number(field) || parse_decimal_comma(field, value) != NumberStatus::malformed;
 }
 
-bool is_missing_value(std::string_view cell) {
-  return is_spreadsheet_error(cell) ||
-         is_one_of(cell, {"", "NA", "N/A", "n/a", "null", "NULL", "None", "-", "?"});
+bool is_missing_value(std::string_view field) {
+  return is_spreadsheet_error(field) ||
+         is_one_of(field, {"", "NA", "N/A", "n/a", "null", "NULL", "None", "-", "?"});
 }
 
-bool is_meant_as_number(std::string_view cell) {
-  if (is_number_cell(cell) || (!cell.empty() && is_missing_value(cell))) return true;
+bool is_meant_as_number(std::string_view field) {
+  if (is_number_field(field) || (!field.empty() && is_missing_value(field))) return true;
   // Signs, brackets, and the bytes of a typographic minus.
-  const std::size_t start = cell.find_first_not_of("+-.,([{'\"\xE2\x88\x92");
-  return start != cell.npos && is_digit(cell[start]) && !is_date_or_time(cell);
+  const std::size_t start = field.find_first_not_of("+-.,([{'\"\xE2\x88\x92");
+  return start != field.npos && is_digit(field[start]) && !is_date_or_time(field);
 }
 
 Rows sample_rows(const LineReader& lines, char delimiter, std::size_t limit) {
@@ -63,7 +63,7 @@ char choose_delimiter(const LineReader& lines) {
     std::size_t rows = 0;
     std::size_t numbers = 0;
     for (const Row& row : sample_rows(lines, delimiter)) {
-      const std::size_t in_row = count_cells(row, is_number_cell);
+      const std::size_t in_row = count_fields(row, is_number_field);
       if (in_row >= 2) ++rows;
       numbers += in_row;
     }
@@ -81,7 +81,7 @@ char choose_delimiter(const LineReader& lines) {
 std::size_t usual_width(const Rows& rows) {
   std::map<std::size_t, std::size_t> rows_of_width;
   for (const Row& row : rows) {
-    if (count_cells(row, is_number_cell) > 0) ++rows_of_width[row.width];
+    if (count_fields(row, is_number_field) > 0) ++rows_of_width[row.width];
   }
   std::pair<std::size_t, std::size_t> best{0, 0};
   for (const auto& [width, count] : rows_of_width) best = std::max(best, {count, width});
@@ -95,24 +95,24 @@ bool RowReader::next(Row& row) {
     row.line = lines_.number();
     row.delimiter = delimiter_;
     split(line, row);
-    if (!row.cells.empty() || (gives_empty_rows_ && row.width > 1)) return true;
+    if (!row.fields.empty() || (gives_empty_rows_ && row.width > 1)) return true;
   }
   return false;
 }
 
 void RowReader::split(std::string_view line, Row& row) {
-  row.cells.clear();
+  row.fields.clear();
   while (true) {
     skip_padding(line);
     if (delimiter_ == blanks && (line.empty() || is_comment(line))) break;
-    std::string_view cell;
-    if (!take_quoted(line, cell)) cell = take_plain(line);
-    row.cells.push_back(trim(cell));
+    std::string_view field;
+    if (!take_quoted(line, field)) field = take_plain(line);
+    row.fields.push_back(trim(field));
     if (line.empty()) break;
     line.remove_prefix(1);
   }
-  row.width = row.cells.size();
-  while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
+  row.width = row.fields.size();
+  while (!row.fields.empty() && row.fields.back().empty()) row.fields.pop_back();
 }
 
 void RowReader::skip_padding(std::string_view& line) const {
@@ -121,9 +121,9 @@ void RowReader::skip_padding(std::string_view& line) const {
   }
 }
 
-// A quoted cell may run over several lines. A quote that doesn't close at the end of a cell is
+// A quoted field may run over several lines. A quote that doesn't close at the end of a field is
 // ordinary text, so that a stray one swallows no rows.
-bool RowReader::take_quoted(std::string_view& line, std::string_view& cell) {
+bool RowReader::take_quoted(std::string_view& line, std::string_view& field) {
   if (!starts_with(line, "\"")) return false;
   const char* const begin = line.data() + 1;
   LineReader ahead = lines_;
@@ -138,7 +138,7 @@ bool RowReader::take_quoted(std::string_view& line, std::string_view& cell) {
     if (!starts_with(rest, "\"")) break;
     rest.remove_prefix(1);
   }
-  cell = {begin, static_cast<std::size_t>(rest.data() - 1 - begin)};
+  field = {begin, static_cast<std::size_t>(rest.data() - 1 - begin)};
   if (delimiter_ != blanks) skip_padding(rest);
   if (!rest.empty() && !is_delimiter(rest[0])) return false;
   line = rest;
@@ -152,15 +152,15 @@ std::string_view RowReader::take_plain(std::string_view& line) const {
   if (length < line.size() && line[length] == '#') {
     // After a number and a space this starts a comment; elsewhere it is text, as in "room #3".
     const std::string_view before = line.substr(0, length);
-    if (length > 0 && is_blank(before.back()) && is_number_cell(trim(before))) {
+    if (length > 0 && is_blank(before.back()) && is_number_field(trim(before))) {
       line = {};
       return before;
     }
     while (length < line.size() && !is_delimiter(line[length])) ++length;
   }
-  const std::string_view cell = line.substr(0, length);
+  const std::string_view field = line.substr(0, length);
   line.remove_prefix(length);
-  return cell;
+  return field;
 }
 
 }  // namespace mortree::io::detail

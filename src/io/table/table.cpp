@@ -4,45 +4,51 @@
 #include "io/table/columns.hpp"
 #include "io/table/labels.hpp"
 
+// Reads a text table whose format nobody has stated, in four steps:
+//
+// 1. labels.hpp tells rows whose label starts with # from comments.
+// 2. layout.hpp judges the delimiter, the header and the kind of each column from the first rows.
+// 3. columns.hpp chooses the columns to read, or refuses a table that can be read in two ways.
+// 4. BodyReader, here, reads every row, and fails at one that does not fit the layout.
 namespace mortree::io::detail {
 namespace {
 
 /// Whether a number with one comma, such as 12,345, could be a whole number in thousands.
-bool may_group_thousands(std::string_view cell) {
-  if (!is_digit(cell[0])) cell.remove_prefix(1);
-  const std::size_t comma = cell.find(',');
-  return comma >= 1 && comma <= 3 && cell[0] != '0' && cell.size() == comma + 4;
+bool may_group_thousands(std::string_view field) {
+  if (!is_digit(field[0])) field.remove_prefix(1);
+  const std::size_t comma = field.find(',');
+  return comma >= 1 && comma <= 3 && field[0] != '0' && field.size() == comma + 4;
 }
 
 /// Makes sure that the commas in a file's numbers can only be decimal marks.
 class DecimalMarks {
  public:
-  void note_plain(std::string_view cell, std::size_t line) {
-    if (point_.line == 0 && contains(cell, '.')) point_ = {cell, line};
+  void note_plain(std::string_view field, std::size_t line) {
+    if (point_.line == 0 && contains(field, '.')) point_ = {field, line};
   }
 
-  void note_comma(std::string_view cell, std::size_t line) {
-    if (comma_.line == 0) comma_ = {cell, line};
-    is_comma_decimal_ = is_comma_decimal_ || !may_group_thousands(cell);
+  void note_comma(std::string_view field, std::size_t line) {
+    if (comma_.line == 0) comma_ = {field, line};
+    is_comma_decimal_ = is_comma_decimal_ || !may_group_thousands(field);
   }
 
   void check(char delimiter) const {
     if (comma_.line == 0) return;
     if (point_.line != 0) {
-      fail_at_line(comma_.line, quote(comma_.cell), " has a comma, but ", quote(point_.cell),
+      fail_at_line(comma_.line, quote(comma_.field), " has a comma, but ", quote(point_.field),
                    " on line ", point_.line,
                    " has a point; use one decimal mark and no thousands separator");
     }
-    // Spreadsheets separate cells with semicolons exactly where the decimal mark is a comma.
+    // Spreadsheets separate fields with semicolons exactly where the decimal mark is a comma.
     if (!is_comma_decimal_ && delimiter != ';') {
-      fail_at_line(comma_.line, "the comma in ", quote(comma_.cell),
+      fail_at_line(comma_.line, "the comma in ", quote(comma_.field),
                    " may mark decimals or thousands; use a decimal point and no separator");
     }
   }
 
  private:
   struct Example {
-    std::string_view cell;
+    std::string_view field;
     std::size_t line = 0;
   };
 
@@ -66,7 +72,7 @@ class BodyReader {
   /// Calls `use(position in columns, value)` along each row, and returns the number of rows.
   template <class Use>
   std::size_t read(const ColumnIndices& columns, Use use) {
-    // pandas writes a point that is missing as a row of empty cells.
+    // pandas writes a point that is missing as a row of empty fields.
     RowReader reader(layout_.body, layout_.delimiter, request_.skip_non_finite);
     std::optional<std::size_t> declared = layout_.declared_rows;
     std::size_t rows = 0;
@@ -75,7 +81,7 @@ class BodyReader {
         declared = rows + next_count(rows);
         continue;
       }
-      for (std::size_t i = 0; i < columns.size(); ++i) use(i, read_cell(columns[i]));
+      for (std::size_t i = 0; i < columns.size(); ++i) use(i, read_field(columns[i]));
       check_width();
       check_label(columns.front());
       ++rows;
@@ -90,42 +96,42 @@ class BodyReader {
 
  private:
   std::size_t next_count(std::size_t rows) const {
-    const auto count = has_scans_ && row_.width == 1 ? parse_integer(row_.cell(0)) : std::nullopt;
+    const auto count = has_scans_ && row_.width == 1 ? parse_integer(row_.field(0)) : std::nullopt;
     if (count && *count >= 0 && *count <= max_count) return static_cast<std::size_t>(*count);
     fail_at_line(row_.line, "more rows than the ", rows, " that the file declares",
                  layout_.is_molecule ? "; save one frame to a file" : "");
   }
 
-  T read_cell(std::size_t column) {
-    const std::string_view cell = row_.cell(column);
+  T read_field(std::size_t column) {
+    const std::string_view field = row_.field(column);
     T value = 0;
     NumberStatus status =
-        layout_.is_molecule ? parse_any_exponent(cell, value) : parse_real(cell, value);
+        layout_.is_molecule ? parse_any_exponent(field, value) : parse_real(field, value);
     if (status == NumberStatus::malformed) {
-      status = parse_decimal_comma(cell, value);
-      if (status == NumberStatus::ok) marks_.note_comma(cell, row_.line);
+      status = parse_decimal_comma(field, value);
+      if (status == NumberStatus::ok) marks_.note_comma(field, row_.line);
     } else {
-      marks_.note_plain(cell, row_.line);
+      marks_.note_plain(field, row_.line);
     }
     if (is_accepted(status, request_.must_be_finite())) return value;
-    const bool is_missing = is_missing_value(cell) && column < row_.width;
+    const bool is_missing = is_missing_value(field) && column < row_.width;
     if (is_missing && request_.skip_non_finite) return std::numeric_limits<T>::quiet_NaN();
     const std::string place = join("line ", row_.line, ", column ", column + 1, ": ");
     if (is_missing && request_.must_be_finite()) {
-      fail(place, describe<T>(status, cell), how_to_skip());
+      fail(place, describe<T>(status, field), how_to_skip());
     }
-    const bool is_text = status == NumberStatus::malformed && !cell.empty();
-    fail(place, describe_skippable<T>(status, cell),
+    const bool is_text = status == NumberStatus::malformed && !field.empty();
+    fail(place, describe_skippable<T>(status, field),
          is_text ? "; write numbers as -1234.5, and start other lines with #" : "");
   }
 
-  /// A cell too many or too few would shift the columns. Only text at the end may vary: it can be
+  /// A field too many or too few would shift the columns. Only text at the end may vary: it can be
   /// left out or, between spaces, run to several words.
   void check_width() const {
     const std::size_t width = layout_.columns.size();
     const bool is_too_long =
-        row_.cells.size() > width &&
-        (layout_.delimiter != blanks || is_meant_as_number(row_.cell(numeric_width_)));
+        row_.fields.size() > width &&
+        (layout_.delimiter != blanks || is_meant_as_number(row_.field(numeric_width_)));
     if (row_.width >= numeric_width_ && !is_too_long) return;
     fail_at_line(row_.line, "the row has ", row_.width, " cells, but ",
                  layout_.has_header() ? "the header has " : "the others have ", width);
@@ -133,8 +139,8 @@ class BodyReader {
 
   /// A spreadsheet's row of sums has numbers in all the right places.
   void check_label(std::size_t first_read_column) const {
-    if (first_read_column > 0 && equals_any_case(row_.cell(0), "total")) {
-      fail_at_line(row_.line, quote(row_.cell(0)),
+    if (first_read_column > 0 && equals_any_case(row_.field(0), "total")) {
+      fail_at_line(row_.line, quote(row_.field(0)),
                    " looks like a row of sums; remove or rename it");
     }
   }
@@ -142,7 +148,7 @@ class BodyReader {
   const Layout& layout_;
   const Request& request_;
   bool has_scans_;
-  std::size_t numeric_width_ = 0;  ///< Up to the last column of numbers.
+  std::size_t numeric_width_ = 0;  ///< The columns up to the last one of numbers.
   Row row_;
   DecimalMarks marks_;
 };

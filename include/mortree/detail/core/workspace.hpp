@@ -58,15 +58,17 @@ class Workspace {
 
   std::pmr::memory_resource* memory() const { return memory_; }
 
-  /// A thread may lock it more than once.
+  /// A thread may lock the scratch more than once.
   void lock();
   void unlock();
 
   bool holds(Scratch layer, std::size_t bytes) { return block(layer).bytes() >= bytes; }
+  /// The layer's block, which loses its contents if it has to grow.
   void* get(Scratch layer, std::size_t bytes);
   std::size_t bytes();
   void release();
 
+  /// Where batch queries report. It is empty until the first query that needs it.
   FaultMailbox& query_faults() { return query_faults_; }
 
   /// The GPU that was current at the first use, or -1.
