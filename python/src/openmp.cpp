@@ -7,17 +7,16 @@
 #endif
 
 #include <cstdlib>
+#include <exception>
 #include <fstream>
 #include <sstream>
 #include <string>
 
-#include "core/cpu_parts.hpp"
-
 namespace mortree::python {
 namespace {
 
-thread_local bool pool_may_be_dead = false;
-thread_local bool pool_was_ended = false;
+thread_local bool pool_may_be_dead = false;  ///< Its threads may have been left behind by a fork.
+thread_local bool pool_was_ended = false;    ///< Whether the pool was ended before the last fork.
 bool may_lack_fork_handlers = false;
 
 /// The loaded library that holds a function. It is never closed, as this module never is.
@@ -112,10 +111,16 @@ void distrust_pool_after_fork() {
 void run_with_live_threads(const std::function<void()>& work) {
   if (!pool_may_be_dead) return work();
   // A loop within another parallel region starts threads of its own, and leaves the pool alone.
-  detail::FirstFailure failure;
+  std::exception_ptr failure;  // An exception must not leave the region.
 #pragma omp parallel num_threads(1)
-  failure.guard(work);
-  failure.rethrow();
+  {
+    try {
+      work();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace mortree::python

@@ -3,7 +3,8 @@
 #include <atomic>
 #include <csignal>
 
-#include "core/cancel.hpp"
+#include <mortree/cancel.hpp>
+
 #include "gil.hpp"
 #include "openmp.hpp"
 
@@ -15,7 +16,7 @@ namespace nb = nanobind;
 // The GIL guards these, so that a fork has no lock of ours to inherit.
 int running_calls = 0;
 int waiting_forks = 0;
-unsigned long main_thread = 0;  ///< The only one to which Python gives signals.
+unsigned long main_thread = 0;  ///< The only thread to which Python gives signals.
 
 /// Other libraries' hooks run on the forking thread too, and may use a tree.
 thread_local bool is_forking = false;
@@ -118,7 +119,7 @@ void run_call(const std::function<void()>& work) {
     try {
       const RunningCall running;
       const bool gets_signals = PyThread_get_thread_ident() == main_thread;
-      const detail::CancelScope cancellable(gets_signals ? take_ctrl_c : should_stop_for_exit);
+      const CancelScope cancellable(gets_signals ? take_ctrl_c : should_stop_for_exit);
       const WithoutGil released;
       const Working working;
       return run_with_live_threads(work);

@@ -7,12 +7,18 @@
 #include <utility>
 
 #include <mortree/backend.hpp>
+#include <mortree/cancel.hpp>
 #include <mortree/error.hpp>
 #include <mortree/for_each.hpp>
 
-#include "core/cancel.hpp"
 #include "core/cpu_parts.hpp"
 
+// The CPU back end, and the loop under all of its parallel work.
+//
+// A range is cut into chunks, which OpenMP's threads take as they come free. The first exception
+// stops the rest, and is thrown again on the caller's thread. Within a CancelScope, a thread also
+// cuts its chunks into slices of some milliseconds, between which the caller's thread asks the
+// scope, and the others look for its answer.
 namespace mortree {
 
 Cpu::Cpu(int threads, std::pmr::memory_resource* memory)
@@ -34,10 +40,11 @@ namespace {
 using std::chrono::milliseconds;
 using std::chrono::nanoseconds;
 
-/// Python's answer can take 5 ms, if another of its threads is running.
+/// A question may be slow: Python takes 5 ms to answer, if another of its threads is running.
 constexpr milliseconds between_questions(200);
 
-thread_local CancelScope* innermost_scope = nullptr;
+/// Null if this thread has no scope, or if its innermost one is a shield.
+thread_local CancelScope* deciding_scope = nullptr;
 
 /// Good to a few milliseconds, and cheap enough to read after every few items of a loop.
 nanoseconds coarse_time() {
@@ -113,33 +120,14 @@ void run_cancellable_chunks(const Cpu& backend, std::size_t count, std::size_t g
     for (std::size_t begin = 0; begin < count; begin += chunk) {
       slicer.run(begin, std::min(count, begin + chunk));
     }
-    if (has_long_chunks && --busy_threads > 0 && CancelScope::is_open())
+    if (has_long_chunks && --busy_threads > 0 && deciding_scope != nullptr) {
       watch_until_idle(busy_threads, failure);
+    }
   }
   failure.rethrow();
 }
 
 }  // namespace
-
-CancelScope::CancelScope(ShouldStop should_stop)
-    : should_stop_(should_stop),
-      outer_(std::exchange(innermost_scope, this)),
-      next_question_(coarse_time() + between_questions) {}
-
-CancelScope::~CancelScope() { innermost_scope = outer_; }
-
-bool CancelScope::is_open() {
-  return innermost_scope != nullptr && innermost_scope->should_stop_ != nullptr;
-}
-
-void CancelScope::check() {
-  if (!is_open()) return;
-  CancelScope& scope = *innermost_scope;
-  const nanoseconds now = coarse_time();
-  if (now < scope.next_question_) return;
-  scope.next_question_ = now + between_questions;
-  if (scope.should_stop_()) throw Cancelled();
-}
 
 void* scratch(const Cpu& backend, Scratch layer, std::size_t bytes) {
   return Access::workspace(backend).get(layer, bytes);
@@ -166,7 +154,7 @@ void run_chunks(const Cpu& backend, std::size_t count, std::size_t grain, ChunkF
   // Many chunks a thread even out uneven work.
   const std::size_t chunk =
       std::max(grain, count / (64 * static_cast<std::size_t>(backend.threads())));
-  if (CancelScope::is_open()) {
+  if (deciding_scope != nullptr) {
     return run_cancellable_chunks(backend, count, grain, chunk, function, context);
   }
   if (count <= chunk) return function(context, 0, count);
@@ -180,4 +168,21 @@ void run_chunks(const Cpu& backend, std::size_t count, std::size_t grain, ChunkF
 }
 
 }  // namespace detail
+
+CancelScope::CancelScope(std::function<bool()> should_stop)
+    : should_stop_(std::move(should_stop)),
+      outer_(std::exchange(detail::deciding_scope, should_stop_ ? this : nullptr)),
+      next_question_(detail::coarse_time() + detail::between_questions) {}
+
+CancelScope::~CancelScope() { detail::deciding_scope = outer_; }
+
+void CancelScope::check() {
+  if (detail::deciding_scope == nullptr) return;
+  CancelScope& scope = *detail::deciding_scope;
+  const std::chrono::nanoseconds now = detail::coarse_time();
+  if (now < scope.next_question_) return;
+  scope.next_question_ = now + detail::between_questions;
+  if (scope.should_stop_()) throw Cancelled();
+}
+
 }  // namespace mortree

@@ -3,18 +3,22 @@
 
 #include <mortree/detail/core/profile.hpp>
 #include <mortree/io.hpp>
+#include <mortree/tree_file.hpp>
 
 #include "io/file.hpp"
 #include "io/mesh/scene.hpp"
-#include "io/mtree/sections.hpp"
 #include "io/precision.hpp"
 #include "io/readers.hpp"
 #include "io/text.hpp"
 
+// The public loaders. Each chooses a reader from readers.hpp by the file's name, and for text by
+// its contents too. It hands that reader the whole file, and puts the file's name in front of any
+// error.
 namespace mortree::io {
 namespace detail {
 namespace {
 
+/// The parts of a path that choose a reader.
 struct Name {
   explicit Name(const std::filesystem::path& path)
       : folder(path.parent_path()),
@@ -137,7 +141,8 @@ SceneModel<T> read_scene(const std::filesystem::path& path, const LoadOptions& o
   });
 }
 
-/// What a caller gets who names no precision.
+/// For a caller who names no precision: reads in float, and reads again in double only if it has to
+/// judge whether float has ruined the file.
 template <class Load>
 auto load_unless_ruined(const std::filesystem::path& path, const Load& load_as) {
   auto result = load_as(float{});
@@ -232,6 +237,16 @@ Table<float> load_table(const std::filesystem::path& path, const LoadOptions& op
   const mortree::detail::ProfileRange range("io::load_table");
   return detail::load_unless_ruined(
       path, [&](auto real) { return load_table<decltype(real)>(path, options); });
+}
+
+void check_float_suffices(const std::filesystem::path& path, Span<const double, Host> coordinates,
+                          int dimensions, const std::string& remedy) {
+  const auto columns = static_cast<std::size_t>(dimensions);
+  if (dimensions < 1 || coordinates.size() % columns != 0) {
+    detail::fail(coordinates.size(), " coordinates are not whole points in ", dimensions, "D");
+  }
+  const auto sample = detail::sample_of(coordinates.data(), coordinates.size() / columns, columns);
+  detail::naming_file(path, [&] { detail::refuse_ruin(sample, remedy.c_str()); });
 }
 
 template Model<float> load(const std::filesystem::path&, const LoadOptions&);

@@ -6,7 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "core/cancel.hpp"
+#include <mortree/cancel.hpp>
+
 #include "core/cpu_parts.hpp"
 
 // The CPU's split stage, by the rules of split.hpp. Ranges are tasks in OpenMP's queue, and one

@@ -8,7 +8,7 @@ namespace mortree::io {
 namespace detail {
 namespace {
 
-/// The position of each is its number in a file.
+/// A kind's position here is its number in a file.
 constexpr PrimitiveKind kinds[] = {PrimitiveKind::point, PrimitiveKind::box, PrimitiveKind::sphere,
                                    PrimitiveKind::triangle};
 
@@ -121,8 +121,9 @@ bool has_cell_of_model(const Sections& sections) {
   return true;
 }
 
-/// Otherwise a search of the file would depend on which of the two a reader takes. Only a tree of
-/// points can have a cell, and an empty one keeps none.
+/// Fails if the model's cell is not the tree's, since a search of the file would then depend on
+/// which of the two a reader takes. Only a tree of points can have a cell, and an empty one keeps
+/// none.
 void compare_cells(const Sections& sections, const PrimitiveType& type) {
   if (type.kind != PrimitiveKind::point || sections.count("MBOX") == 0) return;
   if (sections.at("VERT").empty()) return;
@@ -215,12 +216,20 @@ void fail_with_fault(const char* preface, core::Fault fault, std::size_t id,
   }
 }
 
-void save_parts(const std::filesystem::path& path, std::vector<EncodedPart> parts) {
-  if (!is_mtree_name(path)) fail(printable(path.string()), ": the path must end in .mtree");
-  write_sections(path, naming_file(path, [&] { return join_parts(std::move(parts)); }));
+}  // namespace detail
+
+bool is_mtree_name(const std::filesystem::path& path) {
+  return detail::to_lower(path.extension().string()) == ".mtree";
 }
 
-}  // namespace detail
+void TreeSnapshot::save(const std::filesystem::path& path) && {
+  const mortree::detail::ProfileRange range("io::TreeSnapshot::save");
+  if (!is_mtree_name(path)) {
+    detail::fail(detail::printable(path.string()), ": the path must end in .mtree");
+  }
+  const auto join = [&] { return detail::join_parts(std::move(parts_)); };
+  detail::write_sections(path, detail::naming_file(path, join));
+}
 
 TreeFileInfo inspect(const std::filesystem::path& path) {
   const mortree::detail::ProfileRange range("io::inspect");

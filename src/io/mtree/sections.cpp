@@ -11,7 +11,7 @@
 namespace mortree::io::detail {
 namespace {
 
-/// A transfer that drops the eighth bit or changes line ends spoils it.
+/// The start of every file. A transfer that drops the eighth bit or changes line ends spoils it.
 constexpr std::string_view magic = "\x89MTREE\r\n";
 
 constexpr std::size_t header_bytes = 16;
@@ -37,10 +37,6 @@ void require_size(U64 file_size, U64 needed, const std::string& part) {
 std::string section_name(std::string_view tag) { return "section " + quote(tag); }
 
 }  // namespace
-
-bool is_mtree_name(const std::filesystem::path& path) {
-  return to_lower(path.extension().string()) == ".mtree";
-}
 
 void write_sections(const std::filesystem::path& path, const Sections& sections) {
   std::string head(magic);
