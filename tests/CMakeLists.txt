@@ -4,6 +4,7 @@ find_package(Threads REQUIRED)
 
 add_executable(mortree-tests
   core/compact_test.cpp
+  core/copy_rows_test.cpp
   core/first_use_test.cpp
   core/memory_test.cpp
   core/scan_test.cpp

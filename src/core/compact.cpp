@@ -5,11 +5,17 @@
 #include <numeric>
 #include <vector>
 
+#include "core/copy_rows.hpp"
 #include "core/cpu_parts.hpp"
 
+// Stream compaction on the CPU, in two passes over consecutive parts of the input. The first counts
+// each part's flags, and a sum of those counts says where each part's output starts. The second
+// copies the kept items there, so their order is that of the input for any number of threads.
 namespace mortree::detail {
 namespace {
 
+/// Calls `keep(from, to)` for each flagged item, and for some others, whose `to` a flagged item
+/// then overwrites. Writes the job's count.
 template <class Flag, class Keep>
 void for_each_kept(const Cpu& backend, const Compaction& job, const Keep& keep) {
   const auto* flags = static_cast<const Flag*>(job.flags);
@@ -32,30 +38,27 @@ void for_each_kept(const Cpu& backend, const Compaction& job, const Keep& keep) 
   });
 }
 
-/// `Bytes` is the size of a value, or zero if that is only known at run time.
-template <class Flag, std::size_t Bytes>
-void compact_sized(const Cpu& backend, const Compaction& job) {
-  if (job.values == nullptr) {
-    using Position = std::conditional_t<Bytes == 4, Index, Offset>;
-    auto* positions = static_cast<Position*>(job.output);
-    for_each_kept<Flag>(backend, job, [=](std::size_t from, std::size_t to) {
-      positions[to] = static_cast<Position>(from);
-    });
-    return;
-  }
-  const auto* values = static_cast<const char*>(job.values);
-  auto* output = static_cast<char*>(job.output);
-  for_each_kept<Flag>(backend, job, [=, given = job.value_bytes](std::size_t from, std::size_t to) {
-    const std::size_t bytes = Bytes > 0 ? Bytes : given;
-    std::memcpy(output + to * bytes, values + from * bytes, bytes);
+template <class Flag, class Position>
+void compact_positions(const Cpu& backend, const Compaction& job) {
+  auto* positions = static_cast<Position*>(job.output);
+  for_each_kept<Flag>(backend, job, [=](std::size_t from, std::size_t to) {
+    positions[to] = static_cast<Position>(from);
   });
 }
 
 template <class Flag>
 void compact_flagged(const Cpu& backend, const Compaction& job) {
-  if (job.value_bytes == 4) return compact_sized<Flag, 4>(backend, job);
-  if (job.value_bytes == 8) return compact_sized<Flag, 8>(backend, job);
-  compact_sized<Flag, 0>(backend, job);
+  if (job.values == nullptr) {
+    if (job.value_bytes == 4) return compact_positions<Flag, Index>(backend, job);
+    return compact_positions<Flag, Offset>(backend, job);
+  }
+  const auto* values = static_cast<const char*>(job.values);
+  auto* output = static_cast<char*>(job.output);
+  with_row_bytes(job.value_bytes, [&](auto bytes) {
+    for_each_kept<Flag>(backend, job, [=](std::size_t from, std::size_t to) {
+      std::memcpy(output + to * bytes, values + from * bytes, bytes);
+    });
+  });
 }
 
 }  // namespace

@@ -4,8 +4,13 @@
 #include <thrust/iterator/counting_iterator.h>
 #include <cub/device/device_select.cuh>
 
+#include "core/copy_rows.hpp"
 #include "core/cub_call.hpp"
 
+// Stream compaction on the GPU, by CUB's DeviceSelect, which keeps the order of the input. Each
+// type that CUB moves is a kernel to compile, so it moves only positions and values of one aligned
+// 32-bit word. For any other value it lists the kept positions in scratch, and a second kernel
+// copies the values from those. The count stays on the device, so nothing waits.
 namespace mortree::detail {
 namespace {
 
@@ -21,23 +26,11 @@ void select(const Cuda& backend, const Compaction& job, Values values, Output* o
   flagged(static_cast<const std::uint32_t*>(job.flags));
 }
 
-template <class Word>
-__global__ void gather_values(Compaction job, const Offset* positions) {
-  const auto words = static_cast<Offset>(job.value_bytes / sizeof(Word));
-  const Offset total = *job.kept * words;
+/// Strides, as only the device knows how many values are kept.
+__global__ void copy_kept(CopyRows<Offset> copy, const Offset* kept) {
+  const Offset threads = copy.threads(*kept);
   const Offset step = Offset{gridDim.x} * blockDim.x;
-  for (Offset i = Offset{blockIdx.x} * blockDim.x + threadIdx.x; i < total; i += step) {
-    const Offset value = i / words;
-    static_cast<Word*>(job.output)[i] =
-        static_cast<const Word*>(job.values)[(positions[value] - value) * words + i];
-  }
-}
-
-bool moves_whole_words(const Compaction& job) {
-  return (reinterpret_cast<std::uintptr_t>(job.values) |
-          reinterpret_cast<std::uintptr_t>(job.output) | job.value_bytes) %
-             4 ==
-         0;
+  for (Offset i = Offset{blockIdx.x} * blockDim.x + threadIdx.x; i < threads; i += step) copy(i);
 }
 
 }  // namespace
@@ -52,8 +45,8 @@ void run_compaction(const Cuda& backend, const Compaction& job) {
   if (job.values == nullptr) {
     return select(backend, job, long_positions, static_cast<Offset*>(job.output));
   }
-  const bool words = moves_whole_words(job);
-  if (words && job.value_bytes == 4) {
+  auto copy = CopyRows<Offset>::of({job.values}, {job.output}, job.value_bytes);
+  if (copy.word_bytes == 4 && copy.words == 1) {
     return select(backend, job, static_cast<const std::uint32_t*>(job.values),
                   static_cast<std::uint32_t*>(job.output));
   }
@@ -61,9 +54,10 @@ void run_compaction(const Cuda& backend, const Compaction& job) {
   const auto lock = lock_scratch(backend);
   auto* positions = scratch_array<Offset>(backend, Scratch::stage, job.size);
   select(backend, job, long_positions, positions);
-  const auto gather = words ? gather_values<std::uint32_t> : gather_values<std::uint8_t>;
-  gather<<<striding_blocks(backend), striding_threads, 0, stream_of(backend)>>>(job, positions);
-  check_launch("gather_values");
+  copy.from.rows = positions;
+  copy.add_lanes(job.size, INT64_MAX);
+  copy_kept<<<striding_blocks(backend), striding_threads, 0, stream_of(backend)>>>(copy, job.kept);
+  check_launch("copy_kept");
 }
 
 }  // namespace mortree::detail

@@ -8,6 +8,7 @@
 #include <mortree/detail/core/math.hpp>
 #include <mortree/for_each.hpp>
 
+#include "core/copy_rows.hpp"
 #include "core/stage.hpp"
 
 // Launching, and the plain moves that every stage here needs. Nothing in the headers that
@@ -51,80 +52,32 @@ struct Sequence {
   }
 };
 
-/// One end of a copy. Item i is row `rows[i]`, whose first element is `starts[row]`; a null array
-/// is the identity.
-template <class Void>
-struct Rows {
-  Void* data;
-  const Index* rows = nullptr;
-  const Offset* starts = nullptr;
-
-  MORTREE_HOST_DEVICE Index row(Index item) const { return rows != nullptr ? rows[item] : item; }
-  MORTREE_HOST_DEVICE Offset start(Index row) const {
-    return starts != nullptr ? starts[row] : row;
-  }
-};
-
-/// The target's starts give the rows' lengths, which are otherwise one element.
-struct CopyRows {
-  Rows<const void> from;
-  Rows<void> to;
-  Offset words;  ///< In an element.
-  int word_bytes;
-  int lane_bits;  ///< The threads of a row take turns at its words.
-  /// If not null, the source has an Index for each word, and the target gets its name.
-  const GlobalId* names;
-
-  template <class Word>
-  MORTREE_HOST_DEVICE void copy(Offset source, Offset target, Offset lane, Offset count) const {
-    const Word* in = static_cast<const Word*>(from.data) + source;
-    Word* out = static_cast<Word*>(to.data) + target;
-    for (Offset i = lane; i < count; i += Offset{1} << lane_bits) {
-#ifdef __CUDA_ARCH__
-      out[i] = in[i];
-#else
-      std::memcpy(out + i, in + i, sizeof(Word));
-#endif
-    }
-  }
+/// CopyRows from local ids to the global ids that they stand for. A word is one id.
+struct CopyAsGlobalIds {
+  CopyRows<> rows;
+  const GlobalId* global_ids;
 
   MORTREE_HOST_DEVICE void operator()(Index thread) const {
-    const Index item = thread >> lane_bits;
-    const Index lane = thread - (item << lane_bits);
-    const Index row = to.row(item);
-    const Offset source = from.start(from.row(item)) * words;
-    const Offset target = to.start(row) * words;
-    const Offset count = to.start(row + 1) * words - target;
-    if (names != nullptr) {
-      for (Offset i = lane; i < count; i += Offset{1} << lane_bits) {
-        const Index id = static_cast<const Index*>(from.data)[source + i];
-        static_cast<GlobalId*>(to.data)[target + i] = id == no_id ? no_id : names[id];
-      }
-    } else if (word_bytes == 8) {
-      copy<std::uint64_t>(source, target, lane, count);
-    } else if (word_bytes == 4) {
-      copy<std::uint32_t>(source, target, lane, count);
-    } else {
-      copy<std::uint8_t>(source, target, lane, count);
+    const CopyRows<>::Lane lane = rows.lane_of(thread);
+    for (Offset i = lane.first; i < lane.count; i += lane.step) {
+      const Index id = static_cast<const Index*>(rows.from.data)[lane.source + i];
+      static_cast<GlobalId*>(rows.to.data)[lane.target + i] = id == no_id ? no_id : global_ids[id];
     }
   }
 };
 
-/// `bytes` is the size of an element in the target.
+/// Copies `count` rows, whose elements have `bytes` each in the target. With `global_ids`, the
+/// source holds local ids, and the target gets `global_ids[id]` for each.
 template <class Backend>
-void copy_rows(const Backend& backend, std::size_t count, const Rows<const void>& from,
-               const Rows<void>& to, std::size_t bytes, const GlobalId* names = nullptr) {
-  const std::uintptr_t bits = reinterpret_cast<std::uintptr_t>(from.data) |
-                              reinterpret_cast<std::uintptr_t>(to.data) | bytes;
-  const int word_bytes = names != nullptr || bits % 8 == 0 ? 8 : bits % 4 == 0 ? 4 : 1;
-  const auto words = static_cast<Offset>(bytes) / word_bytes;
-  int lane_bits = 0;
-  while (!std::is_same_v<Backend, Cpu> && lane_bits < 5 &&
-         (to.starts != nullptr || Offset{2} << lane_bits <= words) &&
-         count << (lane_bits + 1) <= max_count) {
-    ++lane_bits;
-  }
-  launch(backend, count << lane_bits, CopyRows{from, to, words, word_bytes, lane_bits, names});
+void copy_rows(const Backend& backend, std::size_t count, const RowArray<const void>& from,
+               const RowArray<void>& to, std::size_t bytes, const GlobalId* global_ids = nullptr) {
+  constexpr int id_bytes = sizeof(GlobalId);
+  auto copy = global_ids != nullptr
+                  ? CopyRows<>{from, to, id_bytes, static_cast<Offset>(bytes) / id_bytes}
+                  : CopyRows<>::of(from, to, bytes);
+  if (!std::is_same_v<Backend, Cpu>) copy.add_lanes(count, max_count);
+  if (global_ids == nullptr) return launch(backend, copy.threads(count), copy);
+  launch(backend, copy.threads(count), CopyAsGlobalIds{copy, global_ids});
 }
 
 template <class T, class Backend>

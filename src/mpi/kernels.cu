@@ -21,7 +21,8 @@ void launch(const Cuda& backend, std::size_t count, const Kernel& kernel) {
 
 MORTREE_KERNEL(Sequence<Index>)
 MORTREE_KERNEL(Sequence<GlobalId>)
-MORTREE_KERNEL(CopyRows)
+MORTREE_KERNEL(CopyRows<>)
+MORTREE_KERNEL(CopyAsGlobalIds)
 MORTREE_KERNEL(KeyByRank)
 MORTREE_KERNEL(FindEnds)
 MORTREE_KERNEL(SurveyPoints)

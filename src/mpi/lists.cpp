@@ -25,16 +25,16 @@ Buffer<Element, Backend> with_halo(const Backend& backend, Plan<Backend>& halo,
   return all;
 }
 
-/// Returns each own point's row in `local`, and sets `names` to the global id of each row.
+/// Returns each own point's row in `local`, and sets `global_ids` to the global id of each row.
 template <class T, int D, class Backend>
 Buffer<Index, Backend> list_locally(const Backend& backend, const Shard<T, D, Backend>& shard,
                                     T radius, const NeighborOptions& options,
                                     mortree::Csr<T, Backend, D>& local,
-                                    Buffer<GlobalId, Backend>& names) {
+                                    Buffer<GlobalId, Backend>& global_ids) {
   Plan<Backend> halo = plan_halo(backend, shard.channel, shard.atlas, radius);
-  names = with_halo(backend, halo, shard.ids);
-  const auto order = order_of_ids(backend, names, shard.highest_id);
-  names = gathered(backend, names.data(), order);
+  global_ids = with_halo(backend, halo, shard.ids);
+  const auto order = order_of_ids(backend, global_ids, shard.highest_id);
+  global_ids = gathered(backend, global_ids.data(), order);
   const Bvh tree(
       backend,
       periodic(points(gathered(backend, with_halo(backend, halo, shard.points).data(), order)),
@@ -50,7 +50,7 @@ Buffer<Index, Backend> list_locally(const Backend& backend, const Shard<T, D, Ba
 template <class T, int D, class Backend>
 void return_list(const Backend& backend, Share<Backend>& share,
                  const mortree::Csr<T, Backend, D>& local, SpanOn<const Index, Backend> rows,
-                 const GlobalId* names, CsrStorage<T, D, Backend>& list,
+                 const GlobalId* global_ids, CsrStorage<T, D, Backend>& list,
                  Buffer<GlobalId, Backend>& ids, std::size_t& total) {
   Buffer<Offset, Backend> starts(backend, share.size()), lengths(backend, share.size());
   launch(backend, share.size(),
@@ -63,7 +63,7 @@ void return_list(const Backend& backend, Share<Backend>& share,
     grow(backend, to, total);
     share.home.backward(backend, ragged, from, to.data(), sizeof(*to.data()), renamed);
   };
-  send(local.ids().data(), ids, names);
+  send(local.ids().data(), ids, global_ids);
   if (list.keeps(Store::distances)) send(local.distances().data(), list.distances);
   if (list.keeps(Store::displacements)) send(local.displacements().data(), list.displacements);
   if (list.keeps(Store::shifts)) send(local.shifts().data(), list.shifts);
@@ -97,10 +97,10 @@ void neighbors(const Backend& backend, const Tree<Vec<T, D>, Backend>& tree,
          static_cast<double>(storage.store)});
 
     mortree::Csr<T, Backend, D> local(storage.store);
-    Buffer<GlobalId, Backend> names;
-    const auto rows = detail::list_locally(backend, shard, radius, options, local, names);
-    detail::return_list(backend, shard, local, {rows.data(), shard.size()}, names.data(), storage,
-                        list.ids_, total);
+    Buffer<GlobalId, Backend> global_ids;
+    const auto rows = detail::list_locally(backend, shard, radius, options, local, global_ids);
+    detail::return_list(backend, shard, local, {rows.data(), shard.size()}, global_ids.data(),
+                        storage, list.ids_, total);
   });
   storage.rows.close(shard.given_size(), total);
 }

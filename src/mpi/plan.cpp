@@ -129,9 +129,10 @@ Ragged<Backend> Plan<Backend>::lay_out(const Backend& backend, const Offset* sta
 
 template <class Backend>
 void Plan<Backend>::backward(const Backend& backend, const Ragged<Backend>& ragged,
-                             const void* from, void* to, std::size_t bytes, const GlobalId* names) {
+                             const void* from, void* to, std::size_t bytes,
+                             const GlobalId* global_ids) {
   transfer(backend, {target_, ragged.starts, &ragged.sent},
-           {origin_, ragged.offsets, &ragged.received}, from, to, bytes, names);
+           {origin_, ragged.offsets, &ragged.received}, from, to, bytes, global_ids);
 }
 
 template <class Backend>
@@ -144,7 +145,8 @@ void Plan<Backend>::release_buffers() {
 
 template <class Backend>
 void Plan<Backend>::transfer(const Backend& backend, const End& sender, const End& receiver,
-                             const void* from, void* to, std::size_t bytes, const GlobalId* names) {
+                             const void* from, void* to, std::size_t bytes,
+                             const GlobalId* global_ids) {
   const auto border = [&](const End& end, std::size_t i) {
     const Offset elements = end.packing != nullptr ? end.packing->borders[i] : end.side.borders[i];
     return static_cast<std::size_t>(elements) * bytes;
@@ -169,7 +171,7 @@ void Plan<Backend>::transfer(const Backend& backend, const End& sender, const En
   grow(backend, outbox_, out_bytes);
   grow(backend, inbox_, in_bytes);
   copy_rows(backend, sender.side.remote(), {from, sources, sender.starts},
-            {outbox_.data(), nullptr, packed_starts(sender)}, bytes, names);
+            {outbox_.data(), nullptr, packed_starts(sender)}, bytes, global_ids);
   if (std::is_same_v<Backend, Cpu> || channel_->uses_device_buffers()) {
     // MPI knows nothing of the stream.
     backend.synchronize();
@@ -187,7 +189,7 @@ void Plan<Backend>::transfer(const Backend& backend, const End& sender, const En
             {to, targets, receiver.starts}, bytes);
   if (from != to) {
     copy_rows(backend, sender.side.kept(), {from, sources + sender.side.remote(), sender.starts},
-              {to, targets + receiver.side.remote(), receiver.starts}, bytes, names);
+              {to, targets + receiver.side.remote(), receiver.starts}, bytes, global_ids);
   }
   backend.synchronize();
 }

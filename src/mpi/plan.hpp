@@ -110,9 +110,9 @@ class Plan {
   Ragged<Backend> lay_out(const Backend& backend, const Offset* starts, const Offset* lengths,
                           SpanOn<Offset, Backend> offsets);
 
-  /// Elements have `bytes` each. For `names`, see CopyRows.
+  /// Elements have `bytes` each. For `global_ids`, see `copy_rows`.
   void backward(const Backend& backend, const Ragged<Backend>& ragged, const void* from, void* to,
-                std::size_t bytes, const GlobalId* names = nullptr);
+                std::size_t bytes, const GlobalId* global_ids = nullptr);
 
   /// The message buffers are otherwise kept for the next transfer.
   void release_buffers();
@@ -125,7 +125,7 @@ class Plan {
   };
 
   void transfer(const Backend& backend, const End& sender, const End& receiver, const void* from,
-                void* to, std::size_t bytes, const GlobalId* names);
+                void* to, std::size_t bytes, const GlobalId* global_ids);
 
   std::shared_ptr<Channel> channel_;
   Side<Backend> origin_, target_;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/copy_rows.hpp"
 #include "sets/fields.hpp"
 #include "sets/graph.hpp"
 #include "sets/life.hpp"
@@ -19,9 +20,6 @@ void for_each_run(const Cpu& backend, const RowMove& move, const Visit& visit) {
   });
 }
 
-template <std::size_t Bytes>
-using Known = std::integral_constant<std::size_t, Bytes>;
-
 }  // namespace
 
 void gather_rows(const Cpu& backend, const RowMove& move, const RowOrigins& origins) {
@@ -36,24 +34,11 @@ void gather_rows(const Cpu& backend, const RowMove& move, const RowOrigins& orig
       const FieldEntry& entry = move.table->entries[k];
       const unsigned char* from = move.table->at(entry.place);
       unsigned char* to = move.staged(k);
-      const auto gather = [&](auto bytes) {
+      with_row_bytes(entry.value_bytes, [&](auto bytes) {
         for (std::size_t row = begin; row < end; ++row) {
           std::memcpy(to + row * bytes, from + found[row - begin] * bytes, bytes);
         }
-      };
-      switch (entry.value_bytes) {
-        case 4:
-          gather(Known<4>{});
-          break;
-        case 8:
-          gather(Known<8>{});
-          break;
-        case 12:
-          gather(Known<12>{});
-          break;
-        default:
-          gather(std::size_t{entry.value_bytes});
-      }
+      });
     }
   });
 }

@@ -1,3 +1,4 @@
+#include "core/copy_rows.hpp"
 #include "sets/fields.hpp"
 #include "sets/graph.hpp"
 #include "sets/life.hpp"
@@ -74,15 +75,9 @@ __global__ void __launch_bounds__(row_threads, resident_row_blocks)
     const unsigned bytes = entry.value_bytes;
     const void* from = move.table->at(entry.place);
     void* to = move.staged(k) + start * bytes;
-    if (bytes % 16 == 0) {
-      gather_words<uint4>(from, to, origins, rows, bytes);
-    } else if (bytes % 8 == 0) {
-      gather_words<uint2>(from, to, origins, rows, bytes);
-    } else if (bytes % 4 == 0) {
-      gather_words<std::uint32_t>(from, to, origins, rows, bytes);
-    } else {
-      gather_words<std::uint8_t>(from, to, origins, rows, bytes);
-    }
+    with_widest_word(bytes, [&](auto word) {
+      gather_words<DeviceWord<decltype(word)::value>>(from, to, origins, rows, bytes);
+    });
   }
 }
 

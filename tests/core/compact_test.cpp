@@ -70,6 +70,7 @@ void check_every_size(const Backend& backend, std::size_t count, std::size_t per
   check_values<std::int32_t>(backend, flags);
   check_values<std::uint64_t>(backend, flags);
   check_values<std::array<std::int32_t, 3>>(backend, flags);
+  check_values<std::array<std::int32_t, 36>>(backend, flags);
   check_values<std::array<char, 7>>(backend, flags);
   check_positions<Index>(backend, flags);
   check_positions<Offset>(backend, flags);
