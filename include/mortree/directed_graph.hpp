@@ -13,27 +13,6 @@ struct Edge {
   Index source, target;
 };
 
-/// An edge as one of its ends sees it.
-struct Link {
-  Index vertex;  ///< The other end.
-  Index edge;
-};
-
-/// The edges at one vertex, sorted by (other end, edge).
-class Links {
- public:
-  Links() = default;
-  MORTREE_HOST_DEVICE Links(const Link* begin, const Link* end) : begin_(begin), end_(end) {}
-
-  MORTREE_HOST_DEVICE const Link* begin() const { return begin_; }
-  MORTREE_HOST_DEVICE const Link* end() const { return end_; }
-  MORTREE_HOST_DEVICE Index size() const { return static_cast<Index>(end_ - begin_); }
-
- private:
-  const Link* begin_ = nullptr;
-  const Link* end_ = nullptr;
-};
-
 template <Checks Mode = default_checks>
 class GraphView;
 
@@ -66,8 +45,8 @@ class DirectedGraph {
   Fields<Backend>& edges() { return edges_; }
   const Fields<Backend>& edges() const { return edges_; }
 
-  /// Call it after each update of the set that the graph was made on. Vertices move with their
-  /// particles, and the edges of the dead are cut. Unless the set has grown, it neither allocates
+  /// Moves the vertices with their particles, and cuts the edges of the dead. Call it after each
+  /// update of the set that the graph was made on. Unless the set has grown, it neither allocates
   /// nor waits, and views stay valid.
   template <class Point>
   void follow(const Backend& backend, const ParticleSet<Point, Backend>& set) {
@@ -94,6 +73,27 @@ class DirectedGraph {
   detail::GraphStorage<Backend> storage_;
 };
 
+/// An edge as one of its ends sees it.
+struct Link {
+  Index vertex;  ///< The other end.
+  Index edge;
+};
+
+/// The edges at one vertex, sorted by (other end, edge).
+class Links {
+ public:
+  Links() = default;
+  MORTREE_HOST_DEVICE Links(const Link* begin, const Link* end) : begin_(begin), end_(end) {}
+
+  MORTREE_HOST_DEVICE const Link* begin() const { return begin_; }
+  MORTREE_HOST_DEVICE const Link* end() const { return end_; }
+  MORTREE_HOST_DEVICE Index size() const { return static_cast<Index>(end_ - begin_); }
+
+ private:
+  const Link* begin_ = nullptr;
+  const Link* end_ = nullptr;
+};
+
 /// A DirectedGraph as a kernel sees it. Between an update of its set and `follow`, it has no edges,
 /// and asking for them throws InputError.
 template <Checks Mode>
@@ -102,11 +102,8 @@ class GraphView {
   FieldsView<Mode> vertices, edges;
 
   GraphView() = default;
-  GraphView(const FieldsView<Mode>& vertex_fields, const FieldsView<Mode>& edge_fields,
-            detail::Adjacency out, detail::Adjacency in, detail::GraphTie tie)
-      : vertices(vertex_fields), edges(edge_fields), out_(out), in_(in), tie_(tie) {}
 
-  /// Both ends are `no_id` once one of them has died.
+  /// An edge's source and target. Both are `no_id` once one of them has died.
   MORTREE_HOST_DEVICE Edge ends(Index edge) const {
     if (!tie_.holds()) return {no_id, no_id};
     return edges.template attribute<Edge>("ends")[edge];
@@ -125,6 +122,13 @@ class GraphView {
   }
 
  private:
+  template <class>
+  friend class DirectedGraph;
+
+  GraphView(const FieldsView<Mode>& vertex_fields, const FieldsView<Mode>& edge_fields,
+            detail::Adjacency out, detail::Adjacency in, detail::GraphTie tie)
+      : vertices(vertex_fields), edges(edge_fields), out_(out), in_(in), tie_(tie) {}
+
   MORTREE_HOST_DEVICE Links links(const detail::Adjacency& side, Index vertex) const {
     if (!tie_.holds() || !vertices.allows("vertex", vertex, vertices.size())) return {};
     return {side.links + side.starts[vertex], side.links + side.starts[vertex + 1]};

@@ -75,7 +75,7 @@ class Fields {
     storage_.write(backend, name, detail::tag_of<T>(), from.data(), from.size(), first);
   }
 
-  /// Blocks. A captured graph reads the new value at its next replay.
+  /// Gives a constant a new value, which a captured graph reads at its next replay. Blocks.
   template <class T>
   void set_constant(const Backend& backend, std::string_view name, const T& value) {
     const detail::ProfileRange range("Fields::set_constant");
@@ -112,12 +112,10 @@ class Fields {
   }
 };
 
-/// The values of one attribute or set-wide array.
+/// The values of one attribute or set-wide array, as a kernel reads and writes them.
 template <class T, Checks Mode = default_checks>
 class Field {
  public:
-  MORTREE_HOST_DEVICE Field(T* values, bool exists) : values_(values), mask_(exists ? -1 : 0) {}
-
   template <class Integer>
   MORTREE_HOST_DEVICE T& operator[](Integer i) const {
     return values_[+i & static_cast<decltype(+i)>(mask_)];
@@ -130,18 +128,17 @@ class Field {
   }
 
  private:
+  friend FieldsView<Mode>;
+  MORTREE_HOST_DEVICE Field(T* values, bool exists) : values_(values), mask_(exists ? -1 : 0) {}
+
   T* values_;
   int mask_;  ///< Zero after a failed lookup, so that every index gives one spare value.
 };
 
+/// The same, with every index checked.
 template <class T>
 class Field<T, Checks::on> {
  public:
-  /// `entry` is null after a failed lookup.
-  MORTREE_HOST_DEVICE Field(detail::FieldTable* table, const detail::FieldEntry* entry,
-                            const Name& name)
-      : table_(table), entry_(entry), name_(name) {}
-
   template <class Integer>
   MORTREE_HOST_DEVICE T& operator[](Integer i) const {
     const bool is_good =
@@ -159,6 +156,13 @@ class Field<T, Checks::on> {
   }
 
  private:
+  friend FieldsView<Checks::on>;
+
+  /// `entry` is null after a failed lookup.
+  MORTREE_HOST_DEVICE Field(detail::FieldTable* table, const detail::FieldEntry* entry,
+                            const Name& name)
+      : table_(table), entry_(entry), name_(name) {}
+
   MORTREE_HOST_DEVICE Offset rows() const {
     if (entry_->kind != detail::FieldKind::attribute) return entry_->length;
     const Offset end = detail::load_relaxed(&table_->status.end);
@@ -171,18 +175,18 @@ class Field<T, Checks::on> {
 };
 
 /// Room for a view's table of names in a block's shared memory.
-struct SharedNames {
-  detail::TableSlot slots[detail::most_table_slots];
+class SharedNames {
+  template <Checks>
+  friend class FieldsView;
+  detail::NameBucket buckets_[detail::most_buckets];
 };
 
-/// Trivially copyable, and valid until its owner grows or is destroyed. A lookup is one read from
-/// a table, and one comparison.
+/// Named values as a kernel sees them. Trivially copyable, and valid until its owner grows or is
+/// destroyed. A lookup is one read from a table, and one comparison.
 template <Checks Mode>
 class FieldsView {
  public:
   FieldsView() = default;
-  FieldsView(detail::FieldTable* table, detail::SlotHash hash)
-      : table_(table), slots_(table->slots), hash_(hash) {}
 
   /// The number of particles, vertices or edges.
   MORTREE_HOST_DEVICE Index size() const { return table_->status.size; }
@@ -214,23 +218,24 @@ class FieldsView {
   __device__ void load_names(SharedNames& shared) {
     const unsigned threads = blockDim.x * blockDim.y * blockDim.z;
     const unsigned thread = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
-    for (unsigned slot = thread; slot < hash_.slots(); slot += threads) {
-      shared.slots[slot] = slots_[slot];
+    for (unsigned bucket = thread; bucket < hash_.bucket_count(); bucket += threads) {
+      shared.buckets_[bucket] = buckets_[bucket];
     }
     __syncthreads();
-    slots_ = shared.slots;
+    buckets_ = shared.buckets_;
   }
 #endif
 
  protected:
   MORTREE_HOST_DEVICE detail::FieldTable* table() const { return table_; }
 
+  /// Whether `index` may be used. With checks on, one that is out of range is reported.
   MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE bool allows(const Name& what, Offset index,
                                                        Offset limit) const {
     return Mode == Checks::off || detail::check_index(table_, what, index, limit);
   }
 
-  /// -1 if there is no such state.
+  /// The number of a state, or -1 if none has that name, which is reported.
   MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE int state_number(const Name& name) const {
     std::uint32_t place = 0;
     return look_up<std::uint8_t>(name, detail::FieldKind::state, place) ? static_cast<int>(place)
@@ -240,12 +245,17 @@ class FieldsView {
  private:
   template <Checks>
   friend class GraphView;
+  template <class>
+  friend class Fields;
+
+  FieldsView(detail::FieldTable* table, detail::BucketHash hash)
+      : table_(table), buckets_(table->buckets), hash_(hash) {}
 
   template <class T>
   MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE bool look_up(const Name& name, detail::FieldKind kind,
                                                         std::uint32_t& place) const {
     constexpr detail::TypeTag type = detail::tag_of<T>();
-    const detail::TableSlot found = slots_[hash_.slot(name.hash())];
+    const detail::NameBucket found = buckets_[hash_.bucket(name.hash())];
     place = found.place;
     if (__builtin_expect(found.key == detail::lookup_key(name.hash(), kind, type), 1)) return true;
     detail::fail_lookup(table_, name, kind, type, Mode == Checks::off);
@@ -259,7 +269,7 @@ class FieldsView {
     std::uint32_t place = 0;
     const bool exists = look_up<T>(name, kind, place);
     if constexpr (Mode == Checks::on) {
-      const auto* entry = &table_->entries[table_->entry_in_slot[hash_.slot(name.hash())]];
+      const auto* entry = &table_->entries[table_->entry_in_bucket[hash_.bucket(name.hash())]];
       return {table_, exists ? entry : nullptr, name};
     } else {
       return {reinterpret_cast<T*>(table_->at(place)), exists};
@@ -267,8 +277,8 @@ class FieldsView {
   }
 
   detail::FieldTable* table_ = nullptr;
-  const detail::TableSlot* slots_ = nullptr;
-  detail::SlotHash hash_{};
+  const detail::NameBucket* buckets_ = nullptr;
+  detail::BucketHash hash_{};
 };
 
 }  // namespace mortree

@@ -37,10 +37,10 @@ struct CommunicatorOptions {
 
 /// What this rank has sent.
 struct Traffic {
-  std::uint64_t messages = 0;  ///< To single ranks.
-  std::uint64_t bytes = 0;     ///< In those.
+  std::uint64_t messages = 0;  ///< Messages to single ranks.
+  std::uint64_t bytes = 0;     ///< The bytes in those messages.
   std::uint64_t collectives = 0;
-  std::uint64_t collective_bytes = 0;  ///< In their results.
+  std::uint64_t collective_bytes = 0;  ///< The bytes in the results of the collectives.
 };
 
 /// A duplicate of the caller's communicator, so that no message can meet one of the caller's.
@@ -72,7 +72,6 @@ class Communicator {
 template <class Backend>
 class Exchange {
  public:
-  explicit Exchange(detail::ExchangeStorage<Backend> storage) : storage_(std::move(storage)) {}
   Exchange(Exchange&&) noexcept = default;
   Exchange& operator=(Exchange&&) noexcept = default;
 
@@ -83,9 +82,9 @@ class Exchange {
   /// The number that it sends to other ranks, counting each copy.
   std::size_t sent() const { return storage_.sent; }
 
-  /// From `source_size()` particles to the front of `to`. Throws BufferTooSmall unless that has
-  /// room for `size()`.
-  template <class From, class To, class = detail::DataOf<To>>
+  /// Takes the values of `source_size()` particles to the front of `to`. Throws BufferTooSmall
+  /// unless that has room for those of `size()`.
+  template <class From, class To, class = std::enable_if_t<!std::is_convertible_v<To, std::size_t>>>
   void forward(const Backend& backend, const From& from, To&& to, std::size_t width = 1) const {
     const detail::ProfileRange range("mpi::Exchange::forward");
     transfer<detail::ElementOf<To>>(backend, detail::Direction::forward, from, to, width);
@@ -101,7 +100,7 @@ class Exchange {
     return to;
   }
 
-  /// From `size()` particles back to where each came from. Not for a halo.
+  /// Takes the values of `size()` particles back to where each came from. A halo refuses this.
   template <class From, class To>
   void backward(const Backend& backend, const From& from, To&& to, std::size_t width = 1) const {
     const detail::ProfileRange range("mpi::Exchange::backward");
@@ -109,6 +108,9 @@ class Exchange {
   }
 
  private:
+  friend Exchange detail::exchange_of<Backend>(detail::ExchangeStorage<Backend> storage);
+  explicit Exchange(detail::ExchangeStorage<Backend> storage) : storage_(std::move(storage)) {}
+
   template <class Element>
   void transfer(const Backend& backend, detail::Direction direction,
                 SpanOn<const Element, Backend> from, SpanOn<Element, Backend> to,
@@ -130,7 +132,8 @@ Exchange<Backend> decompose(
     const Backend& backend, const Communicator& communicator, const Input& input,
     SpanOn<const ScalarOf<typename Input::Primitive>, Backend> weights = {}) {
   const detail::ProfileRange range("mpi::decompose");
-  return Exchange(detail::run_decompose(backend, communicator, SystemsOf<Input>(input), weights));
+  return detail::exchange_of(
+      detail::run_decompose(backend, communicator, SystemsOf<Input>(input), weights));
 }
 
 /// Brings each rank a copy of every particle of another rank that is within `radius` of one of its
@@ -140,7 +143,8 @@ template <class Backend, class Input>
 Exchange<Backend> halo(const Backend& backend, const Communicator& communicator, const Input& input,
                        ScalarOf<typename Input::Primitive> radius) {
   const detail::ProfileRange range("mpi::halo");
-  return Exchange(detail::run_halo(backend, communicator, SystemsOf<Input>(input), radius));
+  return detail::exchange_of(
+      detail::run_halo(backend, communicator, SystemsOf<Input>(input), radius));
 }
 
 // Queries among the points of all ranks. Row i belongs to this rank's point i, and has what one
@@ -151,8 +155,8 @@ Exchange<Backend> halo(const Backend& backend, const Communicator& communicator,
 template <class Point, class Backend>
 class Tree {
  public:
-  /// From `points(...)` or `periodic(...)`. `ids` are distinct over all ranks, and not negative.
-  /// Without them, the points are numbered from 0 in the order of the ranks.
+  /// Builds from `points(...)` or `periodic(...)`. `ids` are distinct over all ranks, and not
+  /// negative. Without them, the points are numbered from 0 in the order of the ranks.
   Tree(const Backend& backend, const Communicator& communicator,
        const QueriesFor<Point, Backend>& input, SpanOn<const GlobalId, Backend> ids = {})
       : storage_(detail::make_shard(backend, communicator, input, ids)) {}
@@ -175,7 +179,7 @@ class Csr : mortree::Csr<T, Backend, D> {
 
  public:
   Csr() = default;
-  /// All ranks store the same.
+  /// All ranks must pass the same `store`.
   explicit Csr(Store store) : Local(store) {}
 
   std::size_t size() const { return ids().size(); }

@@ -13,6 +13,8 @@
 #include <mortree/detail/sets/life_storage.hpp>
 #include <mortree/fields.hpp>
 
+// Particles that are born, die and move in kernels: ParticleSet and MessageList on the host, with
+// the members of Population, and ParticleView in a kernel.
 namespace mortree {
 
 /// What a particle is known by for life. Its index changes at every update.
@@ -60,8 +62,9 @@ class Population : public Fields<Backend> {
   /// for a failed check or a bad position, and BufferTooSmall if births found no room.
   void check(const Backend& backend) const { static_cast<void>(size(backend)); }
 
-  /// Keeps everything, and the newborn that wait. If it has to grow, it blocks, and invalidates
-  /// views, spans and captured graphs; the tree gets its new rows at the next update.
+  /// Makes room for `capacity` rows, and keeps all values and the newborn that wait. If it has to
+  /// grow, it blocks, and invalidates views, spans and captured graphs; the tree gets its new rows
+  /// at the next update.
   void reserve(const Backend& backend, std::size_t capacity) {
     const detail::ProfileRange range("Population::reserve");
     const auto lock = detail::lock_scratch(backend);
@@ -94,7 +97,8 @@ class Population : public Fields<Backend> {
     cell_ = std::move(copy);
   }
 
-  /// Empty, or the cell in the back end's memory, where a kernel may change it.
+  /// The cell, in the back end's memory, where a kernel may change it. Empty unless the set is
+  /// periodic.
   Span<CellType, Memory> cell() { return cell_.span(); }
   Span<const CellType, Memory> cell() const { return cell_.span(); }
 
@@ -125,14 +129,15 @@ class Population : public Fields<Backend> {
  private:
   Population(const Backend& backend, const Schema& schema, std::size_t capacity,
              const detail::LifeRules& rules, const BuildOptions& options)
-      : Fields<Backend>(
-            detail::LifeStorage<Backend>::make_fields(backend, nowhere(), schema, rules, capacity)),
+      : Fields<Backend>(detail::LifeStorage<Backend>::make_fields(backend, position_schema(),
+                                                                  schema, rules, capacity)),
         life_(backend, this->storage_, rules),
         tree_(backend, options) {
     update(backend);
   }
 
-  static Schema nowhere() {
+  /// Declares "position". Its initial value, NaN, marks a row that is not in use.
+  static Schema position_schema() {
     Point point{};
     for (int axis = 0; axis < Point::dimensions; ++axis) {
       point[axis] = std::numeric_limits<T>::quiet_NaN();
@@ -158,12 +163,12 @@ class Population : public Fields<Backend> {
 template <class Point, class Backend>
 class ParticleSet : public Population<Point, Backend> {
  public:
-  /// Empty. The capacity is to hold the particles of one update and those born before the next. If
-  /// it does not, the newborn wait for a `reserve`. Memory is kept for as many to wait as the
-  /// capacity, or the sources.
+  /// An empty set. The capacity is to hold the particles of one update and those born before the
+  /// next. If it does not, the newborn wait for a `reserve`. There is memory for as many to wait as
+  /// the capacity or `options.sources`, whichever is more.
   ParticleSet(const Backend& backend, const Schema& schema, std::size_t capacity,
               const ParticleOptions& options = {})
-      : Population<Point, Backend>(backend, schema, capacity, options, false) {}
+      : Population<Point, Backend>(backend, schema, capacity, options, /*are_messages=*/false) {}
 
   /// Adds particles with the initial values and the next ids, and returns the index of the first.
   /// They count at once, and join the tree at the next update. Blocks. Throws BufferTooSmall if
@@ -191,7 +196,7 @@ class MessageList : public Population<Point, Backend> {
   /// The capacity is the most messages between two updates.
   MessageList(const Backend& backend, const Schema& schema, std::size_t capacity,
               const ParticleOptions& options = {})
-      : Population<Point, Backend>(backend, schema, capacity, options, true) {}
+      : Population<Point, Backend>(backend, schema, capacity, options, /*are_messages=*/true) {}
 };
 
 /// Calls `function(i)` in parallel for each particle or message, without asking the device for
@@ -227,9 +232,6 @@ template <class Point, Checks Mode>
 class ParticleView : public FieldsView<Mode> {
  public:
   ParticleView() = default;
-  ParticleView(const FieldsView<Mode>& fields, const BvhView<Point>& tree,
-               const detail::LifeArrays& life)
-      : FieldsView<Mode>(fields), tree_(tree), life_(life) {}
 
   /// The tree over the positions at the last update. Its ids are indices into the attributes.
   MORTREE_HOST_DEVICE const BvhView<Point>& tree() const { return tree_; }
@@ -284,6 +286,13 @@ class ParticleView : public FieldsView<Mode> {
   }
 
  private:
+  template <class, class>
+  friend class Population;
+
+  ParticleView(const FieldsView<Mode>& fields, const BvhView<Point>& tree,
+               const detail::LifeArrays& life)
+      : FieldsView<Mode>(fields), tree_(tree), life_(life) {}
+
   MORTREE_HOST_DEVICE Field<std::uint8_t, Mode> states() const {
     return this->template attribute<std::uint8_t>("state");
   }

@@ -11,15 +11,6 @@
 
 namespace mortree {
 
-/// The type of an attribute or a constant that is an array.
-template <class T, int N>
-struct Array {
-  T values[static_cast<unsigned>(N)];
-
-  MORTREE_HOST_DEVICE constexpr T& operator[](Index k) { return values[k]; }
-  MORTREE_HOST_DEVICE constexpr const T& operator[](Index k) const { return values[k]; }
-};
-
 /// The names that a particle set, a message list, or a graph's vertices or edges will have. Values
 /// are of any trivially copyable type. Each call throws InputError for a name that is taken, or
 /// that has the hash of another.
@@ -59,6 +50,15 @@ class Schema {
 
   friend detail::Access;
   std::vector<detail::Declaration> storage_;
+};
+
+/// The type of an attribute or a constant that is an array.
+template <class T, int N>
+struct Array {
+  T values[static_cast<unsigned>(N)];
+
+  MORTREE_HOST_DEVICE constexpr T& operator[](Index k) { return values[k]; }
+  MORTREE_HOST_DEVICE constexpr const T& operator[](Index k) const { return values[k]; }
 };
 
 }  // namespace mortree

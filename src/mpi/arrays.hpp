@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
+#include <type_traits>
 
 #include <mortree/atomic.hpp>
 #include <mortree/buffer.hpp>
@@ -28,7 +28,7 @@ void launch(const Cpu& backend, std::size_t count, const Kernel& kernel) {
 }
 
 #ifdef MORTREE_HAS_CUDA
-/// For the kernels that kernels.cu lists, so that the stages themselves need no nvcc.
+/// Compiled for the kernels that kernels.cu lists, so that the stages themselves need no nvcc.
 template <class Kernel>
 void launch(const Cuda& backend, std::size_t count, const Kernel& kernel);
 
@@ -42,6 +42,7 @@ void launch(const Cuda& backend, std::size_t count, const Kernel& kernel);
 /// The bits that it takes to write `value`, and at least one.
 inline int width_of(std::uint64_t value) { return highest_bit(value | 1) + 1; }
 
+/// values[i] = first + i step
 template <class T>
 struct Sequence {
   T* values;

@@ -46,7 +46,7 @@ bool is_cuda_aware() { return false; }
 #endif
 
 /// An exception as it travels. Making one allocates nothing.
-struct Failure {
+struct PackedError {
   enum class Kind { other, input, memory, buffer };
 
   Kind kind = Kind::other;
@@ -58,25 +58,25 @@ struct Failure {
     std::snprintf(message, sizeof(message), "%s", text);
   }
 
-  static Failure current() {
-    Failure failure;
+  static PackedError current() {
+    PackedError packed;
     try {
       throw;
     } catch (const InputError& error) {
-      failure.describe(Kind::input, error.what());
+      packed.describe(Kind::input, error.what());
     } catch (const BufferTooSmall& error) {
-      failure.describe(Kind::buffer, error.what());
-      failure.needed = error.needed();
+      packed.describe(Kind::buffer, error.what());
+      packed.needed = error.needed();
     } catch (const OutOfMemory& error) {
-      failure.describe(Kind::memory, error.what());
+      packed.describe(Kind::memory, error.what());
     } catch (const std::bad_alloc&) {
-      failure.describe(Kind::memory, "out of memory on the host");
+      packed.describe(Kind::memory, "out of memory on the host");
     } catch (const std::exception& error) {
-      failure.describe(Kind::other, error.what());
+      packed.describe(Kind::other, error.what());
     } catch (...) {
-      failure.kind = Kind::other;
+      packed.kind = Kind::other;
     }
-    return failure;
+    return packed;
   }
 };
 
@@ -85,17 +85,17 @@ struct AgreedError : Base, Agreed {
   AgreedError(const Base& error, const Channel* on) : Base(error), Agreed{on} {}
 };
 
-[[noreturn]] void throw_from(int rank, Failure failure, MPI_Comm communicator,
+[[noreturn]] void throw_from(int rank, PackedError packed, MPI_Comm communicator,
                              const Channel* channel) {
-  MPI_Bcast(&failure, sizeof(failure), MPI_BYTE, rank, communicator);
-  const std::string message = "rank " + std::to_string(rank) + ": " + failure.message;
-  switch (failure.kind) {
-    case Failure::Kind::input:
+  MPI_Bcast(&packed, sizeof(packed), MPI_BYTE, rank, communicator);
+  const std::string message = "rank " + std::to_string(rank) + ": " + packed.message;
+  switch (packed.kind) {
+    case PackedError::Kind::input:
       throw AgreedError(InputError(message), channel);
-    case Failure::Kind::memory:
+    case PackedError::Kind::memory:
       throw AgreedError(OutOfMemory(message), channel);
-    case Failure::Kind::buffer: {
-      BufferTooSmall error(failure.needed, 0);
+    case PackedError::Kind::buffer: {
+      BufferTooSmall error(packed.needed, 0);
       static_cast<Error&>(error) = Error(message);
       throw AgreedError(error, channel);
     }
@@ -117,9 +117,9 @@ Channel::Channel(MPI_Comm communicator, const CommunicatorOptions& options)
     : max_message_bytes_(options.max_message_bytes) {
   require_running();
   if (communicator == MPI_COMM_NULL) throw InputError("the communicator is MPI_COMM_NULL");
-  int is_between_groups = 0;
-  MPI_Comm_test_inter(communicator, &is_between_groups);
-  if (is_between_groups != 0) throw InputError("an intercommunicator cannot hold particles");
+  int is_intercommunicator = 0;
+  MPI_Comm_test_inter(communicator, &is_intercommunicator);
+  if (is_intercommunicator != 0) throw InputError("an intercommunicator cannot hold particles");
   if (MPI_Comm_dup(communicator, &communicator_) != MPI_SUCCESS) {
     throw Error("MPI cannot duplicate the communicator");
   }
@@ -146,7 +146,8 @@ void Channel::require_running() {
 }
 
 int Channel::first_failure(bool has_failed, std::uint64_t signature, bool& is_same) {
-  // Signed, since some MPIs take the maximum of unsigned words as if they were.
+  // The maxima of a mark and of its negation give the greatest and the least of all ranks' marks.
+  // The words are signed, since some MPIs take the maximum of unsigned ones as if they were.
   const auto mark = static_cast<std::int64_t>(signature >> 1);
   std::int64_t words[] = {has_failed ? size_ - rank_ : 0, mark, -mark};
   MPI_Allreduce(MPI_IN_PLACE, words, 3, MPI_INT64_T, MPI_MAX, communicator_);
@@ -167,7 +168,7 @@ bool Channel::roll_call(std::uint64_t signature) {
 
 void Channel::fail() {
   bool is_same = true;
-  throw_from(first_failure(true, 0, is_same), Failure::current(), communicator_, this);
+  throw_from(first_failure(true, 0, is_same), PackedError::current(), communicator_, this);
 }
 
 void Channel::require_same(std::string_view what, std::initializer_list<double> values) {
@@ -176,6 +177,7 @@ void Channel::require_same(std::string_view what, std::initializer_list<double> 
     const double plain = value == 0 ? 0 : value;  // Not -0.
     signature = hashed(signature, &plain, sizeof(plain));
   }
+  // Zero is the signature of a plain roll call, and `first_failure` drops the lowest bit.
   if (roll_call(signature | 2)) return;
   throw AgreedError(
       InputError("all ranks must make the same call, with the same " + std::string(what)), this);

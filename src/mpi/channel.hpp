@@ -24,9 +24,10 @@ struct Agreed {
 
 /// All the talking to MPI.
 ///
-/// Each communication starts with a roll call, after which nothing throws until it is over, and
-/// `together` ends with one. So a rank that fails anywhere knows what the others will do next, and
-/// meets them there with its error.
+/// A *roll call* is one small all-reduce, in which each rank says whether it has failed. Each
+/// communication starts with one, after which nothing throws until it is over, and `together` ends
+/// with one. So a rank that fails anywhere knows that the others' next call to MPI is a roll call.
+/// It meets them there with its error, and all throw that.
 class Channel {
  public:
   Channel(MPI_Comm communicator, const CommunicatorOptions& options);
@@ -39,9 +40,10 @@ class Channel {
   bool uses_device_buffers() const { return uses_device_buffers_; }
   Traffic traffic() const { return traffic_; }
 
-  /// The same on all ranks, and new after every collective call.
+  /// A number that is the same on all ranks, and new after every collective call.
   std::uint64_t serial() const { return traffic_.collectives; }
 
+  /// Runs `work`, and throws on all ranks if that throws on any.
   template <class Work>
   void together(const Work& work) {
     require_running();
@@ -71,15 +73,16 @@ class Channel {
     return all;
   }
 
-  /// Gives each rank its entry, and returns those for this one.
+  /// Sends `counts[r]` to each rank r, and returns what each has sent to this one.
   std::vector<Offset> transpose(const std::vector<Offset>& counts);
 
+  /// Sends and receives all the messages, the long ones in pieces, and waits for them.
   void trade(const std::vector<Message>& sends, const std::vector<Message>& receives);
 
  private:
   static void require_running();
 
-  /// Throws a failed rank's error. Otherwise, returns whether all ranks passed the same.
+  /// Throws a failed rank's error. Otherwise, returns whether all ranks passed the same signature.
   bool roll_call(std::uint64_t signature = 0);
   /// Answers the next roll call with the exception that is being handled.
   [[noreturn]] void fail();
@@ -98,10 +101,10 @@ class Channel {
   Traffic traffic_;
 };
 
-/// Goes on from `hash`, by FNV-1a.
+/// Adds bytes to a 64-bit FNV-1a hash.
 std::uint64_t hashed(std::uint64_t hash, const void* data, std::size_t bytes);
 
-/// Throws if it was moved from.
+/// Throws InputError if the communicator was moved from.
 const std::shared_ptr<Channel>& channel_of(const Communicator& communicator);
 
 }  // namespace mortree::mpi::detail

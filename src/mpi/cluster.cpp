@@ -42,15 +42,16 @@ Buffer<Element, Backend> near_border(const Backend& backend, Plan<Backend>& halo
 }
 
 template <class Backend>
-std::vector<Link> find_links(const Backend& backend, const Channel& channel, Plan<Backend>& halo,
-                             const LocalGroups<Backend>& own, const GlobalId* lowest_ids,
-                             const LocalGroups<Backend>& border) {
+std::vector<FragmentLink> find_links(const Backend& backend, const Channel& channel,
+                                     Plan<Backend>& halo, const LocalGroups<Backend>& own,
+                                     const GlobalId* lowest_ids,
+                                     const LocalGroups<Backend>& border) {
   Buffer<Fragment, Backend> fragments(backend, own.labels.size());
   launch(backend, fragments.size(),
          NameFragments{own.labels.data(), lowest_ids, channel.rank(), fragments.data()});
   fragments = near_border(backend, halo, fragments);
 
-  Buffer<Link, Backend> links(backend, fragments.size()), kept(backend, fragments.size());
+  Buffer<FragmentLink, Backend> links(backend, fragments.size()), kept(backend, fragments.size());
   Buffer<std::uint8_t, Backend> flags(backend, fragments.size());
   launch(backend, fragments.size(),
          LinkFragments{fragments.data(), border.labels.data(), border.firsts.data(), links.data(),

@@ -6,6 +6,7 @@
 #include "mpi/route.hpp"
 #include "shapes/instantiate.hpp"
 
+// `decompose`, `halo`, and the transfers through the Exchange that they return.
 namespace mortree::mpi::detail {
 namespace {
 

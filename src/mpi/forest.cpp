@@ -6,8 +6,14 @@
 #include "mpi/channel.hpp"
 #include "mpi/plan.hpp"
 
-// Hooking and pointer jumping (Shiloach and Vishkin 1982), on the host: only the fragments that
-// touch another rank's take part.
+// Connected components by hooking and pointer jumping (Shiloach and Vishkin 1982). It runs on the
+// host, as only the fragments that touch another rank's take part.
+//
+// The fragments form a forest, of which each rank holds the parents of its own. A parent is always
+// lower than its child, so there is no cycle, and a root is the lowest of its tree. At the start of
+// a round every link joins two roots. The round hangs the higher root of each link under a lower,
+// jumps pointers until every parent is a root, and moves the links' ends to their roots. Links
+// within one tree are dropped, and it ends when no rank has any left.
 namespace mortree::mpi::detail {
 namespace {
 
@@ -38,7 +44,8 @@ std::vector<Fragment> sorted_and_distinct(std::vector<Fragment> fragments) {
   return fragments;
 }
 
-/// For fragments that all ranks pass. Only the owner adds anything to the sum.
+/// Gets the owners' answers for fragments that all ranks pass, through one sum to which only a
+/// fragment's owner adds anything.
 template <class Value, class Answer>
 std::vector<Value> ask_openly(Channel& channel, const std::vector<Fragment>& fragments,
                               const Answer& answer) {
@@ -57,6 +64,7 @@ std::vector<Value> ask_openly(Channel& channel, const std::vector<Fragment>& fra
   return values;
 }
 
+/// Gets the owners' answers by a message to each.
 template <class Value, class Answer>
 std::vector<Value> ask_directly(const std::shared_ptr<Channel>& channel,
                                 const std::vector<Fragment>& fragments, const Answer& answer) {
@@ -70,7 +78,8 @@ std::vector<Value> ask_directly(const std::shared_ptr<Channel>& channel,
   return values;
 }
 
-/// Asks each fragment's rank, once however often it is listed.
+/// Asks each fragment's rank for a value, once however often it is listed. There, `answer` is given
+/// a list of that rank's fragments, and returns a value for each.
 template <class Value, class Answer>
 std::vector<Value> ask_owners(const std::shared_ptr<Channel>& channel,
                               const std::vector<Fragment>& fragments, const Answer& answer) {
@@ -93,10 +102,10 @@ class Forest {
  public:
   explicit Forest(std::shared_ptr<Channel> channel) : channel_(std::move(channel)) {}
 
-  /// Hangs each link's higher root under the lowest that it is linked to.
-  void hook(const std::vector<Link>& links) {
-    std::vector<Link> offers;
-    for (const Link& link : links) {
+  /// Hangs each link's higher root under the lowest that it is linked to. The links must be tidy.
+  void hook(const std::vector<FragmentLink>& links) {
+    std::vector<FragmentLink> offers;
+    for (const FragmentLink& link : links) {
       if (offers.empty() || !(offers.back().high == link.high)) offers.push_back(link);
     }
     accept(share_first(*channel_, offers));
@@ -120,7 +129,7 @@ class Forest {
     }
   }
 
-  /// A root is its own.
+  /// The parent of each fragment, from whichever rank has it. A root is its own parent.
   std::vector<Fragment> parents_of(const std::vector<Fragment>& fragments) const {
     return ask_owners<Fragment>(channel_, fragments, [&](std::vector<Fragment> own) {
       for (Fragment& fragment : own) {
@@ -131,11 +140,11 @@ class Forest {
     });
   }
 
-  std::map<Index, Fragment> parents;
+  std::map<Index, Fragment> parents;  ///< By label, for this rank's fragments that are no roots.
 
  private:
-  void accept(const std::vector<Link>& offers) {
-    for (const Link& offer : offers) {
+  void accept(const std::vector<FragmentLink>& offers) {
+    for (const FragmentLink& offer : offers) {
       if (offer.high.rank != channel_->rank()) continue;
       Fragment& parent = parents.emplace(offer.high.label, offer.low).first->second;
       parent = std::min(parent, offer.low);
@@ -146,18 +155,18 @@ class Forest {
 };
 
 /// Leaves each link between two fragments once, in order.
-void tidy(std::vector<Link>& links) {
-  const auto is_loop = [](const Link& link) { return link.high == link.low; };
-  const auto is_same = [](const Link& a, const Link& b) {
+void tidy(std::vector<FragmentLink>& links) {
+  const auto is_loop = [](const FragmentLink& link) { return link.high == link.low; };
+  const auto is_same = [](const FragmentLink& a, const FragmentLink& b) {
     return a.high == b.high && a.low == b.low;
   };
   links.erase(std::remove_if(links.begin(), links.end(), is_loop), links.end());
-  for (Link& link : links) {
+  for (FragmentLink& link : links) {
     if (link.high < link.low) std::swap(link.high, link.low);
   }
   // Most repeats are next to each other already, and need not be sorted.
   links.erase(std::unique(links.begin(), links.end(), is_same), links.end());
-  std::sort(links.begin(), links.end(), [](const Link& a, const Link& b) {
+  std::sort(links.begin(), links.end(), [](const FragmentLink& a, const FragmentLink& b) {
     return a.high == b.high ? a.low < b.low : a.high < b.high;
   });
   links.erase(std::unique(links.begin(), links.end(), is_same), links.end());
@@ -166,13 +175,13 @@ void tidy(std::vector<Link>& links) {
 }  // namespace
 
 std::map<Index, Fragment> join_fragments(const std::shared_ptr<Channel>& channel,
-                                         std::vector<Link> links) {
+                                         std::vector<FragmentLink> links) {
   Forest forest(channel);
   for (tidy(links); channel->max_of(links.size()) > 0; tidy(links)) {
     forest.hook(links);
     forest.flatten();
     std::vector<Fragment> ends;
-    for (const Link& link : links) ends.insert(ends.end(), {link.high, link.low});
+    for (const FragmentLink& link : links) ends.insert(ends.end(), {link.high, link.low});
     ends = forest.parents_of(ends);
     for (std::size_t i = 0; i < links.size(); ++i) links[i] = {ends[2 * i], ends[2 * i + 1]};
   }

@@ -33,7 +33,8 @@ void add_open_normals(const Vec3d (&units)[3], const Vec3d (&duals)[3], Frame& f
   }
 }
 
-/// All but what depends on the points. Returns the volume between the cell's unit vectors.
+/// Sets the normals, the periods and the skew, which depend on the cell alone. Returns the volume
+/// between the cell's unit vectors.
 double orient(const Cell3d& cell, Frame& frame) {
   Vec3d units[3] = {};
   Vec3d duals[3];
@@ -54,8 +55,24 @@ double orient(const Cell3d& cell, Frame& frame) {
   return volume;
 }
 
-/// As in Lattice::margin, only the coordinates that a shift can change are blurred, by the rounding
-/// of all that goes into a periodic distance.
+/// Sets the margins by which two places may lie farther apart than the radius r, though a query
+/// finds the pair.
+///
+/// Let u be the points' unit roundoff, F the sum of the greatest magnitudes of the coordinates that
+/// a shift can change, and for each periodic axis L the sum of the magnitudes of its vector, P its
+/// period, and C the most periods that a point lies from the origin. Sums are over those axes.
+/// Other coordinates are never wrapped or mixed, so they add only to the term in r. To first order
+/// in u:
+///
+/// - A pair's shift has at most 2C + r/P steps. A query rounds the difference by 2uF, the shift by
+///   3u sum(L (2C + r/P)), and their sum, its length and the comparison by under 6ur.
+/// - The tree wraps each of the two points by at most C + 1 steps, which rounds it by
+///   uF + 4u sum(L (C + 1)).
+///
+/// Together that is under 7u (2F + sum(L (2C + 2)) + r (2 + sum(L/P))), and `rate` has 16u for the
+/// 7u. The rest of it, and the term in 1 / volume, are for the frame's own rounding in double: a
+/// normal comes from a cross product of unit vectors that is at least `volume` long, so its error
+/// grows as 1 / volume. The factor of that term is an estimate, not a proven bound.
 void set_blur(const Cell3d& cell, const Box3d& bounds, double volume, bool is_double,
               Frame& frame) {
   const double rate = (is_double ? rounding_bound<double>() : rounding_bound<float>()) +
@@ -76,11 +93,13 @@ void set_blur(const Cell3d& cell, const Box3d& bounds, double volume, bool is_do
     per_radius += length / frame.periods[axis];
   }
   frame.relative_blur = rate * per_radius;
-  // The square of anything less may underflow.
+  // Underflow takes less than 3 least normal numbers from a squared distance, and so less than
+  // 2^-62 in float, or 2^-510 in double, from a distance.
   frame.blur = rate * sum + (is_double ? 0x1p-500 : 0x1p-60);
 }
 
-/// Along a periodic axis, the cell: the bounds would jump when a point crosses a face.
+/// Along a periodic axis the extent is the whole period, as the points' bounds would jump when one
+/// crosses a face.
 void set_extent(const Box3d& bounds, Frame& frame) {
   for (int axis = 0; axis < 3; ++axis) {
     frame.extent.max[axis] = frame.periods[axis];

@@ -6,8 +6,13 @@
 
 #include "mpi/arrays.hpp"
 
-// Deciding where a point goes needs no exact distances, only safe ones. So it is done in double and
-// in 3D, whatever the input, and compiled once.
+// The coordinates in which the ranks decide where a point goes.
+//
+// That needs no exact distances, only a test that never misses a pair which a query would find. So
+// it is done in double and in 3D, whatever the input, and compiled once. A point's *place* is its
+// height along each of three unit normals. A shift by one of the cell's vectors changes one height
+// by a fixed period, and leaves the others. So any cell, however skewed, wraps like a rectangular
+// one, and two boxes of places are tested once for all their images.
 namespace mortree::mpi::detail {
 
 class Channel;
@@ -30,6 +35,7 @@ struct AnyColumn {
   }
 };
 
+/// Points of any type, read as Vec3d.
 struct AnyPoints {
   AnyColumn x, y, z;  ///< In 2D, z has no data.
   std::size_t count;
@@ -45,17 +51,17 @@ struct AnyPoints {
   }
 };
 
-/// Coordinates in which any cell repeats axis by axis: the heights above its faces, and lengths
-/// at right angles to its vectors. None of them changes faster than the distance, so two boxes
-/// are tested once for all their images.
+/// The normals are those of the cell's faces and, for open axes, directions at right angles to its
+/// vectors. They have length 1, so no height changes faster than the distance.
 struct Frame {
   Vec3d normals[3];
   Vec3d periods;  ///< Zero along an open axis.
-  /// The sum of the squared changes is at most this many squared distances: 1 at right angles.
+  /// A step of length d changes the heights by a vector whose squared length is at most `skew` d^2.
+  /// It is 1 if the normals are at right angles.
   double skew;
-  /// Cover the rounding of a distance as the queries compute it, and the rounding here.
+  /// The margins that `widened` adds for rounding. `set_blur` derives them.
   double relative_blur, blur;
-  Box3d extent;  ///< Of all ranks' wrapped points.
+  Box3d extent;  ///< Holds the wrapped places of all ranks' points, but for rounding.
 
   MORTREE_HOST_DEVICE Vec3d place(const Vec3d& point) const {
     return {dot(point, normals[0]), dot(point, normals[1]), dot(point, normals[2])};
@@ -74,9 +80,10 @@ struct Frame {
     return radius * (1 + relative_blur) + blur;
   }
 
-  /// Of boxes around wrapped points, and a widened radius.
+  /// Whether a point in `a` may be within `reach` of an image of one in `b`. The boxes hold the
+  /// places of wrapped points, and `reach` is a widened radius.
   MORTREE_HOST_DEVICE bool may_reach(const Box3d& a, const Box3d& b, double reach) const {
-    double squared_distance = 0;
+    double squared_gaps = 0;
     MORTREE_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
       const double low = b.min[axis] - a.max[axis];
@@ -84,9 +91,9 @@ struct Frame {
       double gap = greater(low, -high);
       if (periods[axis] != 0) gap = lesser(gap, periods[axis] - greater(high, -low));
       if (gap > reach) return false;
-      if (gap > 0) squared_distance += gap * gap;
+      if (gap > 0) squared_gaps += gap * gap;
     }
-    return squared_distance <= skew * reach * reach;
+    return squared_gaps <= skew * reach * reach;
   }
 };
 
@@ -112,14 +119,14 @@ MORTREE_HOST_DEVICE inline void include_in(std::uint64_t* words, const Vec3d& po
   }
 }
 
-/// With no points, the origin.
+/// The box that `include_in` has grown. With no points, it is the origin.
 Box3d box_from_words(const std::uint64_t* words);
 
 /// Checks the points as a build would, and bounds them.
 struct SurveyPoints {
   AnyPoints points;
   Frame frame;
-  std::uint64_t* words;  ///< A box, then a fault.
+  std::uint64_t* words;  ///< Six for the box, then one for a fault.
 
   MORTREE_HOST_DEVICE void operator()(Index i) const {
     const Vec3d point = points[i];
@@ -139,7 +146,8 @@ struct SurveyPoints {
   }
 };
 
-/// Throws for a bad point, and unless all ranks have the same cell and type.
+/// The frame for the points of all ranks. Throws for a bad point, and unless all ranks have the
+/// same cell and type.
 template <class Backend>
 Frame survey_frame(const Backend& backend, Channel& channel, const AnyPoints& points,
                    int dimensions, const Cell3d& cell);

@@ -11,7 +11,7 @@ class Channel;
 
 struct SurveyIds {
   const GlobalId* ids;
-  std::uint64_t* words;  ///< The highest, then `max_count` less the first negative one's index.
+  std::uint64_t* words;  ///< The highest id, then `max_count` less the first negative one's index.
 
   MORTREE_HOST_DEVICE void operator()(Index i) const {
     if (ids[i] >= 0) return raise_to(words, static_cast<std::uint64_t>(ids[i]));
@@ -19,6 +19,7 @@ struct SurveyIds {
   }
 };
 
+/// Keys the ids by 32 of their bits, for one pass of a stable sort.
 struct TakeIdBits {
   const GlobalId* ids;
   const Index* order;
@@ -33,7 +34,7 @@ struct TakeIdBits {
 struct FindRepeatedId {
   const GlobalId* ids;
   const Index* order;
-  std::uint64_t* word;  ///< One more than the id.
+  std::uint64_t* word;  ///< One more than the highest repeated id, or zero.
 
   MORTREE_HOST_DEVICE void operator()(Index i) const {
     const GlobalId id = ids[order[i]];
@@ -41,6 +42,7 @@ struct FindRepeatedId {
   }
 };
 
+/// Raises `word` if one of the rows no longer holds the id that it did before.
 struct FindChangedId {
   const GlobalId* ids;
   const Index* rows;
@@ -52,7 +54,7 @@ struct FindChangedId {
   }
 };
 
-/// The highest on all ranks. Throws for a negative one.
+/// The highest id on all ranks. Throws for a negative one.
 template <class Backend>
 GlobalId highest_id(const Backend& backend, Channel& channel, SpanOn<const GlobalId, Backend> ids);
 

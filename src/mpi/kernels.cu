@@ -6,6 +6,7 @@
 #include "mpi/shard.hpp"
 #include "shapes/instantiate.hpp"
 
+// Every kernel that the MPI layer launches on the GPU, so that no other file of it needs nvcc.
 namespace mortree::mpi::detail {
 
 template <class Kernel>
@@ -27,8 +28,8 @@ MORTREE_KERNEL(KeyByRank)
 MORTREE_KERNEL(FindEnds)
 MORTREE_KERNEL(SurveyPoints)
 MORTREE_KERNEL(SurveyWeights)
-MORTREE_KERNEL(BoundSpentBuckets)
-MORTREE_KERNEL(TallyBins)
+MORTREE_KERNEL(BoundSpentStretches)
+MORTREE_KERNEL(TallyParts)
 MORTREE_KERNEL(WriteOwners)
 MORTREE_KERNEL(FlagPatches)
 MORTREE_KERNEL(BoundPatches)

@@ -14,21 +14,21 @@ namespace mortree::mpi {
 namespace detail {
 namespace {
 
-/// The questions of the slots from `begin` up to `end`, and their way.
+/// The questions that are sent together: those of the slots from `begin` up to `end`.
 template <class Backend>
-struct QuestionBatch {
+struct Wave {
   std::size_t begin, end;
   const Offset* routes;
   const Index* sources;
   Plan<Backend>& plan;
 };
 
-/// Calls `answer` for batches of questions that keep every rank's load under half the largest
-/// share. That takes one, unless k is near a share or a pile of duplicates lies on several ranks.
+/// Calls `answer` for waves of questions that keep every rank's load under half the largest
+/// share. That takes one wave, unless k is near a share or a pile of duplicates lies on several
+/// ranks.
 template <class Backend>
-void in_batches(const Backend& backend, const Share<Backend>& share, double radius,
-                const AnyColumn& radii,
-                const std::function<void(const QuestionBatch<Backend>&)>& answer) {
+void in_waves(const Backend& backend, const Share<Backend>& share, double radius,
+              const AnyColumn& radii, const std::function<void(const Wave<Backend>&)>& answer) {
   Channel& channel = *share.channel;
   const auto nodes = to_backend(backend, share.atlas.others);
   const Routing routing{share.atlas.tree,
@@ -53,7 +53,7 @@ void in_batches(const Backend& backend, const Share<Backend>& share, double radi
                                                 download(backend, offsets.data() + begin));
     if (shrinks_for(count)) continue;
     const auto routes = list_routes(backend, routing, offsets.data(), begin, end, count);
-    Side<Backend> origin = group_by_rank(backend, channel, routes.ranks, nullptr, count);
+    Side<Backend> origin = sort_by_rank(backend, channel, routes.ranks, nullptr, count);
     const std::vector<Offset> arrivals = count_arrivals(channel, origin);
     if (shrinks_for(total_of(arrivals))) continue;
     Plan<Backend> plan(backend, share.channel, std::move(origin), arrivals);
@@ -74,11 +74,11 @@ void find_rows(const Backend& backend, const Shard<T, D, Backend>& shard, int k,
 
   const auto max_distance = static_cast<T>(options.max_distance);
   const auto last = AnyColumn::of(column<T>(distances, (width - 1) * sizeof(T), width * sizeof(T)));
-  in_batches<Backend>(backend, shard, max_distance, last, [&](const QuestionBatch<Backend>& batch) {
-    Plan<Backend>& plan = batch.plan;
+  in_waves<Backend>(backend, shard, max_distance, last, [&](const Wave<Backend>& wave) {
+    Plan<Backend>& plan = wave.plan;
     Buffer<Question<T, D>, Backend> questions(backend, plan.origin().size);
     launch(backend, questions.size(),
-           AskQuestions<T, D>{shard.points.data(), batch.sources, distances, k, max_distance,
+           AskQuestions<T, D>{shard.points.data(), wave.sources, distances, k, max_distance,
                               questions.data()});
     questions = plan.forward(backend, questions.data());
 
@@ -93,17 +93,18 @@ void find_rows(const Backend& backend, const Shard<T, D, Backend>& shard, int k,
     Buffer<Offset, Backend> offsets(backend, plan.origin().size + 1);
     const auto ragged = plan.lay_out(backend, starts.data(), lengths.data(), offsets);
     Buffer<GlobalId, Backend> their_ids(backend, ragged.total);
-    Buffer<T, Backend> their_squares(backend, ragged.total);
+    Buffer<T, Backend> their_squared_distances(backend, ragged.total);
     plan.backward(backend, ragged, found.data(), their_ids.data(), sizeof(GlobalId),
                   shard.ids.data());
-    plan.backward(backend, ragged, squared_distances.data(), their_squares.data(), sizeof(T));
-    launch(backend, ragged.total > 0 ? batch.end - batch.begin : 0,
+    plan.backward(backend, ragged, squared_distances.data(), their_squared_distances.data(),
+                  sizeof(T));
+    launch(backend, ragged.total > 0 ? wave.end - wave.begin : 0,
            MergeAnswers<T, D>{shard.tree.view(),
                               shard.points.data(),
-                              batch.routes,
-                              static_cast<Index>(batch.begin),
+                              wave.routes,
+                              static_cast<Index>(wave.begin),
                               offsets.data(),
-                              {their_ids.data(), their_squares.data()},
+                              {their_ids.data(), their_squared_distances.data()},
                               k,
                               local_ids.data(),
                               ids,

@@ -4,21 +4,26 @@
 
 #include "mpi/arrays.hpp"
 
-// Each point first finds its nearest on its own rank. If the ball around those reaches other ranks,
-// the point goes there as a question, and what they have in the ball is merged into its row. A halo
-// would have to hold all that the widest ball does, which for an outlier is everything.
+// The k nearest among the points of all ranks.
+//
+// Each point first finds its k nearest on its own rank. The ball around those holds its true k
+// nearest. If that ball reaches other ranks, the point goes to each as a *question*. Each answers
+// with its own k nearest in the ball, and the answers are merged into the point's row by (squared
+// distance, global id), which is the order of one process.
+//
+// A halo would have to hold all that the widest ball does, which for an outlier is everything.
 namespace mortree::mpi::detail {
 
 template <class T, int D>
 struct Question {
   Vec<T, D> point;
-  T squared_distance;  ///< Nothing farther can enter its row.
+  T squared_radius;  ///< Nothing farther can enter its row.
 };
 
 template <class T, int D>
 struct AskQuestions {
   const Vec<T, D>* points;
-  const Index* sources;
+  const Index* sources;  ///< The point that asks each question.
   const T* distances;
   int k;
   T max_distance;
@@ -45,11 +50,11 @@ struct AnswerQuestions {
     const Offset row = Offset{i} * k;
     lengths[i] = find_nearest_within(tree, is_live ? &site : nullptr, k,
                                      {ids + row, squared_distances + row}, no_id,
-                                     questions[i].squared_distance, tree.faults);
+                                     questions[i].squared_radius, tree.faults);
   }
 };
 
-/// Entries in order of (square, id).
+/// Entries in order of (squared distance, id).
 template <class T>
 struct SortedEntries {
   GlobalId* ids;
@@ -75,20 +80,21 @@ struct SortedEntries {
   }
 };
 
+/// Merges the answers to one slot's questions into its row.
 template <class T, int D>
 struct MergeAnswers {
   BvhView<Vec<T, D>> tree;
   const Vec<T, D>* points;
   const Offset* routes;  ///< Where each slot's questions start.
   Index first_slot;
-  const Offset* offsets;  ///< Of each question's answer.
+  const Offset* offsets;  ///< Where each question's answer starts.
   SortedEntries<T> answers;
   int k;
   const Index* local_ids;
   GlobalId* ids;
   T* distances;
 
-  MORTREE_HOST_DEVICE T square_between(Index i, Index j) const {
+  MORTREE_HOST_DEVICE T squared_distance_between(Index i, Index j) const {
     const Vec<T, D> difference = points[j] - points[i];
     if (tree.domain.systems == nullptr) return length_squared(difference);
     const Lattice<T, D>& lattice = tree.domain.systems->lattice;
@@ -102,10 +108,11 @@ struct MergeAnswers {
     const Index id = tree.permutation[first_slot + i];
     const Offset first = Offset{id} * k;
 
-    // Rows are sorted by square, and several squares have the same root.
+    // Rows are sorted by squared distance, and several of those have the same root. So the merge
+    // needs them again, and cannot square the distances.
     const SortedEntries<T> row{ids + first, distances + first};
     for (int j = 0; j < k && local_ids[first + j] != no_id; ++j) {
-      row.squared_distances[j] = square_between(id, local_ids[first + j]);
+      row.squared_distances[j] = squared_distance_between(id, local_ids[first + j]);
     }
     for (Offset question = begin; question < end; ++question) {
       const Offset start = offsets[question];

@@ -9,12 +9,17 @@
 #include "mpi/shard.hpp"
 #include "shapes/instantiate.hpp"
 
-// A rank lists the neighbours among its own points and their halo, all in order of global id, so
-// that half lists and the nearest of a row come out as in one process.
+// Neighbour lists over all ranks.
+//
+// A rank fetches the halo of its share, builds a tree over both, and lists the neighbours of its
+// own points there. It puts the points in order of global id first, so that half lists and the
+// nearest of a row come out as in one process. The rows then go back to the ranks that gave the
+// points, and their local ids become global ones as they are packed.
 namespace mortree::mpi {
 namespace detail {
 namespace {
 
+/// The values of this rank's points, and then those of its halo.
 template <class Element, class Backend>
 Buffer<Element, Backend> with_halo(const Backend& backend, Plan<Backend>& halo,
                                    const Buffer<Element, Backend>& own) {
@@ -47,6 +52,7 @@ Buffer<Index, Backend> list_locally(const Backend& backend, const Shard<T, D, Ba
   return inverse(backend, order);
 }
 
+/// Sends the `rows` of `local` to the ranks that gave their points, and fills the caller's list.
 template <class T, int D, class Backend>
 void return_list(const Backend& backend, Share<Backend>& share,
                  const mortree::Csr<T, Backend, D>& local, SpanOn<const Index, Backend> rows,

@@ -2,6 +2,7 @@
 
 #include "mpi/arrays.hpp"
 
+// The kernels of lists.cpp.
 namespace mortree::mpi::detail {
 
 /// Where the rows of a rank's own points lie in a list that also has rows for its halo.
@@ -17,7 +18,7 @@ struct LocateRows {
   }
 };
 
-/// The halo's own rows are not wanted, so they get no radius.
+/// Gives each own point the radius, and each point of the halo zero, as its row is not wanted.
 template <class T>
 struct WriteRadii {
   const Index* order;

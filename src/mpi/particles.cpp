@@ -6,10 +6,13 @@
 #include "mpi/ids.hpp"
 #include "mpi/plan.hpp"
 
+// Moving the particles of a set to other ranks, attribute by attribute, and refreshing their
+// ghosts.
 namespace mortree::mpi::detail {
 namespace {
 
-/// Of what must agree wherever a particle goes. Small enough for a double to hold.
+/// A hash of the names and types, which must agree wherever a particle goes. It has 53 bits, so
+/// that a double holds it exactly.
 double fingerprint(const std::vector<const FieldEntry*>& entries) {
   std::uint64_t hash = 0;
   for (const FieldEntry* entry : entries) {
@@ -42,6 +45,7 @@ const GlobalId* ids_of(const FieldStorage<Backend>& fields) {
   return static_cast<const GlobalId*>(fields.data(fields.layout().values("id", nullptr)));
 }
 
+/// Whether the set has the size of this side, and the side's rows still have these ids.
 template <class Backend>
 bool still_holds(const Backend& backend, const FieldStorage<Backend>& fields,
                  const Side<Backend>& side, const Buffer<GlobalId, Backend>& ids) {

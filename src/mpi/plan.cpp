@@ -22,9 +22,9 @@ Packing<Backend> packing_of(const Backend& backend, const Side<Backend>& side,
 }  // namespace
 
 template <class Backend>
-Side<Backend> group_by_rank(const Backend& backend, const Channel& channel,
-                            SpanOn<const Index, Backend> ranks, const Index* sources,
-                            std::size_t size) {
+Side<Backend> sort_by_rank(const Backend& backend, const Channel& channel,
+                           SpanOn<const Index, Backend> ranks, const Index* sources,
+                           std::size_t size) {
   const Index count = checked_count(ranks.size(), "particles to send");
   const auto rank_count = static_cast<std::size_t>(channel.size());
   Side<Backend> side;
@@ -93,7 +93,7 @@ Plan<Backend> Plan<Backend>::to_ranks(const Backend& backend,
                                       const std::shared_ptr<Channel>& channel,
                                       SpanOn<const Index, Backend> ranks, const Index* sources,
                                       std::size_t size) {
-  Side<Backend> origin = group_by_rank(backend, *channel, ranks, sources, size);
+  Side<Backend> origin = sort_by_rank(backend, *channel, ranks, sources, size);
   const std::vector<Offset> arrivals = count_arrivals(*channel, origin);
   return Plan(backend, channel, std::move(origin), arrivals);
 }
@@ -194,10 +194,10 @@ void Plan<Backend>::transfer(const Backend& backend, const End& sender, const En
   backend.synchronize();
 }
 
-#define MORTREE_INSTANTIATE_PLAN(Backend)                                                        \
-  template Side<Backend> group_by_rank(const Backend&, const Channel&,                           \
-                                       SpanOn<const Index, Backend>, const Index*, std::size_t); \
-  template std::vector<Offset> count_arrivals(Channel&, const Side<Backend>&);                   \
+#define MORTREE_INSTANTIATE_PLAN(Backend)                                                       \
+  template Side<Backend> sort_by_rank(const Backend&, const Channel&,                           \
+                                      SpanOn<const Index, Backend>, const Index*, std::size_t); \
+  template std::vector<Offset> count_arrivals(Channel&, const Side<Backend>&);                  \
   template class Plan<Backend>;
 MORTREE_EACH_BACKEND(MORTREE_INSTANTIATE_PLAN)
 

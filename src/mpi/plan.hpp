@@ -7,15 +7,21 @@
 #include "mpi/arrays.hpp"
 
 // Taking rows of arrays to other ranks, and back.
+//
+// A Plan is made once, by a stable sort of the rows by their rank and an all-to-all of the counts.
+// Its *origin* lists the rows that leave, and its *target* where the arrivals go. Each transfer
+// then packs the rows into one message for each rank, trades the messages, and unpacks them; the
+// rows that stay are copied directly. Rows arrive in the order of their ranks, and from one rank in
+// the order that they were listed, so a transfer is repeatable. Going back swaps the two sides.
 namespace mortree::mpi::detail {
 
 class Channel;
 
-/// The items that stay sort last.
+/// Keys each item by its rank, so that the items that stay sort last.
 struct KeyByRank {
   const Index* ranks;
   const Index* sources;
-  Index own, size;
+  Index own, size;  ///< This rank, and the number of ranks.
   std::uint32_t* keys;
   Index* rows;
 
@@ -25,6 +31,7 @@ struct KeyByRank {
   }
 };
 
+/// Finds where the run of each key ends among the sorted keys.
 struct FindEnds {
   const std::uint32_t* keys;
   Index count;
@@ -42,18 +49,19 @@ struct Side {
   Buffer<Index, Backend> rows;
   std::vector<int> ranks;
   std::vector<Index> borders = {0};  ///< Rank `ranks[i]` has the rows from [i] up to [i + 1].
-  std::size_t size = 0;              ///< Of the arrays that the rows are in.
+  std::size_t size = 0;              ///< The length of the arrays that the rows are in.
 
   std::size_t remote() const { return static_cast<std::size_t>(borders.back()); }
   std::size_t kept() const { return rows.size() - remote(); }
   SpanOn<const Index, Backend> remote_rows() const { return rows.span().subspan(0, remote()); }
 };
 
-/// Row `sources[i]` of `size` goes to `ranks[i]`. Without sources, that is row i.
+/// The origin of a plan in which row `sources[i]` of `size` goes to `ranks[i]`. Without sources,
+/// that is row i.
 template <class Backend>
-Side<Backend> group_by_rank(const Backend& backend, const Channel& channel,
-                            SpanOn<const Index, Backend> ranks, const Index* sources,
-                            std::size_t size);
+Side<Backend> sort_by_rank(const Backend& backend, const Channel& channel,
+                           SpanOn<const Index, Backend> ranks, const Index* sources,
+                           std::size_t size);
 
 /// How many rows each rank has for this one.
 template <class Backend>
@@ -66,17 +74,17 @@ inline std::size_t total_of(const std::vector<Offset>& counts) {
 /// Where rows of differing lengths lie in the messages of one side.
 template <class Backend>
 struct Packing {
-  Buffer<Offset, Backend> starts;
-  std::vector<Offset> borders;
+  Buffer<Offset, Backend> starts;  ///< Each row's first element.
+  std::vector<Offset> borders;     ///< Each message's first element.
 };
 
 /// Rows of differing lengths, on their way back.
 template <class Backend>
 struct Ragged {
-  const Offset* starts;
-  const Offset* offsets;
+  const Offset* starts;   ///< Where each row starts at the target.
+  const Offset* offsets;  ///< Where each is to start at the origin.
   Packing<Backend> sent, received;
-  std::size_t total;  ///< Of the lengths at the origin.
+  std::size_t total;  ///< The sum of the lengths at the origin.
 };
 
 template <class Backend>
@@ -85,7 +93,7 @@ class Plan {
   Plan(const Backend& backend, std::shared_ptr<Channel> channel, Side<Backend> origin,
        const std::vector<Offset>& arrivals);
 
-  /// The arguments are those of `group_by_rank`.
+  /// The arguments are those of `sort_by_rank`.
   static Plan to_ranks(const Backend& backend, const std::shared_ptr<Channel>& channel,
                        SpanOn<const Index, Backend> ranks, const Index* sources, std::size_t size);
 
@@ -95,7 +103,7 @@ class Plan {
   /// From now on, what arrived in row i arrives in `places[i]`.
   void reorder(const Backend& backend, const Buffer<Index, Backend>& places);
 
-  /// Rows have `bytes` each.
+  /// Take rows of `bytes` each from the origin to the target, and from the target to the origin.
   void forward(const Backend& backend, const void* from, void* to, std::size_t bytes);
   void backward(const Backend& backend, const void* from, void* to, std::size_t bytes);
 
@@ -110,11 +118,11 @@ class Plan {
   Ragged<Backend> lay_out(const Backend& backend, const Offset* starts, const Offset* lengths,
                           SpanOn<Offset, Backend> offsets);
 
-  /// Elements have `bytes` each. For `global_ids`, see `copy_rows`.
+  /// Takes ragged rows back, whose elements have `bytes` each. For `global_ids`, see `copy_rows`.
   void backward(const Backend& backend, const Ragged<Backend>& ragged, const void* from, void* to,
                 std::size_t bytes, const GlobalId* global_ids = nullptr);
 
-  /// The message buffers are otherwise kept for the next transfer.
+  /// Frees the message buffers, which are otherwise kept for the next transfer.
   void release_buffers();
 
  private:

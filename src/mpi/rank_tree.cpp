@@ -5,7 +5,8 @@
 namespace mortree::mpi::detail {
 namespace {
 
-/// Unlike area or volume, it tells boxes apart in flat data, and cannot overflow.
+/// The sum of a box's sides. Unlike area or volume, it tells boxes apart in flat data, and cannot
+/// overflow.
 double girth(const Box3d& box) { return dot(box.max - box.min, Vec3d{1, 1, 1}); }
 
 /// Consecutive patches.
@@ -21,8 +22,8 @@ struct PatchRun {
   std::size_t size() const { return static_cast<std::size_t>(end - begin); }
   bool is_of_one_rank() const { return begin->rank == end[-1].rank; }
 
-  /// Between ranks if there are several. The cost is the surface area heuristic's, which finds the
-  /// jumps of the curve and peels off outliers.
+  /// The first patch of the right half, which starts a rank if the run has several. The cost is the
+  /// surface area heuristic's, which finds the jumps of the curve and peels off outliers.
   const Patch* best_split() const {
     std::vector<double> costs(size());
     Box3d side = Box3d::empty();
@@ -46,6 +47,7 @@ struct PatchRun {
   }
 };
 
+/// `rank_end` is zero until the run lies within one rank's subtree.
 void add_subtree(const PatchRun& run, Index rank_end, std::vector<RankNode>& nodes) {
   const auto skip = static_cast<Index>(nodes.size() + 2 * run.size() - 1);
   if (rank_end == 0 && run.is_of_one_rank()) rank_end = skip;

@@ -4,8 +4,12 @@
 
 #include "mpi/frame.hpp"
 
-// A small tree over boxes of other ranks. Unlike a Bvh, it keeps each rank's boxes in one subtree,
-// so a walk names each rank once without keeping a set.
+// A small tree over boxes of other ranks.
+//
+// Unlike a Bvh, it keeps each rank's boxes in one subtree, so a walk names each rank once without
+// keeping a set: when it is done with a rank, it skips the rest of that subtree. The host builds it
+// from the top down. The boxes keep the order that they come in, and each run of them is split
+// where the surface area heuristic costs least, between two ranks for as long as it has several.
 namespace mortree::mpi::detail {
 
 /// A box around some points of one rank, in the frame's coordinates.
@@ -14,12 +18,12 @@ struct Patch {
   Offset rank;
 };
 
-/// In preorder, as a Bvh's nodes.
+/// Nodes lie in preorder, as a Bvh's do. A leaf is one patch.
 struct RankNode {
   Box3d box;
-  Index skip;
+  Index skip;  ///< The first node after this one's subtree.
   Index rank;
-  Index rank_end;  ///< Of a leaf: the first node after its rank's subtree.
+  Index rank_end;  ///< For a leaf, the first node after its rank's subtree.
 };
 
 struct RankTreeView {
@@ -28,7 +32,7 @@ struct RankTreeView {
   Frame frame;
 
   /// Calls `visit(leaf)` for the leaves that are within a widened `reach` of `box`, rank by rank.
-  /// It returns whether it is done with that leaf's rank.
+  /// `visit` returns whether it is done with that leaf's rank.
   MORTREE_ANY_CALLBACK
   template <class Visit>
   MORTREE_HOST_DEVICE void for_each_near(const Box3d& box, double reach, const Visit& visit) const {

@@ -14,7 +14,7 @@ namespace {
 /// other ranks.
 constexpr std::size_t boxes_per_rank = 32;
 
-/// No patch but a leaf has more than this part of a rank's points.
+/// A patch has at most 1 / `least_patches` of a rank's points, or as many as a leaf can.
 constexpr std::size_t least_patches = 2048;
 
 template <class Backend>

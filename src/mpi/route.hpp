@@ -7,21 +7,24 @@
 
 // Finding the ranks that are near each point.
 //
-// A rank cuts its own tree into a few thousand patches, and covers those with a few boxes. The
-// boxes of all ranks make a replicated tree. For a halo, that only says who is shown which patches,
-// and the patches say who gets which points.
+// A rank cuts its own tree into a few thousand *patches*, and covers those with a few boxes. Every
+// rank gets the boxes of all, and builds a tree over them. A *route* is a point and a rank that has
+// a box within the point's reach. Routes may be more than are needed, but none is missed.
+//
+// The questions of kNN are routed by those boxes. For a halo, the boxes only say which rank is
+// shown which patches, and the points are routed by the patches, which fit more tightly.
 namespace mortree::mpi::detail {
 
-/// A leaf's slots fit a mask.
+/// The leaf size of the trees that are routed, so that a leaf's slots fit a 32-bit mask.
 inline constexpr int routed_leaf_size = 32;
 
 /// A rank's own Bvh, whatever its type, with leaves of at most that size.
 struct AnyTree {
-  AnyPoints points;  ///< Wrapped, and by slot.
+  AnyPoints points;  ///< The wrapped point in each slot.
   const Index* permutation;
   const Index* leaf_offsets;
   std::size_t leaf_count;
-  Column<Index> skips, firsts;
+  Column<Index> skips, firsts;  ///< Those members of each node.
 
   template <class T, int D, class Backend>
   static AnyTree of(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree) {
@@ -85,7 +88,7 @@ struct Routing {
   AnyTree tree;
   RankTreeView others;
   double radius;
-  AnyColumn radii = {};  ///< By id. If there are any, the lesser counts.
+  AnyColumn radii = {};  ///< If given, a point reaches the lesser of `radius` and `radii[id]`.
 
   /// Calls `emit(slot, rank)` once for each rank that may have a point near a slot's. The slots,
   /// which are of one leaf, share a walk; for most leaves it meets nothing.
@@ -123,7 +126,7 @@ struct Routing {
 
 struct CountRoutes {
   Routing routing;
-  Offset* counts;  ///< By slot, and zero so far.
+  Offset* counts;  ///< The routes of each slot. They must start as zero.
 
   MORTREE_HOST_DEVICE void operator()(Index leaf) const {
     routing.for_each_route(routing.tree.leaf_offsets[leaf], routing.tree.leaf_offsets[leaf + 1],
@@ -131,7 +134,7 @@ struct CountRoutes {
   }
 };
 
-/// Those of the slots from `first` up to `last`.
+/// Writes the routes of the slots from `first` up to `last`.
 struct ListRoutes {
   Routing routing;
   const Offset* offsets;
@@ -156,14 +159,14 @@ struct ListRoutes {
 struct Atlas {
   AnyTree tree;
   Frame frame;
-  std::vector<Patch> patches;    ///< Its own.
-  std::vector<RankNode> others;  ///< The replicated tree, without this rank.
+  std::vector<Patch> patches;    ///< This rank's own patches.
+  std::vector<RankNode> others;  ///< The tree over the boxes of the other ranks.
 };
 
 template <class Backend>
 Atlas make_atlas(const Backend& backend, Channel& channel, const AnyTree& tree, const Frame& frame);
 
-/// Where each slot's routes start, and then their number. A route is a point and a rank.
+/// Where each slot's routes start, and then their number.
 template <class Backend>
 Buffer<Offset, Backend> count_routes(const Backend& backend, const Routing& routing);
 
@@ -177,6 +180,7 @@ template <class Backend>
 Routes<Backend> list_routes(const Backend& backend, const Routing& routing, const Offset* offsets,
                             std::size_t begin, std::size_t end, std::size_t count);
 
+/// The plan that takes each point to the ranks that may have one within `radius` of it.
 template <class Backend>
 Plan<Backend> plan_halo(const Backend& backend, const std::shared_ptr<Channel>& channel,
                         const Atlas& atlas, double radius);

@@ -29,7 +29,7 @@ Share<Backend> make_share(const Backend& backend, const std::shared_ptr<Channel>
     ids = gathered(backend, ids.data(), order);
     home.reorder(backend, inverse(backend, order));
   } else {
-    // Points arrive in the order of these.
+    // Points arrive rank by rank, so these ids arrive sorted.
     const Prefix prefix = prefix_of(*channel, points.count);
     highest = prefix.total;
     ids = home.forward(backend, sequence(backend, points.count, prefix.before).data());

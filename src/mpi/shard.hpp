@@ -2,6 +2,11 @@
 
 #include "mpi/route.hpp"
 
+// What an mpi::Tree holds on each rank.
+//
+// The points of all ranks are cut into equal ranges of the Morton curve, and each rank gets a copy
+// of one range, its *share*, and builds a Bvh over it. Queries are answered for the share, and the
+// plan that brought the points takes the answers back to the ranks that gave them.
 namespace mortree::mpi::detail {
 
 /// Packs the caller's points, however they lie.
@@ -28,21 +33,22 @@ struct PackPoints {
 template <class Backend>
 struct Share {
   std::shared_ptr<Channel> channel;
-  std::uint64_t serial;
-  Plan<Backend> home;  ///< From the caller's points to these.
+  std::uint64_t serial;  ///< Tells the ranks whether they all mean the same tree.
+  Plan<Backend> home;    ///< The way from the caller's points to the share.
   Buffer<GlobalId, Backend> ids;
-  GlobalId highest_id;
-  bool is_as_given;  ///< Whether these are the caller's points, in the caller's order.
+  GlobalId highest_id;  ///< No id on any rank is higher.
+  bool is_as_given;     ///< Whether the share is the caller's points, in the caller's order.
   Atlas atlas = {};
 
   std::size_t size() const { return ids.size(); }
   std::size_t given_size() const { return home.origin().size; }
 };
 
+/// A share with its points and their tree.
 template <class T, int D, class Backend>
 struct Shard : Share<Backend> {
   Cell<T, D> cell;
-  Buffer<Vec<T, D>, Backend> points;  ///< As given.
+  Buffer<Vec<T, D>, Backend> points;  ///< With the coordinates as given, not wrapped.
   Bvh<Vec<T, D>, Backend> tree;
 };
 

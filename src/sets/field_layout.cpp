@@ -9,24 +9,26 @@
 
 #include "sets/wording.hpp"
 
+// Laying out a block of named values, as field_table.hpp describes it, and saying why a name is not
+// what it was taken for.
 namespace mortree::detail {
 namespace {
 
-bool parts_all(const SlotHash& hash, const std::vector<Declaration>& declarations) {
-  std::bitset<most_table_slots> taken;
+bool parts_all(const BucketHash& hash, const std::vector<Declaration>& declarations) {
+  std::bitset<most_buckets> taken;
   for (const Declaration& declaration : declarations) {
-    const std::uint32_t slot = hash.slot(declaration.name.hash());
-    if (taken[slot]) return false;
-    taken[slot] = true;
+    const std::uint32_t bucket = hash.bucket(declaration.name.hash());
+    if (taken[bucket]) return false;
+    taken[bucket] = true;
   }
   return true;
 }
 
-/// The smallest table for which a short search finds a multiplier. At the largest, one multiplier
-/// in 4,000 parts the most names.
-SlotHash find_hash(const std::vector<Declaration>& declarations) {
-  for (SlotHash hash{0, 29};; --hash.shift) {
-    const bool is_largest = hash.slots() == most_table_slots;
+/// The smallest table, of 8 buckets or more, for which a short search finds a multiplier. At the
+/// largest, the search is a thousand times as long as `most_names` need on average.
+BucketHash find_hash(const std::vector<Declaration>& declarations) {
+  for (BucketHash hash{0, 29};; --hash.shift) {
+    const bool is_largest = hash.bucket_count() == most_buckets;
     for (std::uint32_t attempt = 0; attempt < (is_largest ? 1U << 22 : 1U << 10); ++attempt) {
       hash.multiplier = (2 * attempt + 1) * 2654435769U;
       if (parts_all(hash, declarations)) return hash;
@@ -99,8 +101,8 @@ FieldLayout::FieldLayout(std::vector<Declaration> names, std::size_t row_count,
   }
   for (std::size_t k = 0; k < attribute_count; ++k) {
     place(entries[k]);
-    entries[k].stage_place = static_cast<std::uint32_t>(stage_bytes / field_unit);
-    stage_bytes += (capacity * entries[k].value_bytes / field_unit + 1) * field_unit;
+    entries[k].staging_place = static_cast<std::uint32_t>(staging_bytes / field_unit);
+    staging_bytes += (capacity * entries[k].value_bytes / field_unit + 1) * field_unit;
   }
 }
 
@@ -135,12 +137,6 @@ void throw_failure(const Failure& failure, Span<const FieldEntry, Host> declared
       failure.block < 0 ? "on the CPU" : "in block " + std::to_string(failure.block);
   throw InputError("a check failed in thread " + std::to_string(failure.thread) + ", " + place +
                    ": " + cause);
-}
-
-std::vector<Declaration> with_built_in(Schema built_in, const Schema& schema) {
-  std::vector<Declaration>& all = Access::storage(built_in);
-  for (const Declaration& declaration : Access::storage(schema)) declare(all, declaration);
-  return std::move(all);
 }
 
 Offset host_thread_number() { return omp_get_thread_num(); }

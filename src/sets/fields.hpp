@@ -10,6 +10,7 @@
 
 #include "sets/wording.hpp"
 
+// The members of FieldStorage, once for both back ends.
 namespace mortree::detail {
 
 struct ResetValues {
@@ -19,6 +20,7 @@ struct ResetValues {
   MORTREE_HOST_DEVICE void operator()(Index row) const { table->reset(entry, row); }
 };
 
+/// Turns the fault of a failed check into its exception.
 struct ThrowFailure {
   std::vector<FieldEntry> declared;
 
@@ -29,7 +31,7 @@ struct ThrowFailure {
   }
 };
 
-/// The table, and the initial values after it.
+/// The start of a block, to be uploaded: the table, and the initial values after it.
 inline std::vector<unsigned char> make_head(const FieldLayout& layout, std::size_t size,
                                             FaultRecord* faults) {
   const auto table = std::make_unique<FieldTable>();
@@ -40,9 +42,9 @@ inline std::vector<unsigned char> make_head(const FieldLayout& layout, std::size
   std::vector<unsigned char> head(layout.head_bytes);
   for (std::size_t k = 0; k < layout.entries.size(); ++k) {
     const FieldEntry& entry = table->entries[k] = layout.entries[k];
-    table->slots[layout.hash.slot(entry.hash)] = {lookup_key(entry.hash, entry.kind, entry.type),
-                                                  entry.place};
-    table->entry_in_slot[layout.hash.slot(entry.hash)] = static_cast<std::uint8_t>(k);
+    table->buckets[layout.hash.bucket(entry.hash)] = {
+        lookup_key(entry.hash, entry.kind, entry.type), entry.place};
+    table->entry_in_bucket[layout.hash.bucket(entry.hash)] = static_cast<std::uint8_t>(k);
     std::memcpy(&head[entry.initial_place * field_unit], layout.declarations[k].initial.data(),
                 entry.value_bytes);
   }

@@ -5,76 +5,22 @@
 #include <mortree/directed_graph.hpp>
 
 #include "core/sort.hpp"
+#include "sets/graph_steps.hpp"
 #include "sets/rows.hpp"
 
+// Making a DirectedGraph, and following an update of its particle set.
+//
+// The edges' "ends" are the graph: an edge keeps its number and its row for good, and one that is
+// cut has `no_id` at both ends. The out-edges and the in-edges of each vertex are two compressed
+// row arrays that are derived from the ends by sorting.
+//
+// To follow an update, the vertices' values are gathered through the set's origins, as its
+// attributes were. The origins are then inverted, the ends renumbered, and both arrays sorted anew.
+// The device decides whether there is an update to follow, so the same launches can be replayed
+// from a CUDA graph.
 namespace mortree::detail {
 
-/// Copies the caller's edges, or those of a list, and checks them.
-template <class Backend>
-struct CopyEdge {
-  EdgeSource<Backend> input;
-  Edge* ends;
-  Index vertex_count;
-  const Offset* rows_in_use;  ///< Null unless the vertices are particles.
-  GraphStatus* status;
-
-  MORTREE_HOST_DEVICE Edge given(Index edge) const {
-    if (input.offsets.empty()) return input.edges[edge];
-    const auto rows = static_cast<Index>(input.offsets.size() - 1);
-    return {partition_point(rows, [&](Index row) { return input.offsets[row + 1] <= edge; }),
-            input.ids[edge]};
-  }
-
-  MORTREE_HOST_DEVICE void operator()(Index edge) const {
-    const Edge found = ends[edge] = given(edge);
-    if (found.source == no_id && found.target == no_id) return;
-    const Offset limit =
-        rows_in_use != nullptr ? lesser(*rows_in_use, Offset{vertex_count}) : vertex_count;
-    if (lesser(found.source, found.target) < 0 || greater(found.source, found.target) >= limit) {
-      fetch_min(status->bad_edge, edge);
-    }
-  }
-};
-
-/// Keys the edges by one end. Those that are cut sort last.
-struct KeyEdge {
-  KeyedIds<std::uint32_t> pairs;
-  const Edge* ends;
-  Index vertex_count;
-  bool by_source;
-  bool is_first;
-
-  MORTREE_HOST_DEVICE void operator()(Index k) const {
-    if (is_first) pairs.ids[k] = k;
-    const Edge edge = ends[pairs.ids[k]];
-    const Index end = by_source ? edge.source : edge.target;
-    pairs.keys[k] = static_cast<std::uint32_t>(end == no_id ? vertex_count : end);
-  }
-};
-
-struct WriteLink {
-  const Index* order;
-  const Edge* ends;
-  Link* links;
-  bool by_source;
-
-  MORTREE_HOST_DEVICE void operator()(Index k) const {
-    const Edge edge = ends[order[k]];
-    links[k] = {by_source ? edge.target : edge.source, order[k]};
-  }
-};
-
-struct FindStart {
-  const std::uint32_t* keys;
-  Index edge_count;
-  Index* starts;
-
-  MORTREE_HOST_DEVICE void operator()(Index vertex) const {
-    starts[vertex] =
-        partition_point(edge_count, [&](Index k) { return static_cast<Index>(keys[k]) < vertex; });
-  }
-};
-
+/// "ends" is the first attribute of the edges.
 template <class Backend>
 Edge* ends_of(const FieldStorage<Backend>& edges) {
   return static_cast<Edge*>(edges.data(edges.layout().entries[0]));
@@ -86,7 +32,9 @@ KeyedIds<std::uint32_t> sort_scratch(const Backend& backend, std::size_t edge_co
   return stage_scratch(backend, [&](Arena& arena) { return take_keyed_ids(arena, edge_count); });
 }
 
-/// Three stable sorts: by target, by source, which gives the out-edges, and by target again.
+/// Fills both sides by three stable sorts. By target and then by source gives the out-edges, in
+/// order of (source, target, edge). By target again gives the in-edges, in order of (target,
+/// source, edge).
 template <class Backend>
 void sort_edges(const Backend& backend, const GraphStorage<Backend>& graph,
                 const FieldStorage<Backend>& edges, std::size_t vertex_count) {
@@ -159,56 +107,14 @@ GraphStorage<Backend>::GraphStorage(const Backend& backend, const VertexSource<B
   if (vertices.set) take_follow_scratch(backend, vertex_fields, edge_fields);
 }
 
-struct FollowJob {
-  const Index* origins;
-  const LifeStatus* set;
-  GraphStatus* status;
-  Index* new_index;
-};
-
-struct PlanFollow : FollowJob {
-  FaultRecord* faults;
-
-  MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
-    const Generation behind = set->generation - status->followed;
-    if (behind > 1) report(faults, Fault::missed_update);
-    status->is_due = behind == 1 ? 1 : 0;
-    status->moved = behind == 1 ? set->updated_size : 0;
-    status->followed += behind == 1 ? 1 : 0;
-  }
-};
-
-struct ForgetVertex : FollowJob {
-  FieldTable* vertices;
-
-  MORTREE_HOST_DEVICE void operator()(Index vertex) const {
-    const bool waits = set->is_waiting(vertex);
-    new_index[vertex] = waits ? vertex : no_id;
-    if (status->is_due != 0 && vertex >= status->moved && !waits) vertices->reset_row(vertex);
-  }
-};
-
-struct InvertOrigin : FollowJob {
-  MORTREE_HOST_DEVICE void operator()(Index vertex) const { new_index[origins[vertex]] = vertex; }
-};
-
-struct RenumberEdge : FollowJob {
-  Edge* ends;
-
-  MORTREE_HOST_DEVICE void operator()(Index edge) const {
-    if (status->is_due == 0 || ends[edge].source == no_id) return;
-    const Edge moved{new_index[ends[edge].source], new_index[ends[edge].target]};
-    ends[edge] = lesser(moved.source, moved.target) == no_id ? Edge{no_id, no_id} : moved;
-  }
-};
-
+/// Grows all the scratch that `follow` uses, so that it need not allocate later.
 template <class Backend>
 LifeScratch GraphStorage<Backend>::take_follow_scratch(const Backend& backend,
                                                        const Fields& vertices,
                                                        const Fields& edges) {
   sort_scratch(backend, edges.capacity());
   return {scratch_array<Index>(backend, Scratch::input, vertices.capacity()),
-          scratch_array<unsigned char>(backend, Scratch::stage, vertices.layout().stage_bytes)};
+          scratch_array<unsigned char>(backend, Scratch::stage, vertices.layout().staging_bytes)};
 }
 
 template <class Backend>
@@ -233,7 +139,7 @@ void GraphStorage<Backend>::follow(const Backend& backend, const Renumbering& se
 
   faults_.route_to(backend);
   for_each(backend, 1, PlanFollow{job, faults_.record()});
-  move_rows(backend, {vertices.table(), 0, attributes, &job.status->moved, count, scratch.stage},
+  move_rows(backend, {vertices.table(), 0, attributes, &job.status->moved, count, scratch.staging},
             {set.origins});
   for_each(backend, count, ForgetVertex{job, vertices.table()});
   for_each_below(backend, &job.status->moved, InvertOrigin{job});

@@ -11,11 +11,25 @@
 #include "sets/life_steps.hpp"
 #include "sets/rows.hpp"
 
-// The order of an update's steps. No launch depends on a count, so that all can be captured.
+// The update of a particle set or a message list. life_steps.hpp has its kernels.
+//
+// Between updates, `kill` clears a row's flag, and `emit` takes the next free row by an atomic
+// counter and leaves a BirthTicket in it. Which row a newborn gets is a race, but its ticket is
+// not.
+//
+// 1. Compaction lists the survivors. A scan of the births of each source turns the tickets into
+//    places behind them, and into ids. So the list of the living has an order that no race touched.
+// 2. The positions alone are packed in that order, and the tree is rebuilt from them.
+// 3. The other attributes move once, through the list and the tree's permutation together. The
+//    permutation then becomes the identity, so a particle's index is both its slot and its id in
+//    the tree.
+//
+// No launch depends on a count, so all can be captured. In a CUDA graph, step 1 and the packing are
+// skipped if nothing was born or died.
 namespace mortree::detail {
 
-/// Messages are read while the next ones are written behind them. Behind particles, one newborn
-/// for each source can wait for room.
+/// The rows that a set of this capacity has memory for. Messages are read while the next ones are
+/// written behind them. Behind particles, one newborn for each source can wait for room.
 inline std::size_t rows_for(const LifeRules& rules, std::size_t capacity) {
   checked_count(capacity, "particles or messages");
   if (rules.are_messages) return 2 * capacity;
@@ -23,7 +37,7 @@ inline std::size_t rows_for(const LifeRules& rules, std::size_t capacity) {
                  lesser<std::size_t>(capacity + greater(capacity, rules.sources), max_count - 1));
 }
 
-/// `size` elements: those of `old`, and then zeros.
+/// A buffer of `size` elements: those of `old`, and then zeros.
 template <class T, class Backend>
 Buffer<T, Backend> zero_padded(const Backend& backend, const Buffer<T, Backend>& old,
                                std::size_t size) {
@@ -84,6 +98,7 @@ void LifeStorage<Backend>::reserve(const Backend& backend, Fields& fields, std::
   take_scratch(backend, fields);
 }
 
+/// Grows the scratch that an update uses beside the builder's, so that it need not allocate later.
 template <class Backend>
 LifeScratch LifeStorage<Backend>::take_scratch(const Backend& backend, const Fields& fields) const {
   if (births_of_.size() > fields.capacity()) {
@@ -91,7 +106,7 @@ LifeScratch LifeStorage<Backend>::take_scratch(const Backend& backend, const Fie
   }
   scratch(backend, Scratch::result, sizeof(FaultRecord));
   return {scratch_array<Index>(backend, Scratch::input, fields.capacity()),
-          scratch_array<unsigned char>(backend, Scratch::stage, fields.layout().stage_bytes)};
+          scratch_array<unsigned char>(backend, Scratch::stage, fields.layout().staging_bytes)};
 }
 
 template <class Backend>
@@ -170,7 +185,7 @@ unsigned char* sorted_positions(const Backend& backend, RowMove positions, const
   if (!is_periodic) return static_cast<unsigned char*>(tree.primitives);
   positions.count = &tree.header->count;
   gather_rows(backend, positions, {tree.permutation});
-  return positions.stage;
+  return positions.staging;
 }
 
 template <class Backend>
@@ -180,7 +195,7 @@ void LifeStorage<Backend>::update(const Backend& backend, Fields& fields, const 
   const LifeJob job = make_job(*this, fields, plan_.data(), scratch.living);
   const RowMove positions{job.table,         position_attribute,
                           id_attribute,      &job.table->status.size,
-                          fields.capacity(), scratch.stage};
+                          fields.capacity(), scratch.staging};
 
   faults_.route_to(backend);
   fields.faults().route_to(backend);

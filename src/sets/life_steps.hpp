@@ -2,9 +2,10 @@
 
 #include <mortree/detail/sets/life_storage.hpp>
 
-// The steps of an update, once for both back ends.
+// The kernels of an update and of `append`, once for both back ends. life.hpp has their order.
 namespace mortree::detail {
 
+/// What every step is given.
 struct LifeJob {
   FieldTable* table;
   LifeArrays life;
@@ -24,7 +25,8 @@ struct LifeJob {
   }
 };
 
-/// Which births found a row depends on a race, so if one found none, all of its step's are dropped.
+/// Starts the plan, in one thread. Which births found a row depends on a race, so if one found
+/// none, all the births since the last update are dropped.
 struct PlanUpdate : LifeJob {
   MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
     LifeStatus& status = *life.status;
@@ -46,8 +48,9 @@ struct PlanUpdate : LifeJob {
   }
 };
 
-/// The caller may have written ids, as when a run is restored, and new ones must come after those.
-/// Ids that this set would never give, such as those of other MPI ranks, do not count.
+/// Raises the serial past a row's id. The caller may have written ids, as when a run is restored,
+/// and new ones must come after those. Ids that this set would never give, such as those of other
+/// MPI ranks, do not count.
 struct PassId : LifeJob {
   MORTREE_HOST_DEVICE void operator()(Index row) const {
     const ParticleId id = ids()[row];
@@ -57,9 +60,9 @@ struct PassId : LifeJob {
   }
 };
 
-/// Once the survivors have been counted. The newborn wait together until the capacity takes in
-/// their rows, so they never have to move, and no origin lies past it. Messages do not wait, since
-/// they are news of one step.
+/// Decides whether the newborn join, and sets the new size, in one thread, once the survivors have
+/// been counted. The newborn wait together until the capacity takes in their rows, so they never
+/// have to move, and no origin lies past it. Messages do not wait, since they are news of one step.
 struct CountLiving : LifeJob {
   MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
     if (plan->has_changes == 0) return;
@@ -90,8 +93,8 @@ struct CountLiving : LifeJob {
     table->status.end = status.waiting > 0 ? status.first_waiting + status.waiting : plan->packed;
   }
 
-  /// Updates may follow one another unchecked. The most room that was needed counts, and a loss
-  /// matters more than a delay.
+  /// Reports a shortage on top of any earlier one, as updates may follow one another unchecked. The
+  /// most room that was needed counts, and a loss matters more than a delay.
   MORTREE_HOST_DEVICE void report_latest(Fault fault, const Shortage& shortage) const {
     if (faults->word == 0) return report_first(faults, fault, shortage);
     if (faults->word == fault_word(Fault::bad_source)) return;
@@ -101,20 +104,21 @@ struct CountLiving : LifeJob {
   }
 };
 
-/// Once `births_of` has been scanned.
+/// Lists a newborn among the living and gives it its id, or else gives it its place among those
+/// that wait. `births_of` must have been scanned.
 struct PlaceNewborn : LifeJob {
   MORTREE_HOST_DEVICE void operator()(Index k) const {
     const Index row = plan->first_birth + k;
     const BirthTicket ticket = same_bits<BirthTicket>(ids()[row]);
-    const Index rank =
+    const Index place =
         ticket.ordinal +
         (ticket.source == BirthTicket::waits ? 0 : plan->waited + life.births_of[ticket.source]);
     if (plan->joining == 0) {
-      ids()[row] = same_bits<ParticleId>(BirthTicket{BirthTicket::waits, rank});
+      ids()[row] = same_bits<ParticleId>(BirthTicket{BirthTicket::waits, place});
       return;
     }
-    living[plan->survivors + rank] = row;
-    ids()[row] = id_of(plan->first_serial + rank);
+    living[plan->survivors + place] = row;
+    ids()[row] = id_of(plan->first_serial + place);
   }
 };
 
@@ -131,6 +135,7 @@ struct MarkRow : LifeJob {
   }
 };
 
+/// Fills a row for `append`: its position, its id, and initial values for the rest.
 struct AppendRow : LifeJob {
   RawPoints positions;
   Index first;

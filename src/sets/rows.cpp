@@ -6,9 +6,12 @@
 #include "sets/graph.hpp"
 #include "sets/life.hpp"
 
+// Reordering rows on the CPU, and the CPU's copy of the sets' storage. A thread takes a run of rows
+// at a time: it finds their origins, and then goes through the attributes one by one.
 namespace mortree::detail {
 namespace {
 
+/// The origins of a run are kept on the stack.
 constexpr std::size_t run_length = 1024;
 
 /// Calls `visit(begin, end)` for runs of rows.

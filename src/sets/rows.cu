@@ -3,42 +3,52 @@
 #include "sets/graph.hpp"
 #include "sets/life.hpp"
 
+// Reordering rows on the GPU, and the GPU's copy of the sets' storage.
+//
+// A block takes a tile of rows. It finds their origins, keeps those in shared memory, and gathers
+// one attribute after another. The launch covers the capacity, and tiles past the count end at
+// once.
+//
+// The gather has a loop of its own, and does not use CopyRows. That would take a launch for each
+// attribute, find every origin again in each, and have one scattered read in flight for a thread,
+// where this has up to four.
 namespace mortree::detail {
 namespace {
 
 constexpr unsigned row_threads = 256;
-
 constexpr unsigned rows_per_thread = 4;
 
 /// The gather mostly waits for reads, so registers are traded for more blocks.
 constexpr int resident_row_blocks = card::resident_blocks(6, row_threads);
-/// What a thread reads before it waits.
+/// The bytes that a thread asks for before it waits for the first of them.
 constexpr unsigned bytes_in_flight = 16;
 
-/// The rows of one block. Whatever their size, they start on a 16-byte word.
+/// The rows of one block. As this is a multiple of 16, a tile starts on a 16-byte word, whatever
+/// the size of a row.
 constexpr unsigned row_tile = row_threads * rows_per_thread;
 
-/// A thread takes a word and not a value, so that a warp's writes are always contiguous.
+/// Gathers one attribute of a tile. A thread takes a word and not a value, so that a warp's writes
+/// are always contiguous. It steps its row and its part of the row on, to save a division a word.
 template <class Word>
 __device__ void gather_words(const void* values, void* staged, const Index* origins, unsigned rows,
                              unsigned value_bytes) {
-  constexpr unsigned row_batch = bytes_in_flight / (sizeof(Word) < 4 ? 4 : sizeof(Word));
+  constexpr unsigned words_in_flight = bytes_in_flight / (sizeof(Word) < 4 ? 4 : sizeof(Word));
   const auto* from = static_cast<const Word*>(values);
   auto* to = static_cast<Word*>(staged);
   const unsigned words = value_bytes / static_cast<unsigned>(sizeof(Word));
   const unsigned row_step = row_threads / words, part_step = row_threads % words;
   unsigned row = threadIdx.x / words, part = threadIdx.x % words;
-  for (unsigned first = threadIdx.x; first < rows * words; first += row_batch * row_threads) {
-    Word loaded[row_batch];
+  for (unsigned first = threadIdx.x; first < rows * words; first += words_in_flight * row_threads) {
+    Word loaded[words_in_flight];
 #pragma unroll
-    for (unsigned k = 0; k < row_batch; ++k) {
+    for (unsigned k = 0; k < words_in_flight; ++k) {
       if (row < rows) loaded[k] = from[static_cast<std::size_t>(origins[row]) * words + part];
       row += row_step;
       part += part_step;
       if (part >= words) part -= words, ++row;
     }
 #pragma unroll
-    for (unsigned k = 0; k < row_batch; ++k) {
+    for (unsigned k = 0; k < words_in_flight; ++k) {
       if (first + k * row_threads < rows * words) to[first + k * row_threads] = loaded[k];
     }
   }
@@ -81,7 +91,7 @@ __global__ void __launch_bounds__(row_threads, resident_row_blocks)
   }
 }
 
-// From the end, as what was staged last is still in the cache.
+/// Takes the tiles from the end, as what was staged last is still in the cache.
 __global__ void __launch_bounds__(row_threads) restore_tiles(RowMove move) {
   const std::size_t start = std::size_t{gridDim.x - 1 - blockIdx.x} * row_tile;
   const unsigned rows = rows_from(move, start);

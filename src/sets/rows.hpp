@@ -3,17 +3,23 @@
 #include <mortree/detail/core/loops.hpp>
 #include <mortree/detail/sets/field_table.hpp>
 
-// Reordering attributes. Rows go out to scratch and back, and not to a second set of arrays, so
-// that every pointer to an attribute stays good in a captured graph.
+// Reordering the rows of a set's attributes.
+//
+// A gather finds each row's origin once, and copies every attribute's value from there to a staging
+// array in scratch. A second pass copies the staging arrays back. Swapping between two sets of
+// arrays would save that pass, but every pointer to an attribute has to stay good in a captured
+// graph.
 namespace mortree::detail {
 
+/// Which attributes and how many rows are moved, and where they are staged.
 struct RowMove {
   FieldTable* table;
-  Index first, last;   ///< The range of attributes.
-  const Index* count;  ///< Of rows.
+  Index first, last;   ///< The attributes from `first` up to `last` are moved.
+  const Index* count;  ///< The number of rows, in the back end's memory.
   std::size_t most;    ///< What `count` cannot exceed.
-  unsigned char* stage;
-  /// If set, the first attribute is staged here already, unless `first_count` is zero.
+  unsigned char* staging;
+  /// If not null, the first attribute lies here in its new order already, and is not gathered. It
+  /// is copied back unless `*first_count` is zero.
   unsigned char* first_staged = nullptr;
   const Index* first_count = nullptr;
 
@@ -25,34 +31,38 @@ struct RowMove {
   }
   MORTREE_HOST_DEVICE unsigned char* staged(Index k) const {
     if (k < first_gathered()) return first_staged;
-    return stage + table->entries[k].stage_place * field_unit;
+    return staging + table->entries[k].staging_place * field_unit;
   }
 };
 
-/// Where each row comes from: `listed[row]`, or else what an update's two steps make together.
+/// Where each row comes from: `listed[permutation[row]]`, of which either step may be left out.
 struct RowOrigins {
   const Index* listed;
-  const Index* is_listed = nullptr;  ///< Null if it always is.
-  /// If the tree has been built: the order to read the list in, which then becomes the identity.
+  /// A flag that is zero if `listed` is to be left out. Null if `listed` always counts.
+  const Index* is_listed = nullptr;
+  /// The tree's order, if it has been built. The gather leaves it as the identity.
   Index* permutation = nullptr;
-  const Index* permuted = nullptr;  ///< The tree's count, which is zero after a fault.
-  Index* kept = nullptr;            ///< Where to keep the result, or null.
+  /// The tree's count, or null if it was not built. It is zero after a fault, and the permutation
+  /// is then left out.
+  const Index* permuted = nullptr;
+  Index* kept = nullptr;  ///< Where to keep each row's origin, or null.
 
   MORTREE_HOST_DEVICE bool is_permuted() const { return permuted != nullptr && *permuted > 0; }
   MORTREE_HOST_DEVICE Index find(Index row) const {
     const Index place = is_permuted() ? permutation[row] : row;
     return is_listed == nullptr || *is_listed != 0 ? listed[place] : place;
   }
+  /// Called once for each row, after `find`.
   MORTREE_HOST_DEVICE void settle(Index row, Index origin) const {
     if (kept != nullptr) kept[row] = origin;
     if (is_permuted()) permutation[row] = row;
   }
 };
 
-/// Fills the stage from the attributes.
+/// Fills the staging arrays from the attributes.
 void gather_rows(const Cpu& backend, const RowMove& move, const RowOrigins& origins);
 
-/// Copies the stage over the attributes.
+/// Copies the staging arrays over the attributes.
 void restore_rows(const Cpu& backend, const RowMove& move);
 
 #ifdef MORTREE_HAS_CUDA

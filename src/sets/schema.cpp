@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include <mortree/detail/sets/field_storage.hpp>
 #include <mortree/error.hpp>
 
 #include "sets/wording.hpp"
@@ -35,6 +36,12 @@ void detail::declare(std::vector<Declaration>& declarations, Declaration declara
     throw InputError(name + " is past the limit of " + std::to_string(max_count) + " values");
   }
   declarations.push_back(std::move(declaration));
+}
+
+std::vector<detail::Declaration> detail::with_built_in(Schema built_in, const Schema& schema) {
+  std::vector<Declaration>& all = Access::storage(built_in);
+  for (const Declaration& declaration : Access::storage(schema)) declare(all, declaration);
+  return std::move(all);
 }
 
 }  // namespace mortree

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <type_traits>
+#include <utility>
 
 #include <mortree/buffer.hpp>
 #include <mortree/systems.hpp>
@@ -14,6 +15,9 @@ namespace mortree::mpi {
 using GlobalId = std::int64_t;
 
 class Communicator;
+
+template <class Backend>
+class Exchange;
 
 namespace detail {
 
@@ -34,17 +38,23 @@ struct Transfer {
   void* to;
   std::size_t to_size;
   std::size_t element_bytes;
-  std::size_t width;
+  std::size_t width;  ///< The elements for each particle.
 };
 
 template <class Backend>
 struct ExchangeStorage {
-  std::conditional_t<true, Communicator, Backend> communicator;  ///< Not yet a complete type.
+  /// A Communicator. Its type is made to depend on the back end, as it is not complete here.
+  std::conditional_t<true, Communicator, Backend> communicator;
   std::uint64_t serial;  ///< Tells the ranks whether they all mean the same exchange.
   std::shared_ptr<Plan<Backend>> plan = {};
   std::size_t source_size = 0, size = 0, sent = 0;
   bool is_halo = false;
 };
+
+template <class Backend>
+Exchange<Backend> exchange_of(ExchangeStorage<Backend> storage) {
+  return Exchange<Backend>(std::move(storage));
+}
 
 template <class Backend>
 void run_transfer(const Backend& backend, const ExchangeStorage<Backend>& exchange,

@@ -9,12 +9,7 @@
 #include <mortree/particle_set.hpp>
 
 // Moving the rows of particle sets through an exchange.
-namespace mortree::mpi {
-
-template <class Backend>
-class Exchange;
-
-namespace detail {
+namespace mortree::mpi::detail {
 
 /// Replaces the particles of `to` with those that the exchange takes from `from`, which may be the
 /// same set. `to` changes only once all ranks have them.
@@ -39,19 +34,19 @@ auto positions_in_use(const Backend& backend, const ParticleSet<Point, Backend>&
   return input;
 }
 
+/// What a ParticleHalo keeps: the exchange from a set's rows to those of its ghosts.
 template <class Backend>
 struct GhostLink {
   ExchangeStorage<Backend> exchange;
-  /// What the rows of the exchange held when it was made, which shows if a set has been sorted.
+  /// The ids in the rows of the exchange when it was made. They differ once a set has been sorted.
   Buffer<GlobalId, Backend> sent_ids = {}, ghost_ids = {};
 
-  /// `origins` are those of the ghosts' update.
+  /// Redirects the exchange to the rows that the ghosts' update, with these `origins`, has sorted
+  /// them into, and notes the ids.
   void follow(const Backend& backend, const FieldStorage<Backend>& set,
               const FieldStorage<Backend>& ghosts, const Index* origins);
   void refresh(const Backend& backend, const FieldStorage<Backend>& set,
                FieldStorage<Backend>& ghosts, const std::vector<std::string_view>& names) const;
 };
 
-}  // namespace detail
-
-}  // namespace mortree::mpi
+}  // namespace mortree::mpi::detail

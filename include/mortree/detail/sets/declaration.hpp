@@ -39,6 +39,7 @@ struct TypeTag {
   }
 };
 
+/// The tag of a type that is taken as neither a Vec nor an Array.
 template <class T>
 MORTREE_HOST_DEVICE constexpr TypeTag plain_tag() {
   ScalarKind kind = ScalarKind::other;
@@ -60,7 +61,7 @@ MORTREE_HOST_DEVICE constexpr TypeTag tag_for(const Vec<T, D>* /*type*/) {
 template <class T, int N>
 MORTREE_HOST_DEVICE constexpr TypeTag tag_for(const Array<T, N>* /*type*/) {
   TypeTag tag = tag_for(static_cast<const T*>(nullptr));
-  if (tag.length != 0) tag = plain_tag<T>();
+  if (tag.length != 0) tag = plain_tag<T>();  // An inner Array counts as a struct.
   tag.length = N;
   return tag;
 }
@@ -77,11 +78,11 @@ struct Declaration {
   Name name;
   FieldKind kind;
   TypeTag type;
-  std::size_t length;  ///< Of a set-wide array.
+  std::size_t length;  ///< The values in a set-wide array; 1 for a constant, and 0 for a state.
   std::vector<unsigned char> initial;
 };
 
-/// Throws InputError if the name or its hash is taken, or if there are too many.
+/// Adds a declaration. Throws InputError if its name or hash is taken, or if there are too many.
 void declare(std::vector<Declaration>& declarations, Declaration declaration);
 
 struct Access;

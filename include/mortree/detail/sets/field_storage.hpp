@@ -6,8 +6,9 @@
 #include <vector>
 
 #include <mortree/buffer.hpp>
-#include <mortree/detail/sets/field_table.hpp>
+#include <mortree/detail/sets/field_checks.hpp>
 
+// The host's side of a block of named values: its layout, and its owner.
 namespace mortree::detail {
 
 /// Where a schema's values lie in a block with `rows` rows of attributes, of which spans show the
@@ -16,24 +17,25 @@ struct FieldLayout {
   std::vector<Declaration> declarations;  ///< In the order of the entries.
   std::vector<FieldEntry> entries;
   std::size_t attribute_count = 0;
-  SlotHash hash{};
+  BucketHash hash{};
   std::size_t rows = 0;
   std::size_t capacity = 0;
   std::size_t bytes = 0;
-  std::size_t head_bytes = 0;   ///< The table and the initial values, which start the block.
-  std::size_t stage_bytes = 0;  ///< The attributes of as many rows as the capacity.
+  std::size_t head_bytes = 0;     ///< The table and the initial values, which start the block.
+  std::size_t staging_bytes = 0;  ///< The scratch that reordering `capacity` rows takes.
 
   FieldLayout() = default;
   FieldLayout(std::vector<Declaration> names, std::size_t row_count, std::size_t shown_rows);
 
-  /// Throws InputError unless the name is declared as values, of this type if there is one.
+  /// The entry of an attribute, a constant or an array. Throws InputError if the name is none of
+  /// those, or if `type` is given and is not its type.
   const FieldEntry& values(std::string_view name, const TypeTag* type) const;
 
   /// Throws InputError unless the name is declared as this kind and type.
   const FieldEntry& entry(std::string_view name, FieldKind kind, TypeTag type) const;
 };
 
-/// The owner's built-in names, and then the caller's.
+/// The owner's built-in names, and then the caller's. Throws InputError if they clash.
 std::vector<Declaration> with_built_in(Schema built_in, const Schema& schema);
 
 /// The memory of named values, whatever their types.
@@ -42,7 +44,7 @@ class FieldStorage {
  public:
   FieldStorage() = default;
 
-  /// With initial values throughout, and `size` rows in use.
+  /// Every value starts as its initial one, and `size` rows are in use.
   FieldStorage(const Backend& backend, FieldLayout layout, std::size_t size);
 
   /// A copy with more rows.
@@ -51,14 +53,14 @@ class FieldStorage {
   /// Blocks, and throws a failed check or a fault of the back end.
   FieldStatus read_status(const Backend& backend) const;
 
-  /// Blocks.
+  /// Puts `size` rows in use, and forgets the births. Blocks.
   void set_size(const Backend& backend, std::size_t size);
 
   void write(const Backend& backend, std::string_view name, TypeTag type, const void* values,
              std::size_t count, std::size_t first);
   void reset(const Backend& backend, const FieldEntry& entry);
 
-  /// Throws on one that was moved from.
+  /// The block's head, in the back end's memory. Throws InputError if this storage was moved from.
   FieldTable* table() const;
 
   void* data(const FieldEntry& entry) const { return table()->at(entry.place); }

@@ -13,7 +13,7 @@ namespace mortree::detail {
 template <class Function>
 struct ForLiving {
   const Index* size;
-  const std::uint8_t* states;  ///< Null to take all.
+  const std::uint8_t* states;  ///< Each row's state, or null to take rows in any state.
   std::uint8_t state;
   Function function;
 
@@ -23,6 +23,7 @@ struct ForLiving {
   }
 };
 
+/// On the GPU only the device knows the size, so every row of the capacity gets a thread.
 template <class Backend, class Function>
 void for_living(const Backend& backend, const FieldStorage<Backend>& fields,
                 const ForLiving<Function>& living) {

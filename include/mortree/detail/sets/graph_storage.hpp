@@ -16,8 +16,9 @@ struct Link;
 
 namespace detail {
 
+/// The out-edges or the in-edges of all vertices.
 struct Adjacency {
-  Index* starts;  ///< One more than there are vertices.
+  Index* starts;  ///< Vertex v has the links from [v] up to [v + 1].
   Link* links;
 };
 
@@ -72,10 +73,10 @@ struct EdgeSource {
 };
 
 struct GraphStatus {
-  Generation followed;  ///< The set's.
-  Index bad_edge;       ///< The lowest, or `max_count`.
-  Index moved;          ///< The vertices that the current `follow` moves.
-  Index is_due;
+  Generation followed;  ///< The generation of the set that the vertices are in the order of.
+  Index bad_edge;       ///< The lowest edge with an end that is no vertex, or `max_count`.
+  Index moved;          ///< The number of vertices that the current `follow` moves.
+  Index is_due;         ///< Whether the current `follow` has an update to follow.
 };
 
 /// Whether a graph has followed its particle set's last update. All null if it has no set.
@@ -91,6 +92,7 @@ struct GraphTie {
   }
 };
 
+/// A graph's adjacency. Its owner keeps the named values, and passes them in.
 template <class Backend>
 class GraphStorage {
  public:
@@ -107,7 +109,7 @@ class GraphStorage {
     return {set_ ? &set_->generation : nullptr, &status_.data()->followed, faults_.record()};
   }
 
-  /// Out-edges, then in-edges.
+  /// Side 0 has the out-edges, and side 1 the in-edges.
   Adjacency side(std::size_t which) const {
     return {const_cast<Index*>(starts_.data()) + which * starts_.size() / 2,
             const_cast<Link*>(links_.data()) + which * links_.size() / 2};
@@ -121,8 +123,8 @@ class GraphStorage {
   Buffer<GraphStatus, Backend> status_;
   Buffer<Index, Backend> starts_;
   Buffer<Link, Backend> links_;
-  std::shared_ptr<const LifeStatus>
-      set_;  ///< In the back end's memory, of the set that the graph was made on.
+  /// The status of the set that the graph was made on, in the back end's memory. Null without one.
+  std::shared_ptr<const LifeStatus> set_;
 };
 
 }  // namespace detail

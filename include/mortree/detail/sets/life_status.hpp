@@ -14,12 +14,14 @@ enum BuiltInAttribute : Index { position_attribute, id_attribute, further_attrib
 /// What kernels have asked for since the last update, and what the updates have to tell.
 struct LifeStatus {
   Index has_deaths;
-  Index lacked_room, lacked_source;
-  Index bad_source;
-  Index updated_size;  ///< The size after the last update.
-  /// The newborn that have found no room stay in their rows, which start here.
+  Index lacked_room;    ///< Whether a birth found no row.
+  Index lacked_source;  ///< Whether a birth named a source that is out of range.
+  Index bad_source;     ///< One such source.
+  Index updated_size;   ///< The size after the last update.
+  /// The newborn that the capacity has no room for stay where they were born: in `waiting` rows
+  /// from `first_waiting` on.
   Index first_waiting, waiting;
-  Offset serial;          ///< The next id is the first one, and this many steps.
+  Offset serial;          ///< The next id is `first_id + serial * id_step`.
   Generation generation;  ///< Counts the updates.
 
   MORTREE_HOST_DEVICE bool is_waiting(Index row) const {
@@ -27,19 +29,22 @@ struct LifeStatus {
   }
 };
 
+/// What `kill` and `emit` write to.
 struct LifeArrays {
   LifeStatus* status;
   std::uint8_t* stays;  ///< Zero for the killed, and for rows not in use.
   Index* births_of;     ///< For each source, how many it has emitted.
   Index sources;
-  Index rows;
+  Index rows;  ///< The rows that births can take. Row `rows` is for those that find none.
 };
 
-/// Until the update gives it an id, a newborn has its place among the births there.
+/// What a newborn's "id" holds until an update gives it one: its source, and how many that source
+/// had emitted before it.
 struct BirthTicket {
-  static constexpr Index waits = -1;  ///< As the source: the ordinal counts among all who wait.
+  static constexpr Index waits = -1;  ///< The source of a newborn that waits.
 
-  Index source, ordinal;
+  Index source;
+  Index ordinal;  ///< For a newborn that waits, its place among all who do.
 };
 
 }  // namespace mortree::detail

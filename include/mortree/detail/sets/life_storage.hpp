@@ -9,34 +9,37 @@
 #include <mortree/detail/tree/tree_storage.hpp>
 #include <mortree/fields.hpp>
 
+// What a particle set or a message list keeps beside its named values. src/sets/life.hpp has the
+// algorithm.
 namespace mortree::detail {
 
 struct LifeRules {
-  bool are_messages;  ///< Then each update drops what the last one brought.
+  bool are_messages;  ///< Whether each update drops what the last one brought.
   std::size_t sources;
   std::int64_t first_id, id_step;
 };
 
-/// What an update decides on the device.
+/// What an update decides on the device. Its counts are the lengths of the later steps' loops, so
+/// they are zero if nothing was born or died.
 struct LifePlan {
   Index has_changes;
-  Index read_ids;  ///< The old size, or zero if there are no changes.
-  Index first_birth;
-  Index births;   ///< Those that wait included, and those that are dropped not.
-  Index waited;   ///< Those that wait from earlier steps, and come first.
-  Index joining;  ///< All of them, or none.
-  Index packed;   ///< The new size, or zero if there are no changes.
-  Index touched;  ///< The rows in use or written by a birth, or zero if there are no changes.
+  Index read_ids;     ///< The rows whose ids PassId reads: the old size.
+  Index first_birth;  ///< The row of the first newborn.
+  Index births;       ///< The newborn, with those that wait and without those that are dropped.
+  Index waited;       ///< The newborn that wait from earlier steps, which come first.
+  Index joining;      ///< The newborn that join the set now: all of them, or none.
+  Index packed;       ///< The positions to pack: the new size.
+  Index touched;      ///< The rows that were in use, or that a birth has written.
   Offset survivors;
-  Offset first_serial;
+  Offset first_serial;  ///< The serial of the first newborn's id.
 };
 
 struct LifeScratch {
-  Index* living;         ///< One for each row.
-  unsigned char* stage;  ///< As large as the attributes.
+  Index* living;           ///< An index for each row of the capacity.
+  unsigned char* staging;  ///< Room for a copy of the attributes.
 };
 
-/// Points of any type.
+/// The caller's points, as bytes, so that `append` is compiled once for all types of point.
 struct RawPoints {
   Column<char> axes[3];
   std::uint32_t scalar_bytes, dimensions;
@@ -46,7 +49,7 @@ struct RawPoints {
 /// How a graph learns where the last update has put each particle.
 struct Renumbering {
   const Index* origins;
-  std::shared_ptr<const LifeStatus> status;  ///< In the back end's memory, which it keeps.
+  std::shared_ptr<const LifeStatus> status;  ///< In the back end's memory. It may outlive the set.
   const Offset* rows_in_use;
   std::size_t capacity, rows;
 };
@@ -58,7 +61,8 @@ class LifeStorage {
   using Fields = FieldStorage<Backend>;
   using Rebuild = std::function<void(const Backend&)>;
 
-  /// `position` is the initial one, which marks a row that is not in use.
+  /// The named values of a set: the built-in attributes, then the schema's. `position` declares
+  /// "position", with the initial value that marks a row as not in use.
   static Fields make_fields(const Backend& backend, Schema position, const Schema& schema,
                             const LifeRules& rules, std::size_t capacity);
 
@@ -66,8 +70,8 @@ class LifeStorage {
 
   void reserve(const Backend& backend, Fields& fields, std::size_t capacity);
 
-  /// Blocks. The rows below `size` hold living particles from now on, and the caller writes those
-  /// that are new. Throws if births or deaths are pending.
+  /// Makes the rows below `size` those of living particles. The caller writes the ones that are
+  /// new. Blocks, and throws if births or deaths are pending.
   void resize(const Backend& backend, Fields& fields, std::size_t size);
 
   /// Blocks, and returns the first new row.
