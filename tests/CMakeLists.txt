@@ -85,7 +85,7 @@ mortree_compile_in_batches(mortree-tests support/main.cpp shapes/eigen_test.cpp 
 # The files instantiate the same checks, which a batch compiles once.
 set_target_properties(mortree-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 20)
 
-set(repeats "G1: 100 builds*")
+set(repeats "100 builds*")
 add_test(NAME cpu COMMAND mortree-tests --cpu --test-case-exclude=${repeats})
 add_test(NAME cpu-repeats COMMAND mortree-tests --cpu --test-case=${repeats})
 set_tests_properties(cpu-repeats PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")

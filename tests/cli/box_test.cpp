@@ -119,7 +119,7 @@ TEST_CASE_FIXTURE(Folder, "--max-neighbors keeps the nearest, in order, and coun
   CHECK_EQ(read("out.csv"), "i,j,distance\n0,1,0\n1,0,0\n2,0,0\n");
 }
 
-TEST_CASE_FIXTURE(Folder, "P1: all three commands see across the boundary") {
+TEST_CASE_FIXTURE(Folder, "all three commands see across the boundary") {
   write("p.xyz", "0.5 0 0\n9.5 0 0\n");
   const Fields fields = summary("neighbors p.xyz -r 1 --box 10,20,30 -o pairs.csv");
   CHECK_EQ(read("pairs.csv"), "i,j,distance,sx,sy,sz\n0,1,1,-1,0,0\n1,0,1,1,0,0\n");

@@ -169,7 +169,7 @@ TEST_CASE_FIXTURE(Folder, "an absurd k or list is refused") {
   CHECK_EQ(listing(), "p.xyz");
 }
 
-TEST_CASE_FIXTURE(Folder, "N10: a query that is not finite finds nothing") {
+TEST_CASE_FIXTURE(Folder, "a query that is not finite finds nothing") {
   write("points.xyz", "0 0 0\n1 0 0\n");
   const std::string rows = "0 0 0\nnan 0 0\ninf 0 0\n1 0 0\n";
   write("queries.xyz", rows);

@@ -86,7 +86,7 @@ BACKEND_TEST("scratch grows on demand, is reused, and is shared only by copies")
   CHECK(memory.bytes == 0);
 }
 
-BACKEND_TEST("G4: each allocation of a build and query may fail") {
+BACKEND_TEST("each allocation of a build and query may fail") {
   const auto cloud = unit_steps(3000);
   const auto build_and_query = [&](const Backend& backend) {
     auto tree = tree_of(backend, cloud);
@@ -108,7 +108,7 @@ BACKEND_TEST("G4: each allocation of a build and query may fail") {
   }
 }
 
-BACKEND_TEST("G4: a rebuild or list that runs out of memory keeps the old tree") {
+BACKEND_TEST("a rebuild or list that runs out of memory keeps the old tree") {
   const auto cloud = unit_steps(100);
   const auto larger = to_backend(Backend{}, unit_steps(50'000));
   for (const int later : {0, 1}) {

@@ -102,7 +102,7 @@ struct Pipeline {
   }
 };
 
-GPU_TEST("G2: a build and a query queue behind a slow kernel, and hold up no other stream") {
+GPU_TEST("a build and a query queue behind a slow kernel, and hold up no other stream") {
   const Gate gate;
   Pipeline slow;
   Pipeline quick;
@@ -125,7 +125,7 @@ GPU_TEST("G2: a build and a query queue behind a slow kernel, and hold up no oth
   }
 }
 
-GPU_TEST("G2: large trees are built on two streams at once") {
+GPU_TEST("large trees are built on two streams at once") {
   const Stream streams[] = {Stream(cudaStreamNonBlocking), Stream(cudaStreamNonBlocking)};
   const Cuda first(streams[0].get());
   const Cuda second(streams[1].get());
@@ -206,11 +206,11 @@ void check_replays(bool refits) {
   }
 }
 
-GPU_TEST("G3: a captured rebuild and queries answer for moved points") { check_replays(false); }
+GPU_TEST("a captured rebuild and queries answer for moved points") { check_replays(false); }
 
-GPU_TEST("G3: a captured refit and queries answer for moved points") { check_replays(true); }
+GPU_TEST("a captured refit and queries answer for moved points") { check_replays(true); }
 
-GPU_TEST("G3: a captured rebuild reads its count and skip flag, and reports faults, on replay") {
+GPU_TEST("a captured rebuild reads its count and skip flag, and reports faults, on replay") {
   const Stream stream(cudaStreamDefault);
   const Cuda gpu(stream.get());
   const auto cloud = shapes_of<Vec3f>(uniform_cloud(10'000));
@@ -237,7 +237,7 @@ GPU_TEST("G3: a captured rebuild reads its count and skip flag, and reports faul
   CHECK_FRESH(gpu, tree, cloud);
 }
 
-GPU_TEST("G3: a call that would allocate or wait is refused, and leaves the capture whole") {
+GPU_TEST("a call that would allocate or wait is refused, and leaves the capture whole") {
   const Stream stream(cudaStreamDefault);
   const Cuda gpu(stream.get());
   const auto cloud = unit_steps(50'000);

@@ -95,7 +95,7 @@ ClosestPoint<float> closest_in(const Faces<float>& faces, const Vec3f& query,
     CHECK(answer.distance == away);           \
   } while (false)
 
-BACKEND_TEST("D1: every region of a triangle, in every order of its corners") {
+BACKEND_TEST("the closest point is right in each region of a triangle, in any order of corners") {
   const Vec3f corners[3] = {unit_triangle.a, unit_triangle.b, unit_triangle.c};
   int order[3] = {0, 1, 2};
   do {
@@ -110,7 +110,7 @@ BACKEND_TEST("D1: every region of a triangle, in every order of its corners") {
   } while (std::next_permutation(order, order + 3));
 }
 
-BACKEND_TEST("D2, D3: degenerate and tiny triangles have closest points") {
+BACKEND_TEST("degenerate and tiny triangles have closest points") {
   const Vec3f on_line{1.5F, 0, 0};
   CHECK_CLOSEST(closest_in<Backend>({{{}, {2, 0, 0}, {1, 0, 0}}}, {1.5F, 3, 4}), on_line, 5);
   const Vec3f one{1, 1, 1};
@@ -119,7 +119,7 @@ BACKEND_TEST("D2, D3: degenerate and tiny triangles have closest points") {
   CHECK_CLOSEST(closest_in<Backend>({{{}, {-s, 0, 0}, {0, -s, 0}}}, {3, 4, 0}), Vec3f{}, 5);
 }
 
-BACKEND_TEST("D4: a triangle is not its box") {
+BACKEND_TEST("the closest triangle need not have the closest box") {
   const Faces<float> faces{unit_triangle, {{1, 1, 0.5F}, {2, 1, 0.5F}, {1, 2, 0.5F}}};
   const std::vector<Vec3f> query{{1, 1, 0}};
   CHECK(closest_in<Backend>(faces, query[0]).id == 1);
@@ -132,7 +132,7 @@ BACKEND_TEST("D4: a triangle is not its box") {
   CHECK_SAME(to_host(backend, list.ids()), {1});
 }
 
-SMALL_BACKEND_TEST("D5: signed distances to a cube") {
+SMALL_BACKEND_TEST("signed distances to a cube are exact, with or without shared vertices") {
   const Backend backend{};
   const std::vector<Vec3f> queries{{0.5F, 0.5F, 0.5F}, {0, 0.5F, 0.5F}, {2, 0.5F, 0.5F},
                                    {-1, -1, 0},        {2, 2, 2},       {1, 1, 1}};
@@ -156,7 +156,7 @@ SMALL_BACKEND_TEST("D5: signed distances to a cube") {
   check(tree_of(backend, faces));
 }
 
-BACKEND_TEST("D6: the sign does not come from the nearest face") {
+BACKEND_TEST("the sign does not come from the nearest face") {
   const Vec3f a{0, 0, 0}, b{0, 0, 1}, c{8, 1, 0.5F}, d{8, -1, 0.5F};
   const Backend backend{};
   const auto tree = tree_of<Triangle3f>(backend, {{a, b, c}, {a, d, b}, {a, c, d}, {b, d, c}});

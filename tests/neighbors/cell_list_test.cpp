@@ -53,7 +53,7 @@ BACKEND_TEST("cell lists match a tree's where cells share numbers, and pairs lie
   }
 }
 
-SMALL_BACKEND_TEST("N8: a cell list reports the room it needed, and writes no more") {
+SMALL_BACKEND_TEST("a cell list reports the room it needed, and writes no more") {
   const Backend backend;
   const auto line = to_backend(backend, unit_steps(4));
   ListOutput<float, Backend> output(backend, 4, 6);
@@ -82,7 +82,7 @@ BACKEND_TEST("a repeated cell list answers for the points and the radius of each
   }
 }
 
-SMALL_BACKEND_TEST("B7: a cell list names the first bad point") {
+SMALL_BACKEND_TEST("a cell list names the first bad point") {
   const Backend backend;
   std::vector<Vec3f> line = unit_steps(10);
   line[7].x = not_a_number;

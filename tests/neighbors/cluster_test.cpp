@@ -72,13 +72,13 @@ BACKEND_TEST("in a large cell, clusters and both kinds of list agree") {
   }
 }
 
-SMALL_BACKEND_TEST("N13: DBSCAN keeps cores apart, and a border joins the lowest id") {
+SMALL_BACKEND_TEST("DBSCAN keeps cores apart, and a border joins the lowest id") {
   const Backend backend;
   const auto tree = tree_of(backend, on_x_axis({0, 0.25F, 0.5F, 1, 2, 3, 3.5F, 3.75F, 4, 9}));
   CHECK_SAME(labels_of(backend, tree, 1, 4), std::vector<Index>{0, 0, 0, 0, 0, 1, 1, 1, 1, -1});
 }
 
-BACKEND_TEST("N12: a shuffled chain is one group") {
+BACKEND_TEST("a shuffled chain is one group") {
   const Backend backend;
   std::vector<Vec3f> chain = unit_steps(100'000);
   Random random(1);
@@ -90,7 +90,7 @@ BACKEND_TEST("N12: a shuffled chain is one group") {
   for (int run = 0; run < 3; ++run) CHECK_SAME(labels_of(backend, tree, 1), expected);
 }
 
-SMALL_BACKEND_TEST("dense clumps just in or out of reach of each other") {
+SMALL_BACKEND_TEST("dense clumps are one group only if they are within reach of each other") {
   const Backend backend;
   std::vector<Vec3f> clumps(3000);
   for (std::size_t i = 0; i < clumps.size(); ++i)

@@ -7,7 +7,7 @@ namespace {
 
 const std::vector<Vec3f> at_origin{{0, 0, 0}};
 
-BACKEND_TEST("N1: the ball is closed, and its radius is not negative") {
+BACKEND_TEST("the ball is closed, and its radius is not negative") {
   const Backend backend;
   const auto tree = tree_of(backend, {{0, 0, 0}, {3, 4, 0}}, 1);
   CHECK_SAME(within(backend, tree, at_origin, 5), {Rows{{0, 1}}, {0, 5}});
@@ -19,7 +19,7 @@ BACKEND_TEST("N1: the ball is closed, and its radius is not negative") {
   CHECK_REFUSED("radius", within(backend, tree, at_origin, not_a_number));
 }
 
-BACKEND_TEST("N2: a kNN distance used as a radius finds that neighbour") {
+BACKEND_TEST("a kNN distance used as a radius finds that neighbour") {
   const Backend backend;
   const auto tree = tree_of(backend, {{1, 1, 0}});
   const float distance = nearest(backend, tree, at_origin, 1).distances[0];
@@ -27,7 +27,7 @@ BACKEND_TEST("N2: a kNN distance used as a radius finds that neighbour") {
   CHECK_SAME(within(backend, tree, at_origin, distance).rows, Rows{{0}});
 }
 
-BACKEND_TEST("N3: ties go to the lowest id at every leaf size") {
+BACKEND_TEST("ties go to the lowest id at every leaf size") {
   const Backend backend;
   const std::vector<Vec3f> star{{0, 0, 1}, {0, -1, 0}, {1, 0, 0},
                                 {0, 1, 0}, {-1, 0, 0}, {0, 0, -1}};
@@ -37,14 +37,14 @@ BACKEND_TEST("N3: ties go to the lowest id at every leaf size") {
   }
 }
 
-BACKEND_TEST("N4: short rows are padded, and k may be zero") {
+BACKEND_TEST("short rows are padded, and k may be zero") {
   const Backend backend;
   const auto tree = tree_of(backend, on_x_axis({0, 3}));
   CHECK_SAME(nearest(backend, tree, {{1, 0, 0}}, 4), {{0, 1, no_id, no_id}, {1, 2, inf, inf}});
   CHECK(nearest(backend, tree, {{1, 0, 0}}, 0).ids.empty());
 }
 
-BACKEND_TEST("N5: k has no cap") {
+BACKEND_TEST("k has no cap") {
   const Backend backend;
   const auto tree = tree_of(backend, unit_steps(5000));
   for (const int k : {33, 101, 1025, 4000}) {
@@ -55,7 +55,7 @@ BACKEND_TEST("N5: k has no cap") {
   }
 }
 
-BACKEND_TEST("N6: self is excluded by id, so its duplicates stay") {
+BACKEND_TEST("self is excluded by id, so its duplicates stay") {
   const Backend backend;
   for (const int leaf_size : {1, 32}) {
     const auto tree = tree_of(backend, on_x_axis({0, 0, 0, 5}), leaf_size);
@@ -64,7 +64,7 @@ BACKEND_TEST("N6: self is excluded by id, so its duplicates stay") {
   }
 }
 
-SMALL_BACKEND_TEST("N8: a short buffer reports the size needed, and is not overrun") {
+SMALL_BACKEND_TEST("a short buffer reports the size needed, and is not overrun") {
   const Backend backend;
   const auto tree = tree_of(backend, unit_steps(4));
   for (const std::size_t room : {0U, 5U, 6U}) {
@@ -87,7 +87,7 @@ SMALL_BACKEND_TEST("N8: a short buffer reports the size needed, and is not overr
   }
 }
 
-BACKEND_TEST("N10: a query that is not finite finds nothing") {
+BACKEND_TEST("a query that is not finite finds nothing") {
   const Backend backend;
   const auto tree = tree_of(backend, unit_steps(2));
   const auto queries = on_x_axis({0, not_a_number, inf, 1});
@@ -100,7 +100,7 @@ BACKEND_TEST("N10: a query that is not finite finds nothing") {
   CHECK_SAME(touching(backend, tree, regions), {{0, 1}, {}, {}});
 }
 
-BACKEND_TEST("N11: boxes that touch overlap, and a ball is not its box") {
+BACKEND_TEST("boxes that touch overlap, and a ball is not its box") {
   const Backend backend;
   const auto tree = tree_of<Box3f>(backend, {{{0, 0, 0}, {1, 1, 1}}, {{1, 1, 1}, {2, 2, 2}}}, 1);
   CHECK_SAME(touching(backend, tree, {{{1, 1, 1}, {1, 1, 1}}}), Rows{{0, 1}});
@@ -108,7 +108,7 @@ BACKEND_TEST("N11: boxes that touch overlap, and a ball is not its box") {
   CHECK_SAME(within(backend, tree, {{3, 3, 3}}, 1.5F).rows, Rows(1));
 }
 
-BACKEND_TEST("D1: the distance to a triangle does not depend on its vertex order") {
+BACKEND_TEST("the distance to a triangle does not depend on its vertex order") {
   const Backend backend;
   const Vec3f corners[] = {unit_triangle.a, unit_triangle.b, unit_triangle.c};
   const std::vector<Vec3f> queries{{0.25F, 0.25F, 2}, {1, 1, 0}, {-3, -4, 0}, {0.25F, 0.25F, 0}};
@@ -126,18 +126,18 @@ float distance_to(const Backend& backend, const Triangle3f& triangle, const Vec3
   return nearest(backend, tree_of<Triangle3f>(backend, {triangle}), {query}, 1).distances[0];
 }
 
-BACKEND_TEST("D2: a degenerate triangle has the distance of its segment or point") {
+BACKEND_TEST("a degenerate triangle has the distance of its segment or point") {
   const Backend backend;
   CHECK(distance_to(backend, {{0, 0, 0}, {2, 0, 0}, {1, 0, 0}}, {1.5F, 3, 4}) == 5);
   CHECK(distance_to(backend, {{1, 1, 1}, {1, 1, 1}, {1, 1, 1}}, {1, 4, 5}) == 5);
 }
 
-BACKEND_TEST("D3: a tiny triangle is not taken for its plane") {
+BACKEND_TEST("a tiny triangle is not taken for its plane") {
   constexpr float side = 0x1p-20F;
   CHECK(distance_to(Backend{}, {{0, 0, 0}, {-side, 0, 0}, {0, -side, 0}}, {3, 4, 0}) == 5);
 }
 
-BACKEND_TEST("D4: the nearest triangle need not have the nearest box") {
+BACKEND_TEST("the nearest triangle need not have the nearest box") {
   const Backend backend;
   const Triangle3f above{{1, 1, 0.5F}, {2, 1, 0.5F}, {1, 2, 0.5F}};
   const auto tree = tree_of<Triangle3f>(backend, {unit_triangle, above}, 1);

@@ -467,7 +467,7 @@ GPU_TEST("a captured Verlet list that runs out of room gives the same pairs, in 
   }
 }
 
-GPU_TEST("G3: a captured Verlet update decides on the device whether to rebuild") {
+GPU_TEST("a captured Verlet update decides on the device whether to rebuild") {
   const Stream stream(cudaStreamDefault);
   const Cuda gpu(stream.get());
   Random random(4);

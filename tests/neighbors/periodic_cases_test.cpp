@@ -24,7 +24,7 @@ void check_known(const Backend& backend, World world, double radius, const Entry
   }
 }
 
-BACKEND_TEST("P1: a pair across a face") {
+BACKEND_TEST("lists, kNN and clusters find a pair across a face") {
   const Backend backend;
   const World world{{{0.5, 0, 0}, {9.5, 0, 0}}, {cube(10)}};
   check_known(backend, world, 1, {{{1, {-1, 0, 0}, 1}}, {{0, {1, 0, 0}, 1}}});
@@ -35,7 +35,7 @@ BACKEND_TEST("P1: a pair across a face") {
   CHECK_SAME(subject->labels(0.99, 1), {0, 1});
 }
 
-BACKEND_TEST("P2: a point's own images, and both images at half the cell") {
+BACKEND_TEST("a list has a point's own images, and both images at half the cell") {
   const Backend backend;
   const auto lone = subject_of(backend, {{Vec3d{}}, {cube(1)}});
   for (const auto& [radius, images] : {std::pair(1.0, 6), std::pair(1.5, 18), std::pair(2.0, 32)}) {
@@ -51,7 +51,7 @@ BACKEND_TEST("P2: a point's own images, and both images at half the cell") {
               {{{1, {}, 5}, {1, {-1, 0, 0}, 5}}, {{0, {}, 5}, {0, {1, 0, 0}, 5}}});
 }
 
-BACKEND_TEST("P3: shifts belong to the coordinates as given") {
+BACKEND_TEST("shifts belong to the coordinates as given") {
   const Backend backend;
   const World far{{{0.5, 0, 0}, {29.5, 0, 0}}, {cube(10)}};
   check_known(backend, far, 1, {{{1, {-3, 0, 0}, 1}}, {{0, {3, 0, 0}, 1}}});
@@ -63,7 +63,7 @@ BACKEND_TEST("P3: shifts belong to the coordinates as given") {
   CHECK_SAME(subject_of(backend, edge)->labels(0, 1), {0, 0});
 }
 
-BACKEND_TEST("P4: in a skewed cell, the nearest images are not among the 27") {
+BACKEND_TEST("in a skewed cell, the nearest images are not among the 27") {
   const Backend backend;
   const Cell3d cell{{{4, 0, 0}, {11, 1, 0}, {0, 0, 4}}};
   const double diagonal = std::sqrt(2.0F);
@@ -74,7 +74,7 @@ BACKEND_TEST("P4: in a skewed cell, the nearest images are not among the 27") {
   CHECK_SAME(two->labels(0.25, 1), {0, 0});
 }
 
-BACKEND_TEST("P5: an open axis has no images, and needs no vector") {
+BACKEND_TEST("an open axis has no images, and needs no vector") {
   const Backend backend;
   World slab{{{0.5, 0, 0.5}, {9.5, 0, 0.5}, {0.5, 0, 9.5}, {0.5, 0, 10.5}},
              {orthogonal_cell(Vec3d{10, 10, 0}, {true, true, false})}};
@@ -86,7 +86,7 @@ BACKEND_TEST("P5: an open axis has no images, and needs no vector") {
   CHECK_REFUSED("singular", subject_of(backend, slab));
 }
 
-BACKEND_TEST("N7: a capped row keeps the nearest, and reports its full count") {
+BACKEND_TEST("a capped row keeps the nearest, and reports its full count") {
   const auto subject =
       subject_of(Backend(), {{{5, 0, 0}, {4, 0, 0}, {3, 0, 0}, {2, 0, 0}, {1, 0, 0}}});
   const RawList list = subject->list({10, {false, false, 2}, World{{Vec3d{}}}});
@@ -313,7 +313,7 @@ class SmallMemory final : public std::pmr::memory_resource {
   std::pmr::memory_resource* upstream_ = detail::Access::workspace(Backend{}).memory();
 };
 
-BACKEND_TEST("G4: a list that cannot fit says how long it is, and is left empty") {
+BACKEND_TEST("a list that cannot fit says how long it is, and is left empty") {
   SmallMemory<Backend> memory;
   const Backend backend({}, &memory);
   auto line = to_backend(backend, unit_steps(1000));

@@ -4,7 +4,7 @@
 namespace mortree::test {
 namespace {
 
-GPU_TEST("G3: a captured build and queries follow cells that change in device memory") {
+GPU_TEST("a captured build and queries follow cells that change in device memory") {
   const Stream stream(cudaStreamDefault);
   const Cuda gpu(stream.get());
   Random random(1);
@@ -58,7 +58,7 @@ GPU_TEST("G3: a captured build and queries follow cells that change in device me
   }
 }
 
-GPU_TEST("G3: many separate queries can be captured with no scratch to sort them in") {
+GPU_TEST("many separate queries can be captured with no scratch to sort them in") {
   const Stream stream(cudaStreamDefault);
   const Cuda gpu(stream.get());
   Random random(2);

@@ -42,7 +42,7 @@ BACKEND_TEST("shared walks on every distribution match lone ones") {
   check_against_lone_walks<Vec3f>(backend, with_outliers(uniform_cloud(200'000), 3), 32, {16});
 }
 
-SMALL_BACKEND_TEST("self queries with each size of row, many ties and a deep tree") {
+SMALL_BACKEND_TEST("shared walks match lone ones for each size of row, many ties and a deep tree") {
   const Backend backend;
   check_against_lone_walks<Vec3f>(backend, shuffled_lattice(6, 1), 32, {3, 16, 17, 64});
   check_against_lone_walks<Vec3d>(backend, uniform_cloud(100), 8, {64});
@@ -72,7 +72,7 @@ BACKEND_TEST("kNN with a greatest distance matches brute force") {
   CHECK_REFUSED("max_distance must be zero or more", own_nearest(backend, tree, 1, {false, -1}));
 }
 
-BACKEND_TEST("N9: pair counts pass 32 bits") {
+BACKEND_TEST("pair counts pass 32 bits") {
   const Backend backend;
   const auto tree = tree_of(backend, std::vector<Vec3f>(65'537, {1, 2, 3}));
   CHECK(pair_count(backend, tree, 0) == 4'295'032'832);

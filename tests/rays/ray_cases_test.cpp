@@ -33,13 +33,13 @@ auto hit_times(const Backend& backend, const std::vector<Shape>& shapes,
   return each(hits_on(backend, shapes, rays), &Hit<float>::t);
 }
 
-BACKEND_TEST("R1: a ray within a face of the box is not culled") {
+BACKEND_TEST("a ray within a face of the box is not culled") {
   CHECK_SAME(hit_times(Backend{}, {unit_triangle},
                        {{{0, 0.5F, 1}, down}, {{0, 0.5F, 1}, {-0.0F, -0.0F, -1}}}),
              {1, 1});
 }
 
-BACKEND_TEST("R2: t is in units of the direction, within closed limits, from either side") {
+BACKEND_TEST("t is in units of the direction, within closed limits, from either side") {
   const Vec3f fast{0, 0, -2};
   const std::vector<Ray3f> rays{{above_triangle, fast},
                                 {above_triangle, fast, 0, 0.5F},
@@ -51,7 +51,7 @@ BACKEND_TEST("R2: t is in units of the direction, within closed limits, from eit
   CHECK_SAME(hit_times(Backend{}, {unit_triangle}, rays), {0.5F, 0.5F, 0.5F, inf, inf, 0.5F, 0});
 }
 
-BACKEND_TEST("R3: no ray slips through the edges or corners of a closed mesh") {
+BACKEND_TEST("no ray slips through the edges or corners of a closed mesh") {
   for (const double shift : {0.0, 3e5}) {
     const auto cube = cube_at([&](const Vec3d& corner) {
       return rotated(corner) + Vec3d{shift, -shift, shift};
@@ -67,7 +67,7 @@ BACKEND_TEST("R3: no ray slips through the edges or corners of a closed mesh") {
   }
 }
 
-BACKEND_TEST("R4: a shared edge or vertex is crossed once") {
+BACKEND_TEST("a shared edge or vertex is crossed once") {
   for (const Quality quality : both_qualities) {
     const auto rows = every_hit(Backend{}, ray_tree_of(Backend{}, unit_cube(), quality),
                                 {{{0.5F, 0.5F, -1}, {0, 0, 1}}, {{-1, -1, -1}, {1, 1, 1}}});
@@ -77,7 +77,7 @@ BACKEND_TEST("R4: a shared edge or vertex is crossed once") {
   }
 }
 
-BACKEND_TEST("R5: degenerate triangles are never hit") {
+BACKEND_TEST("degenerate triangles are never hit") {
   const Vec3f middle{1, 0, 0};
   CHECK_SAME(hits_on(Backend{}, {{{0, 0, 0}, middle, {2, 0, 0}}, {middle, middle, middle}},
                      {{{1, 0, 1}, down}}),
@@ -89,7 +89,7 @@ BACKEND_TEST("R5: degenerate triangles are never hit") {
   CHECK_SAME(hit_times(Backend{}, line, rays), std::vector<float>(rays.size(), inf));
 }
 
-BACKEND_TEST("R6: tiny and distant triangles are hit exactly") {
+BACKEND_TEST("tiny and distant triangles are hit exactly") {
   const Backend backend;
   const std::vector<Hit<float>> expected{{0, 1, 0.25F, 0.25F}};
   constexpr float side = 0x1p-20F;
@@ -103,7 +103,7 @@ BACKEND_TEST("R6: tiny and distant triangles are hit exactly") {
              expected);
 }
 
-BACKEND_TEST("R7: bad rays miss, and spoil no others") {
+BACKEND_TEST("bad rays miss, and spoil no others") {
   const std::vector<Ray3f> rays{{above_triangle, {0, 0, 0}},
                                 {{not_a_number, 0.25F, 1}, down},
                                 {above_triangle, {0, not_a_number, -1}},

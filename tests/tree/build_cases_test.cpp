@@ -23,7 +23,7 @@ double query_work(const Backend& backend, const Bvh<Vec3f, Backend>& tree,
   return work;
 }
 
-SMALL_BACKEND_TEST("B1: empty trees and empty batches give empty answers") {
+SMALL_BACKEND_TEST("empty trees and empty batches give empty answers") {
   const Backend backend;
   const auto no_points = tree_of(backend, {});
   validate(backend, no_points);
@@ -51,7 +51,7 @@ SMALL_BACKEND_TEST("B1: empty trees and empty batches give empty answers") {
 #endif
 }
 
-BACKEND_TEST("B2: one primitive and a few are ordinary trees") {
+BACKEND_TEST("one primitive and a few are ordinary trees") {
   const Backend backend;
   CHECK_SAME(within(backend, tree_of(backend, {{1, 2, 3}}), {{1, 2, 3}}, 0).rows, Rows{{0}});
   CHECK_SAME(trace(backend, tree_of<Triangle3f>(backend, {unit_triangle}), {down_onto_triangle}),
@@ -64,14 +64,14 @@ BACKEND_TEST("B2: one primitive and a few are ordinary trees") {
   }
 }
 
-BACKEND_TEST("B3: copies of one point are each found once, lowest id first") {
+BACKEND_TEST("copies of one point are each found once, lowest id first") {
   const Backend backend;
   const auto tree = tree_of(backend, std::vector<Vec3f>(1000, {1, 2, 3}));
   CHECK_SAME(within(backend, tree, {{1, 2, 3}}, 0).rows, Rows{first_ids(1000)});
   CHECK_SAME(nearest(backend, tree, {{1, 2, 3}}, 3), {{0, 1, 2}, {0, 0, 0}});
 }
 
-BACKEND_TEST("B3: a pile of copies is balanced, and costs other queries little") {
+BACKEND_TEST("a pile of copies is balanced, and costs other queries little") {
   const Backend backend;
   const std::vector<Vec3f> pile(1 << 17, {0.5F, 0.5F, 0.5F});
   const auto pile_tree = tree_of(backend, pile, 32);
@@ -85,7 +85,7 @@ BACKEND_TEST("B3: a pile of copies is balanced, and costs other queries little")
         1.5 * query_work(backend, tree_of(backend, cloud), cloud, 0.001F));
 }
 
-BACKEND_TEST("B4: far outliers don't degrade the tree") {
+BACKEND_TEST("far outliers don't degrade the tree") {
   const Backend backend;
   const float spacing = 1.0F / 32;
   const Cloud cloud = shuffled_lattice(32, spacing);
@@ -106,7 +106,7 @@ BACKEND_TEST("B4: far outliers don't degrade the tree") {
   }
 }
 
-BACKEND_TEST("B5: no subtree of a very deep tree is dropped") {
+BACKEND_TEST("no subtree of a very deep tree is dropped") {
   const Backend backend;
   const auto cloud = shapes_of<Vec3f>(powers_of_two(-21, 0, 1024));
   for (const int leaf_size : {1, 32}) {
@@ -119,7 +119,7 @@ BACKEND_TEST("B5: no subtree of a very deep tree is dropped") {
   }
 }
 
-BACKEND_TEST("B6: neighbouring floats far from the origin stay apart") {
+BACKEND_TEST("neighbouring floats far from the origin stay apart") {
   const Backend backend;
   const auto tree =
       tree_of(backend, on_x_axis({0x1p24F, 0x1p24F + 2, 0x1p24F + 4, 0x1p24F + 6}), 1);
@@ -127,7 +127,7 @@ BACKEND_TEST("B6: neighbouring floats far from the origin stay apart") {
   CHECK(pair_count(backend, tree, 1.5F) == 0);
 }
 
-SMALL_BACKEND_TEST("B7: the first point that is not finite is named") {
+SMALL_BACKEND_TEST("the first point that is not finite is named") {
   const Backend backend;
   auto cloud = unit_steps(10);
   cloud[7].x = not_a_number;
@@ -135,14 +135,14 @@ SMALL_BACKEND_TEST("B7: the first point that is not finite is named") {
   CHECK_REFUSED("point 3 has a coordinate that is not finite", tree_of(backend, cloud));
 }
 
-BACKEND_TEST("B7: the same point is named on every run") {
+BACKEND_TEST("the same point is named on every run") {
   const Backend backend;
   auto cloud = unit_steps(300'000);
   for (std::size_t id = 123'456; id < cloud.size(); id += 97) cloud[id].y = not_a_number;
   for (int run = 0; run < 10; ++run) CHECK_REFUSED("point 123456 ", tree_of(backend, cloud));
 }
 
-SMALL_BACKEND_TEST("B8: a bad triangle, box or sphere is named") {
+SMALL_BACKEND_TEST("a bad triangle, box or sphere is named") {
   const Backend backend;
   const auto vertices = to_backend(backend, unit_steps(3));
   for (const Index bad : {3, -1, max_count}) {
@@ -157,7 +157,7 @@ SMALL_BACKEND_TEST("B8: a bad triangle, box or sphere is named") {
   CHECK_REFUSED("sphere 0 ", tree_of<Sphere3f>(backend, {{{}, not_a_number}}));
 }
 
-BACKEND_TEST("B9: coordinates go up to the limit and no further") {
+BACKEND_TEST("coordinates go up to the limit and no further") {
   const Backend backend;
   const auto tree = tree_of(backend, on_x_axis({-1e18F, 0, 1e18F}), 1);
   CHECK_SAME(within(backend, tree, {{1e18F, 0, 0}}, 1).rows, Rows{{2}});

@@ -118,7 +118,7 @@ SMALL_BACKEND_TEST("a tall crown is fitted") {
   check_builds<Vec3f>(Backend{}, {powers_of_two(-30, 50, 300)}, {1});
 }
 
-BACKEND_TEST("G1: 100 builds of 1,000,003 points give the same bytes") {
+BACKEND_TEST("100 builds of 1,000,003 points give the same bytes") {
   const Backend backend;
   const auto cloud = shapes_of<Vec3f>(uniform_cloud(1'000'003));
   const auto stored = to_backend(backend, cloud);
@@ -141,7 +141,7 @@ BACKEND_TEST("G1: 100 builds of 1,000,003 points give the same bytes") {
   CHECK(different_builds == 0);
 }
 
-CPU_TEST("G1: crowded trees don't depend on the thread count") {
+CPU_TEST("crowded trees don't depend on the thread count") {
   for (const Cloud& cloud : {with_outliers(uniform_cloud(300'000), 3), tight_clusters(20, 9000)}) {
     const auto shapes = shapes_of<Vec3f>(cloud);
     for (const int threads : {1, 3, 8}) {

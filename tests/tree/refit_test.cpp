@@ -59,7 +59,7 @@ BACKEND_TEST("ties go to the lowest id after a refit has piled points up") {
   CHECK_SAME(nearest(backend, tree, {{0, 0, 0}}, 3).ids, {0, 1, 2});
 }
 
-BACKEND_TEST("Y1: a root that is a leaf is refitted") {
+BACKEND_TEST("a root that is a leaf is refitted") {
   const Backend backend;
   for (const std::size_t count : {1U, 3U}) {
     auto buffer = to_backend(backend, unit_steps(count));
@@ -71,7 +71,7 @@ BACKEND_TEST("Y1: a root that is a leaf is refitted") {
   }
 }
 
-BACKEND_TEST("Y2: a refit's loss of quality shows, and a rebuild undoes it") {
+BACKEND_TEST("a refit's loss of quality shows, and a rebuild undoes it") {
   const Backend backend;
   const auto lattice = shapes_of<Vec3f>(shuffled_lattice(16, 1));
   auto buffer = filled<Vec3f>(backend, lattice.size());
@@ -86,7 +86,7 @@ BACKEND_TEST("Y2: a refit's loss of quality shows, and a rebuild undoes it") {
   CHECK(stats(backend, tree).sah_cost == fresh_cost);
 }
 
-SMALL_BACKEND_TEST("Y3: a bad refit is refused, and a good one can follow") {
+SMALL_BACKEND_TEST("a bad refit is refused, and a good one can follow") {
   const Backend backend;
   auto buffer = to_backend(backend, unit_steps(5));
   const auto four = points(front(buffer, 4));

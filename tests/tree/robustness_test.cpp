@@ -128,7 +128,7 @@ void fail_each_allocation(const Make& make, const Change& change, const Ask& ask
   }
 }
 
-BACKEND_TEST("G4: a point tree and its queries survive each allocation failing") {
+BACKEND_TEST("a point tree and its queries survive each allocation failing") {
   const Inputs<Backend> in;
   fail_each_allocation<Backend>(
       [&](const Backend& backend) { return Bvh(backend, in.few()); },
@@ -146,7 +146,7 @@ BACKEND_TEST("G4: a point tree and its queries survive each allocation failing")
                                 });
 }
 
-BACKEND_TEST("G4: a mesh's trees, solid and scene survive each allocation failing") {
+BACKEND_TEST("a mesh's trees, solid and scene survive each allocation failing") {
   const Inputs<Backend> in;
   fail_each_allocation<Backend>(
       [&](const Backend& backend) { return Bvh(backend, in.cube.input()); },
@@ -173,7 +173,7 @@ BACKEND_TEST("G4: a mesh's trees, solid and scene survive each allocation failin
       trace);
 }
 
-BACKEND_TEST("G4: Verlet lists, particle sets and graphs survive each allocation failing") {
+BACKEND_TEST("Verlet lists, particle sets and graphs survive each allocation failing") {
   const Inputs<Backend> in;
   fail_each_allocation<Backend>(
       [&](const Backend& backend) { return VerletList(backend, in.in_cell(), 0.03F, 0.01F); },

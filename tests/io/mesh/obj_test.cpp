@@ -34,7 +34,7 @@ class DecimalCommaLocale {
   std::string c_locale_;
 };
 
-TEST_CASE("F1: every form of OBJ corner gives the triangle") {
+TEST_CASE("every form of OBJ corner gives the triangle") {
   for (const std::string face : {"f 1 2 3", "f 1/1 2/1 3/1", "f 1//1 2//1 3//1", "f -3 -2 -1",
                                  "f 1/1/1 2/1/1 3/1/1", "  f\t1 2 3 # lid"}) {
     CAPTURE(face);
@@ -44,7 +44,7 @@ TEST_CASE("F1: every form of OBJ corner gives the triangle") {
   }
 }
 
-TEST_CASE("F1: a bad OBJ face is an error naming its line") {
+TEST_CASE("a bad OBJ face is an error naming its line") {
   check_all_refused("a.obj", {{after_vertices("f 0 1 2"), "line 4: vertex index 0 "},
                               {after_vertices("f 1 2 4\nf 1 2 3"), "line 4: vertex index 4 "},
                               {after_vertices("f -4 1 2"), "line 4: vertex index -4 "},
@@ -56,7 +56,7 @@ TEST_CASE("F1: a bad OBJ face is an error naming its line") {
                               {after_vertices("f 1 \\\n2 3\nf 1 2"), "line 6: "}});
 }
 
-TEST_CASE("F2: an untidy OBJ loses no line under a decimal-comma locale") {
+TEST_CASE("an untidy OBJ loses no line under a decimal-comma locale") {
   const DecimalCommaLocale locale;
   std::ostringstream probe;
   probe << 1.5;

@@ -41,7 +41,7 @@ void check_is_unit_triangle(const std::string& bytes) {
   CHECK(model.triangles == Triangles{{0, 1, 2}});
 }
 
-TEST_CASE("F4: binary PLY data may start with a line feed") {
+TEST_CASE("binary PLY data may start with a line feed") {
   const std::string file =
       binary(vertex_element("1"), pack<std::uint8_t>({0x0A, 0, 0x80, 0x3F}) + pack<float>({2, 3}));
   const std::size_t header_size = file.size() - 12;
@@ -54,7 +54,7 @@ TEST_CASE("F4: binary PLY data may start with a line feed") {
   CHECK(load_bytes<float>("a.ply", with_crlf).vertices[0] == Vec3f{1.0000012F, 2, 3});
 }
 
-TEST_CASE("F5: a triangle reads the same in every PLY encoding") {
+TEST_CASE("a triangle reads the same in every PLY encoding") {
   for (const std::string list : {"vertex_index", "vertex_indices"}) {
     const std::string elements =
         "element vertex 3\nproperty double z\nproperty uchar red\nproperty double x\n"
@@ -72,7 +72,7 @@ TEST_CASE("F5: a triangle reads the same in every PLY encoding") {
   }
 }
 
-TEST_CASE("F5: a PLY without faces is a cloud, and one short of vertices is an error") {
+TEST_CASE("a PLY without faces is a cloud, and one short of vertices is an error") {
   const std::string body = "0.0 0.0 0.0\n1.0 0.0 0.0\n0.0 1.0 0.0\n";
   const auto model = load_bytes("a.ply", ascii(vertex_element("3"), body));
   CHECK(model.vertices == unit_triangle());

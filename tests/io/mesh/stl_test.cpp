@@ -17,14 +17,14 @@ std::string ascii_facet(const std::string& last_vertex = "0 1 0") {
          last_vertex + "\nendloop\nendfacet\nendsolid";
 }
 
-TEST_CASE("F6: a binary STL may start with solid") {
+TEST_CASE("a binary STL may start with solid") {
   REQUIRE(binary_stl(1).size() == 134);
   const auto model = load_bytes("a.stl", binary_stl(1));
   CHECK(model.vertices == unit_triangle());
   CHECK(model.triangles == Triangles{{0, 1, 2}});
 }
 
-TEST_CASE("F6: a binary STL whose count is wrong is refused") {
+TEST_CASE("a binary STL whose count is wrong is refused") {
   check_all_refused("a.stl", {{binary_stl(2), "facet 1, byte 134: the file is cut off"},
                               {binary_stl(0xFFFFFFFF), "the file is cut off"},
                               {binary_stl(0) + "?", "byte 84: more data"},
@@ -47,7 +47,7 @@ TEST_CASE("an ASCII STL's keywords may be split or joined") {
   }
 }
 
-TEST_CASE("F6: an ASCII STL may hold several solids") {
+TEST_CASE("an ASCII STL may hold several solids") {
   const auto model = load_bytes("a.stl", ascii_facet() + " a\n" + ascii_facet("0 3 0"));
   CHECK(model.triangles == Triangles{{0, 1, 2}, {3, 4, 5}});
   CHECK(area(model) == 2);

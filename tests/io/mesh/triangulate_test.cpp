@@ -87,7 +87,7 @@ Outline maze(std::mt19937& random) {
   return outline;
 }
 
-TEST_CASE("F3: a concave quad keeps its notch") {
+TEST_CASE("a concave quad keeps its notch") {
   const auto model = load_bytes("a.obj", "v 4 0 0\nv 1 1 0\nv 0 4 0\nv 0 0 0\nf 1 2 3 4\n");
   REQUIRE(model.triangles.size() == 2);
   CHECK(area(model) == 4);

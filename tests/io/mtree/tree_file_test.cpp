@@ -48,7 +48,7 @@ void check_round_trip(const Backend& backend, std::size_t count, const BuildOpti
                   cpu, original);
 }
 
-BACKEND_TEST("F7: a tree comes back as it was, and can be refitted") {
+BACKEND_TEST("a tree comes back as it was, and can be refitted") {
   const Backend backend;
   for (const std::size_t count : {0U, 1U, 1000U}) check_round_trip<Vec3f>(backend, count);
   for (const int leaf_size : {1, 3, 256}) check_round_trip<Vec3f>(backend, 5000, {leaf_size});

@@ -163,7 +163,7 @@ TEST_CASE("trees have room for all that version 1 allows") {
   }
 }
 
-TEST_CASE("F7: a file that is cut off, corrupt, newer or foreign is refused by name and cause") {
+TEST_CASE("a file that is cut off, corrupt, newer or foreign is refused by name and cause") {
   const Cpu cpu(1);
   const std::string good = bytes_of(kept("mesh"));
   const auto check_all_refuse = [&](const std::string& bytes, const char* cause) {
@@ -207,7 +207,7 @@ TEST_CASE("an unknown section is skipped, unless its tag starts with a capital")
   CHECK_REFUSED("'Note' that needs a newer mortree", inspect(edited("boxes", "Note", 0, "")));
 }
 
-TEST_CASE("F7: a broken tree is refused though its checksums are right") {
+TEST_CASE("a broken tree is refused though its checksums are right") {
   const Cpu cpu(1);
   const auto box_tree = [&](const char* tag, std::size_t at, const std::string& bytes) {
     load_tree<Box2f>(cpu, edited("boxes", tag, at, bytes));
