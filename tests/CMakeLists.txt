@@ -5,12 +5,16 @@ find_package(Threads REQUIRED)
 add_executable(mortree-tests
   core/compact_test.cpp
   core/copy_rows_test.cpp
-  core/first_use_test.cpp
+  core/fault_test.cpp
   core/memory_test.cpp
+  core/out_of_memory_test.cpp
   core/scan_test.cpp
+  core/threads_test.cpp
   mesh/closest_test.cpp
   mesh/collide_test.cpp
   mesh/repair_test.cpp
+  mesh/roundoff_test.cpp
+  mesh/solid_test.cpp
   neighbors/cell_list_test.cpp
   neighbors/cluster_test.cpp
   neighbors/differential_test.cpp
@@ -42,26 +46,33 @@ add_executable(mortree-tests
   tree/inspect_test.cpp
   tree/radix_tree_test.cpp
   tree/rebuild_test.cpp
-  tree/refit_test.cpp
-  tree/robustness_test.cpp)
+  tree/refit_test.cpp)
 
 # These bring kernels of their own, so nvcc compiles them where there is one. The files above show
-# that batch calls need only a C++ compiler.
-set(kernel_tests
-  core/fault_test.cpp
-  core/user_code_test.cpp
-  mesh/mesh_kernel_test.cpp
-  neighbors/pair_functions_test.cpp
-  neighbors/search_test.cpp
-  rays/ray_kernel_test.cpp
-  sets/named_values_test.cpp
-  sets/particle_set_test.cpp
-  tree/traverse_test.cpp)
-target_sources(mortree-tests PRIVATE ${kernel_tests})
+# that batch calls need only a C++ compiler. nvcc takes long over the headers of any file, so a new
+# file should join one of the batches.
+function(mortree_add_kernel_tests name)
+  mortree_add_cuda_batch(mortree-tests ${name} ${ARGN})
+  set(batch ${CMAKE_CURRENT_BINARY_DIR}/Unity/${name}.cu)
+  set_source_files_properties(${batch} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  if(NOT MORTREE_CUDA)
+    set_source_files_properties(${batch} PROPERTIES LANGUAGE CXX)
+  endif()
+endfunction()
+
+mortree_add_kernel_tests(core_and_tree
+  core/atomic_test.cpp core/for_each_test.cpp
+  tree/bounded_test.cpp tree/reduce_test.cpp tree/traverse_test.cpp)
+mortree_add_kernel_tests(pairs neighbors/pair_functions_test.cpp neighbors/verlet_test.cpp)
+mortree_add_kernel_tests(searches neighbors/search_cases_test.cpp neighbors/search_test.cpp)
+mortree_add_kernel_tests(rays_and_mesh
+  mesh/mesh_kernel_test.cpp rays/bvh_kernel_test.cpp rays/ray_kernel_test.cpp)
+mortree_add_kernel_tests(sets
+  sets/directed_graph_test.cpp sets/life_model_test.cpp sets/message_list_test.cpp
+  sets/named_values_test.cpp sets/particle_set_test.cpp)
 if(MORTREE_CUDA)
-  set_source_files_properties(${kernel_tests} PROPERTIES LANGUAGE CUDA)
-  target_sources(mortree-tests PRIVATE
-    core/device_code_test.cu neighbors/periodic_graph_test.cpp core/stream_test.cu)
+  target_sources(mortree-tests PRIVATE neighbors/periodic_capture_test.cpp)
+  mortree_add_kernel_tests(gpu_only core/block_scan_test.cu core/stream_test.cu shapes/thrust_test.cu)
 endif()
 
 find_package(Eigen3 CONFIG QUIET)
@@ -81,7 +92,7 @@ target_compile_options(mortree-tests PRIVATE
 set_source_files_properties(support/pair_reference.cpp PROPERTIES COMPILE_OPTIONS
   $<$<AND:$<CXX_COMPILER_ID:GNU,Clang,AppleClang>,$<NOT:$<CONFIG:Debug>>>:-O3>)
 
-mortree_compile_in_batches(mortree-tests support/main.cpp shapes/eigen_test.cpp ${kernel_tests})
+mortree_compile_in_batches(mortree-tests support/main.cpp shapes/eigen_test.cpp)
 # The files instantiate the same checks, which a batch compiles once.
 set_target_properties(mortree-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 20)
 

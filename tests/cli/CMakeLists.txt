@@ -4,6 +4,7 @@ mortree_require(stb)
 
 add_executable(mortree-cli-tests
   box_test.cpp
+  false_header_test.cpp
   info_test.cpp
   input_test.cpp
   main.cpp
@@ -11,6 +12,7 @@ add_executable(mortree-cli-tests
   output_test.cpp
   precision_test.cpp
   render_test.cpp
+  saved_tree_test.cpp
   search_test.cpp
   support.cpp
   trace_test.cpp

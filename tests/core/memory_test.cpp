@@ -1,11 +1,22 @@
-#include <future>
-
 #include "support/answers.hpp"
 #include "support/trees.hpp"
 #include "support/watched_memory.hpp"
 
 namespace mortree::test {
 namespace {
+
+// A view of a temporary would outlive its memory.
+template <class Owner, class = void>
+constexpr bool has_view = false;
+template <class Owner>
+constexpr bool has_view<Owner, std::void_t<decltype(std::declval<Owner>().view())>> = true;
+
+template <class... Owners>
+constexpr bool have_no_dangling_views = ((has_view<Owners&> && !has_view<Owners>)&&...);
+static_assert(
+    have_no_dangling_views<Bvh<Vec3f, Cpu>, RayBvh<Triangle3f, Cpu>, mortree::Scene<float, Cpu>,
+                           Solid<float, Cpu>, VerletList<float, Cpu>>);
+static_assert(!std::is_constructible_v<Solid<float, Cpu>, Cpu, Bvh<Triangle3f, Cpu>>);
 
 template <class Shape, class Backend>
 void check_budget(std::size_t tree_bytes_each, std::size_t scratch_bytes_each) {
@@ -84,70 +95,6 @@ BACKEND_TEST("scratch grows on demand, is reused, and is shared only by copies")
   CHECK(other.scratch_bytes() == 0);
   copies[0].release_scratch();
   CHECK(memory.bytes == 0);
-}
-
-BACKEND_TEST("each allocation of a build and query may fail") {
-  const auto cloud = unit_steps(3000);
-  const auto build_and_query = [&](const Backend& backend) {
-    auto tree = tree_of(backend, cloud);
-    tree.reserve(backend, 5000);
-    return own_within(backend, tree, 1).distances.size();
-  };
-  WatchedMemory<Backend> unfailing;
-  build_and_query(unfailing.backend());
-  REQUIRE(unfailing.allocations > 5);
-
-  for (int failing = 0; failing < unfailing.allocations; ++failing) {
-    INFO("allocation ", failing);
-    WatchedMemory<Backend> memory;
-    memory.failing_allocation = failing;
-    const Backend backend = memory.backend();
-    CHECK_FAILS(OutOfMemory, "out of memory", build_and_query(backend));
-    CHECK(memory.bytes == backend.scratch_bytes());
-    CHECK(build_and_query(backend) == 5998);
-  }
-}
-
-BACKEND_TEST("a rebuild or list that runs out of memory keeps the old tree") {
-  const auto cloud = unit_steps(100);
-  const auto larger = to_backend(Backend{}, unit_steps(50'000));
-  for (const int later : {0, 1}) {
-    WatchedMemory<Backend> memory;
-    const Backend backend = memory.backend();
-    auto tree = tree_of(backend, cloud);
-    Csr<float, Backend> list;
-    neighbors(backend, tree, 1, list);
-
-    memory.failing_allocation = memory.allocations + later;
-    CHECK_FAILS(OutOfMemory, "out of memory", tree.rebuild(backend, points(larger)));
-    memory.failing_allocation = memory.allocations;
-    CHECK_FAILS(OutOfMemory, "out of memory", neighbors(backend, tree, 50, list));
-    CHECK(list.size() == 0);
-    CHECK(tree.size() == cloud.size());
-    CHECK_FRESH(backend, tree, cloud);
-  }
-}
-
-BACKEND_TEST("a buffer whose size would overflow is out of memory") {
-  CHECK_FAILS(OutOfMemory, "out of memory",
-              static_cast<void>(Buffer<Vec3f, Backend>(Backend{}, SIZE_MAX / 4)));
-}
-
-BACKEND_TEST("host threads may share a back end") {
-  const Backend backend;
-  const auto build_repeatedly = [&](const std::vector<Vec3f>& cloud) {
-    const auto stored = to_backend(backend, cloud);
-    Bvh<Vec3f, Backend> tree(backend);
-    std::string faults;
-    for (int round = 0; round < 10; ++round) {
-      tree.rebuild(backend, points(stored));
-      faults += fault_in(host_copy(backend, tree), cloud);
-    }
-    return faults;
-  };
-  auto other_thread = std::async(std::launch::async, build_repeatedly, unit_steps(30'000));
-  CHECK(build_repeatedly(shapes_of<Vec3f>(uniform_cloud(20'000))) == "");
-  CHECK(other_thread.get() == "");
 }
 
 }  // namespace

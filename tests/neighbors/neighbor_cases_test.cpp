@@ -147,5 +147,42 @@ BACKEND_TEST("the nearest triangle need not have the nearest box") {
   CHECK_SAME(within(backend, tree, {{1, 1, 0}}, 0.6F).rows, Rows{{1}});
 }
 
+BACKEND_TEST("a box with sides at infinity finds the contents of its slab") {
+  const Backend backend;
+  const Cloud cloud{"", uniform_cloud(200).points, 0.1};
+  const auto check = [&](auto shape) {
+    const auto tree = tree_of(backend, shapes_of<decltype(shape)>(cloud));
+    const auto contents = [&](float far) {
+      const std::vector<Box3f> slabs{{{-far, 0.3F, -far}, {far, 0.4F, far}},
+                                     {{0.5F, -far, -far}, {far, 0.5F, 0.5F}}};
+      Csr<float, Backend> list;
+      overlaps(backend, tree, boxes(to_backend(backend, slabs)), list);
+      return to_host(backend, list.ids());
+    };
+    CHECK(contents(4).size() > 20);
+    CHECK_SAME(contents(inf), contents(4));
+    CHECK_SAME(contents(std::numeric_limits<float>::max()), contents(4));
+    CHECK(contents(not_a_number).empty());
+  };
+  check(Vec3f{});
+  check(Box3f{});
+  check(Sphere3f{});
+  check(Triangle3f{});
+}
+
+BACKEND_TEST("a half list with a radius for each point does not depend on their order") {
+  const Backend backend;
+  const auto positions = to_backend(backend, unit_steps(2));
+  const Bvh tree(backend, points(positions));
+  Csr<float, Backend> own, given;
+  for (const std::vector<float>& each : {std::vector{2.0F, 0.1F}, std::vector{0.1F, 2.0F}}) {
+    const auto stored = to_backend(backend, each);
+    neighbors(backend, tree, radii(stored), own, {/*half=*/true});
+    neighbors(backend, tree, points(positions), radii(stored), given, {/*half=*/true});
+    CHECK_SAME(to_host(backend, own.ids()), {1});
+    CHECK_SAME(to_host(backend, given.ids()), {1});
+  }
+}
+
 }  // namespace
 }  // namespace mortree::test

@@ -1,6 +1,6 @@
 #include "support/brute_force.hpp"
 
-// The header-only queries, each from a kernel of the test's own.
+// The header-only searches, each from a kernel of the test's own.
 namespace mortree::test {
 namespace {
 
@@ -105,33 +105,6 @@ void check_nearest(const Backend& backend, const std::vector<Shape>& shapes, Bvh
 }
 
 template <class Shape, class Backend>
-void check_rays(const Backend& backend, const std::vector<Shape>& shapes, BvhView<Shape> tree,
-                const Cloud& cloud) {
-  using T = ScalarOf<Shape>;
-  const auto rays = rays_at<T, Shape::dimensions>(cloud, 60);
-  const auto stored = to_backend(backend, rays);
-  auto all_hits = filled<Hit<T>>(backend, rays.size());
-  auto even_hits = filled<Hit<T>>(backend, rays.size());
-
-  const RayOf<Shape>* ray = stored.data();
-  Hit<T>* all = all_hits.data();
-  Hit<T>* even = even_hits.data();
-  for_each(backend, rays.size(), [=] MORTREE_HOST_DEVICE(Index i) {
-    all[i] = closest_hit(tree, ray[i]);
-    even[i] = closest_hit(tree, ray[i], [&](Index id, const Shape& shape) {
-      return id % 2 == 0 ? intersect(ray[i], shape) : Hit<T>{};
-    });
-  });
-  CHECK_SAME(to_host(backend, all_hits), brute_force_hits(shapes, rays));
-
-  std::vector<Shape> even_shapes;
-  for (std::size_t id = 0; id < shapes.size(); id += 2) even_shapes.push_back(shapes[id]);
-  auto expected = brute_force_hits(even_shapes, rays);
-  for (Hit<T>& hit : expected) hit.id = hit.id == no_id ? no_id : 2 * hit.id;
-  CHECK_SAME(to_host(backend, even_hits), expected);
-}
-
-template <class Shape, class Backend>
 void check_searches(const Backend& backend, const Cloud& cloud) {
   INFO(name_of<Shape>(), "; ", cloud.name);
   const auto shapes = shapes_of<Shape>(cloud);
@@ -139,11 +112,10 @@ void check_searches(const Backend& backend, const Cloud& cloud) {
   const Cloud probes = probes_of(cloud, 24);
   check_ball_and_box(backend, shapes, tree.view(), probes);
   check_nearest(backend, shapes, tree.view(), probes);
-  if constexpr (!detail::is_point<Shape>) check_rays(backend, shapes, tree.view(), cloud);
 }
 
 // The batch queries take all sixteen types through these same functions.
-BACKEND_TEST("header-only queries match brute force") {
+BACKEND_TEST("header-only searches match brute force") {
   const Backend backend;
   for (const Cloud& cloud : {uniform_cloud(0), uniform_cloud(5), shuffled_lattice(7, 0.5),
                              copies_of({1, 2, 3}, 100), with_outliers(uniform_cloud(500), 5)}) {
@@ -153,31 +125,6 @@ BACKEND_TEST("header-only queries match brute force") {
     check_searches<Triangle<double, 2>>(backend, cloud);
     check_searches<Triangle3f>(backend, cloud);
   }
-}
-
-struct WaysToNeighbors {
-  BvhView<Vec3f> tree;
-  Vec3f* displacements;
-  Vec3i* shifts;
-
-  MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
-    for_each_within(tree, {10.5F, 1, 1}, 2, [&](const PlacedNeighbor<float, 3>& neighbor) {
-      displacements[neighbor.id] = neighbor.displacement;
-      shifts[neighbor.id] = neighbor.shift;
-    });
-  }
-};
-
-SMALL_BACKEND_TEST("a ball gives the way to each image, on the coordinates as given") {
-  const Backend backend;
-  const auto positions =
-      to_backend(backend, std::vector<Vec3f>{{9.5F, 1, 1}, {1, 1, 21}, {5, 5, 5}});
-  const Bvh tree(backend, periodic(points(positions), orthogonal_cell({10.0F, 10.0F, 10.0F})));
-  auto displacements = filled<Vec3f>(backend, 3);
-  auto shifts = filled<Vec3i>(backend, 3);
-  for_each(backend, 1, WaysToNeighbors{tree.view(), displacements.data(), shifts.data()});
-  CHECK(to_host(backend, displacements) == std::vector<Vec3f>{{-1, 0, 0}, {0.5F, 0, 0}, {}});
-  CHECK(to_host(backend, shifts) == std::vector<Vec3i>{{}, {1, 0, -2}, {}});
 }
 
 }  // namespace

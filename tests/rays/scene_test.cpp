@@ -1,4 +1,5 @@
 #include "support/rays.hpp"
+#include "support/solids.hpp"
 
 namespace mortree::test {
 namespace {
@@ -168,6 +169,49 @@ BACKEND_TEST("a scene names its first bad instance, is then empty, and recovers"
   scene.reserve(backend, 100);
   CHECK(first_hits(backend, scene, ray)[0].instance == 2);
   CHECK(scene.bounds(backend).max.x >= 1e6F);
+}
+
+SMALL_BACKEND_TEST(
+    "a scene whose tree has changed throws until it is rebuilt, and then follows it") {
+  const Backend backend;
+  auto bystander = ray_tree_of(backend, cube_moved_by(-20));
+  auto mesh = ray_tree_of(backend, cube_moved_by(0));
+  const auto instances = filled<Instance<float>>(backend, 1);
+  mortree::Scene<float, Backend> scene(backend, {mesh.view()}, instances);
+  const auto hits = [&](float x) {
+    return static_cast<bool>(first_hits(backend, scene, {{{x + 0.3F, 0.4F, -1}, {0, 0, 1}}})[0]);
+  };
+  const auto check_followed = [&](float x) {
+    CHECK_REFUSED("rebuild the scene", hits(x));
+    scene.rebuild(backend, instances);
+    CHECK(hits(x));
+    CHECK_FALSE(hits(0));
+  };
+  bystander.refit(backend, Scene(backend, cube_moved_by(-30)).input());
+  CHECK(hits(0));
+  mesh.refit(backend, Scene(backend, cube_moved_by(5)).input());
+  check_followed(5);
+  mesh.rebuild(backend, Scene(backend, cube_moved_by(9)).input());
+  check_followed(9);
+  mesh.rebuild(backend, Scene(backend, cube_moved_by(2, 30)).input());
+  check_followed(2);
+
+  mesh = ray_tree_of(backend, cube_moved_by(7));
+  CHECK_REFUSED("rebuild the scene", hits(7));
+  CHECK_REFUSED("geometry 0 of the scene was destroyed", scene.rebuild(backend, instances));
+}
+
+BACKEND_TEST("a scene's type follows from its instances") {
+  const Backend backend;
+  const auto faces = to_backend(backend, std::vector<Triangle3f>{unit_triangle});
+  const RayBvh mesh(backend, triangles(faces));
+  const auto instances =
+      to_backend(backend, std::vector<Instance<float>>{{0, translation(Vec3f{0, 0, 5})}});
+  const mortree::Scene scene(backend, {mesh.view()}, instances);
+  const auto rays = to_backend(backend, std::vector<Ray3f>{{{0.25F, 0.25F, 0}, {0, 0, 1}}});
+  HitLists<float, Backend> lists;
+  all_hits(backend, scene, rays, lists);
+  CHECK_SAME(each(to_host(backend, lists.hits()), &SurfaceHit<float>::t), {5});
 }
 
 }  // namespace

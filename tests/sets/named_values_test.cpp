@@ -1,8 +1,7 @@
 #include <string>
 #include <tuple>
 
-#include "support/check.hpp"
-#include "support/clouds.hpp"
+#include "sets/support.hpp"
 
 namespace mortree::test {
 namespace {
@@ -12,15 +11,6 @@ using CheckedView = ParticleView<Vec3f, Checks::on>;
 
 static_assert(std::is_trivially_copyable_v<CheckedView>);
 static_assert(Name("a").hash() == 0xE40C292C, "FNV-1a, at compile time");
-
-template <class Backend>
-ParticleSet<Vec3f, Backend> row_of(const Backend& backend, const Schema& schema,
-                                   std::size_t count) {
-  ParticleSet<Vec3f, Backend> set(backend, schema, count + 10);
-  set.append(backend, points(to_backend(backend, unit_steps(count))));
-  set.update(backend);
-  return set;
-}
 
 Schema usual_schema() {
   Schema schema;
@@ -180,35 +170,6 @@ SMALL_BACKEND_TEST("a wrong name or type is thrown with checks off too, and touc
   CHECK(same_bytes(set.template read<Four>(backend, "history"), std::vector<Four>(200)));
 }
 
-template <class T>
-struct Contend {
-  T* values;
-
-  MORTREE_HOST_DEVICE void operator()(Index i) const {
-    const T value = static_cast<T>(std::is_signed_v<T> ? i - 500 : i + 1);
-    fetch_add(values[0], 2);
-    fetch_min(values[1], value);
-    fetch_max(values[2], value);
-    if (compare_exchange(values[3], 7, 8) == 7) fetch_add(values[4], 1);
-  }
-};
-
-template <class T, class Backend>
-void check_atomics(const Backend& backend, T least, T most) {
-  auto values = filled<T>(backend, 5, 7);
-  for_each(backend, 1000, Contend<T>{values.data()});
-  CHECK_SAME(to_host(backend, values), {2007, least, most, 8, 8});
-}
-
-SMALL_BACKEND_TEST("atomics lose no update") {
-  const Backend backend;
-  check_atomics<Index>(backend, -500, 499);
-  check_atomics<std::int64_t>(backend, -500, 499);
-  check_atomics<std::uint32_t>(backend, 1, 1000);
-  check_atomics<float>(backend, -500, 499);
-  check_atomics<double>(backend, -500, 499);
-}
-
 #ifdef __CUDACC__
 template <class View>
 __global__ void weigh_with_shared_names(View given) {
@@ -226,107 +187,6 @@ SMALL_GPU_TEST("a block can keep the names in shared memory") {
   check_weighed(gpu, set, 0.5F);
 }
 #endif
-
-/// Of every pair of vertices: the edge that `find_edge` gives, and where the out-edges and the
-/// in-edges have one between them.
-struct Sighting {
-  Index found, out_position, in_position, out_edges, in_edges;
-
-  bool operator==(const Sighting& other) const {
-    return std::memcmp(this, &other, sizeof(Sighting)) == 0;
-  }
-};
-
-struct Sight {
-  GraphView<Checks::on> graph;
-  Sighting* sightings;
-
-  MORTREE_HOST_DEVICE static void search(Links links, Index other, Index& position, Index& edges) {
-    for (const Link& link : links) {
-      position += link.vertex < other ? 1 : 0;
-      if (link.vertex == other) edges = edges * 3 + link.edge + 1;
-    }
-  }
-
-  MORTREE_HOST_DEVICE void operator()(Index pair) const {
-    const Index source = pair / graph.vertices.size(), target = pair % graph.vertices.size();
-    Sighting seen{graph.find_edge(source, target), 0, 0, 0, 0};
-    search(graph.out_edges(source), target, seen.out_position, seen.out_edges);
-    search(graph.in_edges(target), source, seen.in_position, seen.in_edges);
-    sightings[pair] = seen;
-  }
-};
-
-template <class Backend>
-void check_graph(const Backend& backend, const DirectedGraph<Backend>& graph,
-                 const std::vector<Edge>& edges) {
-  const auto count = static_cast<Index>(graph.vertex_count());
-  std::vector<Sighting> expected;
-  for (Index pair = 0; pair < count * count; ++pair) {
-    const Index source = pair / count, target = pair % count;
-    Sighting seen{no_id, 0, 0, 0, 0};
-    for (Index e = 0; e < static_cast<Index>(edges.size()); ++e) {
-      const Edge edge = Span(edges)[e];
-      seen.out_position += edge.source == source && edge.target < target ? 1 : 0;
-      seen.in_position += edge.target == target && edge.source < source ? 1 : 0;
-      if (edge.source != source || edge.target != target) continue;
-      if (seen.found == no_id) seen.found = e;
-      seen.in_edges = seen.out_edges = seen.out_edges * 3 + e + 1;
-    }
-    expected.push_back(seen);
-  }
-  Buffer<Sighting, Backend> found(backend, expected.size());
-  for_each(backend, found.size(), Sight{graph.template view<Checks::on>(), found.data()});
-  graph.check(backend);
-  CHECK_SAME(to_host(backend, found), expected);
-  CHECK(same_bytes(graph.edges().template read<Edge>(backend, "ends"), edges));
-}
-
-SMALL_BACKEND_TEST("a graph's edges agree with brute force, from either end") {
-  const Backend backend;
-  Random random(3);
-  const std::pair<unsigned, int> sizes[] = {{0, 0}, {1, 2}, {5, 0}, {32, 500}, {70, 300}};
-  for (const auto& [vertices, count] : sizes) {
-    std::vector<Edge> edges;
-    edges.reserve(static_cast<std::size_t>(count));
-    const auto vertex = [&, limit = vertices] { return static_cast<Index>(random.below(limit)); };
-    for (int e = 0; e < count; ++e) {
-      edges.push_back(e % 50 == 49 ? Edge{no_id, no_id} : Edge{vertex(), vertex()});
-    }
-    check_graph(backend, DirectedGraph(backend, vertices, to_backend(backend, edges)), edges);
-  }
-}
-
-BACKEND_TEST("a neighbour list becomes a graph with named values") {
-  const Backend backend;
-  const auto positions = to_backend(backend, on_x_axis({9, 0, 1, 20, 2.5}));
-  Csr<float, Backend> list(Store::distances);
-  neighbors(backend, points(positions), 1.5, list, {/*half=*/true});
-  DirectedGraph graph(backend, 5, list, Schema{}.attribute<float>("load"),
-                      Schema{}.attribute<float>("length").constant<float>("stiffness", 2.0F));
-  check_graph(backend, graph, {{1, 2}, {2, 4}});
-
-  graph.edges().write(backend, "length", to_host(backend, list.distances()));
-  const auto g = graph.template view<Checks::on>();
-  const auto add_loads = [=] MORTREE_HOST_DEVICE(Index v) {
-    for (const Link link : g.in_edges(v)) {
-      g.vertices.template attribute<float>("load")[v] +=
-          g.edges.template attribute<float>("length")[link.edge] *
-          g.edges.template constant<float>("stiffness");
-    }
-  };
-  for_each(backend, 6, add_loads);
-  CHECK_REFUSED("index 5 is out of range for \"vertex\"", graph.check(backend));
-  CHECK_SAME(graph.vertices().template read<float>(backend, "load"), {0, 0, 2, 0, 3});
-
-  CHECK_REFUSED("edge 1 joins 2 to 4, but there are 4 vertices", DirectedGraph(backend, 4, list));
-  const auto set = row_of(backend, {}, 2);
-  CHECK_REFUSED("edge 0 joins 1 to 2, but there are 2", DirectedGraph(backend, set, list));
-  CHECK_REFUSED("made on", graph.follow(backend, set));
-  auto offsets = to_backend(backend, std::vector<Offset>{0, 3});
-  const CsrSpans<float, typename Backend::Memory> short_list{offsets};
-  CHECK_FAILS(BufferTooSmall, "room for 3", DirectedGraph(backend, 4, short_list));
-}
 
 }  // namespace
 }  // namespace mortree::test

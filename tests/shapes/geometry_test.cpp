@@ -124,6 +124,21 @@ double first_crossing(double best, const Vec3d& origin, const Vec3d& direction, 
   return crosses ? std::min(best, hit.t) : best;
 }
 
+CPU_TEST("vectors add and scale") {
+  Vec3f v{3, 4, 12};
+  CHECK(length(v) == 13);
+  CHECK(-v + 2 * v / 4 == Vec3f{-1.5F, -2, -6});
+  v -= {3, 0, 0};
+  v *= 2;
+  v += {1, 1, 1};
+  v /= 2;
+  CHECK(v == Vec3f{0.5F, 4.5F, 12.5F});
+  CHECK(normalized(Vec2d{0, -1e-200}) == Vec2d{0, -1});
+  CHECK(normalized(Vec3f{}) == Vec3f{});
+  CHECK(translation(v)({1, 2, 3}) == v + Vec3f{1, 2, 3});
+  CHECK(orthogonal_cell({2.0, 3.0}, {true, false}).vectors[1] == Vec2d{0, 3});
+}
+
 CPU_TEST("distances to points, boxes and spheres have their known values") {
   CHECK(distance_squared(Vec3f{1, 2, 3}, Vec3f{3, 5, 9}) == 49);
   CHECK(distance_squared(Vec2d{1, 2}, Vec2d{4, 6}) == 25);

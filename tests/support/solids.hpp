@@ -17,6 +17,14 @@ Vec<T, 3> rounded_to(const Vec3d& point) {
   return {static_cast<T>(point.x), static_cast<T>(point.y), static_cast<T>(point.z)};
 }
 
+template <class T>
+Vec3d in_double(const Vec<T, 3>& point) {
+  return {point.x, point.y, point.z};
+}
+
+/// A length that neither overflows nor underflows.
+inline double safe_length(const Vec3d& v) { return std::hypot(v.x, v.y, v.z); }
+
 /// The cube from 0 to 1.
 template <class T>
 Faces<T> cube_faces() {
@@ -27,6 +35,16 @@ Faces<T> cube_faces() {
     faces.insert(
         faces.end(),
         {{{}, v, u + v}, {{}, u + v, u}, {far, far + u, far + u + v}, {far, far + u + v, far + v}});
+  }
+  return faces;
+}
+
+/// That cube moved along x, in so many copies that stand apart along y.
+inline Faces<float> cube_moved_by(float x, std::size_t copies = 1) {
+  Faces<float> faces;
+  for (std::size_t copy = 0; copy < copies; ++copy) {
+    const Vec3f way{x, 2 * static_cast<float>(copy), 0};
+    for (const auto& [a, b, c] : cube_faces<float>()) faces.push_back({a + way, b + way, c + way});
   }
   return faces;
 }

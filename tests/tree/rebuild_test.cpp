@@ -217,6 +217,18 @@ BACKEND_TEST("a failed rebuild is reported once, leaves an empty tree, and can b
   }
 }
 
+BACKEND_TEST("a rebuild from bare points does not drop a cell or a batch") {
+  const Backend backend;
+  const auto positions = to_backend(backend, on_x_axis({0.5F, 9.5F}));
+  const auto starts = to_backend(backend, std::vector<Index>{0, 1, 2});
+  Bvh in_cell(backend, periodic(points(positions), orthogonal_cell({10.0F, 10.0F, 10.0F})));
+  Bvh apart(backend, batch(points(positions), starts));
+  CHECK_REFUSED("rebuild it from periodic(...)", in_cell.rebuild(backend, points(positions)));
+  CHECK_REFUSED("or batch(...)", apart.rebuild(backend, points(positions)));
+  CHECK(pair_count(backend, in_cell, 1) == 2);
+  CHECK(pair_count(backend, apart, 10) == 0);
+}
+
 #ifdef MORTREE_HAS_CUDA
 GPU_TEST("a fault on the device waits for a blocking call, through later rebuilds") {
   const Cuda gpu;
