@@ -2,6 +2,19 @@
 mortree_require(doctest)
 find_package(Threads REQUIRED)
 
+# Stands in for a test that this build cannot make, so that ctest reports it as skipped.
+function(mortree_skip_test name reason)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "Skipped: ${reason}")
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "Skipped: ")
+endfunction()
+
+# Runs a program on one suite of cases with NEEDS. It is skipped if they all are.
+function(mortree_add_optional_test name suite)
+  add_test(NAME ${name} COMMAND ${ARGN} --test-suite=${suite})
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "test cases: +0 "
+    SKIP_RETURN_CODE 77 TIMEOUT 300 ENVIRONMENT OMP_WAIT_POLICY=passive)
+endfunction()
+
 add_executable(mortree-tests
   core/compact_test.cpp
   core/copy_rows_test.cpp
@@ -79,6 +92,8 @@ find_package(Eigen3 CONFIG QUIET)
 if(TARGET Eigen3::Eigen)
   target_sources(mortree-tests PRIVATE shapes/eigen_test.cpp)
   target_link_libraries(mortree-tests PRIVATE Eigen3::Eigen)
+else()
+  mortree_skip_test(eigen "Eigen was not found")
 endif()
 
 # Of src/, the tests include the list of built-in types and the CPU's own stages.
@@ -96,11 +111,15 @@ mortree_compile_in_batches(mortree-tests support/main.cpp shapes/eigen_test.cpp)
 # The files instantiate the same checks, which a batch compiles once.
 set_target_properties(mortree-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 20)
 
+mortree_add_optional_test(cpu-data data mortree-tests --cpu)
+mortree_add_optional_test(gpu-data data mortree-tests --gpu)
+set(not_optional --test-suite-exclude=data)
+
 set(repeats "100 builds*")
-add_test(NAME cpu COMMAND mortree-tests --cpu --test-case-exclude=${repeats})
+add_test(NAME cpu COMMAND mortree-tests --cpu ${not_optional} --test-case-exclude=${repeats})
 add_test(NAME cpu-repeats COMMAND mortree-tests --cpu --test-case=${repeats})
 set_tests_properties(cpu-repeats PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
-add_test(NAME gpu COMMAND mortree-tests --gpu)
+add_test(NAME gpu COMMAND mortree-tests --gpu ${not_optional})
 add_test(NAME gpu-kernels COMMAND mortree-tests --gpu --test-suite=kernels)
 # A fault in the work queue would hang, not fail.
 set_tests_properties(gpu gpu-kernels PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)

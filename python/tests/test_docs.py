@@ -15,11 +15,18 @@ PAGES = [
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     if BLOCK.search(page.read_text("utf-8"))
 ]
+FRAMEWORK = re.compile(r"^import (torch|cupy|jax)", re.MULTILINE)
+RUNS = [
+    pytest.param(page, name, id=f"{page.name}-{name or 'numpy'}")
+    for page in PAGES
+    for name in [None, *sorted(set(FRAMEWORK.findall(page.read_text("utf-8"))))]
+]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_code_runs(page, tmp_path, monkeypatch, framework, request):
-    """A page's blocks share their names. One that imports a framework needs it, and a GPU."""
+@pytest.mark.parametrize(("page", "name"), RUNS)
+def test_the_code_runs(page, name, tmp_path, monkeypatch, framework, request):
+    """A page's blocks share their names. Those that import a framework need it and a GPU, so they
+    are only compiled, except in that framework's own run."""
     (tmp_path / "data").symlink_to(ROOT / "data")
     monkeypatch.chdir(tmp_path)
     text, names = page.read_text("utf-8"), {"np": np}
@@ -27,14 +34,14 @@ def test_the_code_runs(page, tmp_path, monkeypatch, framework, request):
         search = ["knn", "data/galaxy.xyz", "-k", "16", "-o", "nearest.npy"]
         subprocess.run([request.getfixturevalue("command"), *search], check=True)
     for block in BLOCK.finditer(text):
-        try:
-            for name in re.findall(r"^import (torch|cupy|jax)", block[1], re.MULTILINE):
-                framework(f"{name}-gpu")
-        except pytest.skip.Exception:
-            compile(block[1], page, "exec")
-        else:
-            lines_before = "\n" * text.count("\n", 0, block.start(1))
-            exec(compile(lines_before + block[1], page, "exec"), names)
+        lines_before = "\n" * text.count("\n", 0, block.start(1))
+        code = compile(lines_before + block[1], page, "exec")
+        imported = FRAMEWORK.findall(block[1])
+        if imported and name not in imported:
+            continue
+        for each in imported:
+            framework(f"{each}-gpu")
+        exec(code, names)
 
 
 def as_documented(function):

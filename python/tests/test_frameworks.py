@@ -151,7 +151,7 @@ def test_the_wrong_device_is_named(gpu, cube):
 @pytest.mark.parametrize("name", ["numpy", "torch", "cupy", "jax"])
 def test_results_are_in_the_framework_of_the_queries(fw, framework, name):
     if name == ("numpy" if fw.is_gpu else "cupy"):
-        return
+        pytest.skip(f"{name} has no arrays on this device")
     asking = framework(f"{name}-{'gpu' if fw.is_gpu else 'cpu'}")
     ids = PointTree(fw.array(POINTS)).query(asking.array(POINTS), 4)[1]
     assert_array_equal(asking.numpy(ids), NEAREST)

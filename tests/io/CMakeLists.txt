@@ -32,12 +32,12 @@ set_property(SOURCE mtree/tree_file_test.cpp mtree/tree_format_test.cpp
 
 mortree_compile_in_batches(mortree-io-tests ../support/main.cpp)
 
-add_test(NAME io COMMAND mortree-io-tests --cpu --test-suite-exclude=corpus)
+add_test(NAME io COMMAND mortree-io-tests --cpu --test-suite-exclude=corpus,locale)
 add_test(NAME io-gpu COMMAND mortree-io-tests --gpu "--test-case=*Cuda>")
 set_tests_properties(io-gpu PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
 set_tests_properties(io io-gpu PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 
 # Other people's files can't ship with the project, so this one is skipped unless
 # MORTREE_FORMATS_DIR names a folder of them.
-add_test(NAME io-corpus COMMAND mortree-io-tests --test-suite=corpus)
-set_tests_properties(io-corpus PROPERTIES SKIP_REGULAR_EXPRESSION "test cases: +0 ")
+mortree_add_optional_test(io-corpus corpus mortree-io-tests)
+mortree_add_optional_test(io-locale locale mortree-io-tests)

@@ -1,17 +1,14 @@
 #include <cmath>
-#include <cstdlib>
 #include <fstream>
 #include <sstream>
 
 #include "io/support.hpp"
+#include "support/check.hpp"
 
 namespace mortree::io::test {
 namespace {
 
-const char* corpus_folder() {
-  const char* const folder = std::getenv("MORTREE_FORMATS_DIR");
-  return folder != nullptr && *folder != '\0' ? folder : nullptr;
-}
+const char* corpus_folder() { return mortree::test::folder_named_by("MORTREE_FORMATS_DIR"); }
 
 template <class T>
 Model<double> load_widened(const std::filesystem::path& path) {
@@ -61,8 +58,7 @@ void check_model(const Model<double>& model, const std::string& fields, double t
   CHECK(area(model) == doctest::Approx(std::stod(expected_area)).epsilon(10 * tolerance).scale(0));
 }
 
-TEST_CASE("every file in expected.tsv gives its values" * doctest::test_suite("corpus") *
-          doctest::skip(corpus_folder() == nullptr)) {
+TEST_CASE("every file in expected.tsv gives its values" * NEEDS("corpus", corpus_folder())) {
   REQUIRE(corpus_folder() != nullptr);
   const std::filesystem::path folder = corpus_folder();
   std::ifstream list(folder / "expected.tsv");

@@ -39,14 +39,20 @@ function(mortree_add_mpi_test name ranks target)
     ${MPIEXEC_PREFLAGS} $<TARGET_FILE:${target}> ${MPIEXEC_POSTFLAGS} ${ARGN})
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "${environment}" PROCESSORS ${ranks} TIMEOUT 300
-    SKIP_REGULAR_EXPRESSION "Skipped: there is no GPU")
+    SKIP_REGULAR_EXPRESSION "Skipped: there is no GPU;test cases: +0 ")
 endfunction()
 
-foreach(ranks 1 2 3 7)
-  mortree_add_mpi_test(mpi-cpu-${ranks} ${ranks} mortree-mpi-tests --cpu)
-  if(MORTREE_CUDA)
-    mortree_add_mpi_test(mpi-gpu-${ranks} ${ranks} mortree-mpi-tests --gpu)
+foreach(backend cpu gpu)
+  if(backend STREQUAL "gpu" AND NOT MORTREE_CUDA)
+    mortree_skip_test(mpi-gpu "this build has no CUDA back end")
+    break()
   endif()
+  foreach(ranks 1 2 3 7)
+    mortree_add_mpi_test(mpi-${backend}-${ranks} ${ranks} mortree-mpi-tests --${backend}
+      --test-suite-exclude=large)
+  endforeach()
+  mortree_add_mpi_test(mpi-large-${backend} 2 mortree-mpi-tests --${backend} --test-suite=large)
+  set_tests_properties(mpi-large-${backend} PROPERTIES RUN_SERIAL ON)
 endforeach()
 
 if(TARGET mpi_groups)

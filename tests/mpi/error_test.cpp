@@ -108,19 +108,28 @@ BACKEND_TEST("bad arguments and full buffers on one rank are thrown on all") {
     mpi::cluster(backend, tree, 0.1F, ids);
   }));
 
-  if (set.ranks.size() > 1) {
-    CHECK_REFUSED("the same tree and eps",
-                  mpi::cluster(backend, tree, set.spoilt(0.1F, 0.2F), ids));
-    CHECK_REFUSED("the same cell",
-                  mpi::decompose(backend, set.ranks,
-                                 periodic(points(set.good),
-                                          rounded<float, 3>(set.spoilt(unit_cube, triclinic)))));
-    const auto other = mpi::decompose(backend, set.ranks, points(set.good));
-    CHECK_REFUSED("the same exchange", set.spoilt(&exchange, &other)->forward(backend, set.good));
-    CHECK_REFUSED("the same call", set.is_at_fault ? mpi::knn(backend, tree, 1, ids, distances)
-                                                   : mpi::neighbors(backend, tree, 0.1F, list));
-  }
   // None of that has spoilt the tree.
+  CHECK(mpi::cluster(backend, tree, 1, ids) == 1);
+}
+
+SEVERAL_RANKS_TEST("ranks that differ in their call or its arguments are all refused") {
+  const Setting<Backend> set;
+  const Backend& backend = set.backend;
+  const mpi::Tree tree(backend, set.ranks,
+                       periodic(points(set.good), rounded<float, 3>(unit_cube)));
+  Buffer<GlobalId, Backend> ids(backend, 40);
+  Buffer<float, Backend> distances(backend, 40);
+  mpi::Csr<float, Backend> list;
+  const auto exchange = mpi::decompose(backend, set.ranks, points(set.good));
+  CHECK_REFUSED("the same tree and eps", mpi::cluster(backend, tree, set.spoilt(0.1F, 0.2F), ids));
+  CHECK_REFUSED("the same cell",
+                mpi::decompose(backend, set.ranks,
+                               periodic(points(set.good),
+                                        rounded<float, 3>(set.spoilt(unit_cube, triclinic)))));
+  const auto other = mpi::decompose(backend, set.ranks, points(set.good));
+  CHECK_REFUSED("the same exchange", set.spoilt(&exchange, &other)->forward(backend, set.good));
+  CHECK_REFUSED("the same call", set.is_at_fault ? mpi::knn(backend, tree, 1, ids, distances)
+                                                 : mpi::neighbors(backend, tree, 0.1F, list));
   CHECK(mpi::cluster(backend, tree, 1, ids) == 1);
 }
 

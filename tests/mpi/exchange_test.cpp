@@ -1,4 +1,5 @@
 #include <array>
+#include <cstdlib>
 
 #include "ranks.hpp"
 
@@ -163,7 +164,7 @@ BACKEND_TEST("a halo has every neighbour, and not many more") {
   }
 }
 
-BACKEND_TEST("stray points on both sides of another rank do not draw it into the halo") {
+SEVERAL_RANKS_TEST("stray points on both sides of another rank do not draw it into the halo") {
   const Backend backend;
   const auto ranks = all_ranks();
   std::vector<Vec3f> own;
@@ -230,8 +231,9 @@ CPU_TEST("a part of the ranks works alone, and leaves the caller's messages be")
   MPI_Comm_free(&half);
 }
 
-/// It takes 9 GB on two ranks, so it runs only with `--test-suite=large --no-skip`.
-BACKEND_TEST("a message past 2^31 bytes arrives" * doctest::test_suite("large") * doctest::skip()) {
+// It takes 9 GB on two ranks, so it runs only if it is asked for.
+BACKEND_TEST("a message past 2^31 bytes arrives" *
+             NEEDS("large", std::getenv("MORTREE_LARGE_TESTS"))) {
   const Backend backend;
   const auto ranks = all_ranks();
   constexpr std::size_t count = 1100, width = 1 << 18;

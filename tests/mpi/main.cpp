@@ -27,6 +27,10 @@ int main(int argc, char** argv) {
   doctest::Context context(argc, argv);
   if (given("--gpu")) context.addFilter("test-case-exclude", "*Cpu>");
   if (!has_gpu) context.addFilter("test-case-exclude", "*Cuda>");
+  if (ranks.size() == 1) {
+    for (const char* suite : {"several-ranks", "large"})
+      context.addFilter("test-suite-exclude", suite);
+  }
   std::ostringstream report;
   context.setCout(&report);
   int status = 0;

@@ -80,7 +80,7 @@ SMALL_BACKEND_TEST("ghosts have a set's neighbours, and follow its attributes") 
   const Backend& backend = swarm.backend;
   mpi::migrate(backend, swarm.ranks, swarm.set);
   ParticleSet<Vec3f, Backend> ghosts(backend, tagged_schema(), 0);
-  const mpi::ParticleHalo wide(backend, swarm.ranks, swarm.set, 0.3F, ghosts);
+  const mpi::ParticleHalo replaced(backend, swarm.ranks, swarm.set, 0.3F, ghosts);
   const mpi::ParticleHalo halo(backend, swarm.ranks, swarm.set, 0.12F, ghosts);
   const std::vector<Index> own = swarm.check_attributes(swarm.set);
   const std::vector<Index> copies = swarm.check_attributes(ghosts);
@@ -104,7 +104,16 @@ SMALL_BACKEND_TEST("ghosts have a set's neighbours, and follow its attributes") 
 
   CHECK_REFUSED("haet", halo.refresh(backend, swarm.set, ghosts, {"haet"}));
   CHECK_REFUSED("gravity", halo.refresh(backend, swarm.set, ghosts, {"gravity"}));
-  if (swarm.ranks.size() == 1) return;
+}
+
+SEVERAL_RANKS_TEST("a halo refuses to refresh once its ghosts are replaced or its set is sorted") {
+  Swarm<Backend> swarm;
+  const Backend& backend = swarm.backend;
+  mpi::migrate(backend, swarm.ranks, swarm.set);
+  ParticleSet<Vec3f, Backend> ghosts(backend, tagged_schema(), 0);
+  const mpi::ParticleHalo wide(backend, swarm.ranks, swarm.set, 0.3F, ghosts);
+  const mpi::ParticleHalo halo(backend, swarm.ranks, swarm.set, 0.12F, ghosts);
+  const std::vector<Index> own = swarm.check_attributes(swarm.set);
   CHECK_REFUSED("make a new one", wide.refresh(backend, swarm.set, ghosts, {"heat"}));
   if (swarm.ranks.rank() == 1) {
     swarm.set.write(backend, "position", rows_of(swarm.all, first_ids(own.size())));
@@ -127,10 +136,17 @@ BACKEND_TEST("a migration that is refused leaves the sets as they were") {
   CHECK_REFUSED("the ghosts need the attributes",
                 mpi::ParticleHalo(backend, swarm.ranks, swarm.set, 0.1F, other));
   CHECK_REFUSED("its own ghosts", mpi::ParticleHalo(backend, swarm.ranks, other, 0.1F, other));
-  if (swarm.ranks.size() > 1) {
-    CHECK_REFUSED("the same attributes and states",
-                  mpi::migrate(backend, swarm.ranks, swarm.ranks.rank() == 1 ? other : swarm.set));
-  }
+  CHECK_SAME(swarm.check_attributes(swarm.set), before);
+}
+
+SEVERAL_RANKS_TEST("sets with different states on different ranks cannot migrate") {
+  Swarm<Backend> swarm;
+  const Backend& backend = swarm.backend;
+  const std::vector<Index> before = swarm.check_attributes(swarm.set);
+  ParticleSet<Vec3f, Backend> other(backend, tagged_schema().state("warm"), 0);
+  other.set_cell(backend, swarm.cell);
+  CHECK_REFUSED("the same attributes and states",
+                mpi::migrate(backend, swarm.ranks, swarm.ranks.rank() == 1 ? other : swarm.set));
   CHECK_SAME(swarm.check_attributes(swarm.set), before);
 }
 

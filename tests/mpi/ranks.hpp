@@ -5,6 +5,9 @@
 #include "support/check.hpp"
 #include "support/clouds.hpp"
 
+/// A case that means nothing on one rank, where main.cpp skips it.
+#define SEVERAL_RANKS_TEST(name) BACKEND_TEST(name* doctest::test_suite("several-ranks"))
+
 // Every rank makes the whole input and takes its part, so it can work out its answers alone. Cases
 // use CHECK and never REQUIRE, which would leave the other ranks waiting.
 namespace mortree::test {

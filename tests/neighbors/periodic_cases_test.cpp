@@ -1,4 +1,3 @@
-#include <cstdlib>
 #include <memory_resource>
 
 #include <mortree/io.hpp>
@@ -94,12 +93,10 @@ BACKEND_TEST("a capped row keeps the nearest, and reports its full count") {
   CHECK_SAME(list.counts, {5});
 }
 
-BACKEND_TEST("a nylon melt has the number of pairs that other libraries find") {
-  const char* folder = std::getenv("MORTREE_BENCH_DIR");
-  if (folder == nullptr) {
-    MESSAGE("Skipped: MORTREE_BENCH_DIR does not name the folder of nylon_melt.ply.");
-    return;
-  }
+BACKEND_TEST("a nylon melt has the number of pairs that other libraries find" *
+             NEEDS("data", folder_named_by("MORTREE_BENCH_DIR"))) {
+  const char* folder = folder_named_by("MORTREE_BENCH_DIR");
+  REQUIRE(folder != nullptr);
   const auto melt = io::load<double>(std::filesystem::path(folder) / "nylon_melt.ply");
   const Cell3d cell = orthogonal_cell(Vec3d{76.1386642, 75.3127518, 75.626358});
   const auto subject = subject_of(Backend(), {melt.vertices, {cell}, {}, {false}});

@@ -1,5 +1,7 @@
 #include "support/check.hpp"
 
+#include <cstdlib>
+#include <filesystem>
 #include <numeric>
 
 namespace mortree::test {
@@ -16,6 +18,12 @@ std::string describe_mismatch(std::ptrdiff_t position, const std::string& found,
 std::string unless_mentions(const std::exception& error, const char* text) {
   const std::string message = error.what();
   return message.find(text) != std::string::npos ? "" : "the message is: " + message;
+}
+
+const char* folder_named_by(const char* variable) {
+  const char* const folder = std::getenv(variable);
+  std::error_code ignored;
+  return folder != nullptr && std::filesystem::is_directory(folder, ignored) ? folder : nullptr;
 }
 
 std::vector<Index> first_ids(std::size_t count) {

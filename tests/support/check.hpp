@@ -29,6 +29,13 @@ TYPE_TO_STRING(mortree::Cuda);
 #define SMALL_BACKEND_TEST(name) BACKEND_TEST(name* doctest::test_suite("kernels"))
 #define SMALL_GPU_TEST(name) TEST_CASE(name "<mortree::Cuda>" * doctest::test_suite("kernels"))
 
+/// For a case that needs what a machine may lack. It is skipped unless `is_met`, and its suite has
+/// an entry of its own in ctest, which then says so too. A case must never just return early
+/// instead.
+#define NEEDS(suite, is_met) doctest::test_suite(suite) * doctest::skip(!(is_met))
+#define CPU_TEST_NEEDING(suite, is_met, name) \
+  TEST_CASE(name "<mortree::Cpu>" * NEEDS(suite, is_met))
+
 /// Compares two vectors in one assertion, and names the first difference.
 #define CHECK_SAME(...) CHECK(mortree::test::difference(__VA_ARGS__) == "")
 
@@ -61,7 +68,7 @@ std::string describe_sizes(std::size_t found, std::size_t expected);
 std::string describe_mismatch(std::ptrdiff_t position, const std::string& found,
                               const std::string& expected);
 
-/// Empty if there is none.
+/// The first difference in words, or nothing if there is none.
 template <class T>
 std::string difference(const std::vector<T>& found, const std::vector<T>& expected) {
   if (found.size() != expected.size()) return describe_sizes(found.size(), expected.size());
@@ -97,6 +104,9 @@ std::vector<Member> each(const std::vector<Element>& elements, Member Element::*
   for (std::size_t i = 0; i < elements.size(); ++i) members[i] = elements[i].*member;
   return members;
 }
+
+/// The folder that an environment variable names, or null if it names none.
+const char* folder_named_by(const char* variable);
 
 /// 0, 1, ..., count - 1.
 std::vector<Index> first_ids(std::size_t count);

@@ -3,19 +3,28 @@
 #include <sstream>
 
 #include "io/support.hpp"
+#include "support/check.hpp"
 
 namespace mortree::io::test {
 namespace {
 
 std::string after_vertices(const std::string& text) { return "v 0 0 0\nv 1 0 0\nv 0 1 0\n" + text; }
 
-/// Makes the comma the decimal mark in C++ streams, and in the C library too if German is
-/// installed.
+constexpr const char* german = "de_DE.UTF-8";
+
+bool is_german_installed() {
+  const std::string before = std::setlocale(LC_NUMERIC, nullptr);
+  const bool is_installed = std::setlocale(LC_NUMERIC, german) != nullptr;
+  std::setlocale(LC_NUMERIC, before.c_str());
+  return is_installed;
+}
+
+/// Makes the comma the decimal mark in C++ streams. At its end, it restores the C library's locale
+/// too.
 class DecimalCommaLocale {
  public:
   DecimalCommaLocale() : c_locale_(std::setlocale(LC_ALL, nullptr)) {
     std::locale::global(std::locale(std::locale::classic(), new Punctuation));
-    std::setlocale(LC_NUMERIC, "de_DE.UTF-8");
   }
 
   ~DecimalCommaLocale() {
@@ -56,18 +65,28 @@ TEST_CASE("a bad OBJ face is an error naming its line") {
                               {after_vertices("f 1 \\\n2 3\nf 1 2"), "line 6: "}});
 }
 
-TEST_CASE("an untidy OBJ loses no line under a decimal-comma locale") {
-  const DecimalCommaLocale locale;
-  std::ostringstream probe;
-  probe << 1.5;
-  REQUIRE(probe.str() == "1,5");
-
+void check_untidy_numbers() {
   const auto model = load_bytes("a.obj",
                                 "\xEF\xBB\xBFv +1.5 .5 1e-1 1 0 0\r\nv\t1\t0\t0\r\n"
                                 "v 0 \\\r\n1 0\r\nf 1 2 \\\r\n 3");
   CHECK(model.vertices == Points{{1.5, 0.5, 0.1}, {1, 0, 0}, {0, 1, 0}});
   CHECK(model.triangles == Triangles{{0, 1, 2}});
   CHECK(load_bytes("a.csv", "1.500,2.25,3").vertices == Points{{1.5, 2.25, 3}});
+}
+
+TEST_CASE("an untidy OBJ loses no line under a decimal-comma locale") {
+  const DecimalCommaLocale locale;
+  std::ostringstream probe;
+  probe << 1.5;
+  REQUIRE(probe.str() == "1,5");
+  check_untidy_numbers();
+}
+
+TEST_CASE("an untidy OBJ loses no line under the C library's German locale" *
+          NEEDS("locale", is_german_installed())) {
+  const DecimalCommaLocale locale;
+  REQUIRE(std::setlocale(LC_NUMERIC, german) != nullptr);
+  check_untidy_numbers();
 }
 
 TEST_CASE("a bad OBJ vertex or statement is an error naming its line") {

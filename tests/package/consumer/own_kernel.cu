@@ -1,3 +1,5 @@
+#include <cstdio>
+
 #include "checks.hpp"
 
 namespace {
@@ -12,7 +14,10 @@ __global__ void cast_down(mortree::RayBvhView<mortree::Triangle3f> mesh, float* 
 // a shared mortree.
 void check_own_kernel() {
   check_queries(mortree::Cpu{});
-  if (!mortree::Cuda::available()) return;
+  if (!mortree::Cuda::available()) {
+    std::puts("Skipped, as there is no GPU: the replayed kernel");
+    return;
+  }
 
   cudaStream_t stream = nullptr;
   cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);

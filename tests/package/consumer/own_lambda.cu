@@ -1,3 +1,5 @@
+#include <cstdio>
+
 #include "checks.hpp"
 
 template <class Backend>
@@ -15,7 +17,10 @@ void sum_distances(const Backend& backend) {
 
 void check_own_lambda() {
   sum_distances(mortree::Cpu{});
-  if (!mortree::Cuda::available()) return;
+  if (!mortree::Cuda::available()) {
+    std::puts("Skipped, as there is no GPU: the lambdas on the device");
+    return;
+  }
   const mortree::Cuda gpu;
   sum_distances(gpu);
 
