@@ -21,6 +21,7 @@ add_executable(mortree-tests
   core/fault_test.cpp
   core/memory_test.cpp
   core/out_of_memory_test.cpp
+  core/profile_test.cpp
   core/scan_test.cpp
   core/threads_test.cpp
   mesh/closest_test.cpp
@@ -99,7 +100,8 @@ endif()
 # Of src/, the tests include the list of built-in types and the CPU's own stages.
 target_include_directories(mortree-tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(mortree-tests PRIVATE
-  mortree::mortree mortree::io doctest::doctest Threads::Threads mortree_warnings mortree_rounding)
+  mortree::mortree mortree::io doctest::doctest Threads::Threads ${CMAKE_DL_LIBS}
+  mortree_warnings mortree_rounding)
 target_compile_definitions(mortree-tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 # The time goes into compiling the tests, and into running the library.
 target_compile_options(mortree-tests PRIVATE
@@ -113,7 +115,26 @@ set_target_properties(mortree-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 20)
 
 mortree_add_optional_test(cpu-data data mortree-tests --cpu)
 mortree_add_optional_test(gpu-data data mortree-tests --gpu)
-set(not_optional --test-suite-exclude=data)
+set(not_optional --test-suite-exclude=data,profile)
+
+# Only a library with CUDA has NVTX ranges. It has them on the CPU too, so their test needs no GPU.
+if(MORTREE_CUDA)
+  find_path(MORTREE_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h
+    PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH)
+endif()
+if(MORTREE_CUDA AND MORTREE_NVTX_INCLUDE_DIR)
+  add_library(mortree_nvtx_recorder MODULE support/nvtx_recorder.cpp)
+  target_include_directories(mortree_nvtx_recorder SYSTEM PRIVATE ${MORTREE_NVTX_INCLUDE_DIR})
+  target_link_libraries(mortree_nvtx_recorder PRIVATE mortree_warnings)
+  target_compile_features(mortree_nvtx_recorder PRIVATE cxx_std_17)
+  set_target_properties(mortree_nvtx_recorder PROPERTIES CXX_VISIBILITY_PRESET default)
+  add_dependencies(mortree-tests mortree_nvtx_recorder)
+  mortree_add_optional_test(profile profile mortree-tests)
+  set_property(TEST profile APPEND PROPERTY ENVIRONMENT
+    NVTX_INJECTION64_PATH=$<TARGET_FILE:mortree_nvtx_recorder>)
+else()
+  mortree_skip_test(profile "this build has no NVTX")
+endif()
 
 set(repeats "100 builds*")
 add_test(NAME cpu COMMAND mortree-tests --cpu ${not_optional} --test-case-exclude=${repeats})

@@ -121,14 +121,17 @@ class Population : public Fields<Backend> {
              const ParticleOptions& options, bool are_messages)
       : Population(backend, schema, capacity,
                    {are_messages, options.sources, options.first_id, options.id_step},
-                   BuildOptions{options.leaf_size}) {}
+                   BuildOptions{options.leaf_size},
+                   detail::ProfileRange(are_messages ? "MessageList" : "ParticleSet")) {}
 
   friend detail::Access;
   detail::LifeStorage<Backend> life_;
 
  private:
+  /// The range is an argument so that it covers the making of the members.
   Population(const Backend& backend, const Schema& schema, std::size_t capacity,
-             const detail::LifeRules& rules, const BuildOptions& options)
+             const detail::LifeRules& rules, const BuildOptions& options,
+             const detail::ProfileRange& /*range*/)
       : Fields<Backend>(detail::LifeStorage<Backend>::make_fields(backend, position_schema(),
                                                                   schema, rules, capacity)),
         life_(backend, this->storage_, rules),

@@ -45,7 +45,10 @@ class Solid {
  public:
   using Scalar = T;
 
-  Solid(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& tree) { update(backend, tree); }
+  Solid(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& tree) {
+    const detail::ProfileRange range("Solid");
+    update(backend, tree);
+  }
   Solid(const Backend&, const Bvh<Triangle<T, 3>, Backend>&&) = delete;
 
   /// Call after each refit or rebuild. Unless the tree has grown, it neither allocates nor waits.

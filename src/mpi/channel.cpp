@@ -256,8 +256,9 @@ const std::shared_ptr<Channel>& channel_of(const Communicator& communicator) {
 
 }  // namespace detail
 
-Communicator::Communicator(MPI_Comm communicator, const CommunicatorOptions& options)
-    : storage_(std::make_shared<detail::Channel>(communicator, options)) {
+Communicator::Communicator(MPI_Comm communicator, const CommunicatorOptions& options) {
+  const detail::ProfileRange range("mpi::Communicator");
+  storage_ = std::make_shared<detail::Channel>(communicator, options);
   together([&] {
     if (options.max_message_bytes < 1 || options.max_message_bytes > INT_MAX) {
       throw InputError("max_message_bytes must be from 1 to " + std::to_string(INT_MAX) + ", not " +

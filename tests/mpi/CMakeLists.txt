@@ -7,10 +7,11 @@ add_executable(mortree-mpi-tests
   error_test.cpp
   exchange_test.cpp
   particles_test.cpp
+  profile_test.cpp
   query_test.cpp)
 target_include_directories(mortree-mpi-tests PRIVATE ..)
 target_link_libraries(mortree-mpi-tests PRIVATE
-  mortree::mpi doctest::doctest mortree_warnings mortree_rounding)
+  mortree::mpi doctest::doctest ${CMAKE_DL_LIBS} mortree_warnings mortree_rounding)
 target_compile_definitions(mortree-mpi-tests PRIVATE
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 # The time goes into compiling the tests, and into running the library.
@@ -49,11 +50,20 @@ foreach(backend cpu gpu)
   endif()
   foreach(ranks 1 2 3 7)
     mortree_add_mpi_test(mpi-${backend}-${ranks} ${ranks} mortree-mpi-tests --${backend}
-      --test-suite-exclude=large)
+      --test-suite-exclude=large,profile)
   endforeach()
   mortree_add_mpi_test(mpi-large-${backend} 2 mortree-mpi-tests --${backend} --test-suite=large)
   set_tests_properties(mpi-large-${backend} PROPERTIES RUN_SERIAL ON)
 endforeach()
+
+if(TARGET mortree_nvtx_recorder)
+  add_dependencies(mortree-mpi-tests mortree_nvtx_recorder)
+  mortree_add_mpi_test(mpi-profile 2 mortree-mpi-tests --cpu --test-suite=profile)
+  set_property(TEST mpi-profile APPEND PROPERTY ENVIRONMENT
+    NVTX_INJECTION64_PATH=$<TARGET_FILE:mortree_nvtx_recorder>)
+else()
+  mortree_skip_test(mpi-profile "this build has no NVTX")
+endif()
 
 if(TARGET mpi_groups)
   # It fails by itself if a particle is lost, or its halo misses a neighbour.
