@@ -28,7 +28,10 @@ class Solid {
   using Scalar = T;
 
   /// Borrows `tree`, which must outlive the solid's queries.
-  Solid(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& tree) { update(backend, tree); }
+  Solid(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& tree) {
+    const detail::ProfileRange range("Solid");
+    update(backend, tree);
+  }
   Solid(const Backend&, const Bvh<Triangle<T, 3>, Backend>&&) = delete;
 
   /// Call after each refit or rebuild. Unless the tree has grown, it neither allocates nor waits.

@@ -1,13 +1,17 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/copy_rows.hpp"
 #include "sets/fields.hpp"
 #include "sets/graph.hpp"
 #include "sets/life.hpp"
 
+// Reordering rows on the CPU, and the CPU's copy of the sets' storage. A thread takes a run of rows
+// at a time: it finds their origins, and then goes through the attributes one by one.
 namespace mortree::detail {
 namespace {
 
+/// The origins of a run are kept on the stack.
 constexpr std::size_t run_length = 1024;
 
 /// Calls `visit(begin, end)` for runs of rows.
@@ -18,9 +22,6 @@ void for_each_run(const Cpu& backend, const RowMove& move, const Visit& visit) {
     for (; begin < end; begin += run_length) visit(begin, std::min(end, begin + run_length));
   });
 }
-
-template <std::size_t Bytes>
-using Known = std::integral_constant<std::size_t, Bytes>;
 
 }  // namespace
 
@@ -36,24 +37,11 @@ void gather_rows(const Cpu& backend, const RowMove& move, const RowOrigins& orig
       const FieldEntry& entry = move.table->entries[k];
       const unsigned char* from = move.table->at(entry.place);
       unsigned char* to = move.staged(k);
-      const auto gather = [&](auto bytes) {
+      with_row_bytes(entry.value_bytes, [&](auto bytes) {
         for (std::size_t row = begin; row < end; ++row) {
           std::memcpy(to + row * bytes, from + found[row - begin] * bytes, bytes);
         }
-      };
-      switch (entry.value_bytes) {
-        case 4:
-          gather(Known<4>{});
-          break;
-        case 8:
-          gather(Known<8>{});
-          break;
-        case 12:
-          gather(Known<12>{});
-          break;
-        default:
-          gather(std::size_t{entry.value_bytes});
-      }
+      });
     }
   });
 }
