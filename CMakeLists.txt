@@ -41,10 +41,11 @@ if(MORTREE_WERROR)
     $<$<COMPILE_LANGUAGE:CXX>:-Werror> $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)
 endif()
 
-# Without fused multiply-adds, both back ends give the same bits.
+# Without fused multiply-adds, both back ends give the same bits. A project that embeds mortree may
+# have -ffast-math in its flags, so that is undone first.
 add_library(mortree_rounding INTERFACE)
 target_compile_options(mortree_rounding INTERFACE
-  "$<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang,AppleClang>:-ffp-contract=off;-fno-math-errno>"
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang,AppleClang>:-fno-fast-math;-ffp-contract=off;-fno-math-errno>"
   "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--fmad=false;-Xcompiler=-ffp-contract=off>")
 
 # Most of the time to compile or lint a small file goes into its headers, so these targets take

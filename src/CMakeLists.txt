@@ -6,6 +6,7 @@ add_library(mortree
   core/profile.cpp
   core/require.cpp
   core/workspace.cpp
+  rays/simd_walk.cpp
   rays/storage.cpp
   rays/validate.cpp
   sets/field_layout.cpp

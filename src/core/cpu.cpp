@@ -145,8 +145,19 @@ void* scratch(const Cpu& backend, Scratch layer, std::size_t bytes) {
   return Access::workspace(backend).get(layer, bytes);
 }
 
-void zero_bytes(const Cpu& /*backend*/, void* to, std::size_t bytes) {
-  if (bytes > 0) std::memset(to, 0, bytes);
+void zero_bytes(const Cpu& backend, void* to, std::size_t bytes) {
+  // Less would not repay waking the threads.
+  constexpr std::size_t least_shared = std::size_t{1} << 19;
+  constexpr std::size_t chunk = std::size_t{1} << 16;
+  if (bytes < least_shared || backend.threads() == 1) {
+    if (bytes > 0) std::memset(to, 0, bytes);
+    return;
+  }
+  // Not `run_chunks`, which can be cancelled: callers rely on this not to throw.
+#pragma omp parallel for schedule(static) num_threads(backend.threads())
+  for (std::size_t begin = 0; begin < bytes; begin += chunk) {
+    std::memset(static_cast<char*>(to) + begin, 0, std::min(chunk, bytes - begin));
+  }
 }
 
 void copy_bytes(const Cpu& /*backend*/, void* to, const void* from, std::size_t bytes) {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <mortree/detail/core/loops.hpp>
-#include <mortree/detail/core/simd.hpp>
 
+#include "core/simd.hpp"
+
+// A stage is a function of one item, which both back ends run over a range of them.
 namespace mortree::detail {
 
 // GCC leaves even small helpers such as `merged` as calls, which pass their boxes through memory.
@@ -11,17 +13,17 @@ __attribute__((flatten)) void run_inlined(Stage stage, std::size_t begin, std::s
   for (std::size_t i = begin; i < end; ++i) stage(static_cast<Index>(i));
 }
 
-/// A stage with a form for AVX2 overloads this. If that declines, the stage itself is run.
+/// A stage with a SIMD form overloads this. If the overload returns false, the plain stage is run.
 template <class Stage>
-bool run_in_vectors(const Stage& /*stage*/, Index /*begin*/, Index /*end*/) {
+bool run_in_simd(const Stage& /*stage*/, Index /*begin*/, Index /*end*/) {
   return false;
 }
 
 template <class Stage>
 void run_range(const Stage& stage, std::size_t begin, std::size_t end) {
-#ifdef MORTREE_HAS_AVX2
-  if (avx2::is_available() &&
-      run_in_vectors(stage, static_cast<Index>(begin), static_cast<Index>(end)))
+#ifdef MORTREE_HAS_SIMD
+  if (simd::is_available() &&
+      run_in_simd(stage, static_cast<Index>(begin), static_cast<Index>(end)))
     return;
 #endif
   run_inlined(stage, begin, end);

@@ -8,11 +8,11 @@ template <class Backend, class View, class Output>
 void trace_built_in(const Backend& backend, const View& view,
                     SpanOn<const RayFor<View>, Backend> rays, const Output& output,
                     std::uint32_t mask) {
-#ifdef MORTREE_HAS_AVX2
+#ifdef MORTREE_HAS_SIMD
   if constexpr (may_be_plain_mesh<View, Output>) {
-    if (holds<Triangle3f>(view) && view.tree.header->node_count > 0 && avx2::is_available()) {
+    if (holds<Triangle3f>(view) && view.tree.header->node_count > 0 && simd::is_available()) {
       return for_each_chunk(backend, rays.size(), 256, [&](std::size_t begin, std::size_t end) {
-        avx2::RayPool(view_as<Triangle3f>(view), rays.data(), output)
+        simd::RayPool(view_as<Triangle3f>(view), rays.data(), output)
             .trace(static_cast<Index>(begin), static_cast<Index>(end));
       });
     }

@@ -15,10 +15,11 @@ struct SurveyPart {
   void operator()(Index i) const { *survey = Merge{}(*survey, item(i)); }
 };
 
-/// So many drafts share one atomic, which all threads contend for.
-inline constexpr Index draft_group_size = 32;
+/// The drafts of a bundle claim room for their sprouts together, with one update of the counter
+/// that all threads contend for.
+inline constexpr Index drafts_per_bundle = 32;
 
-/// Opens a group of the drafts from `begin` up to `end`, and adds their sprouts to `total`. A
+/// Opens a bundle of the drafts from `begin` up to `end`, and adds their sprouts to `total`. A
 /// draft's key takes the place of its own sprout, to save a later stage the search for it.
 template <class Source>
 struct OpenDrafts {
@@ -27,33 +28,33 @@ struct OpenDrafts {
   Index begin, end;
   Index* total;
 
-  std::size_t groups() const {
-    return static_cast<std::size_t>((end - begin - 1) / draft_group_size) + 1;
+  std::size_t bundles() const {
+    return static_cast<std::size_t>((end - begin - 1) / drafts_per_bundle) + 1;
   }
-  Index first_of(Index group) const { return begin + group * draft_group_size; }
-  Index size_of(Index group) const { return lesser(draft_group_size, end - first_of(group)); }
-  Sprout sprout(Index group, Index i) const {
-    return same_bits<Sprout>(drafts.sprouts[first_of(group) + i]);
+  Index first_of(Index bundle) const { return begin + bundle * drafts_per_bundle; }
+  Index size_of(Index bundle) const { return lesser(drafts_per_bundle, end - first_of(bundle)); }
+  Sprout sprout(Index bundle, Index i) const {
+    return same_bits<Sprout>(drafts.sprouts[first_of(bundle) + i]);
   }
 
-  void operator()(Index group) const {
-    record(group, [&](Index /*i*/, Draft& draft) {
+  void operator()(Index bundle) const {
+    record(bundle, [&](Index /*i*/, Draft& draft) {
       const Subtree tree = draft.from.subtree;
       if (tree.size() == 3) source.open(tree, draft.children);
       return key_of(source, tree);
     });
   }
 
-  /// `choose(i, draft)` sets the children of the group's draft i, and returns its key.
+  /// `choose(i, draft)` sets the children of the bundle's draft i, and returns its key.
   template <class Choose>
-  void record(Index group, const Choose& choose) const {
-    Sprout sprouts[draft_group_size * wide_children];
+  void record(Index bundle, const Choose& choose) const {
+    Sprout sprouts[drafts_per_bundle * wide_children];
     Index count = 0;
-    const Index first = first_of(group);
-    const Index size = size_of(group);
+    const Index first = first_of(bundle);
+    const Index size = size_of(bundle);
     for (Index i = 0; i < size; ++i) {
       Draft& draft = drafts.drafts[first + i];
-      const Sprout from = sprout(group, i);
+      const Sprout from = sprout(bundle, i);
       draft = {from, 0, count, {from.subtree}};
       const Index key = choose(i, draft);
       Index sizes = 0;

@@ -10,6 +10,14 @@
 #include "rays/simd_open.hpp"
 #include "rays/simd_triangles.hpp"
 
+// The stages of a RayBvh's build that the CPU does in its own way.
+//
+// Clusters (see clusters.hpp) are merged from the leaves of the radix tree up. A thread starts at a
+// leaf, shortens its list, and climbs. The first of two siblings to reach their parent leaves its
+// list there and stops; the second joins the two lists and goes on. So no thread waits, and the
+// result does not depend on which came first.
+//
+// Drafts are opened a level at a time, each level in one parallel loop.
 namespace mortree {
 namespace detail {
 namespace {
@@ -70,6 +78,7 @@ void climb_from(const ClusterJob<T>& job, Index node) {
     if (node == 0) return;
 
     const Index parent = job.parents[node];
+    // The length of the sibling's list, or zero if that is not ready.
     const int others = __atomic_exchange_n(&job.arrivals[parent], length, __ATOMIC_ACQ_REL);
     if (others == 0) return;
     const bool is_left = node == parent + 1;
@@ -111,7 +120,7 @@ void open_drafts(const Cpu& backend, const Source& source, const Drafts& drafts,
   Index total = 1;
   for (Index begin = 0, end = total; begin < end; begin = end, end = total) {
     const OpenDrafts<Source> level{source, drafts, begin, end, &total};
-    run_stage(backend, level.groups(), level, /*grain=*/2);
+    run_stage(backend, level.bundles(), level, /*grain=*/2);
   }
   drafts.counts[0] = static_cast<std::uint64_t>(total);
 }

@@ -43,24 +43,11 @@ struct FillSlots {
   }
 };
 
-template <class Backend, class T>
-void clear_drafts(const Backend& backend, const RayScratch<T>& scratch) {
-  if constexpr (std::is_same_v<Backend, Cpu>) {
-    // No thread waits for a sprout here, and one alone would be slow to clear the rest.
-    scratch.drafts.counts[0] = 0;
-    for_each_chunk(backend, scratch.capacity, 16384, [&](std::size_t begin, std::size_t end) {
-      zero_bytes(backend, scratch.drafts.contents + begin, (end - begin) * sizeof(std::uint64_t));
-    });
-  } else {
-    zero_bytes(backend, scratch.drafts.counts, scratch.cleared_bytes);
-  }
-}
-
 template <class Backend, class Source, class T>
 void collapse(const Backend& backend, const Source& source, const RayScratch<T>& scratch,
               const WideArrays<T>& tree) {
   const std::size_t max_nodes = max_wide_nodes(scratch.capacity);
-  clear_drafts(backend, scratch);
+  zero_bytes(backend, scratch.drafts.counts, scratch.cleared_bytes);
   open_drafts(backend, source, scratch.drafts, max_nodes);
   run_stage(backend, max_nodes, NumberChildren<Source, T>{source, scratch.drafts});
   const SpanOn<std::uint64_t, Backend> contents(scratch.drafts.contents, scratch.capacity);

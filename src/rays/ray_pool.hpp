@@ -4,21 +4,33 @@
 
 #include <mortree/rays.hpp>
 
-#ifdef MORTREE_HAS_AVX2
+#include "rays/simd_ray.hpp"
+#include "rays/simd_surface.hpp"
 
-namespace mortree::detail::avx2 {
+// Finds the first hits of many rays on a float mesh, on one thread. A ray by itself spends most of
+// its time waiting: for memory, for its last node's result, and on branches that go either way. So
+// the 32 rays of a pool take each step together. A step is a loop over a list of rays, which sorts
+// them into the lists of the next steps without a branch, and asks for the memory that they will
+// need there. Between steps, each ray's Walker is in exactly one list:
+//
+//     idle         has no ray, and gets the next one
+//     at_node      is about to test the children of a node
+//     with_leaves  has slots of that node left, and takes one
+//     at_slot      is about to try a quick test, which rules out most triangles
+//     near_hit     passed that test, and takes the exact one
+//     choosing     takes the nearest child from the top of its stack, or drops that entry
+//     done         writes its hit
+#ifdef MORTREE_HAS_SIMD
 
-/// Finds the first hits of many rays on a mesh. A ray by itself spends most of its time waiting:
-/// for memory, for its last node's result, and on branches that go either way. So these take each
-/// step together. A step is a loop over a list of rays, which sorts them into the lists of the next
-/// steps without a branch, and asks for the memory that they will need there.
+namespace mortree::detail::simd {
+
 class RayPool {
  public:
   RayPool(const RayBvhView<Triangle3f>& mesh, const Ray3f* rays, const FirstHits<float>& output)
       : mesh_(mesh), rays_(rays), output_(output) {}
 
-  /// The mesh is not empty.
-  MORTREE_AVX2 __attribute__((flatten)) void trace(Index next, Index end) {
+  /// Traces the rays from `next` up to `end`. The mesh must not be empty.
+  MORTREE_SIMD __attribute__((flatten)) void trace(Index next, Index end) {
     Walker walkers[size];
     Walker* room[7][size + 1];
     List idle(room[0]);
@@ -46,7 +58,7 @@ class RayPool {
   static constexpr int most_branches = 16;
 
   struct Walker {
-    VectorRay ray;
+    SimdRay ray;
     Limit limit;
     const WideNode<float>* node;
     const WideSlot<Triangle3f>* slot;
@@ -56,13 +68,13 @@ class RayPool {
     Index index;
     Hit<float> hit;  ///< Until there is one, its t is the ray's tmax.
     float tmin;
-    bool is_too_deep;  ///< For this stack. The ray is then traced again, by itself.
+    bool is_too_deep;  ///< The stack ran out, so the ray is traced again, by itself.
     Branches stack[most_branches + 1];  ///< The first has no children, and so ends the walk.
   };
 
   class List {
    public:
-    /// With one place to spare.
+    /// `room` has one place to spare, since `add` always writes.
     explicit List(Walker** room) : first_(room), last_(room) {}
 
     Walker** begin() const { return first_; }
@@ -84,13 +96,13 @@ class RayPool {
     Walker** last_;
   };
 
-  MORTREE_AVX2 void start(Walker& walker, Index index, List& at_node, List& idle) const {
+  MORTREE_SIMD void start(Walker& walker, Index index, List& at_node, List& idle) const {
     const Ray3f& ray = rays_[index];
     walker.ray.aim(ray, mesh_.bounds(), 0);
     walker.limit = walker.ray.limit(ray.tmax);
     walker.node = mesh_.tree.nodes;
     walker.top = walker.stack;
-    walker.stack[0] = {~Words{}, mesh_.tree.nodes};
+    walker.stack[0] = {~Ints8{}, mesh_.tree.nodes};
     walker.index = index;
     walker.hit = {no_id, ray.tmax};
     walker.tmin = ray.tmin;
@@ -99,7 +111,7 @@ class RayPool {
     at_node.add(walker);
   }
 
-  MORTREE_AVX2 void open(Walker& walker, List& with_leaves, List& choosing) const {
+  MORTREE_SIMD void open(Walker& walker, List& with_leaves, List& choosing) const {
     Branches branches;
     Leaves leaves;
     walker.ray.open(mesh_.tree.nodes, *walker.node, walker.limit, branches, leaves);
@@ -116,7 +128,7 @@ class RayPool {
     choosing.add(walker, leaves.left == 0);
   }
 
-  MORTREE_AVX2 static void choose(Walker& walker, List& at_node, List& choosing, List& done) {
+  MORTREE_SIMD static void choose(Walker& walker, List& at_node, List& choosing, List& done) {
     Branches* top = walker.top;
     Branches branches = *top;
     const bool has_node = branches.has_any_within(walker.limit);
@@ -130,13 +142,13 @@ class RayPool {
     done.add(walker, is_done);
   }
 
-  MORTREE_AVX2 void take_slot(Walker& walker, List& at_slot) const {
+  MORTREE_SIMD void take_slot(Walker& walker, List& at_slot) const {
     walker.slot = mesh_.slots + walker.leaves.take();
     prefetch(walker.slot, 2);
     at_slot.add(walker);
   }
 
-  MORTREE_AVX2 static void screen(Walker& walker, List& near_hit, List& with_leaves,
+  MORTREE_SIMD static void screen(Walker& walker, List& near_hit, List& with_leaves,
                                   List& choosing) {
     const bool is_near = walker.ray.may_cross(*walker.slot);
     const bool has_more = walker.leaves.left != 0;
@@ -145,7 +157,7 @@ class RayPool {
     choosing.add(walker, !is_near & !has_more);
   }
 
-  MORTREE_AVX2 void cross(Walker& walker, List& with_leaves, List& choosing) const {
+  MORTREE_SIMD void cross(Walker& walker, List& with_leaves, List& choosing) const {
     Crossing<float> found{};
     if (walker.ray.crosses(*walker.slot, found)) {
       const Hit<float> hit{walker.slot->id(), found.depth, found.u, found.v};
@@ -166,13 +178,16 @@ class RayPool {
     choosing.add(walker, walker.leaves.left == 0);
   }
 
-  MORTREE_AVX2 void finish(Walker& walker, List& idle) const {
+  MORTREE_SIMD void finish(Walker& walker, List& idle) const {
     idle.add(walker);
     if (walker.is_too_deep) return trace_alone(walker.index);
     const auto [id, t, u, v] = walker.hit;
-    SurfaceHit<float> hit{no_id, id, id == no_id ? infinity<float>() : t, u, v};
-    if (output_.full != nullptr && hit) add_surface(hit, *walker.hit_slot, rays_[walker.index]);
-    output_.write(walker.index, hit);
+    Surface surface{};
+    if (output_.full != nullptr && id != no_id)
+      surface = triangle_surface(*walker.hit_slot, rays_[walker.index], t);
+    const auto [x, y, z] = surface.normal;
+    const float distance = id == no_id ? infinity<float>() : t;
+    output_.write(walker.index, {no_id, id, distance, u, v, {x, y, z}, surface.clearance});
   }
 
   __attribute__((noinline)) void trace_alone(Index index) const {
@@ -184,6 +199,6 @@ class RayPool {
   FirstHits<float> output_;
 };
 
-}  // namespace mortree::detail::avx2
+}  // namespace mortree::detail::simd
 
 #endif

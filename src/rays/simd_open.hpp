@@ -1,14 +1,18 @@
 #pragma once
 
-#include <mortree/detail/shapes/simd_box.hpp>
-
 #include "rays/cpu_stages.hpp"
+#include "rays/simd_instructions.hpp"
 
-// `RadixSource::open` for a float tree on a CPU with AVX2. It chooses the same children.
-#ifdef MORTREE_HAS_AVX2
+// `RadixSource::open` for a float tree, in SIMD. It chooses the same children: starting from one
+// subtree, it replaces the child of the largest area by its two halves, until there are eight or
+// none can be opened. The largest is found with a lane for each child.
+//
+// Each such step waits for the one before, and for memory. So the drafts of a bundle take each step
+// together, and one's nodes arrive while the others work.
+#ifdef MORTREE_HAS_SIMD
 
 namespace mortree::detail {
-namespace avx2 {
+namespace simd {
 
 /// A draft whose largest child is opened, again and again.
 class Opening {
@@ -23,10 +27,10 @@ class Opening {
     more_ = key_ = 0;
   }
 
-  MORTREE_AVX2 void find_largest(RadixNodes nodes) {
-    Words ranks;
+  MORTREE_SIMD void find_largest(RadixNodes nodes) {
+    Ints8 ranks;
     memcpy(&ranks, ranks_, sizeof(ranks));
-    largest_ = lowest_bit(bits_of(ranks == lowest(ranks)));
+    largest_ = lowest_bit(signs_of(ranks == least_lane(ranks)));
     parent_ = children_[largest_].index();
     right_ = nodes[parent_ + 1].skip;
     __builtin_prefetch(nodes + parent_ + 2);
@@ -46,6 +50,7 @@ class Opening {
     return --more_ >= 0;
   }
 
+  /// `RadixSource::key` of the subtree that was started with.
   Index key() const { return key_; }
   void copy_to(Children& children) const { memcpy(children, children_, sizeof(children_)); }
 
@@ -63,41 +68,41 @@ class Opening {
   Children children_;
   /// Below zero for a child that can be opened, and least for the largest.
   int ranks_[wide_children];
-  int more_;  ///< The number of those, besides the one that is next.
+  int more_;  ///< How many children can be opened, besides the one that is next.
   int largest_;
   Index parent_, right_, key_;
 };
 
-}  // namespace avx2
+}  // namespace simd
 
-/// Each step of an opening waits for the last, and for memory, so a group takes them together.
-MORTREE_AVX2 __attribute__((flatten)) inline bool run_in_vectors(
-    OpenDrafts<RadixSource<float>> stage, Index first_group, Index last_group) {
+MORTREE_SIMD __attribute__((flatten)) inline bool run_in_simd(OpenDrafts<RadixSource<float>> stage,
+                                                              Index first_bundle,
+                                                              Index last_bundle) {
   // A root may be too small to open.
   if (stage.begin == 0) return false;
   const auto* nodes = stage.source.radix.nodes;
-  for (Index group = first_group; group < last_group; ++group) {
-    avx2::Opening openings[draft_group_size];
-    avx2::Opening* unfinished[draft_group_size];
-    Index left = stage.size_of(group);
+  for (Index bundle = first_bundle; bundle < last_bundle; ++bundle) {
+    simd::Opening openings[drafts_per_bundle];
+    simd::Opening* unfinished[drafts_per_bundle];
+    Index left = stage.size_of(bundle);
     for (Index i = 0; i < left; ++i) {
-      openings[i].start(stage.sprout(group, i).subtree);
+      openings[i].start(stage.sprout(bundle, i).subtree);
       unfinished[i] = openings + i;
     }
     for (int count = 1; count < wide_children; ++count) {
       for (Index i = 0; i < left; ++i) unfinished[i]->find_largest(nodes);
       Index kept = 0;
       for (Index i = 0; i < left; ++i) {
-        avx2::Opening* opening = unfinished[kept] = unfinished[i];
+        simd::Opening* opening = unfinished[kept] = unfinished[i];
         kept += static_cast<Index>(opening->open_largest(nodes, count));
         if (count > 1) continue;
         __builtin_prefetch(stage.drafts.contents + opening->key());
-        if (group + 1 < last_group && i < stage.size_of(group + 1))
-          avx2::prefetch(nodes + stage.sprout(group + 1, i).subtree.index(), 4);
+        if (bundle + 1 < last_bundle && i < stage.size_of(bundle + 1))
+          simd::prefetch(nodes + stage.sprout(bundle + 1, i).subtree.index(), 4);
       }
       left = kept;
     }
-    stage.record(group, [&](Index i, Draft& draft) MORTREE_AVX2 {
+    stage.record(bundle, [&](Index i, Draft& draft) MORTREE_SIMD {
       openings[i].copy_to(draft.children);
       return openings[i].key();
     });

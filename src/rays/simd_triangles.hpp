@@ -2,53 +2,55 @@
 
 #include "rays/cpu_stages.hpp"
 #include "rays/pipeline.hpp"
+#include "rays/simd_minors.hpp"
 #include "tree/packed_input.hpp"
 
-// The two stages that read a mesh, for float on a CPU with AVX2. They give the same bytes.
-#ifdef MORTREE_HAS_AVX2
+// The two stages that read a mesh, in SIMD for packed floats. They give the same bytes.
+#ifdef MORTREE_HAS_SIMD
 
 namespace mortree::detail {
 
-MORTREE_AVX2 __attribute__((flatten)) inline bool run_in_vectors(
-    const SurveyPart<float, BoundPrimitive<avx2::Mesh>>& stage, Index begin, Index end) {
+MORTREE_SIMD __attribute__((flatten)) inline bool run_in_simd(
+    const SurveyPart<float, BoundPrimitive<simd::Mesh>>& stage, Index begin, Index end) {
   // Triangles that may be cut need more than their bounds.
   if (stage.item.references.owners != nullptr) return false;
-  const auto keep = [boxes = stage.item.references.boxes](Index id, const avx2::VectorBox& box)
-                        MORTREE_AVX2 { box.store(boxes[id]); };
+  const auto keep = [boxes = stage.item.references.boxes](Index id, const simd::SimdBox& box)
+                        MORTREE_SIMD { box.store(boxes[id]); };
   Box3f whole{};
-  if (!avx2::bound_each(stage.item.input, begin, end, whole, keep)) return false;
+  if (!simd::bound_each(stage.item.input, begin, end, whole, keep)) return false;
   stage.survey->box = merged(stage.survey->box, whole);
   return true;
 }
 
-namespace avx2 {
+namespace simd {
 
 /// As `WideSlot::of`.
-MORTREE_AVX2 inline void fill_slot(WideSlot<Triangle3f>& slot, const Mesh& mesh,
+MORTREE_SIMD inline void fill_slot(WideSlot<Triangle3f>& slot, const Mesh& mesh,
                                    const Reference& owner) {
-  const Index* corners = packed_address(mesh.corners, owner.id);
-  const HalfFloats a = packed_point(mesh.vertices, corners[0]);
-  const HalfFloats b = packed_point(mesh.vertices, corners[1]);
-  const HalfFloats c = packed_point(mesh.vertices, corners[2]);
+  const Index* corners = address_of(mesh.corners, owner.id);
+  const Floats4 a = packed_point(mesh.vertices, corners[0]);
+  const Floats4 b = packed_point(mesh.vertices, corners[1]);
+  const Floats4 c = packed_point(mesh.vertices, corners[2]);
   auto id = static_cast<std::uint32_t>(owner.id);
   if (cross_minors(b - a, c - a).are_zero()) id |= slot.degenerate;
   const auto tags =
-      reinterpret_cast<HalfFloats>(HalfWords{static_cast<int>(id), static_cast<int>(owner.part.low),
-                                             static_cast<int>(owner.part.high), 0});
-  const HalfFloats ab[2] = {{a[0], b[0], a[1], b[1]}, {a[2], b[2], a[3], b[3]}};
-  const HalfFloats ct[2] = {{c[0], tags[0], c[1], tags[1]}, {c[2], tags[2], c[3], tags[3]}};
-  const auto set_row = [&](int axis, HalfFloats row)
-                           MORTREE_AVX2 { memcpy(&slot.rows[axis], &row, sizeof(row)); };
-  set_row(0, __builtin_ia32_shufps(ab[0], ct[0], 0x44));
-  set_row(1, __builtin_ia32_shufps(ab[0], ct[0], 0xEE));
-  set_row(2, __builtin_ia32_shufps(ab[1], ct[1], 0x44));
+      reinterpret_cast<Floats4>(Ints4{static_cast<int>(id), static_cast<int>(owner.part.low),
+                                      static_cast<int>(owner.part.high), 0});
+  // A transpose, from a vector for each corner to one for each axis.
+  const Floats4 ab[2] = {{a[0], b[0], a[1], b[1]}, {a[2], b[2], a[3], b[3]}};
+  const Floats4 ct[2] = {{c[0], tags[0], c[1], tags[1]}, {c[2], tags[2], c[3], tags[3]}};
+  const auto set_row = [&](int axis, Floats4 row)
+                           MORTREE_SIMD { memcpy(&slot.rows[axis], &row, sizeof(row)); };
+  set_row(0, picked<0, 1, 4, 5>(ab[0], ct[0]));
+  set_row(1, picked<2, 3, 6, 7>(ab[0], ct[0]));
+  set_row(2, picked<0, 1, 4, 5>(ab[1], ct[1]));
 }
 
-}  // namespace avx2
+}  // namespace simd
 
-MORTREE_AVX2 __attribute__((flatten)) inline bool run_in_vectors(FillSlots<avx2::Mesh> stage,
-                                                                 Index begin, Index end) {
-  if (!avx2::is_packed(stage.input)) return false;
+MORTREE_SIMD __attribute__((flatten)) inline bool run_in_simd(FillSlots<simd::Mesh> stage,
+                                                              Index begin, Index end) {
+  if (!simd::is_packed(stage.input)) return false;
   auto* slots = static_cast<WideSlot<Triangle3f>*>(stage.tree.slots);
   end = lesser(end, stage.tree.header->slot_count);
   const Index last = stage.tree.header->slot_count - 1;
@@ -58,14 +60,13 @@ MORTREE_AVX2 __attribute__((flatten)) inline bool run_in_vectors(FillSlots<avx2:
   };
   // The mesh is read in no order, so its indices and then its vertices are asked for ahead.
   const auto corners = [&](Index slot) {
-    return avx2::packed_address(stage.input.corners, owner_of(lesser(slot, last)).id);
+    return address_of(stage.input.corners, owner_of(lesser(slot, last)).id);
   };
   for (Index slot = begin; slot < end; ++slot) {
     __builtin_prefetch(corners(slot + 32));
     const Index* soon = corners(slot + 16);
-    for (int i = 0; i < 3; ++i)
-      __builtin_prefetch(avx2::packed_address(stage.input.vertices, soon[i]));
-    avx2::fill_slot(slots[slot], stage.input, owner_of(slot));
+    for (int i = 0; i < 3; ++i) __builtin_prefetch(address_of(stage.input.vertices, soon[i]));
+    simd::fill_slot(slots[slot], stage.input, owner_of(slot));
   }
   return true;
 }

@@ -3,25 +3,31 @@
 #include <mortree/for_each.hpp>
 
 #include "shapes/instantiate.hpp"
+#include "tree/packed_input.hpp"
 
+// Gives each node its box, on the CPU. The crown, which is the top of the tree, cuts the rest into
+// subtrees. One thread takes a subtree: it gathers the primitives into their slots, and then fits
+// the nodes backwards through preorder, where children come before their parent. The few nodes
+// above the subtrees are then fitted in the same order, by the calling thread.
 namespace mortree::detail {
 namespace {
 
+/// The array of an input that `load` reads first.
 template <class T, int D>
-const void* start_of(const Points<T, D, Host>& input, Index id) {
-  return input.axes[0].data + static_cast<std::size_t>(id) * input.axes[0].stride;
+const auto& first_array(const Points<T, D, Host>& input) {
+  return input;
 }
 template <class T, int D>
-const void* start_of(const Boxes<T, D, Host>& input, Index id) {
-  return start_of(input.min, id);
+const auto& first_array(const Boxes<T, D, Host>& input) {
+  return input.min;
 }
 template <class T, int D>
-const void* start_of(const Spheres<T, D, Host>& input, Index id) {
-  return start_of(input.centers, id);
+const auto& first_array(const Spheres<T, D, Host>& input) {
+  return input.centers;
 }
 template <class T, int D>
-const void* start_of(const Triangles<T, D, Host>& input, Index id) {
-  return start_of(input.corners, id);
+const auto& first_array(const Triangles<T, D, Host>& input) {
+  return input.corners;
 }
 
 template <class Input>
@@ -37,7 +43,7 @@ void fit_leaf(const FitJob<Input>& job, Index index) {
   const Index first = job.tree.links[index].first;
   const Index last = job.tree.links[index + 1].first - first - 1;
   auto box = BoxOf<typename Input::Primitive>::empty();
-  // Taking the last one again costs less than a loop whose length is hard to predict.
+  // Taking the last primitive again costs less than a loop whose length is hard to predict.
   for (Index done = 0; done <= last; done += 4) {
     for (Index i = 0; i < 4; ++i)
       box = merged(box, bounds(job.primitives()[first + lesser(done + i, last)]));
@@ -56,7 +62,7 @@ void fit_subtree(const FitJob<Input> job, Index root) {  // NOLINT: a copy canno
   Index ahead = link.first + lesser(32, last_slot - link.first);
   const auto ask_for_next = [&] {
     ahead = lesser(ahead + 1, last_slot);
-    __builtin_prefetch(start_of(job.input, job.ids[ahead]));
+    __builtin_prefetch(address_of(first_array(job.input), job.ids[ahead]));
   };
   for (Index slot = link.first; slot < end; ++slot) {
     ask_for_next();
@@ -66,8 +72,8 @@ void fit_subtree(const FitJob<Input> job, Index root) {  // NOLINT: a copy canno
     job.accept(loaded, slot, id);
   }
 
-  // Backwards through preorder, children come before their parent. Leaves and inner nodes take
-  // turns at random, so a block of them is first sorted by kind, without a branch.
+  // Leaves and inner nodes take turns at random, so a block of them is first sorted by kind,
+  // without a branch.
   constexpr Index block = 512;
   for (Index top = link.skip; top > root; top -= block) {
     Index leaves[block];

@@ -6,6 +6,11 @@
 #include "shapes/instantiate.hpp"
 #include "tree/packed_input.hpp"
 
+// The first two stages of a build on the CPU, each one parallel pass. The survey checks every
+// primitive, stores its centre, and bounds the centres of each part of the input. The parts' bounds
+// are merged, and give the grid on which the second pass makes each centre's key. Packed float
+// meshes and boxes are surveyed in SIMD; a part with a fault is surveyed again by the plain code,
+// which names it.
 namespace mortree::detail {
 namespace {
 
@@ -31,26 +36,28 @@ void key_range(const KeyJob<T> job, const KeyGrid<T> grid, Index begin, Index en
   std::iota(job.ids + begin, job.ids + end, begin);
 }
 
-#ifdef MORTREE_HAS_AVX2
+#ifdef MORTREE_HAS_SIMD
+/// The same code, compiled for the wider registers.
 template <class T>
-MORTREE_AVX2 __attribute__((flatten)) void key_range_in_vectors(const KeyJob<T>& job,
-                                                                const KeyGrid<T>& grid, Index begin,
-                                                                Index end) {
+MORTREE_SIMD __attribute__((flatten)) void key_range_in_simd(const KeyJob<T>& job,
+                                                             const KeyGrid<T>& grid, Index begin,
+                                                             Index end) {
   key_range(job, grid, begin, end);
 }
 
+/// False if the range is left to the plain code.
 template <class Input>
-MORTREE_AVX2 __attribute__((flatten)) bool survey_in_vectors(const Input& input, Vec3f* centers,
-                                                             Index begin, Index end,
-                                                             Survey<float>& survey) {
-  auto spread = avx2::VectorBox::of(Box3f::empty());
-  const auto add = [&spread, centers](Index id, const avx2::VectorBox& box) MORTREE_AVX2 {
-    const avx2::HalfFloats center = (box.min + box.max) * 0.5F;
+MORTREE_SIMD __attribute__((flatten)) bool survey_in_simd(const Input& input, Vec3f* centers,
+                                                          Index begin, Index end,
+                                                          Survey<float>& survey) {
+  auto spread = simd::SimdBox::of(Box3f::empty());
+  const auto add = [&spread, centers](Index id, const simd::SimdBox& box) MORTREE_SIMD {
+    const simd::Floats4 center = (box.min + box.max) * 0.5F;
     centers[id] = {center[0], center[1], center[2]};
     spread = merged(spread, {center, center});
   };
   Box3f whole{};
-  if (!avx2::bound_each(input, begin, end, whole, add)) return false;
+  if (!simd::bound_each(input, begin, end, whole, add)) return false;
   spread.store(survey.box);
   return true;
 }
@@ -59,10 +66,9 @@ MORTREE_AVX2 __attribute__((flatten)) bool survey_in_vectors(const Input& input,
 template <class Input, class Center>
 auto survey_range(const Input& input, Center* centers, Index begin, Index end) {
   auto survey = Survey<typename Center::Scalar>::empty();
-#ifdef MORTREE_HAS_AVX2
-  if constexpr (std::is_same_v<Input, avx2::Mesh> || std::is_same_v<Input, avx2::BoxList>) {
-    if (avx2::is_available() && survey_in_vectors(input, centers, begin, end, survey))
-      return survey;
+#ifdef MORTREE_HAS_SIMD
+  if constexpr (std::is_same_v<Input, simd::Mesh> || std::is_same_v<Input, simd::BoxList>) {
+    if (simd::is_available() && survey_in_simd(input, centers, begin, end, survey)) return survey;
   }
 #endif
   for (Index id = begin; id < end; ++id) add_to_survey(survey, load(input, id), id, centers);
@@ -80,9 +86,9 @@ void write_keys(const Cpu& backend, const KeyJob<T>& job, const Survey<T>& whole
   const Parts parts(backend, job.request.size);
   parts.for_each([&](std::size_t /*part*/, std::size_t begin, std::size_t end) {
     const KeyGrid<T> grid(whole.box, job.bits);
-#ifdef MORTREE_HAS_AVX2
-    if (avx2::is_available())
-      return key_range_in_vectors(job, grid, static_cast<Index>(begin), static_cast<Index>(end));
+#ifdef MORTREE_HAS_SIMD
+    if (simd::is_available())
+      return key_range_in_simd(job, grid, static_cast<Index>(begin), static_cast<Index>(end));
 #endif
     key_range(job, grid, static_cast<Index>(begin), static_cast<Index>(end));
   });

@@ -122,9 +122,9 @@ CPU_TEST("a batch on a mesh is right at depths past its stack's") {
              firsts_of(crossings_of(faces, rays)));
 }
 
-#ifdef MORTREE_HAS_AVX2
+#ifdef MORTREE_HAS_SIMD
 /// Opens and numbers every draft of a radix tree both ways.
-MORTREE_AVX2 bool are_drafted_alike(const detail::RadixSource<float>& source) {
+MORTREE_SIMD bool are_drafted_alike(const detail::RadixSource<float>& source) {
   bool are_alike = true;
   for (std::vector<detail::Subtree> stack{source.root()}; !stack.empty();) {
     const detail::Subtree tree = stack.back();
@@ -132,7 +132,7 @@ MORTREE_AVX2 bool are_drafted_alike(const detail::RadixSource<float>& source) {
     if (tree.size() < 3) continue;
     detail::Children expected{};
     source.open(tree, expected);
-    detail::avx2::Opening opening;
+    detail::simd::Opening opening;
     opening.start(tree);
     for (int count = 1; count < detail::wide_children; ++count) {
       opening.find_largest(source.radix.nodes);
@@ -145,10 +145,10 @@ MORTREE_AVX2 bool are_drafted_alike(const detail::RadixSource<float>& source) {
 
     detail::ChildBoxes<float> boxes;
     detail::load_boxes(source, expected, boxes);
-    detail::avx2::BoxPlaces places;
-    detail::avx2::BoxFinder(source).find(expected, places);
-    const std::uint32_t inner = detail::avx2::Sizes(expected).is_node;
-    are_alike &= detail::avx2::choose_numbers(detail::avx2::Family(places), inner) ==
+    detail::simd::BoxPlaces places;
+    detail::simd::BoxFinder(source).find(expected, places);
+    const std::uint32_t inner = detail::simd::Sizes(expected).is_node;
+    are_alike &= detail::simd::choose_numbers(detail::simd::Family(places), inner) ==
                  detail::number_children(boxes, inner);
     stack.insert(stack.end(), std::begin(expected), std::end(expected));
   }
@@ -156,7 +156,7 @@ MORTREE_AVX2 bool are_drafted_alike(const detail::RadixSource<float>& source) {
 }
 
 CPU_TEST("vectors choose and number the children that the plain stages do") {
-  if (!detail::avx2::is_available()) return;
+  if (!detail::simd::is_available()) return;
   const Cpu cpu;
   for (const Cloud& cloud : awkward_clouds(1000)) {
     INFO(cloud.name);

@@ -3,12 +3,17 @@
 #include <algorithm>
 
 #include "neighbors/knn/knn.hpp"
-#include "neighbors/lanes.hpp"
+#include "neighbors/packet.hpp"
 
+// The k nearest points for each lane of a packet, in one walk that takes the nearest nodes first.
+//
+// As on the GPU, a lane keeps only its k least squared distances, in order. A candidate goes in
+// through a chain of minima and maxima, with no branch, and the last of the k is the lane's limit.
+// Each candidate that was within any lane's limit is logged. Limits only fall, so the log holds
+// every point within the final ones, ties too; the ids are placed from it at the end. A lane with
+// too many ties, or every lane if the log fills, is searched again by itself.
 namespace mortree::detail {
 
-/// The k nearest for each lane. As on the GPU, only distances are kept sorted, without branches;
-/// whatever got in for any lane is logged, and ids are placed at the end.
 template <class T, int D>
 class PacketNearest {
  public:
@@ -17,14 +22,14 @@ class PacketNearest {
         first_item_(static_cast<Index>(first_item)),
         k_(job.k),
         is_plain_(job.tree.domain.systems == nullptr) {
-    Lanes<T> squared_distances{};
+    Lanes<T> squared_radii{};
     for (int lane = 0; lane < lane_count<T>; ++lane) {
       queries_[lane] = job.queries.at(job.tree, first_item + static_cast<std::size_t>(lane));
-      squared_distances[lane] = queries_[lane].is_live ? job.squared_distance : -1;
+      squared_radii[lane] = queries_[lane].is_live ? job.squared_distance : -1;
       excluded_[lane] = queries_[lane].row;
       if (queries_[lane].row != no_id) with_rows_ |= 1U << lane;
     }
-    std::fill_n(best_, k_, squared_distances);
+    std::fill_n(best_, k_, squared_radii);
   }
 
   void run() {
@@ -41,7 +46,7 @@ class PacketNearest {
   }
 
  private:
-  /// Only a pile of duplicates fills it, and a lone walk can skip those.
+  /// Only a pile of duplicates fills the log, and a lone walk can skip those.
   static constexpr int log_length = 1024;
 
   __attribute__((noinline)) static void find_alone(const FindRow<Vec<T, D>, Cpu>& job, Index item) {
@@ -55,7 +60,7 @@ class PacketNearest {
     if (is_plain_) {
       reach_ = limits();
     } else {
-      reach_ = is_active_ ? limits() * factors_ + extras_ : Lanes<T>{} - 1;
+      reach_ = simd::select(is_active_, limits() * factors_ + extras_, Lanes<T>{} - 1);
     }
   }
 
@@ -89,8 +94,8 @@ class PacketNearest {
         [&](Index node, const Box<T, D>& box) {
           if (is_part && lies_outside(tree, node, slots)) return infinity<T>();
           const Lanes<T> squared_distances = packet_.distances_squared(box);
-          const Lanes<T> needed =
-              squared_distances <= reach_ ? squared_distances : Lanes<T>{} + infinity<T>();
+          const Lanes<T> needed = simd::select(squared_distances <= reach_, squared_distances,
+                                               Lanes<T>{} + infinity<T>());
           T least = needed[0];
           for (int lane = 1; lane < lane_count<T>; ++lane) least = lesser<T>(least, needed[lane]);
           return least;
@@ -108,38 +113,43 @@ class PacketNearest {
         });
   }
 
-  /// Returns whether any lane may have taken it.
+  /// Returns whether any lane may have taken the point in `slot`.
   bool offer(Index slot) {
     const Vec<T, D>& point = job_.tree.primitives[slot];
     Lanes<T> squared_distances = packet_.distances_squared(point);
     Masks<T> is_near = squared_distances <= reach_;
     if (lanes_where(is_near) == 0) return false;
 
-    // NaN is within no limit, not even an infinite one, and `lesser_lanes` passes over it.
+    // NaN is within no limit, not even an infinite one, and `lesser` passes over it.
     if (job_.exclude_self) is_near &= excluded_ != job_.tree.permutation[slot];
     if (job_.exclude_self || !is_plain_)
-      squared_distances = is_near ? squared_distances : Lanes<T>{} + static_cast<T>(NAN);
+      squared_distances =
+          simd::select(is_near, squared_distances, Lanes<T>{} + static_cast<T>(NAN));
     for_each_lane(is_plain_ ? 0 : lanes_where(squared_distances >= surely_nearest_), [&](int lane) {
       const Site<T, D>& site = queries_[lane].site;
       squared_distances[lane] =
           site.square_if_nearest(site.unwrap(job_.tree.domain, slot, point), images_[lane]);
     });
-    log_squares_[logged_] = squared_distances;
+    log_squared_distances_[logged_] = squared_distances;
     log_slots_[logged_++] = slot;
-    for (int j = k_ - 1; j > 0; --j)
-      best_[j] = greater_lanes(best_[j - 1], lesser_lanes(squared_distances, best_[j]));
-    best_[0] = lesser_lanes(squared_distances, best_[0]);
+    Lanes<T> here = limits();
+    for (int j = k_ - 1; j > 0; --j) {
+      const Lanes<T> before = best_[j - 1];
+      best_[j] = simd::greater(simd::lesser(here, squared_distances), before);
+      here = before;
+    }
+    best_[0] = simd::lesser(here, squared_distances);
     update_reach();
     return true;
   }
 
-  /// Returns the lanes that it could not do, for having too many ties.
+  /// Writes the rows from the log. Returns the lanes whose rows are wrong, for too many ties.
   unsigned write_rows() {
     Neighbor<T> found[8][2 * largest_shared_k];
     int counts[8] = {};
     unsigned overflowed = 0;
     for (int i = 0; i < logged_; ++i) {
-      const Lanes<T> squared_distances = log_squares_[i];
+      const Lanes<T> squared_distances = log_squared_distances_[i];
       const Index id = job_.tree.permutation[log_slots_[i]];
       for_each_lane(lanes_where(squared_distances <= limits()) & ~overflowed, [&](int lane) {
         found[lane][counts[lane]++] = {id, squared_distances[lane]};
@@ -177,19 +187,21 @@ class PacketNearest {
   int k_;
   bool is_plain_;
   typename QueryPoints<Vec<T, D>, Cpu>::Query queries_[8];
-  unsigned with_rows_ = 0;
-  Masks<T> excluded_{};
+  unsigned with_rows_ = 0;  ///< The lanes that have a row to write.
+  Masks<T> excluded_{};     ///< The id that `exclude_self` leaves out of each lane.
 
-  // Of the image that is being searched.
+  // These describe the image that is being searched.
   Image<T, D> images_[8];
   Packet<T, D> packet_;
   Masks<T> is_active_{};
   Lanes<T> factors_{}, extras_{}, reach_{};
-  Lanes<T> surely_nearest_{};  ///< From this square on, a lane works out the one that counts.
+  /// From this squared distance on, a lane works out the exact one, and whether this image of the
+  /// point is its nearest.
+  Lanes<T> surely_nearest_{};
 
   int logged_ = 0;
   Lanes<T> best_[largest_shared_k];
-  Lanes<T> log_squares_[log_length];
+  Lanes<T> log_squared_distances_[log_length];
   Index log_slots_[log_length];
 };
 

@@ -4,11 +4,18 @@
 
 #include <mortree/for_each_neighbor.hpp>
 
-#include "neighbors/lanes.hpp"
+#include "neighbors/packet.hpp"
 
+// Neighbour lists on the CPU. The balls of a packet share one walk in slot order for each image, so
+// every row has the order that a lone walk would give it.
+//
+// Each lane has a Band of squared distances. A point up to its low end is in the ball, and one past
+// its high end is not. One in between is in doubt, and is decided for that lane alone, on the
+// coordinates as given. In open space the two ends are equal, and the walk is compiled without that
+// step. With a filter or symmetric radii, every point up to the high end is in doubt.
 namespace mortree::detail {
 
-/// The balls of one vector.
+/// The balls of one packet.
 template <class T, int D>
 class BallPacket {
  public:
@@ -85,6 +92,7 @@ class BallPacket {
     is_sure ? walk(std::false_type{}) : walk(std::true_type{});
   }
 
+  /// Those of the doubtful `lanes` that do not list the point in `slot`.
   __attribute__((noinline)) unsigned refuted(unsigned lanes, Index slot,
                                              const Steps<D>& steps) const {
     unsigned wrong = 0;
@@ -116,6 +124,7 @@ void count_rows(const BallPacket<T, D>& packet, const ListPass<T, D, Host>& pass
   }
 }
 
+/// Fills a list that has only ids.
 template <class T, int D>
 void fill_bare_rows(BallPacket<T, D>& packet, const ListPass<T, D, Host>& pass) {
   Index* const end = pass.list.ids.end();

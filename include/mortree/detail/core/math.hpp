@@ -62,16 +62,15 @@ MORTREE_HOST_DEVICE T product(T a, T b) {
   } else {
     return __dmul_rn(a, b);
   }
-#elif defined(__x86_64__) && !defined(__FMA__)
+#elif defined(MORTREE_BUILDING_LIBRARY) || \
+    (defined(__x86_64__) && !defined(__FMA__) && !defined(__FMA4__) && !defined(__AVX512F__))
+  // Contraction is turned off, or there is no instruction to contract into.
   return a * b;
-#elif defined(__GNUC__) && defined(__x86_64__)
-  T rounded = a * b;
-  asm("" : "+x"(rounded));
-  return rounded;
-#elif defined(__GNUC__) && defined(__aarch64__)
-  T rounded = a * b;
-  asm("" : "+w"(rounded));
-  return rounded;
+#elif defined(__x86_64__) || defined(__aarch64__)
+  // Adding -0 changes no number, not even a zero, and a sum cannot be fused into another. The
+  // compiler must not know that it is -0, or it would go back to the product.
+  static const volatile T negative_zero = -T(0);
+  return std::fma(a, b, negative_zero);
 #else
   const volatile T rounded = a * b;
   return rounded;

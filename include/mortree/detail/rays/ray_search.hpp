@@ -1,11 +1,15 @@
 #pragma once
 
 #include <mortree/detail/rays/ray_surface.hpp>
-#include <mortree/detail/rays/simd_surface.hpp>
 #include <mortree/detail/rays/simd_walk.hpp>
 #include <mortree/detail/rays/triangle_ray.hpp>
 #include <mortree/detail/rays/wide_walk.hpp>
 
+// The search behind every query on a RayBvh or a Scene. A walk offers the primitives near the ray,
+// in no set order, and the search keeps the hit that ranks first among those that count. That hit's
+// t is the walk's limit, and a tie in t is still offered, so the answer does not depend on the
+// walk. There are two walks: `simd_walk` for float on a CPU that has it, and WideWalk for the rest.
+// In a scene, the walk of the top tree offers instances, and each is searched in its own space.
 namespace mortree::detail {
 
 /// Hits are ordered by t, then instance, then id.
@@ -24,10 +28,10 @@ struct HitRank {
 template <class T>
 struct HitGoal {
   bool takes_any = false;
-  bool wants_surface = true;  ///< The normal and the clearance.
+  bool wants_surface = true;  ///< The hit gets its normal and its clearance.
   bool resumes = false;       ///< Only hits that rank after `last` count.
   HitRank<T> last = {};
-  bool skips_edges = false;  ///< Nor do those on an edge at the t and in the instance of `last`.
+  bool skips_edges = false;  ///< Hits on an edge at the t and instance of `last` do not count.
 };
 
 /// Finds the first hit that meets a goal.
@@ -70,24 +74,20 @@ class HitSearch {
     if (options_.steps != nullptr) options_.steps->nodes += nodes;
   }
 
-  /// False if this machine has no such walk, or the tree is too deep for it. The other walk then
-  /// starts over, which is harmless: no hit counts twice.
+  /// False if `simd_walk` does not apply or gives up. WideWalk then starts over, which is harmless:
+  /// no hit counts twice.
   template <class View, class Visit>
-  MORTREE_HOST_DEVICE bool try_vectors([[maybe_unused]] const View& view,
-                                       [[maybe_unused]] const Ray<T, 3>& ray,
-                                       [[maybe_unused]] T spread,
-                                       [[maybe_unused]] const Visit& visit) {
-#ifdef MORTREE_HAS_AVX2
+  MORTREE_HOST_DEVICE bool try_simd_walk([[maybe_unused]] const View& view,
+                                         [[maybe_unused]] const Ray<T, 3>& ray,
+                                         [[maybe_unused]] T spread,
+                                         [[maybe_unused]] const Visit& visit) {
+#ifndef __CUDA_ARCH__
     if constexpr (std::is_same_v<T, float>) {
-      if (!avx2::is_available()) return false;
-      int nodes = 0;
-      const bool is_done =
-          avx2::walk(view, ray, spread, hit_.t, nodes, [&](Index slot, const auto& sheared) {
-            visit(slot, sheared);
-            return is_satisfied() ? Walk::stop : Walk::proceed;
-          });
-      count_nodes(nodes);
-      return is_done;
+      return simd_walk(view, ray, spread, hit_.t, options_.steps,
+                       [&](Index slot, const KnownCrossing& known) {
+                         visit(slot, known);
+                         return is_satisfied() ? Walk::stop : Walk::proceed;
+                       });
     }
 #endif
     return false;
@@ -99,7 +99,7 @@ class HitSearch {
     const auto visit = [&](Index slot, const auto& sheared) {
       try_slot(view, slot, sheared, space);
     };
-    if (try_vectors(view, ray, 0, visit)) return;
+    if (try_simd_walk(view, ray, 0, visit)) return;
 
     const PreparedRay<T, 3> prepared(ray);
     if (!prepared.is_valid()) return;
@@ -123,12 +123,12 @@ class HitSearch {
     const auto is_visible = [&](Index instance) {
       return (scene.placements[instance].mask & options_.mask) != 0;
     };
-#ifdef MORTREE_HAS_AVX2
+#ifndef __CUDA_ARCH__
     const auto visit = [&](Index slot, const auto& /*sheared*/) {
       const Index instance = scene.top.slots[slot].id();
       if (is_visible(instance)) search_instance(scene, instance, ray);
     };
-    if (try_vectors(scene.top, ray, spread, visit)) return;
+    if (try_simd_walk(scene.top, ray, spread, visit)) return;
 #endif
 
     // One loop for both levels, so that the rays of a warp test nodes together wherever they are.
@@ -170,7 +170,7 @@ class HitSearch {
     }
   }
 
-#ifdef MORTREE_HAS_AVX2
+#ifndef __CUDA_ARCH__
   MORTREE_OWN_COPY __attribute__((noinline)) void search_instance(const SceneView<T>& scene,
                                                                   Index instance,
                                                                   const Ray<T, 3>& ray) {
@@ -179,19 +179,25 @@ class HitSearch {
   }
 #endif
 
+  /// Gives the hit its normal and its clearance.
   template <class View, class Space>
   MORTREE_HOST_DEVICE void finish(const View& view, const Space& space) {
     if (!hit_ || !goal_.wants_surface) return;
-#ifdef MORTREE_HAS_AVX2
+#ifndef __CUDA_ARCH__
     if constexpr (std::is_same_v<Space, WorldSpace<float>>) {
-      if (holds<Triangle3f>(view) && avx2::is_available())
-        return avx2::add_surface(hit_, view_as<Triangle3f>(view).slots[slot_], space.ray());
+      if (holds<Triangle3f>(view)) {
+        const Surface surface =
+            surface_at(view_as<Triangle3f>(view).slots[slot_], space.ray(), hit_.t);
+        hit_.normal = surface.normal;
+        hit_.clearance = surface.clearance;
+        return;
+      }
     }
 #endif
     with_slot(view, slot_, [&](const auto& slot) { hit_ = space.completed(hit_, slot.shape()); });
   }
 
-  /// `sheared` is a TriangleRay or a VectorRay.
+  /// `sheared` is a TriangleRay or a KnownCrossing.
   template <class View, class Sheared, class Space>
   MORTREE_HOST_DEVICE void try_slot(const View& view, Index index, const Sheared& sheared,
                                     const Space& space) {
@@ -239,6 +245,7 @@ class HitSearch {
     return ray.tmin <= t && t <= hit_.t && t < infinity<T>();
   }
 
+  /// Keeps `found` if it counts and ranks before the hit so far, and returns whether it did.
   MORTREE_ANY_CALLBACK
   template <class Slot, class Space>
   MORTREE_HOST_DEVICE bool offer(const SurfaceHit<T>& found, bool is_on_edge, const Slot& slot,

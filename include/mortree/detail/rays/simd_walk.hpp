@@ -1,64 +1,56 @@
 #pragma once
 
-#include <cstddef>
-
-#include <mortree/detail/rays/simd_ray.hpp>
-#include <mortree/scene.hpp>
+#include <mortree/ray_bvh.hpp>
+#include <mortree/ray_hit.hpp>
 #include <mortree/traverse.hpp>
 
-#ifdef MORTREE_HAS_AVX2
+// One ray through a float tree on the CPU, with AVX2 or NEON. The walk is compiled into the
+// library, so a caller's flags change neither its speed nor its rounding. It calls back into the
+// caller's code, where the filter is, only for what may be a hit.
+namespace mortree::detail {
 
-namespace mortree::detail::avx2 {
+/// Stands for a TriangleRay at a triangle that the walk has already found the ray to cross.
+struct KnownCrossing {
+  Crossing<float> crossing;
 
-inline constexpr int stack_size = 32;
-
-/// One ray's way through a float tree. Unlike WideWalk it takes children by their distance, and
-/// drops those that a hit has since put out of reach. `visit(slot, VectorRay)` returns a Walk, and
-/// may lower `tmax`. False if the stack ran out first.
-///
-/// `flatten` inlines the visits, so that they are compiled for this instruction set too.
-template <class View, class Visit>
-MORTREE_AVX2 __attribute__((flatten)) bool walk(const View& view, const Ray3f& given, float spread,
-                                                const float& tmax, int& steps, const Visit& visit) {
-  const Geometry<float> geometry(view);
-  VectorRay ray;
-  ray.aim(given, geometry.tree.header->bounds, spread);
-  if (!ray.is_valid() || geometry.tree.header->node_count == 0) return true;
-
-  Branches stack[stack_size];
-  int nearest_keys[stack_size];  // Found on the way down, when nothing waits for them.
-  int depth = 0;
-  const WideNode<float>* nodes = geometry.tree.nodes;
-  Limit limit = ray.limit(tmax);
-  for (const WideNode<float>* node = nodes;;) {
-    ++steps;
-    // Much of the time goes into waiting for memory, so what may come next is asked for now.
-    prefetch(nodes + node->first_child, 10);
-    prefetch(geometry.slots + geometry.slot_bytes * static_cast<std::size_t>(node->first_slot), 12);
-    Branches branches;
-    Leaves leaves;
-    ray.open(nodes, *node, limit, branches, leaves);
-    while (leaves.left != 0) {
-      if (visit(leaves.take(), ray) == Walk::stop) return true;
-      limit = ray.limit(tmax);
-    }
-
-    if (branches.has_any_within(limit)) {
-      node = branches.take(branches.nearest());
-    } else {
-      do {
-        if (depth == 0) return true;
-      } while (nearest_keys[--depth] > limit.last_key()[0]);
-      branches = stack[depth];
-      node = branches.take(Words{} + nearest_keys[depth]);
-    }
-    if (depth == stack_size) return false;
-    stack[depth] = branches;
-    nearest_keys[depth] = branches.nearest()[0];
-    depth += branches.has_any_within(limit) ? 1 : 0;
+  MORTREE_HOST_DEVICE bool crosses(const WideSlot<Triangle3f>& /*slot*/,
+                                   Crossing<float>& found) const {
+    found = crossing;
+    return true;
   }
+};
+
+using SlotFunction = Walk (*)(const void* context, Index slot, const KnownCrossing& known);
+
+bool run_simd_walk(const Geometry<float>& geometry, const Ray3f& ray, float spread,
+                   const float& tmax, RaySteps* steps, SlotFunction function, const void* context);
+
+/// With all of a visit inlined, the compiler drops the parts of a hit that a filter does not read.
+template <class Visit>
+__attribute__((flatten)) Walk call_visit(const void* visit, Index slot,
+                                         const KnownCrossing& known) {
+  return (*static_cast<const Visit*>(visit))(slot, known);
 }
 
-}  // namespace mortree::detail::avx2
+/// Calls `visit(slot, KnownCrossing)` for each triangle that the ray crosses up to `tmax`, or each
+/// sphere or box that it comes near. `visit` returns a Walk, and may lower `tmax`. Unless `steps`
+/// is null, it gets the nodes, and the triangles that are not visited. `spread` is WideRay's.
+///
+/// False if this CPU has no such walk, or if the tree turns out to be too deep for it.
+template <class Visit>
+bool simd_walk(const Geometry<float>& geometry, const Ray3f& ray, float spread, const float& tmax,
+               RaySteps* steps, const Visit& visit) {
+  return run_simd_walk(geometry, ray, spread, tmax, steps, call_visit<Visit>, &visit);
+}
 
-#endif
+struct Surface {
+  Vec3f normal;
+  float clearance;
+};
+
+/// What `with_surface` adds to a hit at `t` on a triangle, bit for bit and sooner. As it is pure,
+/// a caller that uses neither member does not pay for it.
+__attribute__((pure)) Surface surface_at(const WideSlot<Triangle3f>& slot, const Ray3f& ray,
+                                         float t) noexcept;
+
+}  // namespace mortree::detail
