@@ -31,7 +31,7 @@ struct alignas(16) Draft {
   Children children;
 };
 
-/// The scratch of the four steps. `clear_drafts` zeroes what they need from `counts` on.
+/// The scratch of the four steps. A build zeroes what they need from `counts` on.
 struct Drafts {
   Draft* drafts;
   Index* slot_references;   ///< By slot of the wide tree: its reference's slot in the radix tree.
