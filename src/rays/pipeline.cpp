@@ -5,7 +5,7 @@
 
 #include "core/cpu_parts.hpp"
 #include "rays/cpu_stages.hpp"
-#include "rays/instances.hpp"
+#include "rays/scene.hpp"
 #include "rays/simd_nodes.hpp"
 #include "rays/simd_open.hpp"
 #include "rays/simd_triangles.hpp"

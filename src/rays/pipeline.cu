@@ -5,7 +5,7 @@
 #include "core/cuda_check.hpp"
 #include "rays/clusters.cuh"
 #include "rays/collapse.cuh"
-#include "rays/instances.hpp"
+#include "rays/scene.hpp"
 #include "tree/block_merge.cuh"
 
 // The GPU's build of ray trees and scenes. The one stage here is the survey: each block merges its

@@ -98,12 +98,13 @@ MORTREE_SIMD inline void set_planes(WideNode<float>& node, const Family& family)
   const Floats4 origin = family.whole.min;
   const Floats4 side = family.whole.max - origin;
   const Floats4 finest =
-      greater(all_four(least_cell<float>), greatest_of_three(side) * finest_cell<float>);
-  const Ints4 cells = (reinterpret_cast<Ints4>(greater(finest, side * (1.0F / 255))) >> 16) + 1;
-  const Floats4 scale = 1 / reinterpret_cast<Floats4>(cells << 16);
+      greater(all_four(least_spacing<float>), greatest_of_three(side) * finest_spacing<float>);
+  const Ints4 spacings = (reinterpret_cast<Ints4>(greater(finest, side * (1.0F / 255))) >> 16) + 1;
+  const Floats4 scale = 1 / reinterpret_cast<Floats4>(spacings << 16);
   node.origin = {origin[0], origin[1], origin[2]};
-  for (int axis = 0; axis < 3; ++axis) node.cells[axis] = static_cast<std::uint16_t>(cells[axis]);
-  node.cells[3] = 0;
+  for (int axis = 0; axis < 3; ++axis)
+    node.spacings[axis] = static_cast<std::uint16_t>(spacings[axis]);
+  node.spacings[3] = 0;
 
   // The steps of the grid that a child leaves free at each end: two bytes, in a word for each axis.
   const auto planes = [&](int child) MORTREE_SIMD {

@@ -104,7 +104,7 @@ class SimdRay {
     // The grid's spacing on each axis is stored as the high half of a float.
     const Ints8 high_halves = {0x01008080, 0x03028080, 0x05048080, -1,
                                0x01008080, 0x03028080, 0x05048080, -1};
-    const Floats8 spacing = as_floats(picked_bytes(node.cells, high_halves));
+    const Floats8 spacing = as_floats(picked_bytes(node.spacings, high_halves));
     const Floats8 corner = load_twice(&node) - origin_;
     const Slabs slabs{spacing * slope_,
                       multiply_add(corner, slope_, multiply_add(spacing, -margin_, early_)),
@@ -150,7 +150,8 @@ class SimdRay {
 
  private:
   /// How far a plane is moved, in steps of the grid: see `tolerance`, which needs 255 of the 512.
-  static constexpr float step_margin = WideRay<float>::cell_margin + 512 * WideRay<float>::rounding;
+  static constexpr float step_margin =
+      WideRay<float>::spacing_margin + 512 * WideRay<float>::rounding;
 
   /// Plane q is entered at `enter` + q `step`. A lane for each axis, in both halves.
   struct Slabs {

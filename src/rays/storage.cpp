@@ -46,7 +46,7 @@ double sah_cost_of(const std::vector<WideNode<T>>& nodes, const Box<T, 3>& bound
       for (int axis = 0; axis < 3; ++axis) {
         const double spacings =
             static_cast<double>(node.plane(axis, child, 1)) - node.plane(axis, child, 0);
-        box.max[axis] = std::min<double>(spacings * node.cell(axis), whole[axis]) / unit;
+        box.max[axis] = std::min<double>(spacings * node.spacing(axis), whole[axis]) / unit;
       }
       const int tests = count_ones(node.masks >> 2 * child & 0x10003);
       if (tests > 0) cost += tests * (root_area > 0 ? half_area(box) / root_area : 1);

@@ -37,7 +37,7 @@ std::vector<Index> find_parents(const std::vector<WideNode<T>>& nodes, std::size
             "node", index, "has bad masks");
     bool has_grid = within_limit(node.origin);
     for (int axis = 0; axis < 3; ++axis)
-      has_grid &= node.cell(axis) > 0 && node.cell(axis) <= coordinate_limit<T>();
+      has_grid &= node.spacing(axis) > 0 && node.spacing(axis) <= coordinate_limit<T>();
     require(has_grid, "node", index, "has a bad grid");
 
     require(lies_within(node.first_child, count_ones(inner), nodes.size()), "node", index,

@@ -11,12 +11,12 @@ using ChildBoxes = Box<T, 3>[wide_children];
 
 /// The least spacing of a grid. One over it is finite, and WideRay's margins do not underflow.
 template <class T>
-inline constexpr auto least_cell = static_cast<T>(sizeof(T) == 4 ? 0x1p-100 : 0x1p-900);
+inline constexpr auto least_spacing = static_cast<T>(sizeof(T) == 4 ? 0x1p-100 : 0x1p-900);
 
 /// The least spacing as a share of the node's longest side. WideRay's margin is a share of the
 /// spacing, and must cover errors that grow with the longest side, even across a flat node.
 template <class T>
-inline constexpr auto finest_cell = T(0x1p-11);
+inline constexpr auto finest_spacing = T(0x1p-11);
 
 template <class T>
 MORTREE_HOST_DEVICE Box<T, 3> around(const ChildBoxes<T>& boxes) {
@@ -33,14 +33,14 @@ template <class T>
 MORTREE_HOST_DEVICE Box<T, 3> set_boxes(WideNode<T>& node, const ChildBoxes<T>& boxes) {
   const Box<T, 3> box = around(boxes);
   const Vec<T, 3> side = box.max - box.min;
-  const T finest = greater(least_cell<T>, largest_component(side) * finest_cell<T>);
+  const T finest = greater(least_spacing<T>, largest_component(side) * finest_spacing<T>);
   node.origin = box.min;
   MORTREE_UNROLL
   for (int axis = 0; axis < 3; ++axis) {
     const auto bits = same_bits<BitsOf<T>>(greater(finest, side[axis] * (T(1) / 255)));
     // Rounded up, so that 255 spacings span the box.
-    node.cells[axis] = static_cast<std::uint16_t>((bits >> (8 * sizeof(T) - 16)) + 1);
-    const T scale = 1 / node.cell(axis);
+    node.spacings[axis] = static_cast<std::uint16_t>((bits >> (8 * sizeof(T) - 16)) + 1);
+    const T scale = 1 / node.spacing(axis);
     // The spacings that a child leaves free at each end, in loops that the host can vectorise.
     // Truncating either rounds outwards. A child that is not there leaves them all free.
     T gaps[2 * wide_children];

@@ -23,7 +23,7 @@ std::string encode_nodes(const Box<T, 3>& bounds, const std::vector<core::WideNo
   }
   for (const core::WideNode<T>& node : nodes) {
     put<T>(bytes, node.origin.x, node.origin.y, node.origin.z);
-    put<U16>(bytes, node.cells[0], node.cells[1], node.cells[2]);
+    put<U16>(bytes, node.spacings[0], node.spacings[1], node.spacings[2]);
     put<U32>(bytes, node.first_child, node.first_slot, node.masks);
     for (int axis = 0; axis < 3; ++axis) {
       for (int child = 0; child < core::wide_children; ++child) {
@@ -42,7 +42,7 @@ std::vector<core::WideNode<T>> decode_nodes(Contents& file, Box<T, 3>& bounds) {
   std::vector<core::WideNode<T>> nodes(file.wide_node_count);
   for (core::WideNode<T>& node : nodes) {
     node.origin = fields.take<T, Vec<T, 3>>();
-    for (int axis = 0; axis < 3; ++axis) node.cells[axis] = fields.take<U16>();
+    for (int axis = 0; axis < 3; ++axis) node.spacings[axis] = fields.take<U16>();
     node.first_child = fields.take<Index>();
     node.first_slot = fields.take<Index>();
     node.masks = fields.take<U32>();

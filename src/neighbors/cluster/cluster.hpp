@@ -81,15 +81,14 @@ struct Clustering {
                                       const Image<T, D>& image) const {
     const Node<T, D>* nodes = tree().nodes;
     const SlotRange slots = ball.site.slots();
-    const T high = image.band(ball.radius, ball.squared_distance).high;
+    const T high = image.band(ball.radius, ball.squared_radius).high;
     // A node is a clique if its diagonal is within this. If nothing was wrapped, no pair in a box
     // is farther apart than its corners, as computed. Otherwise the diagonal is a rough distance,
     // between points within two radii of the image's. So the image's margin serves, and the 3u of a
     // radius that their larger coordinates add is within what band.hpp leaves to spare. Doubling is
     // only caution.
-    const T squared_diameter = ball.site.wraps == 0
-                                   ? ball.squared_distance
-                                   : band_around(ball.radius, 2 * image.margin).low;
+    const T squared_diameter =
+        ball.site.wraps == 0 ? ball.squared_radius : band_around(ball.radius, 2 * image.margin).low;
     Index root = slot;
     Index clique_end = 0;
     Index index = slots.first_node;
@@ -112,7 +111,7 @@ struct Clustering {
       for (Index other = greater(node.first, slots.begin); other < end; ++other) {
         const T rough = distance_squared(image.point, tree().primitives[other]);
         if (rough > high || !is_core(other)) continue;
-        if (true_squared_distance(tree(), ball.site, image, other, rough) > ball.squared_distance)
+        if (true_squared_distance(tree(), ball.site, image, other, rough) > ball.squared_radius)
           continue;
         root = sets.join(root, other);
         if (!in_clique) continue;

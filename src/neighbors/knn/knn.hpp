@@ -25,7 +25,7 @@ struct FindRow {
   QueryPoints<Primitive, Backend> queries;
   int k;
   bool exclude_self;
-  T squared_distance;  ///< The largest square whose root is within `max_distance`.
+  T squared_radius;  ///< The largest square whose root is within `max_distance`.
   Index* ids;
   T* distances;
 
@@ -43,7 +43,7 @@ struct FindRow {
     T* squared_distances = k <= short_heap ? own_squared_distances : row_distances;
     find_nearest_within(tree, query.is_live ? &query.site : nullptr, k,
                         {found_ids, squared_distances}, exclude_self ? query.row : no_id,
-                        squared_distance, queries.fault);
+                        squared_radius, queries.fault);
     for (int j = 0; j < k; ++j) {
       row_ids[j] = found_ids[j];
       row_distances[j] = root(squared_distances[j]);

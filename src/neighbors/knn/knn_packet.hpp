@@ -25,7 +25,7 @@ class PacketNearest {
     Lanes<T> squared_radii{};
     for (int lane = 0; lane < lane_count<T>; ++lane) {
       queries_[lane] = job.queries.at(job.tree, first_item + static_cast<std::size_t>(lane));
-      squared_radii[lane] = queries_[lane].is_live ? job.squared_distance : -1;
+      squared_radii[lane] = queries_[lane].is_live ? job.squared_radius : -1;
       excluded_[lane] = queries_[lane].row;
       if (queries_[lane].row != no_id) with_rows_ |= 1U << lane;
     }
@@ -127,8 +127,8 @@ class PacketNearest {
           simd::select(is_near, squared_distances, Lanes<T>{} + static_cast<T>(NAN));
     for_each_lane(is_plain_ ? 0 : lanes_where(squared_distances >= surely_nearest_), [&](int lane) {
       const Site<T, D>& site = queries_[lane].site;
-      squared_distances[lane] =
-          site.square_if_nearest(site.unwrap(job_.tree.domain, slot, point), images_[lane]);
+      squared_distances[lane] = site.squared_distance_if_nearest(
+          site.unwrap(job_.tree.domain, slot, point), images_[lane]);
     });
     log_squared_distances_[logged_] = squared_distances;
     log_slots_[logged_++] = slot;

@@ -73,7 +73,7 @@ __device__ void search_image(const FindRow<Vec<T, D>, Cuda>& job, const Site<T, 
       T squared_distance = distance_squared(point, other.point);
       if constexpr (!IsPlain) {
         if (is_real && squared_distance >= surely_nearest) {
-          squared_distance = site.square_if_nearest(
+          squared_distance = site.squared_distance_if_nearest(
               site.unwrap(job.tree.domain, window.slot(position), other.point), image);
           is_real = squared_distance >= 0;
         }
@@ -160,8 +160,7 @@ __global__ void __launch_bounds__(32, resident_nearest_warps<T, K, IsPlain>)
   BvhView<Vec<T, D>> tree = job.tree;
   if constexpr (IsPlain) tree.domain = {};
   const auto self = job.queries.at(tree, lane_item());
-  WarpNearest<T, K, IsPlain> nearest(shared_memory, job.k,
-                                     self.is_live ? job.squared_distance : -1);
+  WarpNearest<T, K, IsPlain> nearest(shared_memory, job.k, self.is_live ? job.squared_radius : -1);
   const Index excluded = job.exclude_self ? self.row : no_id;
 
   // At home in one cell where nothing was wrapped, distances are plain ones.

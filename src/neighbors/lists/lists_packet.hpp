@@ -62,7 +62,7 @@ class BallPacket {
       const Ball<T, D>& ball = balls[lane];
       images[lane] = ball.site.image(steps);
       packet.set(lane, images[lane].point);
-      const Band<T> band = images[lane].band(ball.radius, ball.squared_distance);
+      const Band<T> band = images[lane].band(ball.radius, ball.squared_radius);
       low[lane] = is_symmetric || filter_ ? -1 : band.low;
       high[lane] = band.high;
       is_sure &= low[lane] == high[lane];

@@ -77,6 +77,16 @@ MORTREE_HOST_DEVICE T product(T a, T b) {
 #endif
 }
 
+/// a b + c, fused where that is faster. Use it only for values that leave room for either rounding.
+template <class T>
+MORTREE_HOST_DEVICE T multiply_add(T a, T b, T c) {
+#ifdef __CUDA_ARCH__
+  return std::fma(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
+
 /// a b - c d, with the exact sign. Swapping the two products negates it exactly.
 template <class T>
 MORTREE_HOST_DEVICE T difference_of_products(T a, T b, T c, T d) {

@@ -14,16 +14,6 @@
 // met.
 namespace mortree::detail {
 
-/// a b + c, fused where that is faster. Use it only for values that leave room for either rounding.
-template <class T>
-MORTREE_HOST_DEVICE T multiply_add(T a, T b, T c) {
-#ifdef __CUDA_ARCH__
-  return std::fma(a, b, c);
-#else
-  return a * b + c;
-#endif
-}
-
 /// A dot product whose last bits differ between the back ends.
 template <class T>
 MORTREE_HOST_DEVICE T loose_dot(const Vec<T, 3>& a, const Vec<T, 3>& b) {

@@ -19,7 +19,7 @@ struct Ball {
   Index row;
   bool is_live;
   T radius;
-  T squared_distance;  ///< The largest square whose root is within the radius.
+  T squared_radius;  ///< The largest square whose root is within the radius.
   StepRange<D> images;
 
   /// Finds the images out to `reach`. If they are too many, kills the ball and returns false.
@@ -75,11 +75,11 @@ MORTREE_HOST_DEVICE void for_each_in_ball(const BvhView<Primitive>& tree, const 
   for_each_candidate(
       tree, ball,
       [&](const Image<T, D>& image, Index) {
-        return image.band(ball.radius, ball.squared_distance).high;
+        return image.band(ball.radius, ball.squared_radius).high;
       },
       [&](const Image<T, D>& image, Index slot, T rough) {
         const T squared_distance = true_squared_distance(tree, ball.site, image, slot, rough);
-        return squared_distance <= ball.squared_distance
+        return squared_distance <= ball.squared_radius
                    ? call(visit, slot, squared_distance, image.steps)
                    : Walk::proceed;
       });

@@ -144,7 +144,8 @@ struct CellListSearch {
     if (found.distance_squared > squared_radius) return false;
     if (only_nearest && ball.site.system != nullptr) {
       const auto other = ball.site.unwrap(list.domain, slot, list.candidates[slot].point);
-      if (!(ball.site.square_if_nearest(other, ball.site.image(steps)) >= 0)) return false;
+      if (!(ball.site.squared_distance_if_nearest(other, ball.site.image(steps)) >= 0))
+        return false;
     }
     return passes(filter, found);
   }

@@ -86,7 +86,8 @@ MORTREE_HOST_DEVICE void offer_image(const BvhView<Primitive>& tree, const Site<
     if constexpr (is_point<Primitive>) {
       if (!image.is_exact || squared_distance >= surely_nearest) {
         const auto slot = static_cast<Index>(&shape - tree.primitives);
-        squared_distance = site.square_if_nearest(site.unwrap(tree.domain, slot, shape), image);
+        squared_distance =
+            site.squared_distance_if_nearest(site.unwrap(tree.domain, slot, shape), image);
       }
     }
     heap.offer({id, squared_distance});

@@ -28,7 +28,7 @@ MORTREE_HOST_DEVICE void for_each_within(const BvhView<Primitive>& tree,
   ball.site = ball.site.in_open_space(point);
   ball.is_live = radius >= 0 && detail::locate_in(tree, ball.site);
   ball.radius = radius;
-  ball.squared_distance = detail::largest_squared_distance(radius);
+  ball.squared_radius = detail::largest_squared_distance(radius);
   if (!ball.find_images(radius)) detail::refuse(tree.faults, detail::Fault::too_many_images);
   detail::for_each_in_ball(tree, ball, [&](Index slot, T squared_distance, const auto& steps) {
     PlacedNeighbor<T, Primitive::dimensions> found{

@@ -49,7 +49,7 @@ struct TreeSearch {
     BallType found{query.site, query.row, query.is_live, radius, squared_radius, {}};
     if (radii.data != nullptr && found.is_live) {
       found.radius = radii[found.row];
-      found.squared_distance = largest_squared_distance(found.radius);
+      found.squared_radius = largest_squared_distance(found.radius);
       found.is_live = found.radius >= 0;
       if (!found.is_live) report(queries.fault, Fault::bad_radius, found.row);
     }
@@ -78,14 +78,14 @@ struct TreeSearch {
   }
 
   MORTREE_HOST_DEVICE bool is_in_range(const BallType& ball, const PairType& pair) const {
-    if (node_radii == nullptr) return pair.distance_squared <= ball.squared_distance;
+    if (node_radii == nullptr) return pair.distance_squared <= ball.squared_radius;
     return pair.distance() <= combined(ball.radius, radii[pair.j]);
   }
 
   /// The rough squared distance from the image beyond which nothing in the node is in range.
   MORTREE_HOST_DEVICE T reach(const BallType& ball, const Image<T, dimensions>& image,
                               Index node) const {
-    if (node_radii == nullptr) return image.band(ball.radius, ball.squared_distance).high;
+    if (node_radii == nullptr) return image.band(ball.radius, ball.squared_radius).high;
     return band_around(combined(ball.radius, node_radii[node]), image.margin).high;
   }
 

@@ -45,7 +45,7 @@ template <class T>
 class WideRay {
  public:
   static constexpr T rounding = 32 * unit_roundoff<T>();
-  static constexpr T cell_margin = T(0x1p-6);
+  static constexpr T spacing_margin = T(0x1p-6);
   /// The greatest slope. Times any offset, or 2^15 spacings, it is still finite.
   static constexpr auto steepest = static_cast<T>(sizeof(T) == 4 ? 0x1p54 : 0x1p200);
   /// The GPU's test is strict, so a limit of zero would cull the boxes in which the ray starts.
@@ -113,14 +113,6 @@ class WideRay {
     T step, enter, exit;
   };
 
-  MORTREE_HOST_DEVICE static T multiply_add(T a, T b, T c) {
-#ifdef __CUDA_ARCH__
-    return std::fma(a, b, c);
-#else
-    return a * b + c;
-#endif
-  }
-
   /// On the GPU this is the hardware's reciprocal, which is within an ulp, or 2 eps.
   MORTREE_HOST_DEVICE static T roughly_one_over(T value) {
 #ifdef __CUDA_ARCH__
@@ -130,10 +122,10 @@ class WideRay {
   }
 
   MORTREE_HOST_DEVICE Slab slab(const WideNode<T>& node, int axis, T bias) const {
-    const T step = node.cell(axis) * slope_[axis];
+    const T step = node.spacing(axis) * slope_[axis];
     const T base = multiply_add(node.origin[axis] - origin_[axis], slope_[axis], -start_);
     const T margin = multiply_add(rounding, std::fabs(base),
-                                  multiply_add(cell_margin, std::fabs(step), slack_[axis]));
+                                  multiply_add(spacing_margin, std::fabs(step), slack_[axis]));
     const T biased = bias == 0 ? base : multiply_add(-bias, step, base);
     return {step, biased - margin, biased + margin};
   }

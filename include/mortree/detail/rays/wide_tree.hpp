@@ -31,7 +31,7 @@ template <class T>
 struct alignas(16) WideNode {
   Vec<T, 3> origin;  ///< Where plane 0 of each axis lies.
   /// For each axis, the leading 16 bits of the spacing of its planes. The other bits are zero.
-  std::uint16_t cells[sizeof(T) == 4 ? 4 : 6];
+  std::uint16_t spacings[sizeof(T) == 4 ? 4 : 6];
   Index first_child;  ///< The children that are nodes follow one another, and so do the slots.
   Index first_slot;
   std::uint32_t masks;  ///< Bit 2c + k: child c has a slot k. Bit 16 + 2c: child c is a node.
@@ -39,8 +39,8 @@ struct alignas(16) WideNode {
 
   MORTREE_HOST_DEVICE std::uint32_t inner_mask() const { return masks >> 16; }
   MORTREE_HOST_DEVICE std::uint32_t slot_mask() const { return masks & 0xFFFF; }
-  MORTREE_HOST_DEVICE T cell(int axis) const {
-    return same_bits<T>(BitsOf<T>{cells[axis]} << (8 * sizeof(T) - 16));
+  MORTREE_HOST_DEVICE T spacing(int axis) const {
+    return same_bits<T>(BitsOf<T>{spacings[axis]} << (8 * sizeof(T) - 16));
   }
   /// The plane, from 0 to 255, of a child's low face (`side` 0) or high face (1).
   MORTREE_HOST_DEVICE std::uint32_t plane(int axis, int child, int side) const {

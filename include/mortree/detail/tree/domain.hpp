@@ -239,8 +239,8 @@ struct Site {
 
   /// The defining squared distance to an image of `other` if that image is its nearest, and
   /// otherwise NaN. Only one image of a point passes, so a search meets each id once.
-  MORTREE_HOST_DEVICE T square_if_nearest(const Unwrapped<T, D>& other,
-                                          const Image<T, D>& image) const {
+  MORTREE_HOST_DEVICE T squared_distance_if_nearest(const Unwrapped<T, D>& other,
+                                                    const Image<T, D>& image) const {
     const Separation<T, D> way = separation(other, image.steps);
     const T squared_distance = length_squared(way.displacement);
     if (system == nullptr || squared_distance < surely_nearest(image)) return squared_distance;
