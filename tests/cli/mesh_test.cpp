@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include <mortree/collide.hpp>
+#include <mortree/io.hpp>
 #include <mortree/shapes.hpp>
 
 #include "meshes.hpp"
