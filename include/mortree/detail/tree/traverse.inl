@@ -2,6 +2,8 @@
 
 #include <type_traits>
 
+#include <mortree/detail/core/work.hpp>
+
 // The bodies of <mortree/traverse.hpp>, and the forms of its walks that the library's queries use.
 namespace mortree {
 
@@ -55,11 +57,13 @@ MORTREE_HOST_DEVICE Walk walk_slots(const BvhView<Primitive>& tree, const SlotRa
   for (Index index = slots.first_node;;) {
     const auto node = tree.nodes[index];
     if (node.first >= end) return Walk::proceed;
+    count_work();
     if (!enter(index, node.box)) {
       index = node.skip;
     } else if (++index == node.skip) {
       const Index last = lesser(tree.nodes[index].first, end);
       for (Index slot = greater(node.first, slots.begin); slot < last; ++slot) {
+        count_work();
         if (call(visit, slot) == Walk::stop) return Walk::stop;
       }
     }
@@ -86,12 +90,14 @@ MORTREE_HOST_DEVICE void walk_nearest_first(const BvhView<Primitive>& tree,
   Index stackless_end = 0;
   Candidate current{0, distance(Index{0}, tree.nodes[0].box)};
   while (true) {
+    count_work();
     Index next = tree.nodes[current.node].skip;
     if (current.distance <= limit && current.distance < infinity<T>()) {
       const Index left = current.node + 1;
       if (next == left) {
         const Index last = tree.nodes[next].first;
         for (Index slot = tree.nodes[current.node].first; slot < last; ++slot) {
+          count_work();
           if (call(visit, tree.permutation[slot], tree.primitives[slot]) == Walk::stop) {
             return;
           }
