@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include <mortree/detail/core/math.hpp>
 #include <mortree/vec.hpp>
 
@@ -46,7 +48,7 @@ template <class T, int D>
 struct Ray {
   Vec<T, D> origin, direction;
   T tmin = 0;
-  T tmax = detail::infinity<T>();
+  T tmax = static_cast<T>(HUGE_VAL);
 };
 
 using Box3f = Box<float, 3>;
@@ -63,7 +65,7 @@ using Ray3d = Ray<double, 3>;
 template <class T>
 struct Hit {
   Index id = no_id;
-  T t = detail::infinity<T>();
+  T t = static_cast<T>(HUGE_VAL);
   T u = 0;
   T v = 0;
 
