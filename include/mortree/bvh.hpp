@@ -141,7 +141,8 @@ class Bvh {
             arrays.header,
             domain_.view(),
             domain_.serial,
-            arrays.faults};
+            arrays.faults,
+            arrays.least_ids};
   }
   /// A view of a temporary would outlive its memory.
   void view() const&& = delete;

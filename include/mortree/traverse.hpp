@@ -47,6 +47,7 @@ struct BvhView {
   detail::Domain<Scalar, Shape::dimensions> domain = {};
   Index domain_serial = 0;  ///< The header's, when this view was taken.
   detail::FaultRecord* faults = nullptr;
+  const Index* least_ids = nullptr;  ///< The least id in each node, by which ties prune.
 
   MORTREE_HOST_DEVICE Index size() const { return header->count; }
   MORTREE_HOST_DEVICE Index leaf_count() const { return header->leaf_count; }

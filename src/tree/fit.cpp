@@ -34,21 +34,28 @@ template <class Input>
 void fit_inner_node(const FitJob<Input>& job, Index index) {
   auto* nodes = job.nodes();
   const RadixNode link = job.tree.links[index];
-  nodes[index] = {merged(nodes[index + 1].box, nodes[job.tree.links[index + 1].skip].box),
-                  link.skip, link.first};
+  const Index right = job.tree.links[index + 1].skip;
+  nodes[index] = {merged(nodes[index + 1].box, nodes[right].box), link.skip, link.first};
+  if (job.is_refit()) return;
+  job.tree.least_ids[index] = lesser(job.tree.least_ids[index + 1], job.tree.least_ids[right]);
 }
 
-template <class Input>
+template <bool IsBuild, class Input>
 void fit_leaf(const FitJob<Input>& job, Index index) {
   const Index first = job.tree.links[index].first;
   const Index last = job.tree.links[index + 1].first - first - 1;
   auto box = BoxOf<typename Input::Primitive>::empty();
+  Index least_id = max_count;
   // Taking the last primitive again costs less than a loop whose length is hard to predict.
   for (Index done = 0; done <= last; done += 4) {
-    for (Index i = 0; i < 4; ++i)
-      box = merged(box, bounds(job.primitives()[first + lesser(done + i, last)]));
+    for (Index i = 0; i < 4; ++i) {
+      const Index slot = first + lesser(done + i, last);
+      box = merged(box, bounds(job.primitives()[slot]));
+      if constexpr (IsBuild) least_id = lesser(least_id, job.ids[slot]);
+    }
   }
   job.nodes()[index] = {box, index + 1, first};
+  if constexpr (IsBuild) job.tree.least_ids[index] = least_id;
 }
 
 template <class Input>
@@ -90,7 +97,7 @@ void fit_subtree(const FitJob<Input> job, Index root) {  // NOLINT: a copy canno
     for (Index i = 0; i < leaf_count; ++i) {
       ask_for_next();
       ask_for_next();
-      fit_leaf(job, leaves[i]);
+      job.is_refit() ? fit_leaf<false>(job, leaves[i]) : fit_leaf<true>(job, leaves[i]);
     }
     for (Index i = 0; i < inner_count; ++i) {
       ask_for_next();

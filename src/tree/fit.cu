@@ -24,18 +24,19 @@ template <class Primitive>
 constexpr int resident_blocks = card::resident_blocks(sizeof(ScalarOf<Primitive>) == 4 ? 6 : 4,
                                                       subtree_threads);
 
-/// Shared memory holds the primitives first and the nodes after them. Whatever it leaves is cache,
-/// which limits how many scattered reads can be in flight.
-template <class Primitive>
-std::size_t shared_bytes(Index size, LeafRule rule) {
-  const auto nodes = 2 * static_cast<std::size_t>(size / rule.fewest);
-  return std::max(static_cast<std::size_t>(size) * sizeof(Primitive),
-                  nodes * sizeof(BoxOf<Primitive>) + 2 * most_nodes);
+/// Shared memory holds the primitives first and the nodes after them, in a build with their ids.
+/// Whatever it leaves is cache, which limits how many scattered reads can be in flight.
+template <class Input, class Primitive = typename Input::Primitive>
+std::size_t shared_bytes(const FitJob<Input>& job) {
+  const auto size = static_cast<std::size_t>(job.subtree_size);
+  const std::size_t nodes = 2 * (size / static_cast<std::size_t>(job.rule.fewest));
+  return std::max(size * (sizeof(Primitive) + (job.is_refit() ? 0 : sizeof(Index))),
+                  nodes * sizeof(BoxOf<Primitive>) + most_nodes * (2 + sizeof(Index)));
 }
 
 template <class Input, class Primitive>
 __device__ void gather_primitives(const FitJob<Input>& job, Index first, Index size,
-                                  Primitive* staged) {
+                                  Primitive* staged, Index* staged_ids) {
   constexpr int reads_in_flight = largest_subtree<Primitive> / subtree_threads;
   const auto thread = static_cast<Index>(threadIdx.x);
   Index ids[reads_in_flight];
@@ -54,6 +55,7 @@ __device__ void gather_primitives(const FitJob<Input>& job, Index first, Index s
     const Index i = k * subtree_threads + thread;
     if (i >= size) break;
     staged[i] = loaded[k].primitive;
+    if (!job.is_refit()) staged_ids[i] = ids[k];
     job.accept(loaded[k], first + i, ids[k]);
   }
 }
@@ -63,6 +65,7 @@ template <class Primitive>
 struct OwnNode {
   RadixNode link, next;
   BoxOf<Primitive> box;
+  Index least_id;  ///< Means nothing in a refit.
 };
 
 /// Given the leaves, fits in each round every node whose children are done.
@@ -72,7 +75,8 @@ __device__ void fit_inner_nodes(OwnNode<Primitive> (&own)[nodes_per_thread], Ind
   // A round reads one array of flags and writes the other, so it needs only one barrier.
   auto* was_fitted = static_cast<bool*>(shared);
   auto* is_fitted = was_fitted + most_nodes;
-  auto* boxes = reinterpret_cast<BoxOf<Primitive>*>(is_fitted + most_nodes);
+  auto* least_ids = reinterpret_cast<Index*>(is_fitted + most_nodes);
+  auto* boxes = reinterpret_cast<BoxOf<Primitive>*>(least_ids + most_nodes);
   const auto thread = static_cast<Index>(threadIdx.x);
 
   bool waits[nodes_per_thread];
@@ -81,6 +85,7 @@ __device__ void fit_inner_nodes(OwnNode<Primitive> (&own)[nodes_per_thread], Ind
     const Index node = k * subtree_threads + thread;
     waits[k] = node < node_count && own[k].link.skip != root + node + 1;
     was_fitted[node] = !waits[k];
+    least_ids[node] = own[k].least_id;
     if (node < node_count && !waits[k]) boxes[node] = own[k].box;
   }
   while (__syncthreads_or(thread == 0 && waits[0])) {
@@ -91,6 +96,7 @@ __device__ void fit_inner_nodes(OwnNode<Primitive> (&own)[nodes_per_thread], Ind
       const Index right = own[k].next.skip - root;
       if (waits[k] && was_fitted[node + 1] && was_fitted[right]) {
         boxes[node] = merged(boxes[node + 1], boxes[right]);
+        least_ids[node] = lesser(least_ids[node + 1], least_ids[right]);
         waits[k] = false;
       }
       is_fitted[node] = !waits[k];
@@ -103,6 +109,7 @@ __device__ void fit_inner_nodes(OwnNode<Primitive> (&own)[nodes_per_thread], Ind
   for (int k = 0; k < nodes_per_thread; ++k) {
     const Index node = k * subtree_threads + thread;
     if (node < node_count) own[k].box = boxes[node];
+    own[k].least_id = least_ids[node];
   }
 }
 
@@ -112,6 +119,7 @@ __device__ void fit_subtree(const FitJob<Input>& job, Offset entry) {
   using T = ScalarOf<Primitive>;
   extern __shared__ uint4 shared_memory[];
   auto* staged = reinterpret_cast<Primitive*>(shared_memory);
+  auto* staged_ids = reinterpret_cast<Index*>(staged + job.subtree_size);
   const auto thread = static_cast<Index>(threadIdx.x);
   // A subtree ends where the next entry starts. Knowing that lets both links be read at once.
   // A node above the subtrees is followed by its left child, and so gets no slots.
@@ -122,13 +130,14 @@ __device__ void fit_subtree(const FitJob<Input>& job, Offset entry) {
   const RadixNode top = job.tree.links[root];
   const Index size = job.tree.links[next].first - top.first;
   if (size == 0) {
-    // Its box from the last fit would stay in the unions of `fit_crown`.
+    // What it has from the last fit would stay in the unions of `fit_crown`.
     if (thread == 0) job.nodes()[root] = {BoxOf<Primitive>::empty(), top.skip, top.first};
+    if (thread == 0) job.tree.least_ids[root] = max_count;
     return;
   }
   const Index node_count = top.skip - root;
 
-  gather_primitives(job, top.first, size, staged);
+  gather_primitives(job, top.first, size, staged, staged_ids);
   OwnNode<Primitive> own[nodes_per_thread];
 #pragma unroll
   for (int k = 0; k < nodes_per_thread; ++k) {
@@ -150,10 +159,12 @@ __device__ void fit_subtree(const FitJob<Input>& job, Offset entry) {
 #pragma unroll
   for (int k = 0; k < nodes_per_thread; ++k) {
     own[k].box = BoxOf<Primitive>::empty();
+    own[k].least_id = max_count;
     if (own[k].link.skip - root != k * subtree_threads + thread + 1) continue;
     const Index end = own[k].next.first - top.first;
     for (Index i = own[k].link.first - top.first; i < end; ++i) {
       own[k].box = merged(own[k].box, bounds(staged[i]));
+      if (!job.is_refit()) own[k].least_id = lesser(own[k].least_id, staged_ids[i]);
     }
   }
   __syncthreads();
@@ -164,6 +175,7 @@ __device__ void fit_subtree(const FitJob<Input>& job, Offset entry) {
     const Index node = k * subtree_threads + thread;
     if (node < node_count) {
       job.nodes()[root + node] = {own[k].box, own[k].link.skip, own[k].link.first};
+      if (!job.is_refit()) job.tree.least_ids[root + node] = own[k].least_id;
     }
   }
 }
@@ -200,9 +212,8 @@ void fit_boxes(const Cuda& backend, const FitJob<Input>& job) {
   const unsigned entries = half_full + std::min(half_full, 4096U);
   const auto resident =
       static_cast<unsigned>(resident_blocks<Primitive> * Access::multiprocessors(backend));
-  fit_subtrees<<<entries + std::min(half_full, resident), subtree_threads,
-                 shared_bytes<Primitive>(job.subtree_size, job.rule), stream_of(backend)>>>(
-      job, entries);
+  fit_subtrees<<<entries + std::min(half_full, resident), subtree_threads, shared_bytes(job),
+                 stream_of(backend)>>>(job, entries);
   check_launch("fit_subtrees");
   fit_crown<ScalarOf<Primitive>, Primitive::dimensions>(backend, job.tree, entries);
 }

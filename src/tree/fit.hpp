@@ -3,7 +3,8 @@
 #include "tree/keys.hpp"
 
 // The last stage of a build, and all of a refit: copy the primitives into their slots and give
-// every node its box. The subtrees below the crown are independent; the crown comes after them.
+// every node its box. A build also gives it its least id. The subtrees below the crown are
+// independent; the crown comes after them.
 namespace mortree::detail {
 
 /// The most primitives in a subtree that is fitted in one piece. It and its nodes, at most 511,

@@ -10,7 +10,7 @@
 // to memory for each level. Long runs of entries are read as whole tiles.
 //
 // Until it is done, a node above the subtrees holds part of its box. Other warps may read it at
-// any stage: it lies inside their unions either way.
+// any stage: it lies inside their unions either way. Least ids are found in the same way.
 namespace mortree::detail {
 
 inline constexpr int crown_warps = 8;
@@ -19,7 +19,9 @@ static_assert(crown_tile_size == 32, "a tile is a warp");
 template <class T, int D>
 struct Crown {
   Node<T, D>* nodes;
-  Node<T, D>* tiles;  ///< The union of a tile's entries; `first` is the last of their nodes.
+  Index* least_ids;
+  /// The union of a tile's entries. `skip` is their least id, and `first` the last of their nodes.
+  Node<T, D>* tiles;
   const Index* entries;
   const Offset* size;
 
@@ -55,15 +57,22 @@ __global__ void __launch_bounds__(32 * crown_warps) fit_within_tiles(Crown<T, D>
     const Index index = crown.lane_entry(tile);
     const Node<T, D> node =
         index < max_count ? crown.nodes[index] : Node<T, D>{Box<T, D>::empty(), 0, 0};
+    const Index own_id = index < max_count ? crown.least_ids[index] : max_count;
     Box<T, D> box = node.box;
+    Index least_id = own_id;
     for (unsigned other = 1; other < 32; ++other) {
       const Box<T, D> other_box = box_of_lane(node.box, other);
       const Index other_index = __shfl_sync(all_lanes, index, other);
-      if (index < other_index && other_index < node.skip) box = merged(box, other_box);
+      const Index other_id = __shfl_sync(all_lanes, own_id, other);
+      if (index < other_index && other_index < node.skip) {
+        box = merged(box, other_box);
+        least_id = lesser(least_id, other_id);
+      }
     }
     if (box != node.box) crown.nodes[index].box = box;
-    const Box<T, D> whole = warp_union(node.box);
-    if (lane() == 31) crown.tiles[tile] = {whole, 0, index};
+    if (least_id != own_id) crown.least_ids[index] = least_id;
+    const Node<T, D> whole{warp_union(node.box), least_of_lanes(own_id), index};
+    if (lane() == 31) crown.tiles[tile] = whole;
   }
 }
 
@@ -82,6 +91,7 @@ __global__ void __launch_bounds__(32 * crown_warps) fit_across_tiles(Crown<T, D>
       const int owner = lowest_lane(reaching);
       const Index skip = __shfl_sync(all_lanes, lane_skip, owner);
       Box<T, D> box = lane() == owner ? crown.nodes[index].box : Box<T, D>::empty();
+      Index least_id = lane() == owner ? crown.least_ids[index] : max_count;
 
       Offset next = tile + 1;
       for (int taken = 32 * reads_in_flight; taken == 32 * reads_in_flight; next += taken) {
@@ -95,12 +105,16 @@ __global__ void __launch_bounds__(32 * crown_warps) fit_across_tiles(Crown<T, D>
         for (int k = 0; k < reads_in_flight; ++k) {
           const bool is_below = next + 32 * k + lane() < tile_count && later[k].first < skip;
           if (is_below) box = merged(box, later[k].box);
+          if (is_below) least_id = lesser(least_id, later[k].skip);
           taken += __popc(__ballot_sync(all_lanes, is_below));
         }
       }
       const Index last = crown.lane_entry(next);
       if (last < skip) box = merged(box, crown.nodes[last].box);
+      if (last < skip) least_id = lesser(least_id, crown.least_ids[last]);
       box = warp_union(box);
+      least_id = least_of_lanes(least_id);
+      if (lane() == owner) crown.least_ids[index] = least_id;
       if (lane() == owner) crown.nodes[index].box = box;
     }
   }
@@ -108,7 +122,7 @@ __global__ void __launch_bounds__(32 * crown_warps) fit_across_tiles(Crown<T, D>
 
 template <class T, int D>
 void fit_crown(const Cuda& backend, const TreeArrays& tree, unsigned expected_entries) {
-  const Crown<T, D> crown{static_cast<Node<T, D>*>(tree.nodes),
+  const Crown<T, D> crown{static_cast<Node<T, D>*>(tree.nodes), tree.least_ids,
                           static_cast<Node<T, D>*>(tree.crown_tiles), tree.crown,
                           &tree.header->crown_size};
   const unsigned tiles = expected_entries / crown_tile_size + 1;

@@ -78,6 +78,7 @@ void validate_arrays(const HostTree<Primitive>& tree) {
   std::size_t leaf = 0;
   for (std::size_t i = 0; i < end; ++i) {
     auto box = BoxOf<Primitive>::empty();
+    Index least_id = max_count;
     if (skip(i) == i + 1) {
       const Index size = nodes[i + 1].first - nodes[i].first;
       expect(size <= rule.most && size >= (i == 0 ? 1 : rule.fewest), "node", i,
@@ -87,14 +88,17 @@ void validate_arrays(const HostTree<Primitive>& tree) {
       ++leaf;
       for (Index slot = nodes[i].first; slot < nodes[i + 1].first; ++slot) {
         box = merged(box, bounds(tree.primitives[static_cast<std::size_t>(slot)]));
+        least_id = std::min(least_id, tree.permutation[static_cast<std::size_t>(slot)]);
       }
     } else {
       const std::size_t right = skip(i + 1);
       expect(right < skip(i) && skip(right) == skip(i) && nodes[i + 1].first == nodes[i].first,
              "node", i, "is not covered by its two children");
       box = merged(nodes[i + 1].box, nodes[right].box);
+      least_id = std::min(tree.least_ids[i + 1], tree.least_ids[right]);
     }
     expect(nodes[i].box == box, "node", i, "has a box that is not the union of what it holds");
+    expect(tree.least_ids[i] == least_id, "node", i, "has the wrong least id");
   }
   expect(leaf + 1 == tree.leaf_offsets.size() && tree.leaf_offsets.back() == count, "leaf", leaf,
          "does not close the leaf offsets");

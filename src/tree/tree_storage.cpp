@@ -19,6 +19,7 @@ TreeArrays lay_out(Arena& arena, const TreeKind& kind, LeafRule rule, std::size_
     arrays.links = arena.take<RadixNode>(nodes + 1);
     arrays.permutation = arena.take<Index>(capacity);
     arrays.primitives = arena.take<char>(capacity * kind.primitive_bytes);
+    arrays.least_ids = arena.take<Index>(nodes);
     arrays.crown = arena.take<Index>(nodes);
     arrays.in_crown = arena.take<std::uint8_t>(nodes);
     arrays.crown_tiles = arena.take<char>((nodes / crown_tile_size + 1) * kind.node_bytes);
@@ -94,6 +95,7 @@ void TreeStorage<Backend>::reserve(const Backend& backend, std::size_t capacity)
   copy(&TreeArrays::leaf_offsets, header.leaf_count + 1, sizeof(Index));
   copy(&TreeArrays::permutation, header.count, sizeof(Index));
   copy(&TreeArrays::primitives, header.count, kind_.primitive_bytes);
+  copy(&TreeArrays::least_ids, node_count(header), sizeof(Index));
   copy(&TreeArrays::crown, header.crown_size, sizeof(Index));
   copy(&TreeArrays::in_crown, size_ > 0 ? rule_.max_nodes(size_) : 0, 1);
   wait(backend);

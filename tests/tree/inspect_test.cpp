@@ -57,6 +57,7 @@ CPU_TEST("validate names the damage in a tree") {
   check_damage("wrong size", [](auto& tree) { tree.leaf_size = 32; });
   check_damage("leaf 1 has the wrong offset", [](auto& tree) { ++tree.leaf_offsets[1]; });
   check_damage("leaf offsets", [](auto& tree) { tree.leaf_offsets.push_back(16); });
+  check_damage("node 0 has the wrong least id", [](auto& tree) { tree.least_ids[0] = 1; });
   check_damage("node 0 has a box", [](auto& tree) { tree.nodes[0].box.max.y = 1; });
   check_damage("node 0 has a box", [](auto& tree) { tree.nodes[0].box.max.x = 14; });
   check_damage("node 2 has a box", [](auto& tree) { tree.primitives[1].z = 1; });

@@ -1,5 +1,7 @@
 #include "io/mtree/topology.hpp"
 
+#include <algorithm>
+
 namespace mortree::io::detail {
 namespace {
 
@@ -66,6 +68,18 @@ Derived derive(const std::vector<RadixNode>& links, core::LeafRule rule, Index s
   return derived;
 }
 
+std::vector<Index> find_least_ids(const Topology& topology) {
+  const std::vector<RadixNode>& links = topology.links;
+  const auto ids = topology.permutation.begin();
+  std::vector<Index> least(links.size() - 1);
+  for (std::size_t i = least.size(); i-- > 0;) {
+    const bool is_leaf = static_cast<std::size_t>(links[i].skip) == i + 1;
+    least[i] = is_leaf ? *std::min_element(ids + links[i].first, ids + links[i + 1].first)
+                       : std::min(least[i + 1], least[static_cast<std::size_t>(links[i + 1].skip)]);
+  }
+  return least;
+}
+
 }  // namespace
 
 template <class Backend>
@@ -112,6 +126,7 @@ void upload_topology(const Backend& backend, core::TreeStorage<Backend>& tree,
   const core::TreeArrays& arrays = tree.arrays();
   upload(arrays.links, topology.links);
   upload(arrays.permutation, topology.permutation);
+  upload(arrays.least_ids, find_least_ids(topology));
   upload(arrays.leaf_offsets, derived.leaf_offsets);
   upload(arrays.crown, derived.crown);
   upload(arrays.in_crown, derived.in_crown);

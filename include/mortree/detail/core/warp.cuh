@@ -41,6 +41,8 @@ __device__ T greatest_of_lanes(T value) {
   }
 }
 
+__device__ inline int least_of_lanes(int value) { return ~greatest_of_lanes(~value); }
+
 /// The word that holds the sign.
 __device__ inline unsigned high_word(float value) { return __float_as_uint(value); }
 __device__ inline unsigned high_word(double value) {

@@ -26,13 +26,19 @@ struct HostTree {
   std::vector<Index> permutation;
   std::vector<Primitive> primitives;
   int leaf_size;
+  std::vector<Index> least_ids;
 };
 
 template <class Primitive, class Backend>
 HostTree<Primitive> host_copy(const Backend& backend, const Bvh<Primitive, Backend>& tree) {
-  return {to_host(backend, tree.nodes(backend)), to_host(backend, tree.leaf_offsets(backend)),
-          to_host(backend, tree.permutation(backend)), to_host(backend, tree.primitives(backend)),
-          tree.leaf_size()};
+  const auto nodes = tree.nodes(backend);
+  const SpanOn<const Index, Backend> least_ids(tree.view().least_ids, nodes.size() - 1);
+  return {to_host(backend, nodes),
+          to_host(backend, tree.leaf_offsets(backend)),
+          to_host(backend, tree.permutation(backend)),
+          to_host(backend, tree.primitives(backend)),
+          tree.leaf_size(),
+          to_host(backend, least_ids)};
 }
 
 template <class Primitive>

@@ -110,7 +110,11 @@ MORTREE_HOST_DEVICE void walk_nearest_first(const BvhView<Primitive>& tree,
         const Candidate first{left, distance(left, left_node.box)};
         const Candidate second{left_node.skip,
                                distance(left_node.skip, tree.nodes[left_node.skip].box)};
-        const bool swap = second.distance < first.distance;
+        // Ties go to the lowest id, so of two children at one distance that one's may rule out the
+        // other.
+        const bool swap = second.distance < first.distance ||
+                          (second.distance == first.distance && first.distance <= limit &&
+                           tree.least_ids[second.node] < tree.least_ids[first.node]);
         const Candidate farther = swap ? first : second;
         current = swap ? second : first;
         if (farther.distance <= limit && farther.distance < infinity<T>()) {

@@ -35,7 +35,8 @@ struct TreeArrays {
   Index* leaf_offsets;
   Index* permutation;
   void* primitives;
-  Index* crown;  ///< In preorder: nodes too large for one block to fit, and their children.
+  Index* least_ids;  ///< The least id in each node. A refit leaves them as they are.
+  Index* crown;      ///< In preorder: nodes too large for one block to fit, and their children.
   std::uint8_t* in_crown;
   void* crown_tiles;  ///< One node for each `crown_tile_size` entries: the GPU's partial unions.
   FaultRecord* faults;
