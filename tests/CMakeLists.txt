@@ -29,6 +29,8 @@ add_executable(mortree-tests
   mesh/repair_test.cpp
   mesh/roundoff_test.cpp
   mesh/solid_test.cpp
+  neighbors/awkward_cells_test.cpp
+  neighbors/awkward_nearest_test.cpp
   neighbors/cell_list_test.cpp
   neighbors/cluster_test.cpp
   neighbors/differential_test.cpp

@@ -187,7 +187,8 @@ MORTREE_HOST_DEVICE Vec<T, D> point_as_given(const BvhView<Vec<T, D>>& tree, Ind
   const auto& domain = tree.domain;
   if (domain.systems == nullptr) return tree.primitives[slot];
   const Index system = domain.system_count > 1 ? tree.system_of(tree.permutation[slot]) : 0;
-  return domain.systems[system].wraps != 0 ? domain.unwrapped[slot].given : tree.primitives[slot];
+  return domain.systems[system].has_wraps != 0 ? domain.unwrapped[slot].given
+                                               : tree.primitives[slot];
 }
 
 template <class T, int D>

@@ -61,7 +61,8 @@ std::string describe(Fault fault, Index id, const FaultSubject& subject) {
       return "cell " + number +
              " is singular: a periodic vector is zero, or lies in the line or plane of the others";
     case Fault::cell_skewed:
-      return "cell " + number + " is too skewed to search: give a reduced cell of the same lattice";
+      return "cell " + number +
+             " is too skewed for its precision: give a reduced cell of the same lattice";
     case Fault::transform_not_finite:
       return instance + " has a transform that is not finite";
     case Fault::transform_singular:

@@ -11,8 +11,6 @@ namespace {
 
 double length_of(const Vec3d& vector) { return root(dot(vector, vector)); }
 
-Vec3d magnitudes(const Vec3d& v) { return {std::fabs(v.x), std::fabs(v.y), std::fabs(v.z)}; }
-
 /// Gives each open axis a normal at right angles to the periodic vectors and to the others, as
 /// near to a coordinate axis as can be. In open space, the frame is the identity.
 void add_open_normals(const Vec3d (&units)[3], const Vec3d (&duals)[3], Frame& frame) {
@@ -160,8 +158,7 @@ Surveyed<T, D> survey_input(const Backend& backend, Channel& channel,
   Cell3d wide{{}, {}};
   for (int axis = 0; axis < D; ++axis) {
     wide.periodic[axis] = cell.periodic[axis];
-    for (int along = 0; along < D; ++along)
-      wide.vectors[axis][along] = lattice.vectors[axis][along];
+    for (int along = 0; along < D; ++along) wide.vectors[axis][along] = lattice.given[axis][along];
   }
   const AnyPoints points = AnyPoints::of(input.points);
   return {points, cell, survey_frame(backend, channel, points, D, wide)};

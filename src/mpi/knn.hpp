@@ -97,8 +97,7 @@ struct MergeAnswers {
   MORTREE_HOST_DEVICE T squared_distance_between(Index i, Index j) const {
     const Vec<T, D> difference = points[j] - points[i];
     if (tree.domain.systems == nullptr) return length_squared(difference);
-    const Lattice<T, D>& lattice = tree.domain.systems->lattice;
-    return length_squared(lattice.shifted(difference, lattice.nearest_shift(difference)));
+    return tree.domain.systems->lattice.least_squared_distance(difference);
   }
 
   MORTREE_HOST_DEVICE void operator()(Index i) const {

@@ -69,12 +69,12 @@ void fit_subtree(const FitJob<Input> job, Index root) {  // NOLINT: a copy canno
   Index ahead = link.first + lesser(32, last_slot - link.first);
   const auto ask_for_next = [&] {
     ahead = lesser(ahead + 1, last_slot);
-    __builtin_prefetch(address_of(first_array(job.input), job.ids[ahead]));
+    __builtin_prefetch(address_of(first_array(job.input), job.source(ahead, job.ids[ahead])));
   };
   for (Index slot = link.first; slot < end; ++slot) {
     ask_for_next();
     const Index id = job.ids[slot];
-    const auto loaded = load(job.input, id);
+    const auto loaded = load(job.input, job.source(slot, id));
     job.primitives()[slot] = loaded.primitive;
     job.accept(loaded, slot, id);
   }

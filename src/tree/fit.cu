@@ -48,7 +48,8 @@ __device__ void gather_primitives(const FitJob<Input>& job, Index first, Index s
   }
 #pragma unroll
   for (int k = 0; k < reads_in_flight; ++k) {
-    if (k * subtree_threads + thread < size) loaded[k] = load(job.input, ids[k]);
+    const Index i = k * subtree_threads + thread;
+    if (i < size) loaded[k] = load(job.input, job.source(first + i, ids[k]));
   }
 #pragma unroll
   for (int k = 0; k < reads_in_flight; ++k) {

@@ -28,10 +28,13 @@ struct FitJob {
   TreeArrays tree;
   LeafRule rule;
   Index subtree_size;
-  const Index* ids;  ///< A build's new order, or the permutation.
-  const Plan* plan;  ///< Null for a refit.
+  const Index* ids;         ///< A build's new order, or the permutation.
+  const Plan* plan;         ///< Null for a refit.
+  bool is_by_slot = false;  ///< Whether the input is in the tree's order already.
 
   MORTREE_HOST_DEVICE bool is_refit() const { return plan == nullptr; }
+  /// Where the input has the primitive of a slot.
+  MORTREE_HOST_DEVICE Index source(Index slot, Index id) const { return is_by_slot ? slot : id; }
   MORTREE_HOST_DEVICE NodeType* nodes() const { return static_cast<NodeType*>(tree.nodes); }
   MORTREE_HOST_DEVICE Primitive* primitives() const {
     return static_cast<Primitive*>(tree.primitives);

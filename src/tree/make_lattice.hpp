@@ -29,19 +29,88 @@ MORTREE_HOST_DEVICE inline double find_duals(const Vec3d (&units)[3], Vec3d (&du
   return std::fabs(volume);
 }
 
-/// Sets the lattice's extent, with its slack all round. With an open slant, it stays endless.
-template <class T, int D>
-MORTREE_HOST_DEVICE void bound_cell(Lattice<T, D>& lattice) {
-  if (lattice.has_open_slant()) return;
-  for (int along = 0; along < D; ++along) {
-    if (lattice.is_spanned[along] == 0) continue;
-    T low = 0;
-    T high = 0;
-    for (const Vec<T, D>& vector : lattice.vectors)
-      (vector[along] < 0 ? low : high) += vector[along];
-    lattice.extent.min[along] = low - (high - low) * lattice.slack;
-    lattice.extent.max[along] = high + (high - low) * lattice.slack;
+/// The periodic vectors of a cell, in double and in 3D, and what follows from them.
+struct CellShape {
+  Vec3d lengths{};
+  Vec3d duals[3] = {};  ///< Those of the unit vectors.
+  double volume;        ///< Between the unit vectors.
+
+  MORTREE_HOST_DEVICE explicit CellShape(const Vec3d (&vectors)[3]) {
+    Vec3d units[3] = {};
+    for (int axis = 0; axis < 3; ++axis) {
+      lengths[axis] = root(dot(vectors[axis], vectors[axis]));
+      if (lengths[axis] != 0) units[axis] = vectors[axis] * (1 / lengths[axis]);
+    }
+    volume = find_duals(units, duals);
   }
+
+  MORTREE_HOST_DEVICE double steps_per_length(int axis) const {
+    return root(dot(duals[axis], duals[axis])) / lengths[axis];
+  }
+
+  /// The most cells that the way x to a nearest image crosses along an axis, by the lesser of two
+  /// bounds. Rounding each count leaves at most half of each vector, and x is no longer than that.
+  /// And no step along a vector v shortens x, so |x . v| <= |v|^2 / 2, while a dual is the sum of
+  /// each v times its product with v's dual. In an orthogonal cell, the second bound is half a
+  /// cell.
+  MORTREE_HOST_DEVICE double nearest_steps(int axis) const {
+    if (lengths[axis] == 0) return 0;
+    double by_halves = 0;
+    for (int other = 0; other < 3; ++other) {
+      by_halves += std::fabs(dot(duals[axis], duals[other])) * lengths[other] / lengths[axis];
+    }
+    return lesser(by_halves, steps_per_length(axis) * size_of(lengths)) / 2;
+  }
+
+  /// Whether a reduced cell pays for the wrapping that it brings. The usual cells of crystals stay
+  /// below this: the primitive cell of fcc has 1.25.
+  MORTREE_HOST_DEVICE bool is_skewed() const {
+    return greater(nearest_steps(0), greater(nearest_steps(1), nearest_steps(2))) > 1.5;
+  }
+};
+
+/// Shortens the vectors by whole multiples of each other, and of the others' sum and difference,
+/// until none clearly helps. Row i of `counts` starts as the identity's, and says how many of each
+/// given vector make vector i. Each round at least halves what is left, as Euclid's algorithm does.
+MORTREE_HOST_DEVICE inline void reduce_vectors(Vec3d (&vectors)[3], Vec3d (&counts)[3]) {
+  const Vec3d given[3] = {vectors[0], vectors[1], vectors[2]};
+  constexpr int moves = 12;
+  MORTREE_NO_UNROLL
+  for (int turn = 0, idle = 0; turn < 100 * moves && idle < moves; ++turn) {
+    const int axis = turn / 4 % 3;
+    const int next = (axis + 1) % 3;
+    const int last = (axis + 2) % 3;
+    // In turn: the next vector, the last, their sum, and their difference.
+    const double of_next = turn % 4 != 1 && vectors[next] != Vec3d{} ? 1 : 0;
+    const double of_last = turn % 4 != 0 && vectors[last] != Vec3d{} ? (turn % 4 == 3 ? -1 : 1) : 0;
+    const Vec3d step = vectors[next] * of_next + vectors[last] * of_last;
+    const double steps = step != Vec3d{} ? dot(vectors[axis], step) / dot(step, step) : 0;
+    idle = std::fabs(steps) > 0.51 ? 0 : idle + 1;
+    if (idle > 0) continue;
+    const Vec3d& row = counts[axis] -=
+        (counts[next] * of_next + counts[last] * of_last) * std::rint(steps);
+    vectors[axis] = given[0] * row.x + given[1] * row.y + given[2] * row.z;
+  }
+}
+
+/// Sets all that a lattice has for one axis, once its given vectors are there.
+template <class T, int D>
+MORTREE_HOST_DEVICE void set_axis(int axis, const Vec3d& vector, const Vec3d& counts,
+                                  const CellShape& shape, Lattice<T, D>& lattice) {
+  for (int along = 0; along < D; ++along) {
+    lattice.vectors[axis][along] = static_cast<T>(vector[along]);
+    lattice.duals[axis][along] = static_cast<T>(shape.duals[axis][along] / shape.lengths[axis]);
+    lattice.shifts[axis][along] = static_cast<Index>(counts[along]);
+    lattice.sizes[axis] += magnitudes(lattice.given[along]) *
+                           static_cast<T>((lattice.is_reduced ? 2 : 1) * std::fabs(counts[along]));
+  }
+  const double per_length = shape.steps_per_length(axis);
+  lattice.steps_per_length[axis] = static_cast<T>(per_length);
+  lattice.nearest_steps[axis] = static_cast<T>(shape.nearest_steps(axis));
+  lattice.half_height = lesser(lattice.half_height, static_cast<T>(0.5 / per_length));
+  // Two images that are k steps apart along this axis are k heights apart or more, and their shifts
+  // round by 3u of k sizes. `surely_nearest` takes that share of the way from the slack.
+  lattice.slack += rounding_bound<T>() * size_of(lattice.sizes[axis]) * static_cast<T>(per_length);
 }
 
 /// Returns what is wrong with the cell, if anything. After a fault, `result` is open space.
@@ -49,60 +118,55 @@ template <class T, int D>
 MORTREE_HOST_DEVICE Fault make_lattice(const Cell<T, D>& cell, Lattice<T, D>& result) {
   result = {};
   result.half_height = infinity<T>();
-  result.extent = {Box<T, D>::empty().max, Box<T, D>::empty().min};
+  result.most_cells = most_wraps<T>;
   Lattice<T, D> lattice = result;
 
-  Vec3d units[3] = {};
-  Vec3d lengths{};
+  Vec3d vectors[3] = {};
+  Vec3d spanned{};
+  int periodic_count = 0;
+  int entry_count = 0;
   for (int axis = 0; axis < D; ++axis) {
     if (!cell.periodic[axis]) continue;
     if (!within_limit(cell.vectors[axis])) return Fault::cell_not_finite;
-    lattice.vectors[axis] = cell.vectors[axis];
+    lattice.given[axis] = cell.vectors[axis];
+    ++periodic_count;
     for (int along = 0; along < D; ++along) {
-      units[axis][along] = cell.vectors[axis][along];
-      lattice.lengths[axis] += std::fabs(cell.vectors[axis][along]);
-      if (cell.vectors[axis][along] != 0) lattice.is_spanned[along] = 1;
+      vectors[axis][along] = cell.vectors[axis][along];
+      if (cell.vectors[axis][along] == 0) continue;
+      spanned[along] = 1;
+      ++entry_count;
     }
-    lengths[axis] = root(dot(units[axis], units[axis]));
-    if (lengths[axis] * coordinate_limit<T>() < 1) return Fault::cell_singular;
-    units[axis] = units[axis] * (1 / lengths[axis]);
+    if (length(vectors[axis]) * coordinate_limit<T>() < 1) return Fault::cell_singular;
   }
-  Vec3d duals[3];
-  const double volume = find_duals(units, duals);
-  if (!(volume >= 1e-6)) return Fault::cell_singular;
+  lattice.has_open_slant = size_of(spanned) != periodic_count;
+  lattice.is_diagonal = entry_count == periodic_count;
+  CellShape shape(vectors);
+  if (!(shape.volume >= 1e-6)) return Fault::cell_singular;
+
+  Vec3d counts[3] = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}};
+  if (shape.is_skewed()) {
+    reduce_vectors(vectors, counts);
+    shape = CellShape(vectors);
+    lattice.is_reduced = true;
+    // The steps between two points are at most 4 `most_cells` and a search's reach.
+    const Vec3d total = magnitudes(counts[0]) + magnitudes(counts[1]) + magnitudes(counts[2]);
+    const double most_cells = 0x1p28 / greater(total.x, greater(total.y, total.z));
+    if (!(most_cells > most_steps)) return Fault::cell_skewed;
+    lattice.most_cells = lesser(lattice.most_cells, static_cast<T>(most_cells));
+  }
   // The cross products and the volume are out by a few roundings of double, so a dual miscounts
   // each cell by about 8 of those over the volume. The second term is that for a point `most_wraps`
   // out. In float, the margins cover this error by themselves. In double, a vector that is R times
   // as long as another miscounts R times as many of that one's cells, and the first term covers
   // that only while R times the wraps is below 2^36 volumes. It also covers rounding `half_height`
   // to T.
-  lattice.slack = static_cast<T>(0x1p-14 + 8 * unit_roundoff<double>() * most_wraps<T> / volume);
-
-  StepRange<D> widest{};
+  lattice.slack =
+      static_cast<T>(0x1p-14 + 8 * unit_roundoff<double>() * most_wraps<T> / shape.volume);
   for (int axis = 0; axis < D; ++axis) {
-    if (!cell.periodic[axis]) continue;
-    const double per_length = root(dot(duals[axis], duals[axis])) / lengths[axis];
-    // Two bounds on the cells that the way x to a nearest image crosses. Rounding each count leaves
-    // at most half of each vector, and x is no longer than that. And no step along a vector v
-    // shortens x, so |x . v| <= |v|^2 / 2, while a dual is the sum of each v times its product with
-    // v's dual. In an orthogonal cell, the second bound is half a cell.
-    double by_halves = 0;
-    for (int other = 0; other < D; ++other) {
-      by_halves += std::fabs(dot(duals[axis], duals[other])) * lengths[other] / lengths[axis];
-    }
-    const double steps = lesser(by_halves, per_length * (lengths.x + lengths.y + lengths.z)) / 2;
-    for (int along = 0; along < D; ++along) {
-      lattice.duals[axis][along] = static_cast<T>(duals[axis][along] / lengths[axis]);
-    }
-    lattice.steps_per_length[axis] = static_cast<T>(per_length);
-    lattice.nearest_steps[axis] = static_cast<T>(steps);
-    lattice.half_height = lesser(lattice.half_height, static_cast<T>(0.5 / per_length));
-    // As in `Site::images`: one step for where the points lie in the cell, and one for rounding.
-    widest.last[axis] = static_cast<Index>(lesser<double>(most_steps, steps)) + 2;
-    widest.first[axis] = -widest.last[axis];
+    if (cell.periodic[axis]) set_axis(axis, vectors[axis], counts[axis], shape, lattice);
   }
-  if (!widest.is_searchable()) return Fault::cell_skewed;
-  bound_cell(lattice);
+  // The caller's vectors then cancel so nearly that a distance rounds by a good part of the cell.
+  if (!(lattice.slack < T(0.125))) return Fault::cell_skewed;
   result = lattice;
   return Fault::none;
 }

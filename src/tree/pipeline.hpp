@@ -94,11 +94,12 @@ auto make_room(const Backend& backend, TreeStorage<Backend>& tree, std::size_t s
 }
 
 template <class Backend, class Input>
-void queue_refit(const Backend& backend, const TreeStorage<Backend>& tree, const Input& input) {
+void queue_refit(const Backend& backend, const TreeStorage<Backend>& tree, const Input& input,
+                 bool is_by_slot = false) {
   const TreeArrays& arrays = tree.arrays();
   const Index subtree = subtree_size<typename Input::Primitive>(tree.rule());
-  fit_boxes(backend,
-            FitJob<Input>{input, arrays, tree.rule(), subtree, arrays.permutation, nullptr});
+  fit_boxes(backend, FitJob<Input>{input, arrays, tree.rule(), subtree, arrays.permutation, nullptr,
+                                   is_by_slot});
 }
 
 template <class Backend>

@@ -4,15 +4,17 @@
 
 #include <mortree/systems.hpp>
 
+#include "tree/choose_origin.hpp"
 #include "tree/keys.hpp"
 #include "tree/make_lattice.hpp"
 
 // The kernels that trees, cell lists and Verlet lists all run on periodic points and batches.
 //
-// PrepareSystem derives each system's lattice and slots. PlacePoint then wraps each point into its
-// cell, and the index is built from the wrapped points. Once their order is known, KeepGiven stores
-// the coordinates as given beside them, since those define the distances. A system in which no
-// point had to be wrapped needs no such copy, and its searches take the short way at home.
+// PrepareSystem derives each system's lattice, slots and origin. PlacePoint then wraps each point
+// into its cell, and the index is built from the wrapped points. Once their order is known,
+// KeepGiven stores the coordinates as given beside them, since those define the distances. A system
+// in which no point had to be wrapped needs no such copy, and its searches take the short way at
+// home.
 namespace mortree::detail {
 
 /// Throws for the bad input that the host can see, before anything is overwritten.
@@ -43,29 +45,41 @@ struct PrepareSystem {
   Request request;
   System<T, D>* systems;
   FaultRecord* fault;
-  bool keeps_slots;  ///< In a refit or an update, where the starts must be as they were.
+  bool keeps_slots;  ///< In a refit or an update, which keep the starts and the origin.
 
   MORTREE_HOST_DEVICE void operator()(Index index) const {
     if (request.is_skipped()) return;
     System<T, D>& system = systems[index];
     report(fault, make_lattice(input.cell_of(index), system.lattice),
            input.cells.size() > 1 ? index : 0);
-    system.wraps = 0;
 
     SlotRange slots;
     if (!input.starts.empty()) slots = {input.starts[index], input.starts[index + 1], 0, 0};
     if (keeps_slots) {
       const bool is_same = slots.begin == system.slots.begin && slots.end == system.slots.end;
       if (!is_same) report(fault, Fault::changed_starts, index);
-      return;
+      return system.vacate();
     }
     system.slots = slots;
+    choose_origin(input.points, clamped(slots.begin, 0, request.live()),
+                  clamped(slots.end, 0, request.live()), system);
+    system.vacate();
     if (!input.starts.empty() &&
         !has_good_range(input.starts.data(), input.system_count(), index, request.live())) {
       report(fault, Fault::bad_starts, index);
     }
   }
 };
+
+/// Brings a point into its system by `enter()`, and notes it there.
+template <class T, int D, class Enter>
+MORTREE_HOST_DEVICE void settle(const Site<T, D>& site, System<T, D>& system, Index id,
+                                FaultRecord* fault, const Enter& enter) {
+  // A bad coordinate is passed on, for the usual check to name.
+  if (!within_limit(site.point)) return;
+  if (!enter()) return report(fault, Fault::far_from_cell, id);
+  system.note(site.origin.given, site.origin.wraps);
+}
 
 /// Gives each point its system, and wraps it into that system's cell.
 template <class T, int D, class Memory>
@@ -86,9 +100,7 @@ struct PlacePoint {
     if (wrapped == nullptr) return {};
     auto site = Site<T, D>::in_open_space(input[id]);
     System<T, D>* system = systems + (system_of != nullptr ? system_of[id] : 0);
-    // A bad coordinate is passed on, for the usual check to name.
-    if (within_limit(site.point) && !site.enter(system)) report(fault, Fault::far_from_cell, id);
-    if (site.wraps != 0) raise_to(&system->wraps, site.wraps);
+    settle(site, *system, id, fault, [&] { return site.enter(system); });
     wrapped[id] = site.point;
     return site;
   }
@@ -104,12 +116,12 @@ struct KeepGiven {
 
   /// Whether no slot has anything to keep. A caller that would have to read a slot's id asks first.
   MORTREE_HOST_DEVICE bool keeps_nothing() const {
-    return system_of == nullptr && systems->wraps == 0;
+    return system_of == nullptr && systems->has_wraps == 0;
   }
 
   MORTREE_HOST_DEVICE void operator()(Index slot, Index id) const {
     const System<T, D>* system = systems + (system_of != nullptr ? system_of[id] : 0);
-    if (system->wraps == 0) return;
+    if (system->has_wraps == 0) return;
     auto site = Site<T, D>::in_open_space(input[id]);
     site.enter(system);
     unwrapped[slot] = site.origin;

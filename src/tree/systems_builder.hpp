@@ -9,18 +9,53 @@
 // The usual pipeline does the work, on the wrapped points, between the kernels of systems.hpp. In a
 // batch, the system takes the top bits of each key, so that it keeps its range of slots. A last
 // kernel finds the nodes at which each system's walks start. Plain points skip all this.
+//
+// A refit wraps each point to the image that is nearest to where its slot had it, and fits in
+// place.
 namespace mortree::detail {
 
-/// Runs KeepGiven for the live slots of a tree.
+/// Wraps the new point of one slot of a periodic tree, for a refit.
 template <class T, int D, class Memory>
-struct KeepGivenInTree {
-  KeepGiven<T, D, Memory> keep;
+struct FollowSlot {
+  Points<T, D, Memory> input;
   TreeArrays tree;
-  Request request;
+  System<T, D>* systems;
+  const Index* system_of;
+  Unwrapped<T, D>* unwrapped;
 
   MORTREE_HOST_DEVICE void operator()(Index slot) const {
-    if (keep.keeps_nothing()) return;
-    if (slot < lesser(request.live(), tree.header->count)) keep(slot, tree.permutation[slot]);
+    const TreeHeader& header = *tree.header;
+    if (slot >= header.count || static_cast<std::size_t>(header.input_size) != input.size()) return;
+    const Index id = tree.permutation[slot];
+    System<T, D>* system = systems + (system_of != nullptr ? system_of[id] : 0);
+    Vec<T, D>& held = static_cast<Vec<T, D>*>(tree.primitives)[slot];
+    auto site = Site<T, D>::in_open_space(input[id]);
+    settle(site, *system, id, tree.faults, [&] { return site.follow(system, held); });
+    held = site.point;
+    unwrapped[slot] = site.origin;
+  }
+};
+
+/// The last stage for a live slot of a periodic tree. After a build it runs KeepGiven. It also
+/// looks for a mixed pile: a node whose points all coincide is a run of slots, so two of them would
+/// meet.
+template <class T, int D, class Memory>
+struct CloseSlot {
+  KeepGiven<T, D, Memory> keep;
+  System<T, D>* systems;
+  TreeArrays tree;
+  Request request;
+  bool is_refit;
+
+  MORTREE_HOST_DEVICE void operator()(Index slot) const {
+    if (keep.keeps_nothing() || slot >= lesser(request.live(), tree.header->count)) return;
+    const Index id = tree.permutation[slot];
+    if (!is_refit) keep(slot, id);
+    const auto* held = static_cast<const Vec<T, D>*>(tree.primitives);
+    if (slot == 0 || held[slot] != held[slot - 1]) return;
+    System<T, D>& system = systems[keep.system_of != nullptr ? keep.system_of[id] : 0];
+    if (slot > system.slots.begin && keep.input[id] != keep.input[tree.permutation[slot - 1]])
+      raise_to(&system.occupancy.has_mixed_pile, 1);
   }
 };
 
@@ -49,11 +84,11 @@ bool is_alike(const DomainStorage<T, D, Backend>& domain, const Input& input) {
          static_cast<std::size_t>(domain.system_count) == input.system_count();
 }
 
-/// Runs `fit(points)` between the stages that wrap the points and keep them as given.
-template <class T, int D, class Backend, class Input, class Fit>
-void fit_wrapped(const Backend& backend, const TreeArrays& tree,
-                 DomainStorage<T, D, Backend>& domain, const Input& input, const Request& request,
-                 FaultRecord* fault, bool is_refit, const Fit& fit) {
+/// Runs `build(points)` between the stages that wrap the points and keep them as given.
+template <class T, int D, class Backend, class Input, class Build>
+void build_wrapped(const Backend& backend, const TreeArrays& tree,
+                   DomainStorage<T, D, Backend>& domain, const Input& input, const Request& request,
+                   FaultRecord* fault, const Build& build) {
   using Memory = typename Backend::Memory;
   System<T, D>* systems = domain.systems.data();
   Index* system_of = domain.is_batch ? domain.system_of.data() : nullptr;
@@ -62,16 +97,18 @@ void fit_wrapped(const Backend& backend, const TreeArrays& tree,
       domain.is_periodic ? reinterpret_cast<Vec<T, D>*>(domain.unwrapped.data()) : nullptr;
 
   for_each(backend, input.system_count(),
-           PrepareSystem<T, D, Memory>{input, request, systems, fault, is_refit});
-  for_each(
-      backend, input.size(),
-      PlacePoint<T, D, Memory>{input.points, is_refit ? nullptr : input.starts.data(),
-                               domain.system_count, request, systems, system_of, wrapped, fault});
-  if (!domain.is_periodic) return fit(input.points);
-  fit(points(SpanOn<const Vec<T, D>, Backend>(wrapped, input.size())));
+           PrepareSystem<T, D, Memory>{input, request, systems, fault, false});
   for_each(backend, input.size(),
-           KeepGivenInTree<T, D, Memory>{
-               {input.points, systems, system_of, domain.unwrapped.data()}, tree, request});
+           PlacePoint<T, D, Memory>{input.points, input.starts.data(), domain.system_count, request,
+                                    systems, system_of, wrapped, fault});
+  if (!domain.is_periodic) return build(input.points);
+  build(points(SpanOn<const Vec<T, D>, Backend>(wrapped, input.size())));
+  for_each(backend, input.size(),
+           CloseSlot<T, D, Memory>{{input.points, systems, system_of, domain.unwrapped.data()},
+                                   systems,
+                                   tree,
+                                   request,
+                                   false});
 }
 
 template <class T, int D, class Backend>
@@ -111,7 +148,7 @@ void SystemsBuilder<T, D, Backend>::rebuild(
     build(input.points);
   } else {
     zero_bytes(backend, fault, sizeof(*fault));
-    fit_wrapped(backend, tree.arrays(), domain, input, request, fault, false, build);
+    build_wrapped(backend, tree.arrays(), domain, input, request, fault, build);
   }
   if (domain.is_batch) {
     for_each(backend, input.system_count(),
@@ -131,13 +168,26 @@ void SystemsBuilder<T, D, Backend>::refit(const Backend& backend, TreeStorage<Ba
         "as many systems");
   }
   tree.begin_change(backend, /*is_rebuild=*/false);
-  const auto fit = [&](const auto& wrapped) { queue_refit(backend, tree, wrapped); };
+  using Memory = typename Backend::Memory;
+  const TreeArrays& arrays = tree.arrays();
+  const Request request{&arrays.header->count, nullptr, input.size()};
+  System<T, D>* systems = domain.systems.data();
   if (domain.is_batch || domain.is_periodic) {
-    TreeHeader* header = tree.arrays().header;
-    fit_wrapped(backend, tree.arrays(), domain, input, {&header->count, nullptr, input.size()},
-                tree.arrays().faults, true, fit);
+    for_each(backend, input.system_count(),
+             PrepareSystem<T, D, Memory>{input, request, systems, arrays.faults, true});
+  }
+  if (domain.is_periodic) {
+    const KeepGiven<T, D, Memory> keep{input.points, systems, domain.view().system_of,
+                                       domain.unwrapped.data()};
+    for_each(
+        backend, input.size(),
+        FollowSlot<T, D, Memory>{input.points, arrays, systems, keep.system_of, keep.unwrapped});
+    const SpanOn<const Vec<T, D>, Backend> held(static_cast<Vec<T, D>*>(arrays.primitives),
+                                                input.size());
+    queue_refit(backend, tree, points(held), /*is_by_slot=*/true);
+    for_each(backend, input.size(), CloseSlot<T, D, Memory>{keep, systems, arrays, request, true});
   } else {
-    fit(input.points);
+    queue_refit(backend, tree, input.points);
   }
   tree.end_change();
 }

@@ -179,7 +179,7 @@ SMALL_BACKEND_TEST("a bad cell is refused, and one passed by value leaves the ol
       {"has a vector that is not finite", cube(not_a_number)},
       {"has a vector that is not finite", cube(inf)},
       {"has a vector that is not finite, or is past", cube(1e19)},
-      {"is too skewed", {{{1, 0, 0}, {5000, 1, 0}, {0, 0, 1}}}}};
+      {"is too skewed", {{{1, 0, 0}, {500'000, 1, 0}, {0, 0, 1}}}}};
   for (const auto& bad : bad_cells) {
     const World by_value{good.points, {bad.second}};
     check_refused(backend, bad.first, by_value);

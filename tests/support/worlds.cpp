@@ -151,6 +151,25 @@ World draw_world(Random& random, const Space& space, const std::vector<std::size
   return world;
 }
 
+World filled_cell(Random& random, const Space& space, const Cell3d& cell, std::size_t count,
+                  const Vec3d& corner) {
+  World world{std::vector<Vec3d>(count), {cell}, {}, space};
+  auto& [a, b, c] = world.cells[0].vectors;
+  for (Vec3d& vector : world.cells[0].vectors) vector = space.rounded(vector);
+  if (space.dimensions == 2) {
+    c = {0, 0, 1};
+    world.cells[0].periodic.z = false;
+  }
+  for (Vec3d& point : world.points) {
+    Vec3d at = corner;
+    for (int axis = 0; axis < 3; ++axis) at[axis] += random.uniform(0, 1);
+    point = space.rounded(a * at.x + b * at.y + c * at.z);
+  }
+  const double volume = std::fabs(dot(a, cross(b, c)));
+  world.spacing = std::pow(volume / static_cast<double>(count), 1.0 / space.dimensions);
+  return world;
+}
+
 std::vector<std::size_t> draw_small_sizes(Random& random) {
   std::vector<std::size_t> sizes(2 + random.below(14));
   for (std::size_t& size : sizes) size = one_of<std::size_t>(random, {0, 0, 1, 1, 2, 5, 31, 50});

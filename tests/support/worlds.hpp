@@ -53,6 +53,10 @@ Space draw_space(Random& random);
 /// Mixes kinds of cell with ways to place points. With one size, it is periodic and not a batch.
 World draw_world(Random& random, const Space& space, const std::vector<std::size_t>& sizes);
 
+/// Points spread evenly over a cell's three vectors, periodic or not, from `corner` in cells.
+World filled_cell(Random& random, const Space& space, const Cell3d& cell, std::size_t count,
+                  const Vec3d& corner = {});
+
 /// For a batch of a few hundred points, with empty systems and single atoms.
 std::vector<std::size_t> draw_small_sizes(Random& random);
 

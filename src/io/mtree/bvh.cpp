@@ -59,7 +59,7 @@ Bvh<Primitive, Backend> read_tree(const Backend& backend, const std::filesystem:
   file.require(file.info.has_tree, "Bvh", primitive_type<Primitive>);
   const Topology topology = decode_topology(file);
   const auto systems = decode_systems<T, Primitive::dimensions>(file);
-  const auto by_id = to_backend(backend, decode_primitives<Primitive>(file));
+  const auto by_id = decode_primitives<Primitive>(file);
   file.sections.verify_rest();
 
   Bvh<Primitive, Backend> tree(backend, BuildOptions{file.info.leaf_size});
@@ -72,7 +72,15 @@ Bvh<Primitive, Backend> read_tree(const Backend& backend, const std::filesystem:
   const Node<T, Primitive::dimensions> closing{BoxOf<Primitive>::empty(), end.skip, end.first};
   auto* nodes = static_cast<Node<T, Primitive::dimensions>*>(storage.arrays().nodes);
   core::upload_bytes(backend, nodes + end.skip, &closing, sizeof(closing));
-  fit(backend, tree, by_id, systems);
+  if constexpr (core::is_point<Primitive>) {
+    std::vector<Primitive> by_slot(systems.cells.empty() ? 0 : by_id.size());
+    for (std::size_t slot = 0; slot < by_slot.size(); ++slot)
+      by_slot[slot] = by_id.data()[topology.permutation[slot]];
+    const auto held = held_points(systems, std::move(by_slot));
+    core::upload_bytes(backend, storage.arrays().primitives, held.data(),
+                       held.size() * sizeof(Primitive));
+  }
+  fit(backend, tree, to_backend(backend, by_id), systems);
   const Index was_refitted = file.was_refitted ? 1 : 0;
   core::upload_bytes(backend, &storage.arrays().header->was_refitted, &was_refitted, sizeof(Index));
   return tree;

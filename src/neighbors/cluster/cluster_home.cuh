@@ -121,7 +121,7 @@ struct PlanWarp {
   __device__ bool has_images(const Box<T, D>& box) const {
     if (job.tree().domain.systems == nullptr || !is_ordered(box)) return false;
     const Vec<T, D> center = (box.min + box.max) / 2;
-    const Site<T, D> site{center, {center, {}}, job.tree().domain.systems, 0};
+    const Site<T, D> site{center, {center, {}}, job.tree().domain.systems, false, false};
     // Each point is within half the diagonal of the centre. The extra hundredth covers the rounding
     // of that length, and the margins that of the centre and of the point's own distances.
     const T reach =

@@ -11,12 +11,16 @@
 // The batch call for the k nearest, and its choice of walk.
 //
 // Queries that lie close together among points share their walks, up to `largest_shared_k`: a
-// packet at a time on the CPU (knn_packet.hpp), and a warp at a time on the GPU (knn_warp.cuh). All
-// others take a lone walk, as does a query that gives up a shared one. Every way gives the same
+// packet at a time on the CPU (knn_packet.hpp), and a warp at a time on the GPU (knn_warp.cuh).
+// Others take a lone walk. On the GPU both have a budget, and a team (knn_team.cuh) finishes the
+// rows that pass it. Longer rows are kept in a pool (nearest_pool.hpp). Every way gives the same
 // rows.
 namespace mortree::detail {
 
-/// The arguments of a call. As a function, it finds the row of one item by a lone walk.
+inline constexpr int largest_shared_k = 64;
+
+/// The arguments of a call. As a function, it finds the row of one item by a lone walk, for a k up
+/// to `largest_shared_k`.
 template <class Primitive, class Backend>
 struct FindRow {
   using T = ScalarOf<Primitive>;
@@ -28,37 +32,46 @@ struct FindRow {
   T squared_radius;  ///< The largest square whose root is within `max_distance`.
   Index* ids;
   T* distances;
+  int tune_shared = 0, tune_lone = 0;
 
   MORTREE_HOST_DEVICE void operator()(Index item) const {
     const auto query = queries.at(tree, static_cast<std::size_t>(item));
-    Index* row_ids = ids + Offset{query.row} * k;
-    T* row_distances = distances + Offset{query.row} * k;
-
-    // A short heap lives in the thread's own memory, which a GPU interleaves across the warp.
-    // A long one is built in the output row.
-    constexpr int short_heap = 64;
-    Index own_ids[short_heap];
-    T own_squared_distances[short_heap];
-    Index* found_ids = k <= short_heap ? own_ids : row_ids;
-    T* squared_distances = k <= short_heap ? own_squared_distances : row_distances;
-    find_nearest_within(tree, query.is_live ? &query.site : nullptr, k,
-                        {found_ids, squared_distances}, exclude_self ? query.row : no_id,
-                        squared_radius, queries.fault);
-    for (int j = 0; j < k; ++j) {
-      row_ids[j] = found_ids[j];
-      row_distances[j] = root(squared_distances[j]);
+    // The heap lives in the thread's own memory, which a GPU interleaves across the warp.
+    Index found_ids[largest_shared_k];
+    T squared_distances[largest_shared_k];
+    const Offset budget = std::is_same_v<Backend, Cpu> ? no_budget : tune_lone + 8 * k;
+    if (find_nearest_within(tree, query.is_live ? &query.site : nullptr, k,
+                            {found_ids, squared_distances}, excluded_from(query.row),
+                            squared_radius, queries.fault, budget) < 0) {
+      return leave_unfinished(query.row, item);
     }
+    for (int j = 0; j < k; ++j) write(query.row, j, {found_ids[j], squared_distances[j]});
+  }
+
+  MORTREE_HOST_DEVICE Index excluded_from(Index row) const { return exclude_self ? row : no_id; }
+
+  MORTREE_HOST_DEVICE void write(Index row, int rank, const NearestEntry<T>& entry) const {
+    ids[Offset{row} * k + rank] = entry.id;
+    distances[Offset{row} * k + rank] = root(entry.squared_distance);
+  }
+
+  /// An unfinished row holds its item in place of its first id, so no scratch is needed.
+  MORTREE_HOST_DEVICE void leave_unfinished(Index row, Index item) const {
+    ids[Offset{row} * k] = ~(item + 1);
+  }
+  /// The item of an unfinished row. For any other row it is negative.
+  MORTREE_HOST_DEVICE Index unfinished_item(Offset row) const {
+    return ~lesser(ids[row * k], Index{no_id}) - 1;
   }
 };
 
-/// Finds all the rows by shared walks. Each back end defines its own.
-template <class T, int D>
-void find_rows_together(const Cpu& backend, const FindRow<Vec<T, D>, Cpu>& job);
+/// Finds all the rows. Each back end defines its own.
+template <class Primitive>
+void find_rows(const Cpu& backend, const FindRow<Primitive, Cpu>& job);
 #ifdef MORTREE_HAS_CUDA
-template <class T, int D>
-void find_rows_together(const Cuda& backend, const FindRow<Vec<T, D>, Cuda>& job);
+template <class Primitive>
+void find_rows(const Cuda& backend, const FindRow<Primitive, Cuda>& job);
 #endif
-inline constexpr int largest_shared_k = 64;
 
 template <class Primitive, class Backend>
 void run_knn(const Backend& backend, const Bvh<Primitive, Backend>& tree,
@@ -84,13 +97,7 @@ void run_knn(const Backend& backend, const Bvh<Primitive, Backend>& tree,
   // Only sorted queries use scratch, and only a fault needs the back end's record.
   const bool is_sorted = !job.queries.are_own && job.queries.order != nullptr;
   if (!is_sorted && job.queries.fault == nullptr) lock.unlock();
-  if constexpr (is_point<Primitive>) {
-    if (job.queries.are_close && k <= largest_shared_k) {
-      find_rows_together(backend, job);
-      return report_query_fault(backend, job.queries);
-    }
-  }
-  for_each(backend, queries.size(), job);
+  find_rows(backend, job);
   report_query_fault(backend, job.queries);
 }
 

@@ -25,6 +25,10 @@ class PacketNearest {
     Lanes<T> squared_radii{};
     for (int lane = 0; lane < lane_count<T>; ++lane) {
       queries_[lane] = job.queries.at(job.tree, first_item + static_cast<std::size_t>(lane));
+      if (ignores_wraps_at_first(queries_[lane].site)) {
+        queries_[lane].site.meets_wraps = false;
+        ignoring_wraps_ |= 1U << lane;
+      }
       squared_radii[lane] = queries_[lane].is_live ? job.squared_radius : -1;
       excluded_[lane] = queries_[lane].row;
       if (queries_[lane].row != no_id) with_rows_ |= 1U << lane;
@@ -41,12 +45,17 @@ class PacketNearest {
         [&](const SlotRange& slots, const Steps<D>& steps, unsigned lanes) {
           if (logged_ < log_length) search(slots, steps, lanes);
         });
-    const unsigned unsettled = logged_ == log_length ? with_rows_ : write_rows() & with_rows_;
+    unsigned unsettled = logged_ == log_length ? with_rows_ : write_rows() & with_rows_;
+    for_each_lane(ignoring_wraps_, [&](int lane) {
+      queries_[lane].site.meets_wraps = true;
+      if (!queries_[lane].site.is_clear(root(T{limits()[lane]}))) unsettled |= 1U << lane;
+    });
     for_each_lane(unsettled, [&](int lane) { find_alone(job_, first_item_ + lane); });
   }
 
  private:
-  /// Only a pile of duplicates fills the log, and a lone walk can skip those.
+  /// Only ties, or points that are nearer at another image, fill the log. A lone walk can skip
+  /// those.
   static constexpr int log_length = 1024;
 
   __attribute__((noinline)) static void find_alone(const FindRow<Vec<T, D>, Cpu>& job, Index item) {
@@ -85,6 +94,7 @@ class PacketNearest {
     const Index seeds = job_.queries.are_own && steps == Steps<D>{} ? 2 * k_ + lane_count<T> : 0;
     const Index seed_begin = clamped(first_item_ - k_, slots.begin, end);
     const Index seed_end = seed_begin + lesser(seeds, end - seed_begin);
+    count_work(seed_end - seed_begin + 1);
     for (Index slot = seed_begin; slot < seed_end && logged_ < log_length; ++slot) offer(slot);
 
     const bool is_part = slots.begin > 0 || end < tree.size();
@@ -92,7 +102,8 @@ class PacketNearest {
     walk_nearest_first(
         tree, widest,
         [&](Index node, const Box<T, D>& box) {
-          if (is_part && lies_outside(tree, node, slots)) return infinity<T>();
+          if (logged_ == log_length || (is_part && lies_outside(tree, node, slots)))
+            return infinity<T>();
           const Lanes<T> squared_distances = packet_.distances_squared(box);
           const Lanes<T> needed = simd::select(squared_distances <= reach_, squared_distances,
                                                Lanes<T>{} + infinity<T>());
@@ -110,7 +121,8 @@ class PacketNearest {
           for (int lane = 1; lane < lane_count<T>; ++lane)
             widest = greater<T>(widest, reach_[lane]);
           return Walk::proceed;
-        });
+        },
+        slots.root);
   }
 
   /// Returns whether any lane may have taken the point in `slot`.
@@ -119,6 +131,13 @@ class PacketNearest {
     Lanes<T> squared_distances = packet_.distances_squared(point);
     Masks<T> is_near = squared_distances <= reach_;
     if (lanes_where(is_near) == 0) return false;
+    const bool differs = lanes_where(is_near & (squared_distances != last_offer_)) != 0;
+    repeats_ = differs ? 0 : repeats_ + 1;
+    last_offer_ = squared_distances;
+    if (repeats_ > k_ + 16) {
+      logged_ = log_length;
+      return false;
+    }
 
     // NaN is within no limit, not even an infinite one, and `lesser` passes over it.
     if (job_.exclude_self) is_near &= excluded_ != job_.tree.permutation[slot];
@@ -156,7 +175,8 @@ class PacketNearest {
         if (counts[lane] == 2 * largest_shared_k) overflowed |= 1U << lane;
       });
     }
-    for_each_lane(with_rows_, [&](int lane) { write_row(lane, found[lane], counts[lane]); });
+    for_each_lane(with_rows_ & ~overflowed,
+                  [&](int lane) { write_row(lane, found[lane], counts[lane]); });
     return overflowed;
   }
 
@@ -188,7 +208,8 @@ class PacketNearest {
   bool is_plain_;
   typename QueryPoints<Vec<T, D>, Cpu>::Query queries_[8];
   unsigned with_rows_ = 0;  ///< The lanes that have a row to write.
-  Masks<T> excluded_{};     ///< The id that `exclude_self` leaves out of each lane.
+  unsigned ignoring_wraps_ = 0;
+  Masks<T> excluded_{};  ///< The id that `exclude_self` leaves out of each lane.
 
   // These describe the image that is being searched.
   Image<T, D> images_[8];
@@ -200,6 +221,8 @@ class PacketNearest {
   Lanes<T> surely_nearest_{};
 
   int logged_ = 0;
+  int repeats_ = 0;  ///< How many offers in a row have tied, which shows a pile early.
+  Lanes<T> last_offer_{};
   Lanes<T> best_[largest_shared_k];
   Lanes<T> log_squared_distances_[log_length];
   Index log_slots_[log_length];

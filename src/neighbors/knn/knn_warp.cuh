@@ -16,9 +16,11 @@
 // the reach with them. Only what is beyond a lane's limit is ever kept from it, so its row is
 // exact.
 //
-// In a periodic cell, home comes first, and the limits that it leaves decide the other images. A
-// lane *gives up* on meeting what this kernel is not made for: a pile of ties, a tree too deep for
-// the stack, or a limit past half the cell after a plain search. It then walks alone at the end.
+// In a periodic cell, home comes first, and the limits that it leaves decide the other images. Home
+// is searched as open space if that is likely to do, and again by the lanes for which it did not.
+//
+// A lane *gives up* on meeting what this kernel is not made for: a pile of ties, or a walk that is
+// too long or too deep. Its row is left for a team.
 namespace mortree::detail {
 
 /// Not inlined, so that the lone walk takes none of the kernel's registers.
@@ -55,7 +57,7 @@ __device__ void search_image(const FindRow<Vec<T, D>, Cuda>& job, const Site<T, 
   __syncwarp();
   const bool has_seeds = job.queries.are_own && steps == Steps<D>{};
   NearestSlots<T, D, IsPlain> slots(job.tree, range, static_cast<Index>(block_first_item()),
-                                    has_seeds ? Nearest::seeds : 0);
+                                    has_seeds ? Nearest::seeds : 0, job.tune_shared + 6 * job.k);
   for (bool has_more = true; has_more || !window.is_empty();) {
     Index first = 0;
     Index end = 0;
@@ -132,12 +134,32 @@ __device__ bool search_small_system(const BvhView<Vec<T, D>>& tree, const Site<T
       id = tree.permutation[slot];
       way = site.unwrap(tree.domain, slot, tree.primitives[slot]).given - site.origin.given;
       const Lattice<T, D>& lattice = site.system->lattice;
-      if (is_periodic) way = lattice.shifted(way, lattice.nearest_shift(way));
+      if (is_periodic) way = lattice.separation(way, lattice.steps_to_nearest(way)).displacement;
     }
     ++i;
     return typename Nearest::Offer{id != excluded, id, length_squared(way)};
   });
   return is_small;
+}
+
+/// After a plain search of home, returns whether this lane has to search there again. The site is
+/// narrowed for the others.
+template <class T, int D, class Nearest>
+__device__ bool must_repeat_home(Site<T, D>& site, T squared_radius, Nearest& nearest) {
+  const T limit = nearest.limit();
+  if (limit >= 0) site.narrow(root(limit));
+  // From half the cell on, a point at home may have a nearer image.
+  const bool repeats =
+      limit >= 0 && (site.meets_wraps || limit >= site.surely_nearest(site.image({})));
+  // A team is quicker for a few, which may be far from all else.
+  if (__popc(__ballot_sync(all_lanes, repeats)) <= 4) {
+    if (repeats) nearest.give_up();
+    return false;
+  }
+  // The k that were found are still that near, but for rounding.
+  if (repeats)
+    nearest.restart(lesser(squared_radius, band_around(root(limit), site.image({}).margin).high));
+  return repeats;
 }
 
 /// The blocks on a multiprocessor, for launch bounds: as many as shared memory holds, at a log and
@@ -161,11 +183,13 @@ __global__ void __launch_bounds__(32, resident_nearest_warps<T, K, IsPlain>)
   if constexpr (IsPlain) tree.domain = {};
   const auto self = job.queries.at(tree, lane_item());
   WarpNearest<T, K, IsPlain> nearest(shared_memory, job.k, self.is_live ? job.squared_radius : -1);
-  const Index excluded = job.exclude_self ? self.row : no_id;
+  const Index excluded = job.excluded_from(self.row);
 
-  // At home in one cell where nothing was wrapped, distances are plain ones.
+  // At home in one cell, distances are plain ones unless a point was wrapped.
   const bool starts_plain =
-      IsPlain || (tree.domain.system_of == nullptr && !any_lane(self.site.wraps != 0));
+      IsPlain || (tree.domain.system_of == nullptr &&
+                  !any_lane(self.site.is_wrapped ||
+                            (self.site.meets_wraps && !self.site.system->has_clear_places())));
   if (starts_plain && any_lane(self.is_live)) {
     search_image<true>(job, Site<T, D>::in_open_space(self.site.point), {}, {}, self.is_live,
                        excluded, nearest, window);
@@ -174,45 +198,50 @@ __global__ void __launch_bounds__(32, resident_nearest_warps<T, K, IsPlain>)
     // Reading the query again leaves the registers to the plain search.
     asm volatile("" ::: "memory");
     const auto again = job.queries.at(tree, lane_item());
-    const Site<T, D>& site = again.site;
-    // From half the cell on, a point at home may have a nearer image.
-    if (starts_plain && again.is_live && nearest.limit() >= site.surely_nearest(site.image({})))
-      nearest.give_up();
+    Site<T, D> site = again.site;
+    const bool needs_home = !starts_plain || must_repeat_home(site, job.squared_radius, nearest);
     const bool is_done = search_small_system(tree, site, again.is_live, excluded, nearest);
     for_each_shared_image<false>(
         site, again.is_live && !is_done,
         [&] { return nearest_images(site, nearest.limit(), job.queries.fault); },
         [&](const SlotRange& slots, const Steps<D>& steps, bool is_active) {
-          search_image<false>(job, site, slots, steps, is_active, excluded, nearest, window);
+          search_image<false>(job, site, slots, steps,
+                              is_active && (needs_home || steps != Steps<D>{}), excluded, nearest,
+                              window);
         },
-        !starts_plain);
+        any_lane(needs_home));
   }
 
   nearest.write_rows(self.row, job.ids, job.distances);
-  if (nearest.has_given_up() && self.row != no_id) {
-    find_row_alone<T, D>(job, static_cast<Index>(lane_item()));
-  }
+  // Many lanes in one pile all take the same lone walk, for less than a team spends on one.
+  const bool is_in_pile = __popc(__ballot_sync(all_lanes, nearest.has_met_pile())) >= 8;
+  if (!nearest.has_given_up() || self.row == no_id) return;
+  const auto item = static_cast<Index>(lane_item());
+  is_in_pile ? find_row_alone<T, D>(job, item) : job.leave_unfinished(self.row, item);
 }
 
+/// Returns false if this card has too little shared memory.
 template <bool IsPlain, int K, class T, int D>
-void launch_nearest(const Cuda& backend, const FindRow<Vec<T, D>, Cuda>& job) {
+bool launch_nearest(const Cuda& backend, const FindRow<Vec<T, D>, Cuda>& job) {
   constexpr int bytes = WarpNearest<T, K, IsPlain>::log_bytes;
   const auto kernel = find_warp_rows<IsPlain, T, D, K>;
   // A block gets 48 kB without asking, of which its window takes some.
   if constexpr (bytes > 40 * 1024) {
     if (cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes) !=
         cudaSuccess) {
-      cudaGetLastError();  // This card has too little shared memory.
-      return for_each(backend, job.queries.size(), job);
+      cudaGetLastError();
+      return false;
     }
   }
   const auto warps = static_cast<unsigned>((job.queries.size() + 31) / 32);
   kernel<<<warps, 32, bytes, stream_of(backend)>>>(job);
   check_launch("find_warp_rows");
+  return true;
 }
 
+/// Returns whether it could.
 template <class T, int D>
-void find_rows_together(const Cuda& backend, const FindRow<Vec<T, D>, Cuda>& job) {
+bool find_rows_together(const Cuda& backend, const FindRow<Vec<T, D>, Cuda>& job) {
   const bool is_plain = job.tree.domain.systems == nullptr;
   if (job.k > 32)
     return is_plain ? launch_nearest<true, 64>(backend, job)
@@ -222,7 +251,7 @@ void find_rows_together(const Cuda& backend, const FindRow<Vec<T, D>, Cuda>& job
                     : launch_nearest<false, 32>(backend, job);
   if (!is_plain) return launch_nearest<false, 16>(backend, job);
   if (job.k > 8) return launch_nearest<true, 16>(backend, job);
-  launch_nearest<true, 8>(backend, job);
+  return launch_nearest<true, 8>(backend, job);
 }
 
 }  // namespace mortree::detail

@@ -10,7 +10,8 @@
 // more lanes prefer, and stacks the other if any lane needs both. A subtree of up to 31 nodes is
 // tested at once, against the warp's region. No slot is handed out twice.
 //
-// The stack has one entry in each lane. If it overflows, the walk ends early, and says so.
+// The stack has one entry in each lane. If it overflows, or the walk passes its budget of steps,
+// the walk ends early, and says so.
 namespace mortree::detail {
 
 /// With IsWhole, `slots` must be all of the tree's. All lanes make each call together.
@@ -19,7 +20,7 @@ class NearestSlots {
  public:
   /// The seeds are up to `seeds` slots, around the 32 from `first_slot`.
   __device__ NearestSlots(const BvhView<Vec<T, D>>& tree, const SlotRange& slots, Index first_slot,
-                          int seeds)
+                          int seeds, int budget)
       : nodes_(tree.nodes),
         slot_begin_(slots.begin),
         slot_end_(slots.end),
@@ -28,11 +29,12 @@ class NearestSlots {
         next_(seed_begin_),
         end_(seed_end_),
         stacked_(slots.root),
-        leaves_(tree, slots) {}
+        leaves_(tree, slots),
+        budget_(budget) {}
 
   __device__ bool is_seeding() const { return !has_started_; }
   __device__ bool is_past_seeds() const { return !has_started_ && next_ >= end_; }
-  __device__ bool has_overflowed() const { return depth_ > 32; }
+  __device__ bool has_overflowed() const { return depth_ > 32 || budget_ < 0; }
 
   /// Gives the next slots, 32 at most, or false at the end. `point` and `limit` are this lane's.
   __device__ bool next(const Vec<T, D>& point, T limit, const Region<T, D>& region, Index& first,
@@ -42,12 +44,13 @@ class NearestSlots {
       if (next_ < end_) break;
       if (leaves_.has_run()) {
         leaves_.take_run(next_, end_);
-      } else if (find_subtree(point, limit)) {
+      } else if (--budget_ >= 0 && find_subtree(point, limit)) {
         leaves_.test_nodes([&](Index, const Box<T, D>& box) { return region.touches(box); });
       } else {
         return false;
       }
     }
+    if (--budget_ < 0) return false;
     first = next_;
     end = next_ += lesser(32, (next_ < seed_begin_ ? lesser(seed_begin_, end_) : end_) - next_);
     return true;
@@ -97,6 +100,7 @@ class NearestSlots {
   Index next_, end_;
   Index stacked_;  ///< Lane i holds entry i of the warp's stack, which starts with the root.
   LeafScan<T, D> leaves_;
+  int budget_;
   int depth_ = 1;
   bool has_started_ = false;
 };

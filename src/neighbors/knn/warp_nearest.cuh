@@ -30,7 +30,7 @@ __device__ void sort_eight(T (&values)[8]) {
   for (const auto& pair : pairs) put_in_order(values[pair[0]], values[pair[1]]);
 }
 
-/// All lanes make each call together, except `give_up`.
+/// All lanes make each call together, except `restart` and `give_up`.
 ///
 /// The search for other images must share the instruction cache with the plain one, and a kernel
 /// that has both gains more from short code than from unrolled loops.
@@ -50,20 +50,25 @@ class WarpNearest {
   static constexpr int log_bytes = 32 * log_length * sizeof(Entry);
 
   __device__ WarpNearest(void* log, int k, T squared_radius)
-      : log_(static_cast<char*>(log)), end_(begin()), k_(k) {
+      : log_(static_cast<char*>(log)), k_(k) {
+    restart(squared_radius);
+  }
+
+  /// Forgets all offers.
+  __device__ void restart(T squared_radius) {
+    end_ = begin();
 #pragma unroll
-    for (int j = 0; j < K; ++j) best_[j] = j < K - k ? -1 : squared_radius;
+    for (int j = 0; j < K; ++j) best_[j] = j < K - k_ ? -1 : squared_radius;
   }
 
   /// The k-th squared distance, beyond which no candidate can count. Negative once the lane has
   /// given up.
   __device__ T limit() const { return best_[K - 1]; }
   __device__ bool has_given_up() const { return dropped_ties_ > most_ties; }
+  __device__ bool has_met_pile() const { return has_given_up() && dropped_ties_ != max_count; }
   __device__ void give_up() {
-    dropped_ties_ = most_ties + 1;
-    end_ = begin();
-#pragma unroll
-    for (T& squared_distance : best_) squared_distance = -1;
+    if (!has_given_up()) dropped_ties_ = max_count;
+    restart(-1);
   }
 
   /// A lane with no candidate offers one that is not real.
@@ -156,7 +161,7 @@ class WarpNearest {
   static constexpr int pruned_at_once = IsUnrolled ? 32 : 4;
 
   /// More ties than any lattice has mean a pile of duplicates, which a lone walk can skip.
-  static constexpr int most_ties = 512;
+  static constexpr int most_ties = 64 + 4 * K;
 
   // Places in the log are counted in bytes, which takes the fewest instructions.
   static constexpr int line = 32 * sizeof(Entry);

@@ -80,19 +80,21 @@ CellListScratch<T, D> lay_out_cell_list(Arena& arena, Arena& passing,
 
 /// A margin whose greatest value over all points covers the margin of every query.
 ///
-/// Here a site has only its own wraps. As a query, it has twice its system's most in their place,
+/// Here a site has only its own wraps. As a query, it also has its system's most along each axis,
 /// which are not known yet. Margins are linear in the wraps, so the query's is at most this site's
-/// plus twice that of the point with the most wraps: three times the greatest.
+/// plus, for each axis, that of the point with the most wraps.
 template <class T, int D>
 MORTREE_HOST_DEVICE T margin_at(const Site<T, D>& site, T radius) {
-  return 3 * site.widest_margin(site.system->lattice.steps_for(radius));
+  return (1 + D) * site.widest_margin(site.system->lattice.steps_for(radius));
 }
 
 /// `margin_at` for a point that was wrapped by one cell. Each system starts with it, so that most
 /// points have nothing to add.
 template <class T, int D>
 MORTREE_HOST_DEVICE T usual_margin(const System<T, D>* system, T radius) {
-  return margin_at(Site<T, D>{{}, {}, system, 1}, radius);
+  Steps<D> ones{};
+  for (int axis = 0; axis < D; ++axis) ones[axis] = 1;
+  return margin_at(Site<T, D>{{}, {{}, ones}, system, true, false}, radius);
 }
 
 template <class T, int D, class Memory>

@@ -66,7 +66,7 @@ class BallPacket {
       low[lane] = is_symmetric || filter_ ? -1 : band.low;
       high[lane] = band.high;
       is_sure &= low[lane] == high[lane];
-      least[lane] = search_.rule.least(ball.row, packed(steps));
+      least[lane] = search_.rule.least(ball.row, ball.site.side_of(steps));
       excluded[lane] = search_.rule.excluded(ball.row, packed(steps));
     });
 

@@ -33,7 +33,7 @@ struct FollowCell {
     const Cell<T, D> cell = cells[system] = prepare.input.cell_of(system);
     const Lattice<T, D>& lattice = prepare.systems[system].lattice;
     const bool is_good = (lattice.half_height < infinity<T>()) == (cell.periodic != Vec<bool, D>{});
-    const bool is_in_reach = lattice.shifts_near({}, lattice.steps_for(cutoff)).is_searchable();
+    const bool is_in_reach = lattice.steps_near({}, lattice.steps_for(cutoff)).is_searchable();
     if (!is_good || !is_in_reach || cell.periodic != built_cells[system].periodic)
       store_relaxed(&state->is_stale, 1);
     // In so small a cell a pair may have several images in range, and a list of ids cannot hold a
@@ -77,7 +77,7 @@ struct FollowPoint {
       const Index system = system_of != nullptr ? system_of[id] : 0;
       auto site = Site<T, D>::in_open_space(point);
       is_placed = site.enter(systems + system);
-      if (site.wraps != 0) raise_to(&systems[system].wraps, site.wraps);
+      if (site.is_wrapped) systems[system].note_wraps(site.origin.wraps);
       allowed -= unstrain(site, built_cells[system], built_positions[id], motion);
     }
     const bool is_near = is_placed && 2 * root(length_squared(motion)) < allowed;
@@ -91,19 +91,24 @@ struct FollowPoint {
     const Lattice<T, D>& lattice = site.system->lattice;
     const Vec<T, D> now = lattice.fractions(site.origin.given);
     const Vec<T, D> then = lattice.fractions(built_position);
+    Vec<T, D> changes[static_cast<unsigned>(D)] = {};
+    for (int axis = 0; axis < D; ++axis) {
+      if (lattice.is_periodic(axis)) changes[axis] = built.vectors[axis] - lattice.given[axis];
+    }
     T strain = 0;
     Vec<T, D> cells{};
     for (int axis = 0; axis < D; ++axis) {
-      if (lattice.lengths[axis] == 0) continue;
-      const Vec<T, D> change = built.vectors[axis] - lattice.vectors[axis];
+      if (!lattice.is_periodic(axis)) continue;
+      const Vec<T, D> change = with_multiples({}, changes, lattice.shifts[axis]);
       strain += root(length_squared(change)) * lattice.steps_per_length[axis];
       motion = motion + change * now[axis];
       cells[axis] = std::fabs(now[axis]) + std::fabs(then[axis]) + 2;
     }
-    const Vec<T, D> jumps = lattice.fractions(motion);
+    // So large a strain makes the list stale anyway, and its jumps might not fit an Index.
+    if (!(size_of(lattice.fractions(motion)) <= 6 * lattice.most_cells)) return infinity<T>();
+    const Steps<D> jumps = lattice.shift_of(lattice.rounded_steps(motion));
     for (int axis = 0; axis < D; ++axis) {
-      if (lattice.lengths[axis] != 0)
-        motion = motion - built.vectors[axis] * std::rint(jumps[axis]);
+      if (lattice.is_periodic(axis)) motion += built.vectors[axis] * static_cast<T>(jumps[axis]);
     }
     // An infinite cutoff times no strain would be NaN.
     return (strain > 0 ? strain * cutoff : 0) + 4 * lattice.margin(site.origin.given, cells);

@@ -10,7 +10,12 @@ template <class Entry, class Places>
 class LeastHeap {
  public:
   MORTREE_HOST_DEVICE LeastHeap(const Places& places, int capacity, const Entry& bound)
-      : places_(places), capacity_(capacity), worst_(bound) {}
+      : places_(places), capacity_(capacity), bound_(bound), worst_(bound) {}
+
+  MORTREE_HOST_DEVICE void clear() {
+    size_ = 0;
+    worst_ = bound_;
+  }
 
   /// The entry to beat: the bound, until the heap is full.
   MORTREE_HOST_DEVICE const Entry& worst() const { return worst_; }
@@ -56,6 +61,7 @@ class LeastHeap {
   Places places_;
   int capacity_;
   int size_ = 0;
+  Entry bound_;
   Entry worst_;
 };
 

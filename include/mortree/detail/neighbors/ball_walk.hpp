@@ -22,9 +22,11 @@ struct Ball {
   T squared_radius;  ///< The largest square whose root is within the radius.
   StepRange<D> images;
 
-  /// Finds the images out to `reach`. If they are too many, kills the ball and returns false.
+  /// Narrows the site to `reach`, and finds its images. If they are too many, kills the ball and
+  /// returns false.
   [[nodiscard]] MORTREE_HOST_DEVICE bool find_images(T reach) {
     if (!is_live) return true;
+    site.narrow(reach);
     images = site.images(reach);
     if (site.system == nullptr || images.is_searchable()) return true;
     images = {};

@@ -131,9 +131,10 @@ struct CellListSearch {
     if (only_nearest) band.low = lesser(band.low, ball.site.surely_nearest(image));
     if (!keeps_all<Filter>) band.low = -1;
     const SlotRange slots = ball.site.slots();
-    const Index least = greater(slots.begin, rule.least(ball.row, packed(steps)));
+    const Index side = ball.site.side_of(steps);
+    const Index least = greater(slots.begin, rule.least(ball.row, side));
     return {image, band, least, static_cast<std::uint32_t>(slots.end - least),
-            rule.excluded(ball.row, packed(steps))};
+            rule.excluded(ball.row, side)};
   }
 
   /// The second test, for a candidate in the band.

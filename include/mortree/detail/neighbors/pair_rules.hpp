@@ -26,8 +26,8 @@ struct PairRule {
   bool is_own;  ///< Whether the queries are the indexed points, so that i and j name the same.
   bool half;
 
-  /// The least j of row i. `image` is the packed steps. Of a point's own images, a half list keeps
-  /// the positive ones.
+  /// The least j of row i. `image` is its `Site::side_of`. Of a point's own images, a half list
+  /// keeps the positive ones.
   MORTREE_HOST_DEVICE Index least(Index i, Index image) const {
     return half ? i + (is_own && image > 0 ? 0 : 1) : 0;
   }

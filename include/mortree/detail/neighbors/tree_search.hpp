@@ -96,8 +96,8 @@ struct TreeSearch {
         tree, ball, [&](const auto& image, Index node) { return reach(ball, image, node); },
         [&](const Image<T, dimensions>& image, Index slot, T /*squared_distance*/) {
           const PairType found = pair(ball.site, ball.row, slot, image.steps);
-          if (rule.allows(found.i, found.j, packed(image.steps)) && is_in_range(ball, found) &&
-              passes(filter, found)) {
+          if (rule.allows(found.i, found.j, ball.site.side_of(image.steps)) &&
+              is_in_range(ball, found) && passes(filter, found)) {
             emit(slot, image.steps, found);
           }
         });

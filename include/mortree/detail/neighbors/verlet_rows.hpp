@@ -71,12 +71,13 @@ struct VerletRows {
 
     const System<T, D>& system = *system_of(domain, i);
     const Lattice<T, D> lattice = system.lattice;
-    // Both points are within `system.wraps` + 1 cells of the origin, which bounds their difference
+    // Both points are within their wraps of the cell and its leeway, which bounds their difference
     // and its shift. `fractions` and the distance each take 4 of that margin's 16 roundings. So an
     // image within `surely_nearest` is under half a cell away as computed too, and is the rounded
     // one.
     Vec<T, D> wraps{};
-    for (int axis = 0; axis < D; ++axis) wraps[axis] = static_cast<T>(2 * system.wraps + 2);
+    for (int axis = 0; axis < D; ++axis)
+      wraps[axis] = static_cast<T>(2 * system.occupancy.wraps[axis] + 2);
     const T surely_nearest = lattice.surely_nearest(lattice.margin(point, wraps));
     if (squared_cutoff < surely_nearest) {
       for (Offset at = offsets[i]; at < end; ++at) {
@@ -88,8 +89,8 @@ struct VerletRows {
           continue;
         }
 #endif
-        const Steps<D> shift = lattice.rounded_shift(difference);
-        visit(ids[at], lattice.shifted(difference, shift), shift);
+        const auto way = lattice.separation(difference, lattice.rounded_steps(difference));
+        visit(ids[at], way.displacement, way.shift);
       }
       return;
     }
@@ -133,7 +134,7 @@ struct VerletRows {
                     {}};
     if (const System<T, D>* home = system_of(cell_list.list.domain, i)) {
       ball.site.enter(home);
-      ball.site.wraps = 2 * home->wraps;
+      ball.site.meets_wraps = home->has_wraps != 0;
       static_cast<void>(ball.find_images(cell_list.radius));
     }
     const System<T, D>* system = system_of(domain, i);
@@ -161,15 +162,16 @@ struct VerletRows {
                                           Function& function) const {
     const Vec<T, D> difference = positions[j] - positions[i];
     StepRange<D> range{};
-    if (lattice != nullptr) range = lattice->shifts_near(difference, lattice->steps_for(cutoff));
-    Steps<D> shift = range.first;
+    if (lattice != nullptr) range = lattice->steps_near(difference, lattice->steps_for(cutoff));
+    Steps<D> steps = range.first;
     do {
-      const Vec<T, D> way = lattice != nullptr ? lattice->shifted(difference, shift) : difference;
+      const auto [way, shift] = lattice != nullptr ? lattice->separation(difference, steps)
+                                                   : Separation<T, D>{difference, {}};
       const T found = length_squared(way);
-      if (found <= squared_cutoff && (j != i || cell_list.rule.allows(i, j, packed(shift)))) {
+      if (found <= squared_cutoff && (j != i || cell_list.rule.allows(i, j, leading_sign(shift)))) {
         call_on_pair(function, Pair<T, D>{i, j, found, way, shift});
       }
-    } while (range.advance(shift));
+    } while (range.advance(steps));
   }
 };
 

@@ -118,7 +118,7 @@ class ImageSearch {
       nearest_edge = fminf(nearest_edge, magnitude(found));
       return found;
     };
-    const Index least = search_.rule.least(ball_.row, packed(image_.steps));
+    const Index least = search_.rule.least(ball_.row, ball_.site.side_of(image_.steps));
     const auto half_excess = [&](const Candidate<T, D>& other) {
       const T found = excess(other);
       return other.id >= least ? found : T(1);

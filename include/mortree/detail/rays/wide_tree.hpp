@@ -130,9 +130,4 @@ MORTREE_HOST_DEVICE T largest_component(const Vec<T, 3>& v) {
   return greater(std::fabs(v.x), greater(std::fabs(v.y), std::fabs(v.z)));
 }
 
-template <class T>
-MORTREE_HOST_DEVICE Vec<T, 3> magnitudes(const Vec<T, 3>& v) {
-  return {std::fabs(v.x), std::fabs(v.y), std::fabs(v.z)};
-}
-
 }  // namespace mortree::detail

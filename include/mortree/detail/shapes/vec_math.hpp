@@ -18,6 +18,12 @@ MORTREE_HOST_DEVICE T length_squared(const Vec<T, D>& v) {
 }
 
 template <class T, int D>
+MORTREE_HOST_DEVICE Vec<T, D> magnitudes(Vec<T, D> v) {
+  for (int axis = 0; axis < D; ++axis) v[axis] = std::fabs(v[axis]);
+  return v;
+}
+
+template <class T, int D>
 MORTREE_HOST_DEVICE T rounded_dot(const Vec<T, D>& a, const Vec<T, D>& b) {
   T sum = product(a.x, b.x);
   for (int axis = 1; axis < D; ++axis) sum += product(a[axis], b[axis]);

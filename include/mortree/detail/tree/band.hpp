@@ -10,7 +10,7 @@
 // wrapped into the cell, s are the image's steps, and so S = s + m - n.
 //
 // All bounds are to first order in the unit roundoff u. A vector's size |x| is the sum of the
-// magnitudes of those coordinates that a shift can change; the others are the same in both
+// magnitudes of those coordinates that s, m or n change; the others are the same in both
 // distances. The size of so many cells is the sum of their vectors' sizes. Let C be that of |s| +
 // |m| + |n| cells, and d the distance. Adding k V to a vector is out by 3u times the size of |k|
 // cells for the products and their sum, and by u times the result. So:
@@ -26,7 +26,7 @@
 //
 // That is at most 9u (|q'| + C) + 7u d. Taking d from the largest square within a radius adds u d,
 // and `band_around` itself rounds by 2u d. `Lattice::margin` allows 16u (|q'| + C) for the first
-// part, and `band_around` 16u d for the second.
+// part, and `band_around` 16u d for the second. The count holds for each coordinate by itself too.
 namespace mortree::detail {
 
 /// The 16u above: room for 9 roundings of the coordinates, and for 10 of the distance.

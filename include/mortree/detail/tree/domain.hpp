@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include <mortree/detail/tree/lattice.hpp>
+#include <mortree/detail/tree/system.hpp>
 
 // Periodic cells and batches, as queries see them.
 //
@@ -12,25 +12,9 @@
 //
 // Wrapping and shifting round, so the distances from an image are rough. They only prune, with a
 // margin that band.hpp derives. What decides is the Separation, on the coordinates as given, so the
-// answer is that of a loop over every pair and shift. At home, if no point had to be wrapped, the
-// two distances are the same, and nothing is computed twice.
+// answer is that of a loop over every pair and shift. At home, if no point in reach had to be
+// wrapped, the two distances are the same, and nothing is computed twice.
 namespace mortree::detail {
-
-/// The slots of one system, which are the same range as its ids. By default, all slots.
-struct SlotRange {
-  Index begin = 0;
-  Index end = max_count;
-  Index first_node = 0;  ///< A walk in preorder from this node meets all the slots.
-  Index root = 0;        ///< A node that holds all the slots.
-};
-
-/// One system of a batch, or the only one of a periodic index.
-template <class T, int D>
-struct System {
-  Lattice<T, D> lattice;
-  SlotRange slots;
-  Index wraps;  ///< The most cells by which any of its points was moved along an axis.
-};
 
 /// A point as given, and the cells that were taken from it to wrap it.
 template <class T, int D>
@@ -49,7 +33,7 @@ struct Domain {
 
   /// Whether the distances at home are those of open space: one system, with nothing wrapped.
   MORTREE_HOST_DEVICE bool is_plain_at_home() const {
-    return systems == nullptr || (system_of == nullptr && systems->wraps == 0);
+    return systems == nullptr || (system_of == nullptr && systems->has_wraps == 0);
   }
 };
 
@@ -90,127 +74,143 @@ struct Image {
   MORTREE_HOST_DEVICE T extra() const { return is_exact ? 0 : 65 * band_around(T(0), margin).high; }
 };
 
-/// The way from a query to an image of a point, as a Pair reports it.
-template <class T, int D>
-struct Separation {
-  Vec<T, D> displacement;
-  Steps<D> shift;
-};
-
 /// Where a query is: its system, and its point both wrapped and as given.
 template <class T, int D>
 struct Site {
   Vec<T, D> point;  ///< Wrapped into the cell.
   Unwrapped<T, D> origin;
   const System<T, D>* system;  ///< Null for one system in open space.
-  Index wraps;                 ///< The query's most wraps along an axis, plus the system's.
+  bool is_wrapped;             ///< Whether `origin.wraps` is not zero.
+  bool meets_wraps;            ///< Whether a point that it can reach may have been wrapped.
 
   MORTREE_HOST_DEVICE static Site in_open_space(const Vec<T, D>& given) {
-    return {given, {given, {}}, nullptr, 0};
+    return {given, {given, {}}, nullptr, false, false};
   }
 
-  /// The site of an indexed point. Its own wraps are counted as its system's most.
+  /// The site of an indexed point.
   MORTREE_HOST_DEVICE static Site of_slot(const Domain<T, D>& domain, Index slot, Index id,
                                           const Vec<T, D>& wrapped) {
     Site site = in_open_space(wrapped);
     if (domain.systems == nullptr) return site;
     site.system = domain.systems + (domain.system_of != nullptr ? domain.system_of[id] : 0);
-    site.wraps = 2 * site.system->wraps;
-    if (site.wraps != 0) site.origin = domain.unwrapped[slot];
+    site.meets_wraps = site.system->has_wraps != 0;
+    if (!site.meets_wraps) return site;
+    site.origin = domain.unwrapped[slot];
+    site.is_wrapped = site.origin.wraps != Steps<D>{};
     return site;
   }
 
-  /// Wraps a site in open space into a system, leaving that system's wraps out of the count.
-  /// Returns false if it is more than `most_wraps` cells away.
+  /// Whether distances at home are rough.
+  MORTREE_HOST_DEVICE bool has_wraps() const { return is_wrapped || meets_wraps; }
+
+  /// Wraps a site in open space into a system, as a build does. Returns false if it is too many
+  /// cells away.
   MORTREE_HOST_DEVICE bool enter(const System<T, D>* home) {
-    system = home;
-    const Vec<T, D> cells = home->lattice.fractions(point);
-    for (int axis = 0; axis < D; ++axis) {
-      if (!(std::fabs(cells[axis]) <= static_cast<T>(most_wraps<T>))) return false;
-      const T whole = std::floor(cells[axis]);
-      origin.wraps[axis] = static_cast<Index>(whole);
-      // Not max(w, -w): for sm_90, CUDA 13.0 loses the negation when it fuses two integer maxima.
-      wraps = greater(wraps, static_cast<Index>(std::fabs(whole)));
-    }
-    if (wraps != 0) point = home->lattice.shifted(point, Steps<D>{} - origin.wraps);
-    return true;
+    return enter(home, [&](T place, int /*axis*/) { return cells_out(place, home->leeway); });
   }
 
-  /// As `enter`, for a query of a finished index, whose wraps it counts. `home` is null in open
-  /// space. Returns false for a bad coordinate too.
+  /// As `enter`, for a refit: it takes the image nearest to where the point was held `before`, so
+  /// that crossing a face does not stretch a leaf across the cell. A point that has moved by less
+  /// than `most_drift` is left as given.
+  MORTREE_HOST_DEVICE bool follow(const System<T, D>* home, const Vec<T, D>& before) {
+    const Vec<T, D> was = home->place_of(before);
+    return enter(home, [&](T place, int axis) {
+      const T jump = place - was[axis];
+      const T whole = std::fabs(jump) < T(most_drift) ? 0 : std::rint(jump);
+      const bool stays_near = std::fabs(place - whole - T(0.5)) <= T(0.5 + most_drift);
+      return stays_near ? whole : cells_out(place, T(most_leeway));
+    });
+  }
+
+  /// As `enter`, for a query of a finished index. `home` is null in open space. Returns false for a
+  /// bad coordinate too.
   MORTREE_HOST_DEVICE bool locate(const System<T, D>* home) {
     if (!within_limit(point)) return false;
     if (home == nullptr) return true;
-    if (!enter(home)) return false;
-    wraps += home->wraps;
-    return true;
+    meets_wraps = home->has_wraps != 0;
+    return enter(home, [](T place, int /*axis*/) { return cells_out(place, T(most_leeway)); });
   }
 
   MORTREE_HOST_DEVICE SlotRange slots() const {
     return system != nullptr ? system->slots : SlotRange{};
   }
 
-  /// The margin of an image so many cells away: |s| + `wraps` bounds |s| + |m| + |n|.
+  /// The margins of an image so many cells away, for |s| + |m| + |n| cells.
   template <class Count>
-  MORTREE_HOST_DEVICE T margin(const Vec<Count, D>& steps) const {
+  MORTREE_HOST_DEVICE Vec<T, D> margins(const Vec<Count, D>& steps) const {
     Vec<T, D> cells{};
     for (int axis = 0; axis < D; ++axis) {
-      cells[axis] = std::fabs(static_cast<T>(steps[axis])) + static_cast<T>(wraps);
+      cells[axis] = std::fabs(static_cast<T>(steps[axis])) +
+                    std::fabs(static_cast<T>(origin.wraps[axis])) +
+                    (meets_wraps ? static_cast<T>(system->occupancy.wraps[axis]) : 0);
     }
-    return system->lattice.margin(point, cells);
+    return system->lattice.margins(point, cells);
   }
 
   MORTREE_HOST_DEVICE Image<T, D> image(const Steps<D>& steps) const {
-    if (system == nullptr || (wraps == 0 && steps == Steps<D>{})) return {steps, point, 0, true};
-    return {steps, system->lattice.shifted(point, Steps<D>{} - steps), margin(steps), false};
+    if (is_exact(steps)) return {steps, point, 0, true};
+    return {steps, system->lattice.moved(point, Steps<D>{} - steps), size_of(margins(steps)),
+            false};
   }
 
-  /// The margin of any image that holds a point within `reach` cells. Both points lie anywhere in
-  /// their cells, which adds one step, and one more is for rounding.
-  MORTREE_HOST_DEVICE T widest_margin(Vec<T, D> reach) const {
-    for (int axis = 0; axis < D; ++axis) reach[axis] += 2;
-    return margin(reach);
+  /// The sign of an image's shift in lexicographic order, by which a half list keeps one of each
+  /// two images of a point itself.
+  MORTREE_HOST_DEVICE Index side_of(const Steps<D>& steps) const {
+    return system != nullptr ? leading_sign(system->lattice.shift_of(steps)) : 0;
+  }
+
+  /// The margins of any image that holds a point within `reach` cells. The places of two points
+  /// differ by up to 2.5, and the rest is for rounding.
+  MORTREE_HOST_DEVICE Vec<T, D> widest_margins(Vec<T, D> reach) const {
+    for (int axis = 0; axis < D; ++axis) reach[axis] += 4;
+    return margins(reach);
+  }
+  MORTREE_HOST_DEVICE T widest_margin(const Vec<T, D>& reach) const {
+    return size_of(widest_margins(reach));
   }
 
   /// The images that may hold a point within `radius`; with `only_nearest`, as its nearest image.
   /// The range has home. The caller must check that it `is_searchable`.
-  ///
-  /// In cells along an axis, the query is at f, and a wrapped point is between 0 and 1. So the
-  /// steps to an image within `reach` are from f - reach - 1 to f + reach. Of the four margins, one
-  /// is for the distance, and one for the `fractions` of both points and the ends of the range. The
-  /// other two, and the second slack, are for what `shifts_near` adds, so that the image which
-  /// `nearest_shift` picks is among these.
   MORTREE_HOST_DEVICE StepRange<D> images(T radius, bool only_nearest = false) const {
     if (system == nullptr) return {};
-    const Lattice<T, D>& lattice = system->lattice;
-    Vec<T, D> reach = only_nearest ? lattice.nearest_steps_for(radius) : lattice.steps_for(radius);
-    if (only_nearest && lattice.has_open_slant()) {
-      // The margins grow with `reach`, and so cover a point's coordinates. But along an open slant,
-      // a point may be far away at an image that is few cells off. Its `fractions`, its wrapping
-      // and `shifts_near` then miscount by 25u of the way's size, or 44u of its length. Half a cell
-      // covers that for any two points within `most_wraps` heights of the origin, and bounds an
-      // endless radius.
-      const Vec<T, D> miscount = lattice.steps_for(radius) * (4 * rounding_bound<T>());
-      for (int axis = 0; axis < D; ++axis) reach[axis] += lesser(T(0.5), miscount[axis]);
-    }
-    for (int axis = 0; axis < D; ++axis) reach[axis] += 2 * lattice.slack;
-    return lattice.steps_around(lattice.fractions(point), reach, 4 * widest_margin(reach), 1);
+    const Vec<T, D> reach = reach_of(radius, only_nearest);
+    const Vec<T, D> place = system->place_of(point);
+    const Box<T, D> others = system->places();
+    return system->lattice.steps_between(place - reach - others.max, place + reach - others.min)
+        .merged({});
   }
 
-  /// A box around the ways from an image's point to all the indexed points, by either distance.
-  ///
-  /// Wrapping may leave a point outside the cell by what a margin can cross, along each axis. A
-  /// length m crosses m `steps_per_length` cells, each of which moves a coordinate by up to
-  /// `lengths`: hence their dot product. That takes one of the four margins, and the subtraction
-  /// here another.
+  /// Whether no image of a wrapped point is within `radius`, by either distance.
+  MORTREE_HOST_DEVICE bool is_clear(T radius) const {
+    return !meets_wraps || (system->has_clear_places() &&
+                            system->is_clear(system->place_of(point), reach_of(radius, false)));
+  }
+
+  /// Stops allowing for wrapped points if there are none within `radius`. The site then serves only
+  /// for searches out to that.
+  MORTREE_HOST_DEVICE void narrow(T radius) { meets_wraps = !is_clear(radius); }
+
+  /// A box around the ways from an image's point to all the indexed points, by either distance. It
+  /// is endless where an open axis leads. Of the four margins, one is for the places, and the
+  /// others for the sums here.
   MORTREE_HOST_DEVICE Box<T, D> extent_from(const Image<T, D>& image) const {
     const Lattice<T, D>& lattice = system->lattice;
-    const T blur =
-        4 * widest_margin({}) * dot(lattice.lengths, lattice.steps_per_length) + image.margin;
-    Box<T, D> box{lattice.extent.min - image.point, lattice.extent.max - image.point};
-    for (int axis = 0; axis < D; ++axis) {
-      box.min[axis] -= blur;
-      box.max[axis] += blur;
+    const Vec<T, D> widest = widest_margins({});
+    const Vec<T, D> blur = lattice.steps_within(widest * T(4));
+    const Box<T, D> places = system->places();
+    Box<T, D> box{-image.point, -image.point};
+    for (int along = 0; along < D; ++along) {
+      for (int axis = 0; axis < D; ++axis) {
+        const T part = lattice.vectors[axis][along];
+        const T wide = blur[axis] + lattice.slack;
+        const T from = (system->origin[axis] + places.min[axis] - wide) * part;
+        const T to = (system->origin[axis] + places.max[axis] + wide) * part;
+        box.min[along] += lesser(from, to);
+        box.max[along] += greater(from, to);
+      }
+      const T room = lattice.has_open_slant || widest[along] == 0 ? infinity<T>() : image.margin;
+      box.min[along] -= room;
+      box.max[along] += room;
     }
     return box;
   }
@@ -224,35 +224,80 @@ struct Site {
   /// The point in `slot` as given.
   MORTREE_HOST_DEVICE Unwrapped<T, D> unwrap(const Domain<T, D>& domain, Index slot,
                                              const Vec<T, D>& wrapped) const {
-    const bool was_moved = system != nullptr && wraps != 0 && system->wraps != 0;
-    return was_moved ? domain.unwrapped[slot] : Unwrapped<T, D>{wrapped, {}};
+    return system != nullptr && meets_wraps ? domain.unwrapped[slot] : Unwrapped<T, D>{wrapped, {}};
   }
 
   /// The defining way to an image of an indexed point.
   MORTREE_HOST_DEVICE Separation<T, D> separation(const Unwrapped<T, D>& other,
                                                   const Steps<D>& steps) const {
     const Vec<T, D> difference = other.given - origin.given;
-    if (system == nullptr || (wraps == 0 && steps == Steps<D>{})) return {difference, {}};
-    const Steps<D> shift = steps + origin.wraps - other.wraps;
-    return {system->lattice.shifted(difference, shift), shift};
+    if (is_exact(steps)) return {difference, {}};
+    return system->lattice.separation(difference, steps + origin.wraps - other.wraps);
   }
 
   /// The defining squared distance to an image of `other` if that image is its nearest, and
   /// otherwise NaN. Only one image of a point passes, so a search meets each id once.
   MORTREE_HOST_DEVICE T squared_distance_if_nearest(const Unwrapped<T, D>& other,
                                                     const Image<T, D>& image) const {
-    const Separation<T, D> way = separation(other, image.steps);
-    const T squared_distance = length_squared(way.displacement);
+    const Vec<T, D> way = separation(other, image.steps).displacement;
+    const T squared_distance = length_squared(way);
     if (system == nullptr || squared_distance < surely_nearest(image)) return squared_distance;
-    const Lattice<T, D>& lattice = system->lattice;
-    const bool is_nearest = !lattice.has_nearer_image(way.displacement, image.margin) &&
-                            lattice.nearest_shift(other.given - origin.given) == way.shift;
+    const bool is_nearest = system->lattice.steps_to_nearest(other.given - origin.given) ==
+                            image.steps + origin.wraps - other.wraps;
     return is_nearest ? squared_distance : static_cast<T>(NAN);
   }
 
   /// Below this squared distance, a point in the image has no nearer one.
   MORTREE_HOST_DEVICE T surely_nearest(const Image<T, D>& image) const {
     return system != nullptr ? system->lattice.surely_nearest(image.margin) : infinity<T>();
+  }
+
+ private:
+  MORTREE_HOST_DEVICE bool is_exact(const Steps<D>& steps) const {
+    return system == nullptr || (!has_wraps() && steps == Steps<D>{});
+  }
+
+  /// The whole cells that bring a place into the cell, unless it is within `leeway` of that.
+  MORTREE_HOST_DEVICE static T cells_out(T place, T leeway) {
+    return -leeway <= place && place < 1 + leeway ? 0 : std::floor(place);
+  }
+
+  /// Enters a system by `wraps_of(place, axis)` cells along each axis.
+  template <class WrapsOf>
+  MORTREE_HOST_DEVICE bool enter(const System<T, D>* home, const WrapsOf& wraps_of) {
+    system = home;
+    const Vec<T, D> cells = home->lattice.fractions(point);
+    Steps<D> wraps{};
+    for (int axis = 0; axis < D; ++axis) {
+      if (!(std::fabs(cells[axis]) <= home->lattice.most_cells)) return false;
+      if (!home->lattice.is_periodic(axis)) continue;
+      wraps[axis] = static_cast<Index>(wraps_of(cells[axis] - home->origin[axis], axis));
+    }
+    origin.wraps = wraps;
+    is_wrapped = wraps != Steps<D>{};
+    if (is_wrapped) point = home->lattice.moved(point, Steps<D>{} - wraps);
+    return true;
+  }
+
+  /// By how many cells the places of the query and of an image within `radius` can differ.
+  ///
+  /// Of the four margins, one is for the distance, and one for the `fractions` of both points and
+  /// the ends of a range. The other two, and the second slack, are for what `steps_near` adds, so
+  /// that the image which `steps_to_nearest` picks is within this.
+  MORTREE_HOST_DEVICE Vec<T, D> reach_of(T radius, bool only_nearest) const {
+    const Lattice<T, D>& lattice = system->lattice;
+    Vec<T, D> reach = only_nearest ? lattice.nearest_steps_for(radius) : lattice.steps_for(radius);
+    if (only_nearest && lattice.has_open_slant) {
+      // The margins grow with `reach`, and so cover a point's coordinates. But along an open slant,
+      // a point may be far away at an image that is few cells off. Its `fractions`, its wrapping
+      // and `steps_near` then miscount by 25u of the way's size, or 44u of its length. Half a cell
+      // covers that for any two points within `most_wraps` heights of the origin, and bounds an
+      // endless radius.
+      const Vec<T, D> miscount = lattice.steps_for(radius) * (4 * rounding_bound<T>());
+      for (int axis = 0; axis < D; ++axis) reach[axis] += lesser(T(0.5), miscount[axis]);
+    }
+    for (int axis = 0; axis < D; ++axis) reach[axis] += 2 * lattice.slack;
+    return reach + lattice.steps_within(widest_margins(reach) * T(4));
   }
 };
 

@@ -29,6 +29,16 @@ MORTREE_HOST_DEVICE Steps<D> unpacked(Index code) {
   return steps;
 }
 
+/// The sign of the first count that is not zero.
+template <int D>
+MORTREE_HOST_DEVICE Index leading_sign(const Steps<D>& steps) {
+  Index sign = 0;
+  for (int axis = D - 1; axis >= 0; --axis) {
+    if (steps[axis] != 0) sign = steps[axis] > 0 ? 1 : -1;
+  }
+  return sign;
+}
+
 /// A closed box of steps. By default it holds only home.
 template <int D>
 struct StepRange {

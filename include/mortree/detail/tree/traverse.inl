@@ -70,12 +70,12 @@ MORTREE_HOST_DEVICE Walk walk_slots(const BvhView<Primitive>& tree, const SlotRa
   }
 }
 
-/// `traverse_nearest_first` over all the systems.
+/// `traverse_nearest_first` over all the systems, from the node `top`.
 MORTREE_ANY_CALLBACK
 template <class Primitive, class Distance, class Visit>
 MORTREE_HOST_DEVICE void walk_nearest_first(const BvhView<Primitive>& tree,
                                             const typename Primitive::Scalar& limit,
-                                            Distance&& distance, Visit&& visit) {
+                                            Distance&& distance, Visit&& visit, Index top = 0) {
   using T = typename Primitive::Scalar;
   struct Candidate {
     Index node;
@@ -88,7 +88,7 @@ MORTREE_HOST_DEVICE void walk_nearest_first(const BvhView<Primitive>& tree,
 
   // While the stack is full, the subtree that ends here is walked along its skip links.
   Index stackless_end = 0;
-  Candidate current{0, distance(Index{0}, tree.nodes[0].box)};
+  Candidate current{top, distance(top, tree.nodes[top].box)};
   while (true) {
     count_work();
     Index next = tree.nodes[current.node].skip;
