@@ -39,6 +39,13 @@ class Packet {
     });
   }
 
+  /// To the box's farthest corner. As computed, no point in the box is farther.
+  Lanes<T> farthest_squared(const Box<T, D>& box) const {
+    return sum_squares([&](int axis) {
+      return simd::greater(axes_[axis] - box.min[axis], box.max[axis] - axes_[axis]);
+    });
+  }
+
  private:
   template <class Gap>
   static Lanes<T> sum_squares(const Gap& gap) {

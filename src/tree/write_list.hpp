@@ -63,6 +63,7 @@ struct ListRequest {
   /// host reads, to which it is passed on.
   const FaultRecord* found = nullptr;
   FaultRecord* faults = nullptr;
+  bool brings_heaps = false;  ///< Whether the search finds its own room for `ListPass::ranked`.
 };
 
 /// Passes a fault on, and makes the list's total negative, so that a kernel which reads the list
@@ -113,8 +114,9 @@ CsrStatus<Backend> write_list(const Backend& backend, const ListRequest& request
   }
   if (rows > 0 && !list.ids.empty()) {
     const std::size_t size = list.ids.size();
+    const bool needs_heaps = request.most && !request.brings_heaps;
     run(Pass{list, most,
-             request.most ? scratch_array<Ranked<T>>(backend, Scratch::output, size) : nullptr});
+             needs_heaps ? scratch_array<Ranked<T>>(backend, Scratch::output, size) : nullptr});
   }
   if (growing != nullptr) growing->rows.close(rows, list.ids.size());
   return status;

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <mortree/detail/neighbors/row_parts.hpp>
 #include <mortree/lists.hpp>
 #include <mortree/reduce.hpp>
 #include <mortree/search.hpp>
 
 #include "core/radius.hpp"
+#include "neighbors/lists/capped.hpp"
+#include "neighbors/lists/long_rows.hpp"
 #include "shapes/instantiate.hpp"
 #include "tree/write_list.hpp"
 
@@ -77,25 +80,79 @@ CsrStatus<Backend> run_neighbors(
     const FilteredPass<TreeSearch<Primitive, Backend>, Backend>& filtered) {
   const auto lock = lock_scratch(backend);
   const auto search = prepare_search(backend, tree, queries, radius, options);
-  const ListRequest request{queries.size(), options.max_neighbors, &Access::storage(tree).faults()};
-  return write_list(backend, request, target, [&](const auto& pass) {
-    if (filtered) return filtered(backend, search, pass);
-    run_pass(backend, search, KeepAll{}, pass);
+  const auto run = [&](const auto& current, const auto& pass) {
+    if (filtered) return filtered(backend, current, pass);
+    run_pass(backend, current, KeepAll{}, pass);
+  };
+  const bool is_capped = options.max_neighbors.has_value();
+  CappedList<Primitive, Backend> capped(backend, tree, queries, search, static_cast<bool>(filtered));
+  // The stage's scratch holds the order of sorted queries, and a capped list has other uses for it.
+  const bool is_sorted = !queries.are_own && search.queries.order != nullptr;
+  const Scratch layer = is_sorted || is_capped ? Scratch::result : Scratch::stage;
+  const ListShape shape{queries.size(), tree.size(), tree.is_periodic(),
+                        is_point<Primitive> && search.queries.are_close, is_capped};
+
+  ListRequest request{queries.size(), options.max_neighbors, &Access::storage(tree).faults()};
+  request.brings_heaps = true;
+  LongRows long_rows;
+  return write_list(backend, request, target, [&](auto pass) {
+    if (!pass.fills()) long_rows = take_long_rows(backend, layer, shape);
+    pass.long_rows = long_rows;
+    if (is_capped) pass.crowded = capped.crowded(pass.most);
+    is_capped && pass.fills() ? capped.fill(pass, run) : run(search, pass);
   });
 }
 
-/// The primitives that touch each query box, as a search for `write_rows`.
+/// The primitives that touch each query box, in the form that row_parts.hpp searches.
 template <class Primitive, class Backend>
-struct BoxSearch {
-  BvhView<Primitive> tree;
-  InputOf<BoxOf<Primitive>, Backend> queries;
+struct BoxRows {
+  using T = ScalarOf<Primitive>;
+  using BoxType = BoxOf<Primitive>;
+  using PairType = Pair<T, Primitive::dimensions>;
+  static constexpr bool has_images = false;
 
-  MORTREE_HOST_DEVICE Index row(Index i) const { return i; }
+  struct Query {
+    BoxType box;
+    Index row;
+    bool is_live;
+  };
 
-  template <class Emit>
-  MORTREE_HOST_DEVICE void run(Index i, const Emit& emit) const {
-    for_each_overlap(tree, queries[i], [&](Index id) { emit(id, ScalarOf<Primitive>{0}); });
+  struct Probe {
+    const BvhView<Primitive>& tree;
+    const Query& query;
+
+    MORTREE_HOST_DEVICE bool nears(Index /*node*/, const BoxType& box) const {
+      return overlaps(query.box, box);
+    }
+    MORTREE_HOST_DEVICE bool covers(const BoxType& box) const {
+      return overlaps(query.box, box.min) && overlaps(query.box, box.max);
+    }
+    /// The test of a triangle projects from one of its corners. With that corner in the box, no
+    /// projection of the box lies to one side of zero, however it rounds.
+    MORTREE_HOST_DEVICE bool counts_whole() const { return true; }
+    MORTREE_HOST_DEVICE Index count(Index first, Index end) const { return end - first; }
+
+    MORTREE_HOST_DEVICE bool finds(Index slot, PairType& pair) const {
+      if (!overlaps(query.box, tree.primitives[slot])) return false;
+      pair = {query.row, tree.permutation[slot], 0, {}, {}};
+      return true;
+    }
+  };
+
+  BvhView<Primitive> view;
+  InputOf<BoxType, Backend> boxes;
+
+  MORTREE_HOST_DEVICE std::size_t size() const { return boxes.size(); }
+  MORTREE_HOST_DEVICE const BvhView<Primitive>& tree() const { return view; }
+
+  MORTREE_HOST_DEVICE Query query(std::size_t item) const {
+    const auto row = static_cast<Index>(item);
+    const BoxType box = boxes[row];
+    return {box, row, is_searchable(view) && is_ordered(box)};
   }
+  MORTREE_HOST_DEVICE SlotRange slots(const Query& /*query*/) const { return {}; }
+  MORTREE_HOST_DEVICE Index image_count(const Query& /*query*/) const { return 1; }
+  MORTREE_HOST_DEVICE Probe probe(const Query& query, Index /*image*/) const { return {view, query}; }
 };
 
 template <class Primitive, class Backend>
@@ -104,8 +161,16 @@ CsrStatus<Backend> run_overlaps(const Backend& backend, const Bvh<Primitive, Bac
                                 const TargetFor<Primitive, Backend>& target) {
   checked_count(queries.size(), "queries");
   require_plain(tree.view(), "box queries");
-  return write_rows(backend, Access::storage(tree),
-                    BoxSearch<Primitive, Backend>{tree.view(), queries}, queries.size(), target);
+  refuse_displacements(target);
+  const auto lock = lock_scratch(backend);
+  const ListShape shape{queries.size(), tree.size(), false, false, false};
+  const ListRequest request{queries.size(), {}, &Access::storage(tree).faults()};
+  LongRows long_rows;
+  return write_list(backend, request, target, [&](auto pass) {
+    if (!pass.fills()) long_rows = take_long_rows(backend, Scratch::stage, shape);
+    pass.long_rows = long_rows;
+    run_lone_pass(backend, BoxRows<Primitive, Backend>{tree.view(), queries}, pass);
+  });
 }
 
 #define MORTREE_INSTANTIATE_LISTS(Backend, Shape, T, D)                                            \

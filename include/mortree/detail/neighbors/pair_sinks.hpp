@@ -26,9 +26,13 @@ struct CallSink {
     const Function* function;
 
     MORTREE_ANY_CALLBACK
+    template <class PairType>
+    MORTREE_HOST_DEVICE void add(const PairType& pair) {
+      call_on_pair(*function, pair);
+    }
     template <class Shift, class PairType>
     MORTREE_HOST_DEVICE void add(Index /*slot*/, const Shift& /*steps*/, const PairType& pair) {
-      call_on_pair(*function, pair);
+      add(pair);
     }
     template <class Search, class BallType>
     MORTREE_HOST_DEVICE void close(const Search& /*search*/, const BallType& /*ball*/) {}
@@ -50,9 +54,13 @@ struct SumSink {
     Value sum;
 
     MORTREE_ANY_CALLBACK
+    template <class PairType>
+    MORTREE_HOST_DEVICE void add(const PairType& pair) {
+      sum = sum + sink->function(pair);
+    }
     template <class Shift, class PairType>
     MORTREE_HOST_DEVICE void add(Index /*slot*/, const Shift& /*steps*/, const PairType& pair) {
-      sum = sum + sink->function(pair);
+      add(pair);
     }
     template <class Search, class BallType>
     MORTREE_HOST_DEVICE void close(const Search& /*search*/, const BallType& ball) {

@@ -15,6 +15,11 @@
 // within it, so that one large particle widens only the walks that come near it.
 namespace mortree::detail {
 
+/// The least and the greatest name in a node.
+struct NameRange {
+  Index least, greatest;
+};
+
 template <class Primitive, class Backend>
 struct TreeSearch {
   using T = ScalarOf<Primitive>;
@@ -30,6 +35,7 @@ struct TreeSearch {
   Column<T> radii = {};           ///< By row, in place of the one radius.
   const T* node_radii = nullptr;  ///< The greatest radius in each node. Null unless symmetric.
   bool sums_radii = false;  ///< Whether a symmetric pair reaches the sum, or the greater radius.
+  const NameRange* node_names = nullptr;  ///< Null, unless rows are being filled nearest first.
 
   MORTREE_HOST_DEVICE std::size_t size() const { return queries.size(); }
   MORTREE_HOST_DEVICE Index name(Index slot) const { return names != nullptr ? names[slot] : slot; }
@@ -89,6 +95,14 @@ struct TreeSearch {
     return band_around(combined(ball.radius, node_radii[node]), image.margin).high;
   }
 
+  /// Whether a pair of the ball, at the image so many steps away, is one of the answer's.
+  template <class Filter>
+  MORTREE_HOST_DEVICE bool lists(const BallType& ball, const Steps<dimensions>& steps,
+                                 const PairType& pair, const Filter& filter) const {
+    return rule.allows(pair.i, pair.j, packed(steps)) && is_in_range(ball, pair) &&
+           passes(filter, pair);
+  }
+
   /// Calls `emit(slot, steps, pair)` for each of the ball's pairs.
   template <class Filter, class Emit>
   MORTREE_HOST_DEVICE void run(const BallType& ball, const Filter& filter, const Emit& emit) const {
@@ -96,10 +110,7 @@ struct TreeSearch {
         tree, ball, [&](const auto& image, Index node) { return reach(ball, image, node); },
         [&](const Image<T, dimensions>& image, Index slot, T /*squared_distance*/) {
           const PairType found = pair(ball.site, ball.row, slot, image.steps);
-          if (rule.allows(found.i, found.j, packed(image.steps)) && is_in_range(ball, found) &&
-              passes(filter, found)) {
-            emit(slot, image.steps, found);
-          }
+          if (lists(ball, image.steps, found, filter)) emit(slot, image.steps, found);
         });
   }
 };

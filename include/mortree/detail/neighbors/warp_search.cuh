@@ -23,6 +23,11 @@ using PointSearch = TreeSearch<Vec<T, D>, Cuda>;
 template <class T, int D>
 using BallWindow = Window<T, D, true>;
 
+/// For a search that takes as many steps as it needs.
+struct NoBudget {
+  __device__ bool operator()() const { return true; }
+};
+
 /// A warp's search of one image.
 template <class T, int D, class Filter>
 class ImageSearch {
@@ -38,8 +43,9 @@ class ImageSearch {
         widest_margin_(is_symmetric() ? greatest_of_lanes(is_active ? image_.margin : 0) : 0) {}
 
   /// Calls `take(window, hits, steps)` until it returns Walk::stop. A lane's hits are its pairs.
-  template <class Take>
-  __device__ Walk run(const SlotRange& slots, BallWindow<T, D>& window, const Take& take) const {
+  template <class Take, class MayStep>
+  __device__ Walk run(const SlotRange& slots, BallWindow<T, D>& window, const Take& take,
+                      const MayStep& may_step) const {
     const auto nears_warp = [&](Index node, const Box<T, D>& box) {
       return is_symmetric() ? reach_.touches(box, with(search_.node_radii[node]))
                             : reach_.touches(box);
@@ -66,6 +72,7 @@ class ImageSearch {
       Index end = 0;
       has_more = has_more && walk.next(nears_warp, nears_lane, first, end);
       if (has_more) {
+        if (!may_step()) return Walk::stop;
         const int before = window.size();
         const unsigned kept = window.add(first, end, keeps);
         const Index own = own_slot - first;
@@ -149,11 +156,12 @@ class ImageSearch {
 };
 
 /// Calls `take(window, hits, steps)` for all pairs of the warp's balls with slots before
-/// `slot_end`, until it returns Walk::stop.
-template <bool IsPlain, class T, int D, class Filter, class Take>
+/// `slot_end`, until it returns Walk::stop. `may_step()` is asked before each read of up to 32 slots,
+/// and stops the search too if it says no.
+template <bool IsPlain, class T, int D, class Filter, class Take, class MayStep = NoBudget>
 __device__ Walk for_each_hits(const PointSearch<T, D>& search, const Ball<T, D>& ball,
                               const Filter& filter, const Take& take, Index slot_end = max_count,
-                              bool visits_home = true) {
+                              bool visits_home = true, const MayStep& may_step = {}) {
   __shared__ typename BallWindow<T, D>::Storage storage[query_block_warps];
   Walk outcome = Walk::proceed;
   for_each_shared_image<IsPlain>(
@@ -163,7 +171,7 @@ __device__ Walk for_each_hits(const PointSearch<T, D>& search, const Ball<T, D>&
         slots.end = lesser(slots.end, slot_end);
         BallWindow<T, D> window(search.tree.primitives, search.names, storage[warp_in_block()]);
         outcome = ImageSearch<T, D, Filter>(search, ball, filter, steps, is_active)
-                      .run(slots, window, take);
+                      .run(slots, window, take, may_step);
       },
       visits_home);
   return outcome;
