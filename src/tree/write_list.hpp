@@ -18,10 +18,31 @@
 // entries is repeatable. A query into the caller's buffers never waits on the GPU.
 namespace mortree::detail {
 
+/// From this size on, a list may be too large for the host.
+inline constexpr std::size_t huge_list = std::size_t{1} << 27;
+
+/// Throws OutOfMemory unless the back end can give a huge list all its arrays at once. A system
+/// that overcommits would grant each of them by itself, and end the process while they are filled.
+template <class T, int D, class Backend>
+void require_room(const Backend& backend, CsrStorage<T, D, Backend>& storage, std::size_t size) {
+  if (!std::is_same_v<Backend, Cpu> || size < huge_list || size <= storage.ids.size()) return;
+  storage.ids = {};
+  storage.distances = {};
+  storage.shifts = {};
+  storage.displacements = {};
+  const std::size_t entry_bytes = sizeof(Index) +
+                                  (storage.keeps(Store::distances) ? sizeof(T) : 0) +
+                                  (storage.keeps(Store::shifts) ? D * sizeof(Index) : 0) +
+                                  (storage.keeps(Store::displacements) ? D * sizeof(T) : 0);
+  const std::size_t most = std::numeric_limits<std::ptrdiff_t>::max() / entry_bytes;
+  const Allocation trial(Access::workspace(backend).memory(), lesser(size, most) * entry_bytes);
+}
+
 template <class T, int D, class Backend>
 void provide_entries(const Backend& backend, CsrStorage<T, D, Backend>& storage, std::size_t size,
                      CsrSpans<T, typename Backend::Memory, D>& list) {
   try {
+    require_room(backend, storage, size);
     list.ids = provide(backend, storage.ids, size);
     if (storage.keeps(Store::distances)) list.distances = provide(backend, storage.distances, size);
     if (storage.keeps(Store::shifts)) list.shifts = provide(backend, storage.shifts, size);

@@ -1,5 +1,6 @@
 #include "neighbors/recording.hpp"
 #include "support/brute_force.hpp"
+#include "support/watched_memory.hpp"
 #ifdef MORTREE_HAS_CUDA
 #include "support/graph.hpp"
 #endif
@@ -36,7 +37,32 @@ RawList checked_list(const Backend& backend, const World& world, const Question&
   return list;
 }
 
-/// The list is right, and its rows are in the order of a lone walk.
+/// A function gets the pairs of `list` in the same order, and a sum has them all.
+template <class Backend>
+void check_calls(const Backend& backend, const World& world, const Question& question,
+                 const RawList& list) {
+  const Stored<Vec3f, Backend> stored(backend, world);
+  const Bvh tree(backend, stored.input());
+  const StoredQuestion<Vec3f, Backend> asked(backend, question);
+  const auto visit = [&](const auto& function) {
+    question.probes ? for_each_neighbor(backend, tree, asked.probes.input(), asked.radius, function)
+                    : for_each_neighbor(backend, tree, asked.radius, function);
+  };
+  EntryRows rows;
+  for (std::size_t row = 0; row + 1 < list.offsets.size(); ++row) {
+    rows.emplace_back(list.entries.begin() + list.offsets[row],
+                      list.entries.begin() + list.offsets[row + 1]);
+  }
+  Recording<Vec3f, Backend> recording(backend, rows);
+  visit(recording.function());
+  CHECK(recording.fault() == "");
+  CHECK_SAME(recording.ids(), each(list.entries, &Entry::j));
+  auto sums = filled<Offset>(backend, rows.size(), unwritten);
+  visit(sum_into(sums, Weight{}));
+  CHECK_SAME(to_host(backend, sums), weights_of(rows));
+}
+
+/// The list is right, and its rows, and the calls for them, are in the order of a lone walk.
 template <class Backend>
 void check_in_order(const Backend& backend, const World& world, const Question& question) {
   const RawList list = checked_list(backend, world, question);
@@ -47,12 +73,14 @@ void check_in_order(const Backend& backend, const World& world, const Question& 
   std::vector<Index> ids;
   for (std::size_t row = 0; row < queries.points.size(); ++row) {
     const auto radius = static_cast<float>(question.radii[row]);
-    for_each_within(tree.view(), resized<Vec3f>(queries.points[row]), radius, [&](const auto& found) {
-      const bool is_itself = found.id == static_cast<Index>(row) && found.shift == Vec3i{};
-      if (question.probes || !is_itself) ids.push_back(found.id);
-    });
+    for_each_within(
+        tree.view(), resized<Vec3f>(queries.points[row]), radius, [&](const auto& found) {
+          const bool is_itself = found.id == static_cast<Index>(row) && found.shift == Vec3i{};
+          if (question.probes || !is_itself) ids.push_back(found.id);
+        });
   }
   CHECK_SAME(each(list.entries, &Entry::j), ids);
+  if (question.store == store_all) check_calls(backend, world, question, list);
 }
 
 World rounded_to_float(World world) {
@@ -85,6 +113,35 @@ BACKEND_TEST("a few queries with long rows give them in the order of a lone walk
     question.probes = rounded_to_float(cube_of_points(40));
     check_in_order(backend, world, question);
   }
+}
+
+SMALL_BACKEND_TEST("a long row among many lone walks keeps its order") {
+  const Backend backend;
+  // Queries share no walks if the tree has over eight points for each, or if it is of other shapes.
+  constexpr std::size_t rows = 20'000;
+  const auto shapes = shapes_of<Box<float, 3>>(uniform_cloud(3000));
+  const auto tree = tree_of(backend, shapes);
+  std::vector<Vec3f> centers(rows, {9, 9, 9});
+  centers[5] = centers[rows - 1] = {0.5, 0.5, 0.5};
+  const auto queries = to_backend(backend, centers);
+  CsrFor<Vec3f, Backend> list;
+  neighbors(backend, tree, points(queries), 2.0F, list);
+  const std::vector<Index> row = to_host(backend, tree.permutation(backend));
+  std::vector<Index> expected = row;
+  expected.insert(expected.end(), row.begin(), row.end());
+  CHECK_SAME(to_host(backend, list.ids()), expected);
+
+  EntryRows lengths(rows);
+  lengths[5] = lengths[rows - 1] = std::vector<Entry>(row.size());
+  Recording<Vec3f, Backend> recording(backend, lengths);
+  for_each_neighbor(backend, tree, points(queries), 2.0F, recording.function());
+  CHECK_SAME(recording.ids(), expected);
+}
+
+BACKEND_TEST("one row of many images among the tree's own keeps its order") {
+  const Backend backend;
+  check_in_order(backend, rounded_to_float(cube_of_points(9, {cube(1)})),
+                 with_wide_rows(9, {4}, 9));
 }
 
 BACKEND_TEST("long rows are right under every option") {
@@ -140,6 +197,49 @@ BACKEND_TEST("a pile of duplicates is counted without its pairs") {
   CHECK(neighbors(backend, tree, 0.0F, {offsets}).needed(backend) == size * (size - 1));
 }
 
+CPU_TEST("a list that cannot fit is refused before it is counted") {
+  WatchedMemory<Cpu> memory;
+  const Cpu cpu = memory.backend();
+  constexpr std::size_t size = 70'000;
+  const auto positions = shapes_of<Vec3f>(uniform_cloud(size));
+  const auto tree = tree_of(cpu, positions);
+  memory.most_bytes = 100'000'000;
+  CsrFor<Vec3f, Cpu> list(Store::distances);
+  CHECK_FAILS(OutOfMemory, "a list of more than", neighbors(cpu, tree, 0.4F, list));
+  CHECK_FAILS(OutOfMemory, "a list of more than", neighbors(cpu, tree, 2.0F, list, {true}));
+  const std::vector<Box3f> regions(size, {{0, 0, 0}, {1, 1, 1}});
+  CHECK_FAILS(OutOfMemory, "a list of more than", overlaps(cpu, tree, boxes(regions), list));
+  CHECK(list.size() == 0);
+
+  // Long rows in the sample do not stand for all rows.
+  std::vector<float> widths(size);
+  for (std::size_t row = 0; row < size; row += 1000) widths[row] = 2;
+  neighbors(cpu, tree, radii(widths), list);
+  CHECK(list.size() == 70 * (size - 1));
+}
+
+BACKEND_TEST("a cap keeps the nearest where a kNN cannot find them") {
+  const Backend backend;
+  Random random(4);
+  World piled = cube_of_points(900);
+  std::fill_n(piled.points.begin() + 100, 300, piled.points[0]);
+  World batched{piled.points, {cube(1)}};
+  batched.starts = {0, 5, 70, 900};
+  for (const World& given : {piled, scattered(random, batched, 1)}) {
+    const World world = rounded_to_float(given);
+    for (const Index most : {1, 32, 33, 128, 129, 400}) {
+      Question question{0.625, {true, false, most}};
+      question.store = Store::distances | Store::shifts;
+      checked_list(backend, world, question);
+      question.options.half = false;
+      question.radii.assign(900, 0.25);
+      question.radii[7] = question.radii[150] = 0.5;
+      question.combine = most % 2 == 0 ? Combine::sum : Combine::max;
+      checked_list(backend, world, question);
+    }
+  }
+}
+
 SMALL_BACKEND_TEST("a cap in a wide radius keeps the nearest, by each way to find them") {
   const Backend backend;
   Random random(3);
@@ -149,8 +249,10 @@ SMALL_BACKEND_TEST("a cap in a wide radius keeps the nearest, by each way to fin
   for (const World& given : {piled, lattice, scattered(random, {piled.points, {cube(1)}}, 1),
                              cube_of_points(3, {cube(0.125)})}) {
     const World world = rounded_to_float(given);
-    for (const NeighborOptions& options :
-         {NeighborOptions{false, false, 7}, {true, false, 7}, {false, true, 7}, {false, false, 600}}) {
+    for (const NeighborOptions& options : {NeighborOptions{false, false, 7},
+                                           {true, false, 7},
+                                           {false, true, 7},
+                                           {false, false, 600}}) {
       Question question{0.625, options};
       checked_list(backend, world, question);
       question.store = Store::distances;
@@ -222,6 +324,30 @@ SMALL_BACKEND_TEST("wide boxes and balls among other shapes match brute force") 
 }
 
 #ifdef MORTREE_HAS_CUDA
+GPU_TEST("many long rows are counted as on the CPU") {
+  const auto offsets = [](const auto& backend, const World& world, const Question& question) {
+    using Backend = std::decay_t<decltype(backend)>;
+    const Stored<Vec3f, Backend> stored(backend, world);
+    return list_for(backend, Bvh(backend, stored.input(), {4}), stored, question).offsets;
+  };
+  Random random(5);
+  World piled = cube_of_points(50'000);
+  std::fill_n(piled.points.begin(), 9000, piled.points[0]);
+  World batched{piled.points, {cube(1)}};
+  batched.starts = {0, 40, 30'001, 50'000};
+  for (const World& given : {piled, scattered(random, batched, 1)}) {
+    const World world = rounded_to_float(given);
+    for (const double radius : {0.0, 0.03125, 0.375, 0.875}) {
+      Question question{radius, {radius == 0.375, radius == 0.375}};
+      question.store = Store::ids;
+      question.room = 0;
+      if (radius == 0 && !world.cells.empty()) continue;
+      INFO(describe(question));
+      CHECK_SAME(offsets(Cuda{}, world, question), offsets(Cpu{}, world, question));
+    }
+  }
+}
+
 GPU_TEST("a captured list follows radii that become wide") {
   const Stream stream(cudaStreamDefault);
   const Cuda gpu(stream.get());
@@ -230,7 +356,8 @@ GPU_TEST("a captured list follows radii that become wide") {
   const Bvh tree(gpu, stored.input());
   auto widths = filled<float>(gpu, 6000);
   ListBuffers<Vec3f, Cuda> list(gpu, 6000, 100'000, store_all);
-  const Graph step(gpu, [&] { static_cast<void>(neighbors(gpu, tree, radii(widths), list.spans())); });
+  const Graph step(gpu,
+                   [&] { static_cast<void>(neighbors(gpu, tree, radii(widths), list.spans())); });
   for (Question question : {with_wide_rows(6000, {1, 99}, 2), with_wide_rows(6000, {}, 0),
                             with_wide_rows(6000, {5000}, 0.75)}) {
     question.room = 100'000;

@@ -47,6 +47,9 @@ class Recording {
     return {offsets_.data(), counts_.data(), pairs_.data()};
   }
 
+  /// The j of each pair, row by row, in the order of the calls.
+  std::vector<Index> ids() const { return each(to_host(backend_, pairs_), &PairType::j); }
+
   std::string fault() const {
     RawList list{{0}, to_host(backend_, counts_), {}};
     for (const Offset count : list.counts) list.offsets.push_back(list.offsets.back() + count);

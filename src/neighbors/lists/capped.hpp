@@ -2,119 +2,21 @@
 
 #include <algorithm>
 
-#include <mortree/detail/neighbors/capped_row.hpp>
 #include <mortree/knn.hpp>
 #include <mortree/reduce.hpp>
+
+#include "neighbors/lists/rows_of_knn.hpp"
 
 // The filling pass of a list from a tree that `max_neighbors` caps.
 //
 // The counting pass has stopped at about the cap, so the length of each row is known. If the rows
-// are mostly full, and no rule leaves out a near pair for a far one, a kNN finds them: a row is
-// then the start of the kNN's. Two things can make them differ, and such rows are set aside. In a
-// cell, the kNN has each id once, so it serves only within half of the cell's height. And it breaks
-// ties by id, where `tree_order` goes by slot.
+// are full enough, and no rule leaves out a near pair for a far one, a kNN finds them, and the few
+// that may differ from it are set aside (rows_of_knn.hpp).
 //
 // Otherwise the rows that are not much longer than the cap share their walks, as in any list, and
-// the others have been set aside. Lone walks fill those, nearest first (capped_row.hpp).
+// the counting pass has set the others aside. Either way, the rows that are set aside are then
+// filled nearest first (capped_row.hpp).
 namespace mortree::detail {
-
-/// The padded rows of a kNN, by id.
-template <class T>
-struct NearestRows {
-  Index* ids;
-  T* distances;
-  Index k;
-  const Index* id_of_row;  ///< Null unless the list's rows go by slot.
-  Index* slot_of_id;       ///< Null if nothing needs it.
-
-  MORTREE_HOST_DEVICE Offset start(Index row) const {
-    return Offset{id_of_row != nullptr ? id_of_row[row] : row} * k;
-  }
-};
-
-template <class Primitive>
-struct InvertPermutation {
-  BvhView<Primitive> tree;
-  Index* slot_of_id;
-  std::size_t size;
-
-  MORTREE_HOST_DEVICE void operator()(Index slot) const {
-    // A replayed graph may have made the tree larger than the array. The queries report that.
-    if (slot < tree.size() && static_cast<std::size_t>(tree.permutation[slot]) < size) {
-      slot_of_id[tree.permutation[slot]] = slot;
-    }
-  }
-};
-
-/// Copies ids and distances into the list, with `lanes` threads to a row.
-template <class T, class Pass>
-struct CopyNearest {
-  NearestRows<T> nearest;
-  Pass pass;
-  Index lanes;
-  bool names_slots;
-
-  MORTREE_HOST_DEVICE void operator()(Index thread) const {
-    const Index row = thread / lanes;
-    const Offset start = pass.list.offsets[row];
-    const Offset length = pass.list.offsets[row + 1] - start;
-    if (length == 0 || !pass.fits(row)) return;
-    const Offset from = nearest.start(row);
-    for (Offset i = thread % lanes; i < length; i += lanes) {
-      const Index id = nearest.ids[from + i];
-      pass.list.ids[start + i] = names_slots && id != no_id ? nearest.slot_of_id[id] : id;
-      if (!pass.list.distances.empty()) pass.list.distances[start + i] = nearest.distances[from + i];
-    }
-  }
-};
-
-/// Sets a row aside if it may differ from the kNN's, and else adds its displacements and shifts.
-template <class Search, class Pass>
-struct CompleteNearest {
-  using T = typename Search::T;
-  static constexpr int d = Search::dimensions;
-
-  Search search;
-  NearestRows<T> nearest;
-  Pass pass;
-
-  MORTREE_HOST_DEVICE void operator()(Index item) const {
-    Ball<T, d> ball = search.ball(static_cast<std::size_t>(item));
-    const Offset start = pass.start(ball);
-    const Offset length = ball.is_live ? pass.list.offsets[ball.row + 1] - start : 0;
-    const bool stays = length == 0 || is_same_row(ball, length);
-    pass.long_rows.marks[item] = stays ? RowMark::in_place : RowMark::set_aside;
-    if (length == 0 || !stays || (pass.list.displacements.empty() && pass.list.shifts.empty())) return;
-
-    const Offset from = nearest.start(ball.row);
-    const StepRange<d> images =
-        common_steps(ball.images, ball.site.images(nearest.distances[from + length - 1]));
-    for (Offset i = 0; i < length; ++i) {
-      const Index slot = nearest.slot_of_id[nearest.ids[from + i]];
-      Steps<d> steps{};
-      Pair<T, d> pair{};
-      // Only one image is as near as the kNN says.
-      do {
-        pair = search.pair(ball.site, ball.row, slot, steps);
-      } while (pair.distance() != nearest.distances[from + i] && images.advance_from_home(steps));
-      pass.write(start + i, pair);
-    }
-  }
-
-  MORTREE_HOST_DEVICE bool is_same_row(const Ball<T, d>& ball, Offset length) const {
-    const Offset from = nearest.start(ball.row);
-    const T* distances = nearest.distances + from;
-    if (nearest.ids[from + length - 1] == no_id) return false;
-    // The kNN has one more than the cap, so a tie across the row's end shows too.
-    for (Offset i = 0; search.names == nullptr && i < length; ++i) {
-      if (distances[i] == distances[i + 1]) return false;
-    }
-    if (ball.site.system == nullptr) return true;
-    // The top of the band has room for the root that was taken, and for the square of it.
-    return band_around(distances[length - 1], T(0)).high <
-           ball.site.system->lattice.surely_nearest(ball.site.widest_margin({}));
-  }
-};
 
 struct NamesOfSlot {
   const Index* names;
@@ -145,43 +47,51 @@ class CappedList {
         tree_(tree),
         queries_(queries),
         search_(search),
-        suits_knn_(!is_filtered && !search.rule.half && search.node_radii == nullptr) {}
+        suits_knn_(!is_filtered && !search.rule.half) {}
 
-  /// The length from which a row is set aside. Up to a few times the cap, it is faster to offer a
-  /// heap all that a shared walk finds, but where a kNN may fill the rows, counting on is wasted.
-  Offset crowded(Offset most) const { return suits_knn_ ? most : 4 * most; }
+  /// The length from which a row is set aside. Up to twice the cap, it is faster to offer a heap
+  /// all that a shared walk finds, but where a kNN may fill the rows, counting on is wasted. On the
+  /// GPU, one lane would take long over a large heap.
+  Offset crowded(Offset most) const {
+    const Offset length = suits_knn_ && search_.node_radii == nullptr ? most : 2 * most;
+    if (std::getenv("LISTS_CROWDED") != nullptr) return std::atoi(std::getenv("LISTS_CROWDED"));
+    return is_cpu ? length : std::min(length, Offset{longest_shared_ranking});
+  }
 
   /// `run(search, pass)` runs a pass with the caller's filter.
   template <class Run>
   void fill(Pass pass, const Run& run) {
     const bool has_ways = !pass.list.displacements.empty() || !pass.list.shifts.empty();
-    const bool names_slots = search_.names == nullptr;
-    const bool uses_knn = suits_knn_ && are_mostly_full(pass) &&
-                          (!(has_ways || names_slots) || is_large_job(pass));
-    const Scratches scratch = take_scratch(pass, uses_knn, has_ways || names_slots);
+    const bool needs_slots = has_ways || search_.names == nullptr;
+    const bool uses_knn = suits_knn_ && are_full_enough(pass) &&
+                          (!needs_slots || is_large_job(pass)) &&
+                          std::getenv("LISTS_NO_KNN") == nullptr;
+    const bool ranks_rows = !uses_knn || search_.names == nullptr || tree_.is_periodic() ||
+                            search_.node_radii != nullptr;
+    const Scratches scratch = take_scratch(pass, uses_knn, needs_slots, ranks_rows);
     pass.ranked = scratch.ranked;
 
     if (uses_knn) {
-      copy_from_knn(pass, scratch.nearest);
-      const bool may_differ = names_slots || tree_.is_periodic();
-      if (!may_differ && !has_ways) return;
-      pass.long_rows.marks = scratch.marks;
-      may_differ ? find_names(pass, scratch.names) : sort_again();
-      run_loop(backend_, search_.size(), CompleteNearest<Search, Pass>{search_, scratch.nearest, pass});
-      if (!may_differ) return;
+      find_nearest(scratch.nearest);
+      pass.long_rows.marks = ranks_rows ? scratch.marks : nullptr;
+      if (ranks_rows) find_names(pass, scratch.names);
+      if (ranks_rows || has_ways) sort_again();
+      write_nearest(pass, scratch.nearest, has_ways);
     } else {
       if (is_point<Primitive> && search_.queries.are_close) {
         run(search_, pass);
       } else {
         pass.long_rows.marks = nullptr;
       }
-      find_names(pass, scratch.names);
+      if (find_names(pass, scratch.names)) sort_again();
     }
     pass.goes_nearest_first = true;
-    run(search_, pass);
+    if (ranks_rows) run(search_, pass);
   }
 
  private:
+  static constexpr bool is_cpu = std::is_same_v<Backend, Cpu>;
+
   struct Scratches {
     Ranked<T>* ranked;
     NearestRows<T> nearest;  ///< In the same memory as `ranked`, which is used after it.
@@ -189,24 +99,29 @@ class CappedList {
     NameRange* names;
   };
 
-  /// Whether padding each row to the cap would take at most four times the entries. On the GPU,
-  /// only the room for them is known.
-  bool are_mostly_full(const Pass& pass) const {
+  /// Whether padding each row to the cap would take at most eight times the entries. Where radii
+  /// combine, a row that is not full seldom stays, so most must be. On the GPU, only the room for
+  /// the entries is known.
+  bool are_full_enough(const Pass& pass) const {
     std::size_t entries = pass.list.ids.size();
-    if constexpr (std::is_same_v<Backend, Cpu>) {
-      entries = std::min(entries, static_cast<std::size_t>(pass.list.offsets.data()[search_.size()]));
+    if constexpr (is_cpu) {
+      entries =
+          std::min(entries, static_cast<std::size_t>(pass.list.offsets.data()[search_.size()]));
     }
-    return pass.most < max_count && padded_size(pass) <= 4 * entries;
+    const std::size_t allowed = search_.node_radii == nullptr ? 8 * entries : entries + entries / 8;
+    return pass.most < max_count && padded_size(pass) <= allowed;
   }
 
   /// Whether the list repays a step over the whole tree.
-  bool is_large_job(const Pass& pass) const { return 16 * std::min(padded_size(pass), pass.list.ids.size()) >= tree_.size(); }
+  bool is_large_job(const Pass& pass) const {
+    return 16 * std::min(padded_size(pass), pass.list.ids.size()) >= tree_.size();
+  }
 
   std::size_t padded_size(const Pass& pass) const {
     return search_.size() * static_cast<std::size_t>(pass.most);
   }
 
-  Scratches take_scratch(const Pass& pass, bool uses_knn, bool needs_slots) const {
+  Scratches take_scratch(const Pass& pass, bool uses_knn, bool needs_slots, bool ranks_rows) const {
     const bool names_slots = search_.names == nullptr;
     const Index k = uses_knn ? static_cast<Index>(pass.most) + (names_slots ? 1 : 0) : 0;
     const auto lay_out_nearest = [&](Arena& arena) {
@@ -215,20 +130,22 @@ class CappedList {
                             names_slots && queries_.are_own ? search_.tree.permutation : nullptr,
                             uses_knn && needs_slots ? arena.take<Index>(tree_.size()) : nullptr};
     };
-    const std::size_t shared_bytes =
-        std::max(measured_bytes(lay_out_nearest), pass.list.ids.size() * sizeof(Ranked<T>));
+    const std::size_t places = !is_cpu && pass.most > longest_shared_ranking ? 2 : 1;
+    const std::size_t heap_bytes =
+        ranks_rows ? places * pass.list.ids.size() * sizeof(Ranked<T>) : 0;
+    const std::size_t shared_bytes = std::max(measured_bytes(lay_out_nearest), heap_bytes);
     return laid_out_scratch(backend_, Scratch::output, [&](Arena& arena) {
       void* shared = arena.take<char>(shared_bytes);
       Arena within(shared);
-      return Scratches{static_cast<Ranked<T>*>(shared), lay_out_nearest(within),
-                       arena.take<RowMark>(search_.size()),
-                       arena.take<NameRange>(is_large_job(pass) ? tree_.max_nodes() : 0)};
+      return Scratches{
+          static_cast<Ranked<T>*>(shared), lay_out_nearest(within),
+          arena.take<RowMark>(search_.size()),
+          arena.take<NameRange>(ranks_rows && is_large_job(pass) ? tree_.max_nodes() : 0)};
     });
   }
 
-  void copy_from_knn(const Pass& pass, const NearestRows<T>& nearest) const {
-    const std::size_t rows = search_.size();
-    const std::size_t size = rows * static_cast<std::size_t>(nearest.k);
+  void find_nearest(const NearestRows<T>& nearest) const {
+    const std::size_t size = search_.size() * static_cast<std::size_t>(nearest.k);
     KnnOptions options{queries_.are_own};
     if (search_.radii.data == nullptr) options.max_distance = search_.radius;
     QueryPoints<Primitive, Backend> by_id = queries_;
@@ -239,26 +156,38 @@ class CappedList {
       run_loop(backend_, tree_.size(),
                InvertPermutation<Primitive>{search_.tree, nearest.slot_of_id, tree_.size()});
     }
-    // On the GPU, eight lanes write a whole sector.
-    const bool has_lanes = !std::is_same_v<Backend, Cpu> && rows <= max_count / 8;
-    run_loop(backend_, has_lanes ? 8 * rows : rows,
-             CopyNearest<T, Pass>{nearest, pass, has_lanes ? 8 : 1, search_.names == nullptr});
   }
 
-  /// Gives the search the range of names in each node, if the list repays that.
-  void find_names(const Pass& pass, NameRange* names) {
-    if (is_large_job(pass)) {
-      reduce_nodes(backend_, tree_, SpanOn<NameRange, Backend>(names, tree_.max_nodes()),
-                   NamesOfSlot{search_.names}, JoinNames{});
-      search_.node_names = names;
+  void write_nearest(const Pass& pass, const NearestRows<T>& nearest, bool has_ways) const {
+    const std::size_t rows = search_.size();
+    if (pass.long_rows.marks != nullptr) {
+      run_loop(backend_, rows, MarkDifferentRow<Search, Pass>{search_, nearest, pass});
     }
-    sort_again();
+    // On the GPU, eight lanes write a whole sector.
+    const Index lanes = !is_cpu && rows <= max_count / 8 ? 8 : 1;
+    const std::size_t threads = rows * static_cast<std::size_t>(lanes);
+    if (has_ways) {
+      run_loop(backend_, threads, WriteNearestPairs<Search, Pass>{search_, nearest, pass, lanes});
+    } else {
+      run_loop(backend_, threads,
+               CopyNearest<T, Pass>{nearest, pass, lanes, search_.names == nullptr});
+    }
+  }
+
+  /// Gives the search the range of names in each node, if the list repays that. Returns whether it
+  /// did, which takes the stage's scratch.
+  bool find_names(const Pass& pass, NameRange* names) {
+    if (!is_large_job(pass)) return false;
+    reduce_nodes(backend_, tree_, SpanOn<NameRange, Backend>(names, tree_.max_nodes()),
+                 NamesOfSlot{search_.names}, JoinNames{});
+    search_.node_names = names;
+    return true;
   }
 
   /// The order of sorted queries lay in scratch that has been used since. It comes out the same.
   void sort_again() {
-    if (queries_.are_own || search_.queries.order == nullptr) return;
-    search_.queries = in_tree_order(backend_, tree_, search_.queries);
+    if (search_.queries.are_sorted())
+      search_.queries = in_tree_order(backend_, tree_, search_.queries);
   }
 
   const Backend& backend_;

@@ -8,6 +8,7 @@
 #include "core/radius.hpp"
 #include "neighbors/lists/capped.hpp"
 #include "neighbors/lists/long_rows.hpp"
+#include "neighbors/lists/sampled_size.hpp"
 #include "shapes/instantiate.hpp"
 #include "tree/write_list.hpp"
 
@@ -85,21 +86,24 @@ CsrStatus<Backend> run_neighbors(
     run_pass(backend, current, KeepAll{}, pass);
   };
   const bool is_capped = options.max_neighbors.has_value();
-  CappedList<Primitive, Backend> capped(backend, tree, queries, search, static_cast<bool>(filtered));
+  CappedList<Primitive, Backend> capped(backend, tree, queries, search,
+                                        static_cast<bool>(filtered));
   // The stage's scratch holds the order of sorted queries, and a capped list has other uses for it.
-  const bool is_sorted = !queries.are_own && search.queries.order != nullptr;
-  const Scratch layer = is_sorted || is_capped ? Scratch::result : Scratch::stage;
-  const ListShape shape{queries.size(), tree.size(), tree.is_periodic(),
-                        is_point<Primitive> && search.queries.are_close, is_capped};
+  const Scratch layer = search.queries.are_sorted() || is_capped ? Scratch::result : Scratch::stage;
+  const ListShape shape{queries.size(), tree.size(), tree.is_periodic(), is_capped};
 
   ListRequest request{queries.size(), options.max_neighbors, &Access::storage(tree).faults()};
   request.brings_heaps = true;
   LongRows long_rows;
   return write_list(backend, request, target, [&](auto pass) {
+    if constexpr (std::is_same_v<Backend, Cpu>) {
+      const BallRows<TreeSearch<Primitive, Cpu>, KeepAll> rows{search, {}};
+      if (!pass.fills() && !filtered) refuse_huge_list(backend, rows, target, pass.most);
+    }
     if (!pass.fills()) long_rows = take_long_rows(backend, layer, shape);
     pass.long_rows = long_rows;
     if (is_capped) pass.crowded = capped.crowded(pass.most);
-    is_capped && pass.fills() ? capped.fill(pass, run) : run(search, pass);
+    is_capped&& pass.fills() ? capped.fill(pass, run) : run(search, pass);
   });
 }
 
@@ -152,7 +156,9 @@ struct BoxRows {
   }
   MORTREE_HOST_DEVICE SlotRange slots(const Query& /*query*/) const { return {}; }
   MORTREE_HOST_DEVICE Index image_count(const Query& /*query*/) const { return 1; }
-  MORTREE_HOST_DEVICE Probe probe(const Query& query, Index /*image*/) const { return {view, query}; }
+  MORTREE_HOST_DEVICE Probe probe(const Query& query, Index /*image*/) const {
+    return {view, query};
+  }
 };
 
 template <class Primitive, class Backend>
@@ -163,13 +169,17 @@ CsrStatus<Backend> run_overlaps(const Backend& backend, const Bvh<Primitive, Bac
   require_plain(tree.view(), "box queries");
   refuse_displacements(target);
   const auto lock = lock_scratch(backend);
-  const ListShape shape{queries.size(), tree.size(), false, false, false};
+  const ListShape shape{queries.size(), tree.size(), false, false};
   const ListRequest request{queries.size(), {}, &Access::storage(tree).faults()};
   LongRows long_rows;
+  const BoxRows<Primitive, Backend> rows{tree.view(), queries};
   return write_list(backend, request, target, [&](auto pass) {
+    if constexpr (std::is_same_v<Backend, Cpu>) {
+      if (!pass.fills()) refuse_huge_list(backend, rows, target, pass.most);
+    }
     if (!pass.fills()) long_rows = take_long_rows(backend, Scratch::stage, shape);
     pass.long_rows = long_rows;
-    run_lone_pass(backend, BoxRows<Primitive, Backend>{tree.view(), queries}, pass);
+    run_lone_pass(backend, rows, pass);
   });
 }
 

@@ -1,194 +1,31 @@
 #pragma once
 
+#include <numeric>
 #include <optional>
 
 #include <mortree/detail/neighbors/capped_row.hpp>
 #include <mortree/detail/neighbors/row_parts.hpp>
 #include <mortree/for_each_neighbor.hpp>
 
-#include "neighbors/packet.hpp"
+#include "neighbors/lists/ball_packet.hpp"
 
-// Neighbour lists on the CPU. The balls of a packet share one walk in slot order for each image, so
-// every row has the order that a lone walk would give it.
-//
-// Each lane has a Band of squared distances. A point up to its low end is in the ball, and one past
-// its high end is not. One in between is in doubt, and is decided for that lane alone, on the
-// coordinates as given. In open space the two ends are equal, and the walk is compiled without that
-// step. With a filter or symmetric radii, every point up to the high end is in doubt.
-//
-// Counting skips more. A node is counted whole if it lies wholly below the band of each lane that
-// is near it (see ball_rows.hpp), and the walk ends once every lane has as many as a cap needs.
+// The CPU's passes over the pairs from a tree. Queries that lie close together among points go a
+// packet at a time, and others take a lone walk each. Rows that are set aside are split among the
+// threads (row_parts.hpp), or if they are capped, filled nearest first (capped_row.hpp).
 namespace mortree::detail {
-
-/// The balls of one packet.
-template <class T, int D>
-class BallPacket {
- public:
-  using Search = TreeSearch<Vec<T, D>, Cpu>;
-
-  BallPacket(const Search& search, const HostFilter<Search>& filter, std::size_t first)
-      : first_item(first), search_(search), filter_(filter) {
-    for (int lane = 0; lane < lane_count<T>; ++lane) balls[lane] = search.ball(item(lane));
-  }
-
-  std::size_t item(int lane) const { return first_item + static_cast<std::size_t>(lane); }
-
-  /// Calls `take(slot, j, steps, holds)` for each point near the packet; `holds` compares true in
-  /// the lanes that list it.
-  template <class Take>
-  void for_each_near(const Take& take) const {
-    for_each_image([&](const SlotRange& slots, const Steps<D>& steps, unsigned lanes) {
-      walk_image(slots, steps, lanes, take, [](const auto&...) { return true; });
-    });
-  }
-
-  /// Adds each lane's entries to its total, or as many of them as bring that to `enough`.
-  void count(Offset (&totals)[8], Offset enough) const {
-    for_each_image([&](const SlotRange& slots, const Steps<D>& steps, unsigned lanes) {
-      // A lane of 32 bits can hold the hits in one image, but not in all.
-      Masks<T> counts{};
-      Masks<T> wanted{};
-      T squared_radius = -1;
-      for_each_lane(lanes, [&](int lane) {
-        wanted[lane] = static_cast<Index>(clamped(enough - totals[lane], Offset{0}, Offset{max_count}));
-        squared_radius = greater(squared_radius, balls[lane].squared_radius);
-      });
-      // Few nodes that are wider than a radius lie within one, so those are not tested.
-      const T widest_whole = filter_ ? -1 : squared_radius;
-      const auto opens = [&](Index node, const Box<T, D>& box, const Masks<T>& is_near,
-                             const LaneTests& tests) {
-        const Masks<T> needs = is_near & (wanted > counts);
-        if (enough != endless && lanes_where(needs) == 0) return false;
-        if (length_squared(box.max - box.min) > widest_whole) return true;
-        if (lanes_where(needs & (tests.packet.farthest_squared(box) > tests.low)) != 0) return true;
-        counts = counts + (needs & count_whole(node, slots, steps, tests));
-        return false;
-      };
-      const auto take = [&](Index, Index, const Steps<D>&, const Masks<T>& holds) { counts -= holds; };
-      if (lanes_where(wanted > counts) != 0) walk_image(slots, steps, lanes, take, opens);
-      for (int lane = 0; lane < lane_count<T>; ++lane) totals[lane] += counts[lane];
-    });
-  }
-
-  Pair<T, D> pair(int lane, Index slot, const Steps<D>& steps) const {
-    return search_.pair(balls[lane].site, balls[lane].row, slot, steps);
-  }
-
-  std::size_t first_item;
-  Ball<T, D> balls[8];
-
- private:
-  /// What a walk of one image tests nodes and points with.
-  struct LaneTests {
-    const Packet<T, D>& packet;
-    const Lanes<T>& low;  ///< Of the band of each lane's own radius.
-    const Masks<T>& least;
-    const Masks<T>& excluded;
-  };
-
-  template <class Visit>
-  void for_each_image(const Visit& visit) const {
-    for_each_shared_image<T>(
-        balls, [&](int lane) { return balls[lane].images; }, visit);
-  }
-
-  /// The points of a node that the rule allows each lane.
-  Masks<T> count_whole(Index node, const SlotRange& slots, const Steps<D>& steps,
-                       const LaneTests& tests) const {
-    const Node<T, D>* nodes = search_.tree.nodes;
-    const Index first = greater(nodes[node].first, slots.begin);
-    const Index end = greater(first, lesser(nodes[nodes[node].skip].first, slots.end));
-    Masks<T> counts{};
-    if (search_.rule.half) {
-      count_work(end - first);
-      for (Index slot = first; slot < end; ++slot) {
-        const Index j = search_.name(slot);
-        counts -= (tests.least <= j) & (tests.excluded != j);
-      }
-      return counts;
-    }
-    counts = counts + (end - first);
-    // An own point's slot is its item.
-    const auto own = static_cast<Index>(first_item);
-    if (search_.rule.excluded(0, packed(steps)) == no_id || own >= end) return counts;
-    for (int lane = greater(first - own, 0); lane < lesser(end - own, int{lane_count<T>}); ++lane) {
-      counts[lane] -= 1;
-    }
-    return counts;
-  }
-
-  /// A node that is near any lane is opened if `opens(node, box, is_near, tests)` says so.
-  template <class Take, class Opens>
-  void walk_image(const SlotRange& slots, const Steps<D>& steps, unsigned lanes, const Take& take,
-                  const Opens& opens) const {
-    const bool is_symmetric = search_.node_radii != nullptr;
-    Image<T, D> images[8];
-    Packet<T, D> packet;
-    Lanes<T> low = Lanes<T>{} - 1;
-    Lanes<T> high = low;
-    Lanes<T> own_low = low;
-    Masks<T> least{};
-    Masks<T> excluded{};
-    bool is_sure = true;
-    for_each_lane(lanes, [&](int lane) {
-      const Ball<T, D>& ball = balls[lane];
-      images[lane] = ball.site.image(steps);
-      packet.set(lane, images[lane].point);
-      const Band<T> band = images[lane].band(ball.radius, ball.squared_radius);
-      low[lane] = is_symmetric || filter_ ? -1 : band.low;
-      own_low[lane] = band.low;
-      high[lane] = band.high;
-      is_sure &= low[lane] == high[lane];
-      least[lane] = search_.rule.least(ball.row, packed(steps));
-      excluded[lane] = search_.rule.excluded(ball.row, packed(steps));
-    });
-
-    // Copies, which no write to the list can alias.
-    const BvhView<Vec<T, D>> tree = search_.tree;
-    const Index* const names = search_.names;
-    const auto walk = [&](auto has_doubts) {
-      const auto enter = [&](Index node, const Box<T, D>& box) {
-        for_each_lane(has_doubts && is_symmetric ? lanes : 0, [&](int lane) {
-          high[lane] = search_.reach(balls[lane], images[lane], node);
-        });
-        const Masks<T> is_near = packet.distances_squared(box) <= high;
-        return lanes_where(is_near) != 0 &&
-               opens(node, box, is_near, LaneTests{packet, own_low, least, excluded});
-      };
-      walk_slots(tree, slots, enter, [&](Index slot) {
-        const Lanes<T> squared_distances = packet.distances_squared(tree.primitives[slot]);
-        const Index j = names != nullptr ? names[slot] : slot;
-        Masks<T> holds = (squared_distances <= high) & (least <= j) & (excluded != j);
-        const unsigned doubtful = has_doubts ? lanes_where(holds & (squared_distances > low)) : 0;
-        if (doubtful != 0) holds &= ~mask_of<T>(refuted(doubtful, slot, steps));
-        take(slot, j, steps, holds);
-      });
-    };
-    is_sure ? walk(std::false_type{}) : walk(std::true_type{});
-  }
-
-  /// Those of the doubtful `lanes` that do not list the point in `slot`.
-  __attribute__((noinline)) unsigned refuted(unsigned lanes, Index slot,
-                                             const Steps<D>& steps) const {
-    unsigned wrong = 0;
-    for_each_lane(lanes, [&](int lane) {
-      const Pair<T, D> found = pair(lane, slot, steps);
-      const bool stays = search_.is_in_range(balls[lane], found) && (!filter_ || filter_(found));
-      wrong |= stays ? 0 : 1U << lane;
-    });
-    return wrong;
-  }
-
-  const Search& search_;
-  const HostFilter<Search>& filter_;
-};
 
 template <class T, int D>
 void count_rows(const BallPacket<T, D>& packet, const ListPass<T, D, Host>& pass) {
   Offset totals[8] = {};
   packet.count(totals, pass.enough());
+  const Offset all = std::accumulate(totals, totals + lane_count<T>, Offset{0});
   for (int lane = 0; lane < lane_count<T>; ++lane) {
-    pass.write_first_count(packet.item(lane), packet.balls[lane].row, totals[lane]);
+    // A row that the packet has walked nearly alone loses nothing by being split. That counts it
+    // again, for the sake of the filling pass, where a capped row has a way of its own.
+    const bool is_split = totals[lane] > pass.long_rows.lone_steps && 3 * totals[lane] > all &&
+                          pass.crowded == endless;
+    pass.write_first_count(packet.item(lane), packet.balls[lane].row,
+                           is_split ? over_budget : totals[lane]);
   }
 }
 
@@ -197,32 +34,47 @@ template <class T, int D>
 void fill_bare_rows(BallPacket<T, D>& packet, const ListPass<T, D, Host>& pass) {
   Index* const end = pass.list.ids.end();
   Index* next[8] = {};
-  for (int lane = 0; lane < lane_count<T>; ++lane)
+  for (int lane = 0; lane < lane_count<T>; ++lane) {
     next[lane] = pass.list.ids.data() + pass.start(packet.balls[lane]);
-  packet.for_each_near(
-      [&](Index, Index j, const Steps<D>&, const Masks<T>& holds) {
-        for_each_lane(lanes_where(holds), [&](int lane) {
-          if (next[lane] != end) *next[lane]++ = j;
-        });
-      });
+  }
+  packet.for_each_near([&](Index, Index j, const Steps<D>&, const Masks<T>& holds) {
+    for_each_lane(lanes_where(holds), [&](int lane) {
+      if (next[lane] != end) *next[lane]++ = j;
+    });
+  });
 }
 
 template <class T, int D>
 void fill_rows(const TreeSearch<Vec<T, D>, Cpu>& search, BallPacket<T, D>& packet,
                const ListPass<T, D, Host>& pass) {
   std::optional<ListRow<T, D, Host>> rows[8];
-  for (int lane = 0; lane < lane_count<T>; ++lane) {
-    Ball<T, D>& ball = packet.balls[lane];
-    ball.is_live = ball.is_live && pass.long_rows.is_in_place(packet.item(lane));
-    rows[lane].emplace(pass, ball);
-  }
-  packet.for_each_near(
-      [&](Index slot, Index, const Steps<D>& steps, const Masks<T>& holds) {
-        for_each_lane(lanes_where(holds), [&](int lane) {
-          rows[lane]->add(slot, steps, packet.pair(lane, slot, steps));
-        });
-      });
+  for (int lane = 0; lane < lane_count<T>; ++lane) rows[lane].emplace(pass, packet.balls[lane]);
+  packet.for_each_near([&](Index slot, Index, const Steps<D>& steps, const Masks<T>& holds) {
+    for_each_lane(lanes_where(holds),
+                  [&](int lane) { rows[lane]->add(slot, steps, packet.pair(lane, slot, steps)); });
+  });
   for (int lane = 0; lane < lane_count<T>; ++lane) rows[lane]->close(search, packet.balls[lane]);
+}
+
+template <class T, int D>
+void run_packet_pass(const Cpu& backend, const TreeSearch<Vec<T, D>, Cpu>& search,
+                     const HostFilter<TreeSearch<Vec<T, D>, Cpu>>& filter,
+                     const ListPass<T, D, Host>& pass) {
+  const auto run = [&](const auto& work) {
+    for_each_packet<T>(backend, search.size(), [&](std::size_t first_item) {
+      BallPacket<T, D> packet(search, filter, first_item);
+      for (int lane = 0; pass.fills() && lane < lane_count<T>; ++lane) {
+        bool& is_live = packet.balls[lane].is_live;
+        is_live = is_live && pass.long_rows.is_in_place(packet.item(lane));
+      }
+      work(packet);
+    });
+  };
+  if (!pass.fills()) return run([&](auto& packet) { count_rows(packet, pass); });
+  if (pass.has_only_ids() && pass.ranked == nullptr) {
+    return run([&](auto& packet) { fill_bare_rows(packet, pass); });
+  }
+  run([&](auto& packet) { fill_rows(search, packet, pass); });
 }
 
 template <class Primitive, class Search>
@@ -230,24 +82,17 @@ void run_host_pass(const Cpu& backend, const TreeSearch<Primitive, Cpu>& search,
                    const HostFilter<Search>& filter, const PassFor<Search, Cpu>& pass) {
   using T = typename Search::T;
   constexpr int d = Search::dimensions;
-  if constexpr (std::is_same_v<Search, typename BallPacket<T, d>::Search>) {
-    if (search.queries.are_close && !pass.goes_nearest_first) {
-      const auto run = [&](const auto& work) {
-        for_each_packet<T>(backend, search.size(), [&](std::size_t first_item) {
-          BallPacket<T, d> packet(search, filter, first_item);
-          work(packet);
-        });
-      };
-      if (!pass.fills()) return run([&](auto& packet) { count_rows(packet, pass); });
-      if (pass.has_only_ids() && pass.ranked == nullptr)
-        return run([&](auto& packet) { fill_bare_rows(packet, pass); });
-      return run([&](auto& packet) { fill_rows(search, packet, pass); });
-    }
-  }
   const auto keeps = [&](const Pair<T, d>& pair) { return !filter || filter(pair); };
   const BallRows<Search, decltype(keeps)> rows{search, keeps, static_cast<bool>(filter)};
-  pass.goes_nearest_first ? fill_nearest_first(backend, rows, pass)
-                          : run_lone_pass(backend, rows, pass);
+  if (pass.goes_nearest_first) return fill_nearest_first(backend, rows, pass);
+  if constexpr (std::is_same_v<Search, typename BallPacket<T, d>::Search>) {
+    if (search.queries.are_close) {
+      run_packet_pass(backend, search, filter, pass);
+      if (pass.ranked == nullptr) finish_long_rows(backend, rows, pass);
+      return;
+    }
+  }
+  run_lone_pass(backend, rows, pass);
 }
 
 template <class Primitive>
@@ -260,11 +105,10 @@ void call_on_pairs(const Cpu& backend, const TreeSearch<Primitive, Cpu>& search,
       const HostFilter<TreeSearch<Primitive, Cpu>> no_filter;
       return for_each_packet<T>(backend, search.size(), [&](std::size_t first_item) {
         const BallPacket<T, d> packet(search, no_filter, first_item);
-        packet.for_each_near(
-            [&](Index slot, Index, const Steps<d>& steps, const Masks<T>& holds) {
-              for_each_lane(lanes_where(holds),
-                            [&](int lane) { function(packet.pair(lane, slot, steps)); });
-            });
+        packet.for_each_near([&](Index slot, Index, const Steps<d>& steps, const Masks<T>& holds) {
+          for_each_lane(lanes_where(holds),
+                        [&](int lane) { function(packet.pair(lane, slot, steps)); });
+        });
       });
     }
   }

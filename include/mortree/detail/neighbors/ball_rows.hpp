@@ -67,18 +67,14 @@ struct BallRows {
       return squared_distance_across(image.point, box) <= band.low;
     }
 
-    /// A half list has to read the ids. The distance to a triangle has no such bound as its corner.
+    /// The distance to a triangle has no such bound as its box's corner.
     MORTREE_HOST_DEVICE bool counts_whole() const {
       return !rows.is_filtered && !std::is_same_v<Primitive, Triangle<T, d>> &&
-             (!rows.search.rule.half || rows.search.names == nullptr);
+             rows.search.counts_by_slots();
     }
 
     MORTREE_HOST_DEVICE Index count(Index first, Index end) const {
-      const PairRule& rule = rows.search.rule;
-      first = lesser(end, greater(first, rule.least(query.row, packed(image.steps))));
-      const bool has_itself = rule.excluded(query.row, packed(image.steps)) != no_id &&
-                              first <= query.item && query.item < end;
-      return end - first - (has_itself ? 1 : 0);
+      return rows.search.rule.count(query.row, query.item, packed(image.steps), first, end);
     }
 
     MORTREE_HOST_DEVICE bool finds(Index slot, PairType& pair) const {

@@ -12,44 +12,61 @@
 // of duplicates, and one whose names are all too low for a row of a half list.
 //
 // Images are taken in shells around home, each twice as wide as the last, until the limit reaches
-// no farther.
+// no farther. On the GPU, a warp takes the place of the lone thread (capped_row.cuh).
 namespace mortree::detail {
+
+/// A warp ranks a row of up to so many entries in shared memory. For a longer one it needs twice
+/// the row's length in `ListPass::ranked`.
+inline constexpr Index longest_shared_ranking = 128;
 
 template <class T>
 using RankedHeap = LeastHeap<Ranked<T>, RankedArray<T>>;
 
+/// Says how far each node is from one image, given the entry to beat.
+template <class Rows>
+struct NodeRanker {
+  using T = typename Rows::T;
+
+  const typename Rows::Probe& probe;
+  const Ranked<T>& worst;
+
+  /// The rough squared distance beyond which nothing gets in.
+  MORTREE_HOST_DEVICE T limit() const { return probe.image.widened(worst.squared_distance); }
+
+  /// Infinity if nothing in the node gets in.
+  MORTREE_HOST_DEVICE T operator()(Index node, const Box<T, Rows::d>& box) const {
+    const auto& search = probe.rows.search;
+    const T squared_distance = distance_squared(probe.image.point, box);
+    if (squared_distance > limit() || !probe.nears(node, box)) return infinity<T>();
+    const SlotRange slots = probe.rows.slots(probe.query);
+    const auto* nodes = search.tree.nodes;
+    if ((slots.begin > 0 || slots.end < max_count) &&
+        (nodes[node].first >= slots.end || nodes[nodes[node].skip].first <= slots.begin)) {
+      return infinity<T>();
+    }
+    const Index least = search.rule.least(probe.query.row, packed(probe.image.steps));
+    const bool ties = probe.image.is_exact && squared_distance == worst.squared_distance;
+    if (search.node_names == nullptr || (!ties && least == 0)) return squared_distance;
+    const NameRange names = search.node_names[node];
+    const bool may_enter = names.greatest >= least && !(ties && names.least > worst.j);
+    return may_enter ? squared_distance : infinity<T>();
+  }
+};
+
 /// Offers the heap all that may get in from one image.
 template <class Rows, class T>
-MORTREE_HOST_DEVICE void rank_image(const Rows& rows, const typename Rows::Probe& probe,
-                                    RankedHeap<T>& heap) {
+void rank_image(const Rows& rows, const typename Rows::Probe& probe, RankedHeap<T>& heap) {
   const auto& tree = rows.tree();
-  const auto& image = probe.image;
   const SlotRange slots = rows.slots(probe.query);
-  const bool is_part = slots.begin > 0 || slots.end < max_count;
-  const NameRange* names = rows.search.node_names;
-  const Index least = rows.search.rule.least(probe.query.row, packed(image.steps));
-  T limit = image.widened(heap.worst().squared_distance);
-
-  const auto node_distance = [&](Index node, const auto& box) {
-    const T squared_distance = distance_squared(image.point, box);
-    bool is_wanted = squared_distance <= limit && probe.nears(node, box);
-    if (is_wanted && is_part) {
-      is_wanted = tree.nodes[node].first < slots.end &&
-                  tree.nodes[tree.nodes[node].skip].first > slots.begin;
-    }
-    const bool ties = image.is_exact && squared_distance == heap.worst().squared_distance;
-    if (is_wanted && names != nullptr && (ties || least > 0)) {
-      is_wanted = names[node].greatest >= least && !(ties && names[node].least > heap.worst().j);
-    }
-    return is_wanted ? squared_distance : infinity<T>();
-  };
-  walk_nearest_first(tree, limit, node_distance, [&](Index, const auto& shape) {
+  const NodeRanker<Rows> ranker{probe, heap.worst()};
+  T limit = ranker.limit();
+  walk_nearest_first(tree, limit, ranker, [&](Index, const auto& shape) {
     const auto slot = static_cast<Index>(&shape - tree.primitives);
-    if (Rows::has_images && distance_squared(image.point, shape) > limit) return;
+    if (Rows::has_images && distance_squared(probe.image.point, shape) > limit) return;
     typename Rows::PairType pair{};
     if (slot < slots.begin || slot >= slots.end || !probe.finds(slot, pair)) return;
-    heap.offer({pair.distance_squared, pair.j, packed(image.steps), slot});
-    limit = image.widened(heap.worst().squared_distance);
+    heap.offer({pair.distance_squared, pair.j, packed(probe.image.steps), slot});
+    limit = ranker.limit();
   });
 }
 
@@ -63,65 +80,71 @@ MORTREE_HOST_DEVICE StepRange<D> common_steps(StepRange<D> range, const StepRang
   return range;
 }
 
-template <class Rows, class T>
-MORTREE_HOST_DEVICE void rank_row(const Rows& rows, const typename Rows::Query& query,
-                                  RankedHeap<T>& heap) {
-  constexpr int d = Rows::d;
-  StepRange<d> needed = query.images;
-  StepRange<d> done{};
-  for (Index width = 0;; width = greater(1, 2 * width)) {
-    StepRange<d> shell{};
-    for (int axis = 0; axis < d; ++axis) {
-      shell.first[axis] = greater(needed.first[axis], -width);
-      shell.last[axis] = lesser(needed.last[axis], width);
-    }
-    Steps<d> steps = shell.first;
-    do {
-      if (width == 0 || !done.contains(steps)) rank_image(rows, rows.probe(query, steps), heap);
-    } while (Rows::has_images && shell.advance(steps));
-    if (!Rows::has_images || query.site.system == nullptr) return;
+/// The images of a box of steps, less those of a smaller one.
+template <int D>
+struct Shell {
+  StepRange<D> outer, inner;
+  bool is_home;  ///< Then both boxes are home alone, and nothing is taken away.
 
-    done = shell;
-    const T limit = heap.worst().squared_distance;
-    if (limit < infinity<T>()) needed = common_steps(needed, query.site.images(root(limit)));
-    if (done.contains(needed.first) && done.contains(needed.last)) return;
-  }
-}
-
-/// Fills the row of an item, if it was set aside or there are no marks.
-template <class Rows, class Pass>
-struct FillCappedRow {
-  using T = typename Rows::T;
-
-  Rows rows;
-  Pass pass;
-
-  MORTREE_HOST_DEVICE void operator()(Index i) const {
-    const auto item = static_cast<std::size_t>(i);
-    if (pass.long_rows.marks != nullptr && pass.long_rows.is_in_place(item)) return;
-    auto query = rows.query(item);
-    const Offset start = pass.start(query);
-    const auto room = query.is_live ? static_cast<int>(pass.list.offsets[query.row + 1] - start) : 0;
-    if (room == 0) return;
-
-    // A short heap lives in the thread's own memory, which a GPU interleaves across the warp.
-    constexpr int short_heap = 32;
-    Ranked<T> own[short_heap];
-    const RankedArray<T> places{room <= short_heap ? own : pass.ranked + start, 0};
-    RankedHeap<T> heap(places, room, {infinity<T>(), max_count, 0, 0});
-    rank_row(rows, query, heap);
-    const int size = heap.finish();
-    for (int at = 0; at < size; ++at) {
-      const Ranked<T> entry = places.at(at);
-      pass.write(start + at, rows.search.pair(query.site, query.row, entry.slot,
-                                              unpacked<Rows::d>(entry.image)));
-    }
+  MORTREE_HOST_DEVICE bool has(const Steps<D>& steps) const {
+    return is_home || !inner.contains(steps);
   }
 };
 
-template <class Backend, class Rows, class Pass>
-void fill_nearest_first(const Backend& backend, const Rows& rows, const Pass& pass) {
-  run_loop(backend, rows.size(), FillCappedRow<Rows, Pass>{rows, pass});
+/// Calls `rank(shell)`, which returns the limit that it leaves, until no other image is in reach.
+MORTREE_ANY_CALLBACK
+template <class T, int D, class Rank>
+MORTREE_HOST_DEVICE void for_each_shell(const Ball<T, D>& ball, const Rank& rank) {
+  StepRange<D> needed = ball.images;
+  Shell<D> shell{{}, {}, true};
+  for (Index width = 1;; width *= 2) {
+    const T limit = rank(shell);
+    if (limit < infinity<T>()) needed = common_steps(needed, ball.site.images(root(limit)));
+    if (shell.outer.contains(needed.first) && shell.outer.contains(needed.last)) return;
+    shell = {needed, shell.outer, false};
+    for (int axis = 0; axis < D; ++axis) {
+      shell.outer.first[axis] = greater(needed.first[axis], -width);
+      shell.outer.last[axis] = lesser(needed.last[axis], width);
+    }
+  }
+}
+
+/// The entries to write for a ball: none if its row does not fit.
+template <class Pass, class BallType>
+MORTREE_HOST_DEVICE Index room_of(const Pass& pass, const BallType& ball) {
+  if (!ball.is_live || !pass.fits(ball.row)) return 0;
+  return static_cast<Index>(pass.list.offsets[ball.row + 1] - pass.list.offsets[ball.row]);
+}
+
+/// Fills the rows that were set aside, or with no marks, all rows.
+template <class Rows, class T, int D>
+void fill_nearest_first(const Cpu& backend, const Rows& rows, const ListPass<T, D, Host>& pass) {
+  run_loop(backend, rows.size(), [&](Index i) {
+    const auto item = static_cast<std::size_t>(i);
+    if (pass.long_rows.marks != nullptr && pass.long_rows.is_in_place(item)) return;
+    const auto query = rows.query(item);
+    const Index room = room_of(pass, query);
+    if (room == 0) return;
+
+    const Offset start = pass.list.offsets[query.row];
+    constexpr int short_heap = 64;  // It stays in the cache, where the scratch would not.
+    Ranked<T> own[short_heap];
+    const RankedArray<T> places{room <= short_heap ? own : pass.ranked + start, 0};
+    RankedHeap<T> heap(places, room, {infinity<T>(), max_count, 0, 0});
+    for_each_shell(query, [&](const Shell<D>& shell) {
+      Steps<D> steps = shell.outer.first;
+      do {
+        if (shell.has(steps)) rank_image(rows, rows.probe(query, steps), heap);
+      } while (shell.outer.advance(steps));
+      return heap.worst().squared_distance;
+    });
+    const int size = heap.finish();
+    for (int at = 0; at < size; ++at) {
+      const Ranked<T> entry = places.at(at);
+      pass.write(start + at,
+                 rows.search.pair(query.site, query.row, entry.slot, unpacked<D>(entry.image)));
+    }
+  });
 }
 
 }  // namespace mortree::detail

@@ -1,17 +1,15 @@
 #pragma once
 
-#include <mortree/detail/neighbors/ball_rows.hpp>
-#include <mortree/detail/neighbors/capped_row.hpp>
+#include <mortree/detail/neighbors/capped_row.cuh>
 #include <mortree/detail/neighbors/row_parts.cuh>
 #include <mortree/detail/neighbors/row_writer.cuh>
-#include <mortree/detail/neighbors/warp_search.cuh>
+#include <mortree/detail/neighbors/sink_kernels.cuh>
 
-// The GPU's passes over the pairs from a tree, and the choice among them.
+// The GPU's passes over the pairs of a list from a tree, and the choice among them.
 //
 // Where queries lie close together among points, each warp shares a walk (warp_search.cuh), which
-// gives each lane its hits as bits. Three kernels use those: one counts the bits, one writes the
-// rows through a RowWriter, and one hands each pair to a sink, such as the caller's function or a
-// capped row. Other queries, and trees of other shapes, take a lone walk for each row.
+// gives each lane its hits as bits. One kernel counts the bits, and one writes the rows through a
+// RowWriter. Other queries, and trees of other shapes, take a lone walk for each row.
 //
 // Either way, the counting pass has a budget, and row_parts.cuh finishes the rows that pass it. A
 // warp that passes its budget sets all of its rows aside, so the filling pass is bounded too.
@@ -21,34 +19,27 @@
 // combine.
 namespace mortree::detail {
 
-/// Whether a few lanes have long rows, for which the others would only wait.
-__device__ inline bool is_lopsided(Offset count) {
-  constexpr Offset long_row = 1024;
-  return any_lane(count > long_row) && __popc(__ballot_sync(all_lanes, count > long_row / 4)) < 8;
-}
-
 template <bool IsPlain, bool IsSymmetric, class T, int D, class Filter>
 __global__ void __launch_bounds__(32 * query_block_warps,
-                                  query_blocks<T, IsPlain> * (IsSymmetric ? 3 : 4) / 4)
+                                  query_blocks<T, IsPlain>*(IsSymmetric ? 3 : 4) / 4)
     count_warp_rows(PointSearch<T, D> search, Filter filter, ListPass<T, D, Device> pass) {
   if constexpr (IsPlain) search.make_plain();
   if constexpr (!IsSymmetric) search.node_radii = nullptr;
   Ball<T, D> ball = search.ball(lane_item());
-  Index steps_left = pass.long_rows.budget;
-  const bool has_many_images = !IsPlain && ball.images.size() > static_cast<float>(steps_left);
+  WarpBudget<keeps_all<Filter>, !keeps_all<Filter>> budget(pass.long_rows.company, pass.enough());
+  const bool has_many_images = !IsPlain && budget.has_too_many_images(ball);
   if (has_many_images) ball.is_live = false;
 
-  Offset count = 0;
-  const auto is_unfinished = [&] { return ball.is_live && count < pass.enough(); };
+  const auto is_unfinished = [&] { return ball.is_live && budget.entries < pass.enough(); };
   const auto take = [&](const auto&, const Hits& hits, const auto&) {
-    count += hits.count();
-    const bool gives_up = pass.long_rows.has_queues() && is_lopsided(count);
-    return !gives_up && any_lane(is_unfinished()) ? Walk::proceed : Walk::stop;
+    budget.entries += hits.count();
+    return any_lane(is_unfinished()) ? Walk::proceed : Walk::stop;
   };
-  const auto may_step = [&] { return --steps_left >= 0 || !pass.long_rows.has_queues(); };
-  const Walk outcome = for_each_hits<IsPlain>(search, ball, filter, take, max_count, true, may_step);
-  const bool is_over = has_many_images || (outcome == Walk::stop && is_unfinished());
-  pass.write_first_count(lane_item(), ball.row, is_over ? over_budget : count);
+  const bool has_stopped =
+      for_each_hits<IsPlain>(search, ball, filter, take, max_count, true, budget) == Walk::stop ||
+      !budget.spend(0);
+  const bool is_over = has_many_images || (has_stopped && is_unfinished());
+  pass.write_first_count(lane_item(), ball.row, is_over ? over_budget : budget.entries);
 }
 
 template <bool IsPlain, bool IsBare, class T, int D, class Filter>
@@ -74,67 +65,10 @@ __global__ void __launch_bounds__(32 * query_block_warps,
   writer.finish();
 }
 
-template <bool IsPlain, class T, int D, class Filter, class Sink>
-__global__ void __launch_bounds__(32 * query_block_warps, query_blocks<T, false> * 3 / 4)
-    sink_warp_rows(PointSearch<T, D> search, Filter filter, Sink sink) {
-  if constexpr (IsPlain) search.make_plain();
-  Ball<T, D> ball = search.ball(lane_item());
-  auto row = sink.open(ball);
-  for_each_hits<IsPlain>(
-      search, ball, filter, [&](const BallWindow<T, D>& window, Hits hits, const Steps<D>& steps) {
-        while (hits.any()) {
-          const int position = hits.take();
-          const Candidate<T, D> other = window[position];
-          const Index slot = window.slot(position);
-          row.add(slot, steps,
-                  search.pair(ball.site, ball.row, slot, steps, other.point, other.id));
-        }
-      });
-  row.close(search, ball);
-}
-
 template <class Search, class Filter, class Sink>
 void run_rows_alone(const Cuda& backend, const Search& search, const Filter& filter,
                     const Sink& sink) {
   for_each(backend, search.size(), RunRow<Search, Filter, Sink>{search, filter, sink});
-}
-
-/// Gives each row a warp, which searches, and whose first lane hands the pairs to the sink.
-template <class Rows, class Sink>
-__global__ void __launch_bounds__(32 * query_block_warps) sink_row_of_warp(Rows rows, Sink sink) {
-  using PairType = typename Rows::PairType;
-  __shared__ PairType storage[query_block_warps][32];
-  PairType* const pairs = storage[warp_in_block()];
-  auto query = rows.query(blockIdx.x * query_block_warps + warp_in_block());
-  auto row = sink.open(query);
-  const auto take = [&](unsigned found, const PairType& pair, Offset /*before*/) {
-    if ((found >> lane() & 1) != 0) pairs[lanes_below(found)] = pair;
-    __syncwarp();
-    for (int i = 0; lane() == 0 && i < __popc(found); ++i) row.add(pairs[i]);
-    __syncwarp();
-  };
-  if (query.is_live) search_in_warp(rows, query, whole_row(rows, query), Effort{}, take);
-  if (lane() == 0) row.close(rows.search, query);
-}
-
-template <class Primitive, class Sink>
-void run_sink(const Cuda& backend, const TreeSearch<Primitive, Cuda>& search, const Sink& sink) {
-  if constexpr (is_point<Primitive>) {
-    using T = ScalarOf<Primitive>;
-    constexpr int d = Primitive::dimensions;
-    if (search.queries.are_close) {
-      const auto kernel = search.is_plain() ? sink_warp_rows<true, T, d, KeepAll, Sink>
-                                            : sink_warp_rows<false, T, d, KeepAll, Sink>;
-      return launch_warps(backend, kernel, search.size(), search, KeepAll{}, sink);
-    }
-  }
-  // With a thread for each row, so few would leave most of the device idle.
-  if (32 * search.size() <= std::size_t{striding_blocks(backend)} * striding_threads) {
-    using Rows = BallRows<TreeSearch<Primitive, Cuda>, KeepAll>;
-    return launch_warps(backend, sink_row_of_warp<Rows, Sink>, 32 * search.size(), Rows{search, {}},
-                        sink);
-  }
-  run_rows_alone(backend, search, KeepAll{}, sink);
 }
 
 /// The sink for the capped rows that were not set aside.
@@ -174,7 +108,7 @@ void run_pass(const Cuda& backend, const TreeSearch<Primitive, Cuda>& search, co
     constexpr int d = Primitive::dimensions;
     if (pass.ranked != nullptr) {
       return launch_warps(backend, sink_warp_rows<false, T, d, Filter, RowsInPlace<T, d>>,
-                          search.size(), search, filter, RowsInPlace<T, d>{pass});
+                          search.size(), search, filter, RowsInPlace<T, d>{pass}, PausedRows{});
     }
     if (search.queries.are_close) {
       launch_warps(backend, warp_kernel_for<T, d, Filter>(search, pass), search.size(), search,

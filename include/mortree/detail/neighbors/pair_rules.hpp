@@ -38,6 +38,15 @@ struct PairRule {
   MORTREE_HOST_DEVICE bool allows(Index i, Index j, Index image) const {
     return j >= least(i, image) && j != excluded(i, image);
   }
+
+  /// How many of the slots from `first` up to `end` may stand in row i, whose own point is in
+  /// `own_slot`. In a half list, that holds only if each slot is named by its number.
+  MORTREE_HOST_DEVICE Index count(Index i, Index own_slot, Index image, Index first,
+                                  Index end) const {
+    first = lesser(end, greater(first, least(i, image)));
+    const bool has_itself = excluded(i, image) != no_id && first <= own_slot && own_slot < end;
+    return end - first - (has_itself ? 1 : 0);
+  }
 };
 
 /// A point with its id. In float it takes one read.

@@ -7,7 +7,7 @@
 #include <mortree/lists.hpp>
 
 // The sinks of `for_each_neighbor`, which hand each pair to the caller's function, or add up what
-// that returns. RunRow says what a sink is.
+// that returns. RunRow says what a sink is. These can also `reopen` a row that they have closed.
 namespace mortree::detail {
 
 MORTREE_ANY_CALLBACK
@@ -42,6 +42,10 @@ struct CallSink {
   MORTREE_HOST_DEVICE Row open(const BallType& /*ball*/) const {
     return {&function};
   }
+  template <class BallType>
+  MORTREE_HOST_DEVICE Row reopen(const BallType& ball) const {
+    return open(ball);
+  }
 };
 
 template <class Value, class Memory, class Function>
@@ -71,6 +75,10 @@ struct SumSink {
   template <class BallType>
   MORTREE_HOST_DEVICE Row open(const BallType& /*ball*/) const {
     return {this, Value{}};
+  }
+  template <class BallType>
+  MORTREE_HOST_DEVICE Row reopen(const BallType& ball) const {
+    return {this, sums[ball.row]};
   }
 };
 

@@ -35,6 +35,9 @@ struct QueryPoints {
 
   MORTREE_HOST_DEVICE std::size_t size() const { return points.size(); }
 
+  /// Whether `order` lies in the stage's scratch.
+  bool are_sorted() const { return !are_own && order != nullptr; }
+
   /// The query of an item. Past the last item, its row is `no_id`.
   MORTREE_HOST_DEVICE Query at(const BvhView<Primitive>& tree, std::size_t item) const {
     if (item >= size()) return {{}, no_id, false};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mortree/detail/core/warp.cuh>
+#include <mortree/detail/neighbors/lane_slots.cuh>
 #include <mortree/detail/neighbors/row_parts.hpp>
 
 // How a warp counts or fills one row of a list, or a part of one, and the kernel for the rows that
@@ -16,49 +16,8 @@
 // candidates, whichever image they are in.
 namespace mortree::detail {
 
-/// Joins each lane's value with those of all lower lanes.
-template <class Value, class Join>
-__device__ Value scan_lanes(Value value, const Join& join) {
-#pragma unroll
-  for (int step = 1; step < 32; step *= 2) {
-    const Value lower = __shfl_up_sync(all_lanes, value, static_cast<unsigned>(step));
-    if (lane() >= step) value = join(lower, value);
-  }
-  return value;
-}
-
-template <class Value>
-__device__ Value sums_of_lanes(Value value) {
-  return scan_lanes(value, [](Value a, Value b) { return a + b; });
-}
-
-template <class Value>
-__device__ Value of_last_lane(Value value) {
-  return __shfl_sync(all_lanes, value, 31);
-}
-
-/// A range of slots in each lane, laid end to end.
-class LaneSlots {
- public:
-  __device__ LaneSlots(Index first, Index size)
-      : end_(sums_of_lanes(size)), shift_(first + size - end_) {}
-
-  __device__ Index size() const { return of_last_lane(end_); }
-
-  /// The slot at a position, which is of no use past `size()`. All lanes ask together.
-  __device__ Index operator[](Index position) const {
-    int owner = 0;
-#pragma unroll
-    for (int step = 16; step != 0; step /= 2) {
-      if (__shfl_sync(all_lanes, end_, owner + step - 1) <= position) owner += step;
-    }
-    return position + __shfl_sync(all_lanes, shift_, owner);
-  }
-
- private:
-  Index end_;    ///< The position after this lane's slots.
-  Index shift_;  ///< From a position among them to its slot.
-};
+/// Up to this size, a system's nodes are not worth testing.
+inline constexpr Index small_system_slots = 64;
 
 /// What one test of 32 nodes leaves a lane with.
 struct NodeTest {
@@ -81,9 +40,11 @@ __device__ NodeTest test_nodes(const NodeType* nodes, Index base, const SlotRang
   const bool ends = !is_near || is_whole || node.skip == index + 1;
 
   const Index own_hidden_end = is_past ? max_count : ends ? node.skip : index + 1;
-  const Index hidden_end = scan_lanes(own_hidden_end, [](Index a, Index b) { return greater(a, b); });
+  const Index hidden_end =
+      scan_lanes(own_hidden_end, [](Index a, Index b) { return greater(a, b); });
   const bool is_hidden = __shfl_up_sync(all_lanes, hidden_end, 1) > index && lane() > 0;
-  return {first, is_near && ends && !is_hidden ? end - first : 0, is_whole, of_last_lane(hidden_end)};
+  return {first, is_near && ends && !is_hidden ? end - first : 0, is_whole,
+          of_last_lane(hidden_end)};
 }
 
 /// As `search_alone`. `take(found, pair, before)` gets a bit for each lane that has an entry, and
@@ -100,8 +61,7 @@ __device__ Offset search_in_warp(const Rows& rows, const Query& query, const Row
     count += __popc(found);
   };
 
-  constexpr Index small_system = 64;
-  if (Rows::has_images && part.slot_count() <= small_system) {
+  if (Rows::has_images && part.slot_count() <= small_system_slots) {
     if (part.end - part.begin > effort.budget && effort.enough > effort.budget) return over_budget;
     // There are at most `most_images` times as many candidates as slots, so an Index holds them.
     const auto end = static_cast<Index>(part.end);
@@ -125,8 +85,8 @@ __device__ Offset search_in_warp(const Rows& rows, const Query& query, const Row
       steps_left -= 32;
       const bool is_counted = counts_whole && test.is_whole && test.size > 0;
       if (any_lane(is_counted)) {
-        const Index whole =
-            of_last_lane(sums_of_lanes(is_counted ? probe.count(test.first, test.first + test.size) : 0));
+        const Index whole = of_last_lane(
+            sums_of_lanes(is_counted ? probe.count(test.first, test.first + test.size) : 0));
         count += whole;
         steps_left -= whole;
       }
@@ -167,7 +127,8 @@ struct WarpTeam {
 inline constexpr unsigned long_row_threads = 128;
 
 template <class T>
-inline constexpr int long_row_blocks = card::resident_blocks(sizeof(T) == 4 ? 6 : 4, long_row_threads);
+inline constexpr int long_row_blocks = card::resident_blocks(sizeof(T) == 4 ? 6 : 4,
+                                                             long_row_threads);
 
 /// Takes the parts of the split rows, or the other rows that were set aside, or both.
 template <class Rows, class T, int D>
@@ -177,7 +138,8 @@ __global__ void __launch_bounds__(long_row_threads, long_row_blocks<T>)
   const Index set_aside = *long_rows.set_aside.size;
   if (set_aside == 0) return;
   const Index split_parts = takes_split ? long_rows.parts() : 1;
-  const auto split_tasks = static_cast<unsigned>(takes_split ? *long_rows.split.size * split_parts : 0);
+  const auto split_tasks =
+      static_cast<unsigned>(takes_split ? *long_rows.split.size * split_parts : 0);
   const unsigned tasks = split_tasks + static_cast<unsigned>(takes_whole ? set_aside : 0);
   // A few rows are split early, since the device has nothing else to do. Many are split late, which
   // leaves the longest of them more parts.
@@ -192,8 +154,8 @@ __global__ void __launch_bounds__(long_row_threads, long_row_blocks<T>)
     const Index item = is_split ? long_rows.split.items[at / parts] : long_rows.set_aside.items[at];
     if (!is_split && long_rows.marks[item] == RowMark::split) continue;
     Offset* counts = parts > 1 ? long_rows.part_counts + (at - at % parts) : nullptr;
-    const bool is_done =
-        run_part<WarpTeam>(rows, pass, item, at % parts, parts, counts, is_split ? endless : budget);
+    const bool is_done = run_part<WarpTeam>(rows, pass, item, at % parts, parts, counts,
+                                            is_split ? endless : budget);
     if (!is_done && lane() == 0) {
       long_rows.marks[item] = RowMark::split;
       long_rows.split.push(item);

@@ -11,8 +11,9 @@
 // A search skips the nodes that are out of reach or outside the part. When it only counts, it takes
 // a node that lies wholly in range by its size.
 //
-// `Rows` says what is searched for. It has `size()`, `tree()`, `query(item)`, and for a query, which
-// has `row` and `is_live`, `slots(query)`, `image_count(query)` and `probe(query, image)`. That has:
+// `Rows` says what is searched for. It has `size()`, `tree()`, `query(item)`, and for a query,
+// which has `row` and `is_live`, `slots(query)`, `image_count(query)` and `probe(query, image)`.
+// That has:
 //
 //   nears(node, box)      whether the node may hold an entry
 //   covers(box)           whether all in the box is in range
@@ -164,10 +165,11 @@ struct RunLoneRow {
     auto query = rows.query(item);
     const Offset start = pass.fills() ? pass.start(query) : 0;
     if (pass.fills() && (!query.is_live || start == pass.list.offsets[query.row + 1])) return;
-    const Effort effort = effort_of(pass, pass.long_rows.has_queues() ? pass.long_rows.budget : endless);
-    const Offset count =
-        query.is_live ? LoneTeam::search(rows, query, whole_row(rows, query), effort, pass, start)
-                      : 0;
+    const Effort effort = effort_of(pass, pass.long_rows.lone_steps);
+    Offset count = query.is_live ? over_budget : 0;
+    if (query.is_live && effort.budget > 0) {
+      count = LoneTeam::search(rows, query, whole_row(rows, query), effort, pass, start);
+    }
     if (!pass.fills()) pass.write_first_count(item, query.row, count);
   }
 };
@@ -189,7 +191,9 @@ void finish_long_rows(const Cpu& backend, const Rows& rows, const Pass& pass) {
 /// A pass in which each row starts with a thread of its own.
 template <class Backend, class Rows, class Pass>
 void run_lone_pass(const Backend& backend, const Rows& rows, const Pass& pass) {
-  run_loop(backend, rows.size(), RunLoneRow<Rows, Pass>{rows, pass});
+  if (!pass.fills() || pass.long_rows.lone_steps > 0) {
+    run_loop(backend, rows.size(), RunLoneRow<Rows, Pass>{rows, pass});
+  }
   finish_long_rows(backend, rows, pass);
 }
 

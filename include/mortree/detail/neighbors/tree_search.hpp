@@ -43,6 +43,9 @@ struct TreeSearch {
     return sums_radii ? own + other : greater(own, other);
   }
 
+  /// Whether `rule.count` holds. A half list by id has to read the ids.
+  MORTREE_HOST_DEVICE bool counts_by_slots() const { return !rule.half || names == nullptr; }
+
   /// Kernels for plain searches call `make_plain`, so that the compiler drops the rest.
   bool is_plain() const { return tree.domain.systems == nullptr && node_radii == nullptr; }
   MORTREE_HOST_DEVICE void make_plain() {

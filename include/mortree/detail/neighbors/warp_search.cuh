@@ -1,7 +1,7 @@
 #pragma once
 
+#include <mortree/detail/neighbors/ball_rows.hpp>
 #include <mortree/detail/neighbors/reach.cuh>
-#include <mortree/detail/neighbors/tree_search.hpp>
 #include <mortree/detail/neighbors/warp_queries.cuh>
 #include <mortree/detail/neighbors/warp_walk.cuh>
 #include <mortree/detail/neighbors/warp_window.cuh>
@@ -23,9 +23,10 @@ using PointSearch = TreeSearch<Vec<T, D>, Cuda>;
 template <class T, int D>
 using BallWindow = Window<T, D, true>;
 
-/// For a search that takes as many steps as it needs.
+/// For a search that takes as many steps as it needs. See WarpBudget.
 struct NoBudget {
-  __device__ bool operator()() const { return true; }
+  static constexpr bool counts_whole = false;
+  __device__ static bool spend(Index /*steps*/) { return true; }
 };
 
 /// A warp's search of one image.
@@ -43,16 +44,20 @@ class ImageSearch {
         widest_margin_(is_symmetric() ? greatest_of_lanes(is_active ? image_.margin : 0) : 0) {}
 
   /// Calls `take(window, hits, steps)` until it returns Walk::stop. A lane's hits are its pairs.
-  template <class Take, class MayStep>
+  template <class Take, class Budget>
   __device__ Walk run(const SlotRange& slots, BallWindow<T, D>& window, const Take& take,
-                      const MayStep& may_step) const {
+                      Budget& budget) const {
     const auto nears_warp = [&](Index node, const Box<T, D>& box) {
       return is_symmetric() ? reach_.touches(box, with(search_.node_radii[node]))
                             : reach_.touches(box);
     };
     const auto nears_lane = [&](Index node, const Box<T, D>& box) {
       const T high = is_symmetric() ? high_with(search_.node_radii[node]) : band_.high;
-      return distance_squared(image_.point, box) <= high;
+      const bool is_near = distance_squared(image_.point, box) <= high;
+      if constexpr (Budget::counts_whole) {
+        if (count_whole(node, box, is_near, slots, budget)) return false;
+      }
+      return is_near;
     };
     const auto keeps = [&](const Candidate<T, D>& other, Index /*slot*/) {
       return is_symmetric() ? reach_.touches(other.point, with(search_.radii[other.id]))
@@ -72,7 +77,7 @@ class ImageSearch {
       Index end = 0;
       has_more = has_more && walk.next(nears_warp, nears_lane, first, end);
       if (has_more) {
-        if (!may_step()) return Walk::stop;
+        if (!budget.spend(1)) return Walk::stop;
         const int before = window.size();
         const unsigned kept = window.add(first, end, keeps);
         const Index own = own_slot - first;
@@ -101,6 +106,23 @@ class ImageSearch {
   }
   /// The top of this lane's band, against points of radius `other`.
   __device__ T high_with(T other) const { return with(other)(band_.high < 0 ? -1 : ball_.radius); }
+
+  /// Counts a node for each lane that is near it, if it lies wholly in range of them all. Returns
+  /// whether it did. The walk asks once about each large node that it comes to.
+  template <class Budget>
+  __device__ bool count_whole(Index node, const Box<T, D>& box, bool is_near,
+                              const SlotRange& slots, Budget& budget) const {
+    if (!search_.counts_by_slots() || !any_lane(is_near)) return false;
+    const T low = image_.is_exact ? ball_.squared_radius : band_.low;
+    if (any_lane(is_near && squared_distance_across(image_.point, box) > low)) return false;
+    const Node<T, D>* nodes = search_.tree.nodes;
+    const Index first = greater(nodes[node].first, slots.begin);
+    const Index end = greater(first, lesser(nodes[nodes[node].skip].first, slots.end));
+    const Index entries = search_.rule.count(ball_.row, static_cast<Index>(lane_item()),
+                                             packed(image_.steps), first, end);
+    budget.add_whole(is_near ? entries : 0, end - first);
+    return true;
+  }
 
   __device__ T greatest_radius(const BallWindow<T, D>& window) const {
     __syncwarp();
@@ -156,22 +178,24 @@ class ImageSearch {
 };
 
 /// Calls `take(window, hits, steps)` for all pairs of the warp's balls with slots before
-/// `slot_end`, until it returns Walk::stop. `may_step()` is asked before each read of up to 32 slots,
-/// and stops the search too if it says no.
-template <bool IsPlain, class T, int D, class Filter, class Take, class MayStep = NoBudget>
+/// `slot_end`, until it returns Walk::stop, or the budget is spent. Each lane has then been given
+/// the start of its row.
+template <bool IsPlain, class T, int D, class Filter, class Take, class Budget = NoBudget>
 __device__ Walk for_each_hits(const PointSearch<T, D>& search, const Ball<T, D>& ball,
                               const Filter& filter, const Take& take, Index slot_end = max_count,
-                              bool visits_home = true, const MayStep& may_step = {}) {
+                              bool visits_home = true, Budget&& budget = {}) {
   __shared__ typename BallWindow<T, D>::Storage storage[query_block_warps];
   Walk outcome = Walk::proceed;
   for_each_shared_image<IsPlain>(
       ball.site, ball.is_live, [&] { return ball.images; },
       [&](SlotRange slots, const Steps<D>& steps, bool is_active) {
+        // The way down the tree takes about as long as four reads.
+        if (!IsPlain && outcome == Walk::proceed && !budget.spend(4)) outcome = Walk::stop;
         if (outcome == Walk::stop) return;
         slots.end = lesser(slots.end, slot_end);
         BallWindow<T, D> window(search.tree.primitives, search.names, storage[warp_in_block()]);
         outcome = ImageSearch<T, D, Filter>(search, ball, filter, steps, is_active)
-                      .run(slots, window, take, may_step);
+                      .run(slots, window, take, budget);
       },
       visits_home);
   return outcome;

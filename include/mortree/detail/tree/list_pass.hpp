@@ -11,7 +11,7 @@ namespace mortree::detail {
 
 /// An entry of a row that `max_neighbors` caps, while it competes for a place.
 template <class T>
-struct Ranked {
+struct alignas(sizeof(T) == 4 ? 16 : 8) Ranked {
   T squared_distance;
   Index j;
   Index image;  ///< Packed steps.
@@ -63,7 +63,9 @@ struct ListPass {
   }
 
   /// The count at which a search may stop.
-  MORTREE_HOST_DEVICE Offset enough() const { return list.counts.empty() ? crowded : endless; }
+  MORTREE_HOST_DEVICE Offset enough() const {
+    return list.counts.empty() ? greater(crowded, most) : endless;
+  }
 
   /// Ends the first search of an item's row. If `count` is `over_budget`, the row is queued.
   MORTREE_HOST_DEVICE void write_first_count(std::size_t item, Index row, Offset count) const {

@@ -28,6 +28,28 @@ struct ItemQueue {
   MORTREE_HOST_DEVICE void push(Index item) const { items[fetch_add(*size, 1)] = item; }
 };
 
+/// Tells a long walk on the GPU whether it is one of many. If it is, the device is busy, and the
+/// walk is still the cheapest way on. If it is not, the device would soon be waiting for it alone.
+///
+/// Walks count their work in *laps*, and add those to one total. Which of them stop depends on
+/// their timing, but no answer does.
+struct Company {
+  Offset* laps = nullptr;  ///< Null if no walk can be stopped.
+  Index size = 0;          ///< So many walks keep the device busy.
+  Index free_laps = 0;     ///< What any walk may take.
+
+  /// Whether a walk may go on that has done `own` laps, and `added` of them since it last asked.
+  MORTREE_HOST_DEVICE bool allows(Index own, Index added) const {
+    return Offset{own - free_laps} * size <= fetch_add(*laps, Offset{added});
+  }
+};
+
+/// The sizes of the queues and the total of the laps, side by side so that one call zeroes them.
+struct RowCounters {
+  Offset laps;
+  Index set_aside, split;
+};
+
 /// Where the counting pass left an item's row.
 enum class RowMark : unsigned char { in_place, set_aside, split };
 
@@ -38,7 +60,8 @@ struct LongRows {
   ItemQueue split = {};
   Offset* part_counts = nullptr;  ///< By place in `split`, and then by part.
   Index part_room = 0;
-  Index budget = max_count;  ///< The steps of the walk that starts a row.
+  Offset lone_steps = endless;  ///< The budget of a lone walk.
+  Company company = {};         ///< For the budget of a warp's shared walk.
 
   MORTREE_HOST_DEVICE bool has_queues() const { return split.size != nullptr; }
 

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <mortree/detail/neighbors/lane_slots.cuh>
+#include <mortree/detail/tree/long_rows.hpp>
+
+// When a warp gives up its shared walk, and leaves each of its rows to a warp of its own.
+//
+// A step of a shared walk reads up to 32 slots, and tests them against every lane. That is several
+// times cheaper than 32 warps, provided that most lanes want most of those slots, and that the
+// device has other warps to run. After each lap of 64 steps, the warp asks whether both still hold.
+// An ordinary walk ends within its first lap.
+namespace mortree::detail {
+
+/// All lanes make each call together. With IsFiltered, few entries do not mean an idle lane.
+template <bool CountsWhole, bool IsFiltered>
+class WarpBudget {
+ public:
+  static constexpr bool counts_whole = CountsWhole;
+
+  /// A lane with `enough` entries has no more use for the walk.
+  __device__ explicit WarpBudget(const Company& company, Offset enough = endless)
+      : company_(company), enough_(enough) {}
+
+  /// Whether a ball has so many images that even a tour which skips them all would take long.
+  template <class BallType>
+  __device__ bool has_too_many_images(const BallType& ball) const {
+    return company_.laps != nullptr && ball.images.size() > 4096;
+  }
+
+  /// Returns whether the walk may go on.
+  __device__ bool spend(Index steps) {
+    steps_left_ -= steps;
+    return steps_left_ > 0 || allows_lap();
+  }
+
+  /// A node that is counted whole costs the steps that the filling pass will take over its slots.
+  __device__ void add_whole(Index own_entries, Index slots) {
+    entries += own_entries;
+    steps_left_ -= slots / 32;
+  }
+
+  Offset entries = 0;  ///< This lane's, so far.
+
+ private:
+  static constexpr Index lap = 64;
+
+  __device__ bool allows_lap() {
+    const Index added = 1 - steps_left_ / lap;
+    steps_left_ = lap;
+    laps_ = lesser(laps_ + added, max_count / 2);
+    if (company_.laps == nullptr) return true;
+
+    const auto own = static_cast<float>(entries < enough_ ? entries : 0);
+    const float most = greatest_of_lanes(own);
+    const float all = of_last_lane(sums_of_lanes(own));
+    if (most > 512 && all < 4 * most) return false;
+    // To start 32 rows again costs about three laps, and each 2,500 of their entries one more.
+    if (!IsFiltered && static_cast<float>(laps_) > 3 + all / 2500) return false;
+    return laps_ == 1 || !any_lane(lane() == 0 && !company_.allows(laps_, added));
+  }
+
+  const Company& company_;
+  Offset enough_;
+  Index steps_left_ = lap;
+  Index laps_ = 0;
+};
+
+}  // namespace mortree::detail
