@@ -5,8 +5,8 @@
 
 // The pairs of a neighbour list, handed to a function with no list stored.
 //
-// `function(Pair)` is MORTREE_HOST_DEVICE. One thread makes all the calls for a row, in a
-// repeatable order, so it may add to what belongs to `pair.i` without atomics. On the GPU, nvcc
+// `function(Pair)` is MORTREE_HOST_DEVICE. The calls for a row come one after another, in a
+// repeatable order, so they may add to what belongs to `pair.i` without atomics. On the GPU, nvcc
 // must compile the calling file.
 namespace mortree {
 

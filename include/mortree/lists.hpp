@@ -9,8 +9,8 @@
 // that is not sorted. Each writes to a Csr, or to the caller's buffers.
 //
 // A radius is a number or `radii(...)`. A filter is a MORTREE_HOST_DEVICE function from a Pair to
-// whether it stays, and is asked once in each of two passes. On the GPU, nvcc must compile a file
-// that passes one.
+// whether it stays, and may be asked about a pair several times. On the GPU, nvcc must compile a
+// file that passes one.
 namespace mortree {
 
 /// For each query point, the primitives at most `radius` away.
