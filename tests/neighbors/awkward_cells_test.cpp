@@ -77,9 +77,9 @@ BACKEND_TEST("a long box and a thin one match brute force") {
   for (const Vec3d& sides : {Vec3d{1e5, 1, 1}, Vec3d{30, 30, 0.2}}) {
     World world = filled_cell(random, {}, orthogonal_cell(sides), 300);
     for (std::size_t i = 0; i < 200; ++i)
-      world.points[i].x = world.space.rounded(sides.x * (1 - 1e-4 * random.uniform(0, 1)));
+      world.points[i].x = world.space.rounded(sides.x * (1 - 1e-4 * random.between(0, 1)));
     for (std::size_t i = 200; i < 300; ++i)
-      world.points[i].x = world.space.rounded(random.uniform(0, 5));
+      world.points[i].x = world.space.rounded(random.between(0, 5));
     const auto subject = subject_of(backend, world);
     for (const int k : {1, 8}) check_nearest(*subject, {}, k, {false, 3});
     check_list(*subject, {0.7});

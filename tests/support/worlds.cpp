@@ -162,7 +162,7 @@ World filled_cell(Random& random, const Space& space, const Cell3d& cell, std::s
   }
   for (Vec3d& point : world.points) {
     Vec3d at = corner;
-    for (int axis = 0; axis < 3; ++axis) at[axis] += random.uniform(0, 1);
+    for (int axis = 0; axis < 3; ++axis) at[axis] += random.between(0, 1);
     point = space.rounded(a * at.x + b * at.y + c * at.z);
   }
   const double volume = std::fabs(dot(a, cross(b, c)));

@@ -1,31 +1,45 @@
 #pragma once
 
+#include <mortree/detail/neighbors/capped_row.cuh>
+#include <mortree/detail/neighbors/row_parts.cuh>
 #include <mortree/detail/neighbors/row_writer.cuh>
-#include <mortree/detail/neighbors/warp_search.cuh>
+#include <mortree/detail/neighbors/sink_kernels.cuh>
 
-// The GPU's passes over the pairs from a tree, and the choice among them.
+// The GPU's passes over the pairs of a list from a tree, and the choice among them.
 //
 // Where queries lie close together among points, each warp shares a walk (warp_search.cuh), which
-// gives each lane its hits as bits. Three kernels use those: one counts the bits, one writes the
-// rows through a RowWriter, and one hands each pair to a sink, such as the caller's function or a
-// capped row. Other queries, and trees of other shapes, take a lone walk for each row.
+// gives each lane its hits as bits. One kernel counts the bits, and one writes the rows through a
+// RowWriter. Other queries, and trees of other shapes, take a lone walk for each row.
+//
+// Either way, the counting pass has a budget, and row_parts.cuh finishes the rows that pass it. A
+// warp that passes its budget sets all of its rows aside, so the filling pass is bounded too.
 //
 // A kernel clears the fields of its search that the host knows to be null, so that the compiler
 // drops their code: IsPlain has no cell or batch, and IsBare writes only ids, at radii that do not
 // combine.
 namespace mortree::detail {
 
-template <bool IsPlain, class T, int D, class Filter>
-__global__ void __launch_bounds__(32 * query_block_warps, query_blocks<T, IsPlain>)
+template <bool IsPlain, bool IsSymmetric, class T, int D, class Filter>
+__global__ void __launch_bounds__(32 * query_block_warps,
+                                  query_blocks<T, IsPlain>*(IsSymmetric ? 3 : 4) / 4)
     count_warp_rows(PointSearch<T, D> search, Filter filter, ListPass<T, D, Device> pass) {
   if constexpr (IsPlain) search.make_plain();
-  search.node_radii = nullptr;
-  const Ball<T, D> ball = search.ball(lane_item());
-  Offset count = 0;
-  for_each_hits<IsPlain>(search, ball, filter, [&](const auto&, const Hits& hits, const auto&) {
-    count += hits.count();
-  });
-  pass.write_count(ball.row, count);
+  if constexpr (!IsSymmetric) search.node_radii = nullptr;
+  Ball<T, D> ball = search.ball(lane_item());
+  WarpBudget<keeps_all<Filter>, !keeps_all<Filter>> budget(pass.long_rows.company, pass.enough());
+  const bool has_many_images = !IsPlain && budget.has_too_many_images(ball);
+  if (has_many_images) ball.is_live = false;
+
+  const auto is_unfinished = [&] { return ball.is_live && budget.entries < pass.enough(); };
+  const auto take = [&](const auto&, const Hits& hits, const auto&) {
+    budget.entries += hits.count();
+    return any_lane(is_unfinished()) ? Walk::proceed : Walk::stop;
+  };
+  const bool has_stopped =
+      for_each_hits<IsPlain>(search, ball, filter, take, max_count, true, budget) == Walk::stop ||
+      !budget.spend(0);
+  const bool is_over = has_many_images || (has_stopped && is_unfinished());
+  pass.write_first_count(lane_item(), ball.row, is_over ? over_budget : budget.entries);
 }
 
 template <bool IsPlain, bool IsBare, class T, int D, class Filter>
@@ -38,6 +52,7 @@ __global__ void __launch_bounds__(32 * query_block_warps,
   if constexpr (IsPlain) search.make_plain();
   if constexpr (IsBare) search.node_radii = nullptr;
   Ball<T, D> ball = search.ball(lane_item());
+  ball.is_live = ball.is_live && pass.long_rows.is_in_place(lane_item());
   Writer writer(stages[threadIdx.x / 32], search, pass, ball);
   for_each_hits<IsPlain>(
       search, ball, filter, [&](const BallWindow<T, D>& window, Hits hits, const Steps<D>& steps) {
@@ -50,57 +65,34 @@ __global__ void __launch_bounds__(32 * query_block_warps,
   writer.finish();
 }
 
-template <bool IsPlain, class T, int D, class Filter, class Sink>
-__global__ void __launch_bounds__(32 * query_block_warps, query_blocks<T, false> * 3 / 4)
-    sink_warp_rows(PointSearch<T, D> search, Filter filter, Sink sink) {
-  if constexpr (IsPlain) search.make_plain();
-  Ball<T, D> ball = search.ball(lane_item());
-  auto row = sink.open(ball);
-  for_each_hits<IsPlain>(
-      search, ball, filter, [&](const BallWindow<T, D>& window, Hits hits, const Steps<D>& steps) {
-        while (hits.any()) {
-          const int position = hits.take();
-          const Candidate<T, D> other = window[position];
-          const Index slot = window.slot(position);
-          row.add(slot, steps,
-                  search.pair(ball.site, ball.row, slot, steps, other.point, other.id));
-        }
-      });
-  row.close(search, ball);
-}
-
 template <class Search, class Filter, class Sink>
 void run_rows_alone(const Cuda& backend, const Search& search, const Filter& filter,
                     const Sink& sink) {
   for_each(backend, search.size(), RunRow<Search, Filter, Sink>{search, filter, sink});
 }
 
-template <class Primitive, class Sink>
-void run_sink(const Cuda& backend, const TreeSearch<Primitive, Cuda>& search, const Sink& sink) {
-  if constexpr (is_point<Primitive>) {
-    using T = ScalarOf<Primitive>;
-    constexpr int d = Primitive::dimensions;
-    if (search.queries.are_close) {
-      const auto kernel = search.is_plain() ? sink_warp_rows<true, T, d, KeepAll, Sink>
-                                            : sink_warp_rows<false, T, d, KeepAll, Sink>;
-      return launch_warps(backend, kernel, search.size(), search, KeepAll{}, sink);
-    }
-  }
-  run_rows_alone(backend, search, KeepAll{}, sink);
-}
+/// The sink for the capped rows that were not set aside.
+template <class T, int D>
+struct RowsInPlace {
+  ListPass<T, D, Device> pass;
 
-/// The kernel for a pass. Counting and bare ids gain the most from being specialised: they leave
-/// radii that combine to the other kernels, and have a second form for plain searches.
+  __device__ ListRow<T, D, Device> open(Ball<T, D>& ball) const {
+    ball.is_live = ball.is_live && pass.long_rows.is_in_place(lane_item());
+    return pass.open(ball);
+  }
+};
+
+/// The kernel for a pass. Counting and bare ids gain the most from being specialised: they have
+/// forms with no radii that combine, and for plain searches.
 template <class T, int D, class Filter>
 auto warp_kernel_for(const PointSearch<T, D>& search, const ListPass<T, D, Device>& pass) {
   constexpr bool has_plain = keeps_all<Filter>;
   const bool is_symmetric = search.node_radii != nullptr;
-  if (!pass.fills() && !is_symmetric) {
-    return search.is_plain() ? count_warp_rows<has_plain, T, D, Filter>
-                             : count_warp_rows<false, T, D, Filter>;
+  if (!pass.fills()) {
+    if (is_symmetric) return count_warp_rows<false, true, T, D, Filter>;
+    return search.is_plain() ? count_warp_rows<has_plain, false, T, D, Filter>
+                             : count_warp_rows<false, false, T, D, Filter>;
   }
-  if (!pass.fills() || pass.ranked != nullptr)
-    return sink_warp_rows<false, T, D, Filter, ListPass<T, D, Device>>;
   if (is_symmetric || !pass.has_only_ids()) return fill_warp_rows<false, false, T, D, Filter>;
   return search.is_plain() ? fill_warp_rows<has_plain, true, T, D, Filter>
                            : fill_warp_rows<false, true, T, D, Filter>;
@@ -109,14 +101,22 @@ auto warp_kernel_for(const PointSearch<T, D>& search, const ListPass<T, D, Devic
 template <class Primitive, class Filter>
 void run_pass(const Cuda& backend, const TreeSearch<Primitive, Cuda>& search, const Filter& filter,
               const PassFor<TreeSearch<Primitive, Cuda>, Cuda>& pass) {
+  const BallRows<TreeSearch<Primitive, Cuda>, Filter> rows{search, filter};
+  if (pass.goes_nearest_first) return fill_nearest_first(backend, rows, pass);
   if constexpr (is_point<Primitive>) {
+    using T = ScalarOf<Primitive>;
+    constexpr int d = Primitive::dimensions;
+    if (pass.ranked != nullptr) {
+      return launch_warps(backend, sink_warp_rows<false, T, d, Filter, RowsInPlace<T, d>>,
+                          search.size(), search, filter, RowsInPlace<T, d>{pass}, PausedRows{});
+    }
     if (search.queries.are_close) {
-      const auto kernel =
-          warp_kernel_for<ScalarOf<Primitive>, Primitive::dimensions, Filter>(search, pass);
-      return launch_warps(backend, kernel, search.size(), search, filter, pass);
+      launch_warps(backend, warp_kernel_for<T, d, Filter>(search, pass), search.size(), search,
+                   filter, pass);
+      return finish_long_rows(backend, rows, pass);
     }
   }
-  run_rows_alone(backend, search, filter, pass);
+  run_lone_pass(backend, rows, pass);
 }
 
 }  // namespace mortree::detail

@@ -7,7 +7,7 @@
 #include <mortree/lists.hpp>
 
 // The sinks of `for_each_neighbor`, which hand each pair to the caller's function, or add up what
-// that returns. RunRow says what a sink is.
+// that returns. RunRow says what a sink is. These can also `reopen` a row that they have closed.
 namespace mortree::detail {
 
 MORTREE_ANY_CALLBACK
@@ -26,9 +26,13 @@ struct CallSink {
     const Function* function;
 
     MORTREE_ANY_CALLBACK
+    template <class PairType>
+    MORTREE_HOST_DEVICE void add(const PairType& pair) {
+      call_on_pair(*function, pair);
+    }
     template <class Shift, class PairType>
     MORTREE_HOST_DEVICE void add(Index /*slot*/, const Shift& /*steps*/, const PairType& pair) {
-      call_on_pair(*function, pair);
+      add(pair);
     }
     template <class Search, class BallType>
     MORTREE_HOST_DEVICE void close(const Search& /*search*/, const BallType& /*ball*/) {}
@@ -37,6 +41,10 @@ struct CallSink {
   template <class BallType>
   MORTREE_HOST_DEVICE Row open(const BallType& /*ball*/) const {
     return {&function};
+  }
+  template <class BallType>
+  MORTREE_HOST_DEVICE Row reopen(const BallType& ball) const {
+    return open(ball);
   }
 };
 
@@ -50,9 +58,13 @@ struct SumSink {
     Value sum;
 
     MORTREE_ANY_CALLBACK
+    template <class PairType>
+    MORTREE_HOST_DEVICE void add(const PairType& pair) {
+      sum = sum + sink->function(pair);
+    }
     template <class Shift, class PairType>
     MORTREE_HOST_DEVICE void add(Index /*slot*/, const Shift& /*steps*/, const PairType& pair) {
-      sum = sum + sink->function(pair);
+      add(pair);
     }
     template <class Search, class BallType>
     MORTREE_HOST_DEVICE void close(const Search& /*search*/, const BallType& ball) {
@@ -63,6 +75,10 @@ struct SumSink {
   template <class BallType>
   MORTREE_HOST_DEVICE Row open(const BallType& /*ball*/) const {
     return {this, Value{}};
+  }
+  template <class BallType>
+  MORTREE_HOST_DEVICE Row reopen(const BallType& ball) const {
+    return {this, sums[ball.row]};
   }
 };
 
