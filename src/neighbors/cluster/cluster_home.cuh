@@ -42,7 +42,7 @@ __device__ WarpPlan<T, D>& plan_of(const Clustering<T, D, Cuda>& job, Index warp
 /// core.
 template <class T, int D>
 __device__ Candidate<T, D> core_point(const Clustering<T, D, Cuda>& job, Index slot) {
-  Candidate<T, D> own{{}, job.is_live(slot) ? job.sets.parents[slot] : no_id};
+  Candidate<T, D> own{{}, job.is_live(slot) ? job.cores.sets.parents[slot] : no_id};
   if (own.id != no_id) own.point = job.tree().primitives[slot];
   return own;
 }
@@ -84,7 +84,7 @@ __global__ void __launch_bounds__(32 * query_block_warps)
     const unsigned further = __shfl_sync(all_lanes, reached, via);
     if ((reached >> via & 1) != 0) reached |= further;
   }
-  if (own.id != no_id) job.sets.parents[slot] = slot - lane() + lowest_lane(reached);
+  if (own.id != no_id) job.cores.sets.parents[slot] = slot - lane() + lowest_lane(reached);
 }
 
 /// Near the top of the tree a warp would have little to share out, so there a thread walks for a
@@ -192,7 +192,7 @@ class HomeLinker {
   /// Queues the links from this lane's candidate to the members in range. Of the lanes that would
   /// add the same link in a round, only the first does.
   __device__ void add_links(const Candidate<T, D>& other, bool is_real) {
-    const Index parent = is_real ? job_.sets.parents[other.id] : no_id;
+    const Index parent = is_real ? job_.cores.sets.parents[other.id] : no_id;
     unsigned near = members_near(other.point, shared_.members, job_.search.squared_radius) &
                     (parent != no_id ? cores_ : 0);
     if (!any_lane(near != 0)) return;
@@ -217,7 +217,7 @@ class HomeLinker {
     // After a loop of each lane's own, the compiler would check at every vote that they are in
     // step.
     while (any_lane(link.own != link.other)) {
-      if (link.own != link.other) job_.sets.approach(link.own, link.other);
+      if (link.own != link.other) job_.cores.sets.approach(link.own, link.other);
       __syncwarp();
     }
     waiting_ = left;

@@ -47,7 +47,8 @@ __global__ void __launch_bounds__(32 * query_block_warps, query_blocks<T, false>
   const bool visits_home = !job.tree().domain.is_plain_at_home();
   if (!visits_home && !any_lane(slot < job.size && plan_of(job, slot / 32).has_images)) return;
   Ball<T, D> ball = job.search.ball(item);
-  ball.is_live = ball.is_live && job.is_core(slot);
+  ball.is_live = ball.is_live && job.cores.has(slot);
+  keep_nearest_images(ball);
 
   Index root = slot;
   int tested = 0;
@@ -55,8 +56,8 @@ __global__ void __launch_bounds__(32 * query_block_warps, query_blocks<T, false>
     while (hits.any()) {
       const Index other = window.slot(hits.take());
       if (other >= slot) break;
-      const Index parent = load_relaxed(&job.sets.parents[other]);
-      if (parent != root && parent != no_id) root = job.sets.join(root, parent);
+      const Index parent = load_relaxed(&job.cores.sets.parents[other]);
+      if (parent != root && parent != no_id) root = job.cores.sets.join(root, parent);
     }
     __syncwarp();
     tested += window.is_full() ? window.size() : 0;
