@@ -7,6 +7,7 @@ add_executable(mortree_cli
   closest.cpp
   cluster.cpp
   collide.cpp
+  cpu_time.cpp
   info.cpp
   inputs.cpp
   knn.cpp

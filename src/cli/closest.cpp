@@ -71,7 +71,7 @@ Summary find_closest(Job<T, Backend>& job, Output& output) {
 
 Summary run_closest(const Options& options) {
   Output output = open_output(options, {"query", "triangle", "distance", "x", "y", "z"});
-  return dispatch(options, read_mesh_and_points,
+  return dispatch(options, read_mesh_and_points, closest_time,
                   [&](auto& job) { return find_closest(job, output); });
 }
 

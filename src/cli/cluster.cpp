@@ -57,7 +57,7 @@ Summary find_groups(Job<T, Backend>& job, Output& output) {
 
 Summary run_cluster(const Options& options) {
   Output output = open_output(options, {"id", "label"});
-  return dispatch(options, read_model_and_queries,
+  return dispatch(options, read_model_and_queries, cluster_time,
                   [&](auto& job) { return find_groups(job, output); });
 }
 

@@ -72,7 +72,8 @@ Summary find_pairs(Job<T, Backend>& job, Output& output) {
 
 Summary run_collide(const Options& options) {
   Output output = open_output(options, {"a", "b"});
-  return dispatch(options, read_meshes, [&](auto& job) { return find_pairs(job, output); });
+  return dispatch(options, read_meshes, collide_time,
+                  [&](auto& job) { return find_pairs(job, output); });
 }
 
 }  // namespace mortree::cli

@@ -90,13 +90,15 @@ Summary save_file(Job<T, Backend>& job) {
 }  // namespace
 
 Summary run_info(const Options& options) {
-  return dispatch(options, read_model_and_queries, [](auto& job) { return describe_file(job); });
+  return dispatch(options, read_model_and_queries, info_time,
+                  [](auto& job) { return describe_file(job); });
 }
 
 Summary run_build(const Options& options) {
   // The library writes the file. Opening it here refuses a bad name before the work.
   static_cast<void>(OutputFile(with_extension(options.output.value(), ".mtree"), {options.file}));
-  return dispatch(options, read_model_and_queries, [](auto& job) { return save_file(job); });
+  return dispatch(options, read_model_and_queries, build_time,
+                  [](auto& job) { return save_file(job); });
 }
 
 }  // namespace mortree::cli

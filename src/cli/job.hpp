@@ -10,6 +10,7 @@
 #include <mortree/io.hpp>
 
 #include "box.hpp"
+#include "cpu_time.hpp"
 #include "inputs.hpp"
 #include "options.hpp"
 #include "saved_trees.hpp"
@@ -143,9 +144,8 @@ Summary run_job(const Options& options, Inputs<T> inputs, const Stopwatch& load,
 }
 
 template <class Backend, class Command>
-Summary run_on(const Options& options, ReadInputs read, const Command& command) {
-  Stopwatch load;
-  Inputs<double> wide = load.time([&] { return read(options); });
+Summary run_on(const Options& options, Inputs<double> wide, Stopwatch load,
+               const Command& command) {
   if (load.time([&] { return needs_double(options, wide); })) {
     return run_job<Backend>(options, std::move(wide), load, command);
   }
@@ -153,18 +153,32 @@ Summary run_on(const Options& options, ReadInputs read, const Command& command) 
   return run_job<Backend>(options, std::move(narrow), load, command);
 }
 
+inline void require_gpu() {
+#ifdef MORTREE_HAS_CUDA
+  if (Cuda::available()) return;
+  throw Error("--backend cuda: no GPU was found, or its driver is missing or too old");
+#else
+  throw Error("--backend cuda: this mortree was built without CUDA");
+#endif
+}
+
 /// Reads the inputs, and calls `command(job)` on the back end that the options ask for, in the
 /// precision that the inputs need.
 template <class Command>
-Summary dispatch(const Options& options, ReadInputs read, const Command& command) {
+Summary dispatch(const Options& options, ReadInputs read, [[maybe_unused]] CpuTime cpu_time,
+                 const Command& command) {
+  if (options.backend == "cuda") require_gpu();
+  Stopwatch load;
+  Inputs<double> inputs = load.time([&] { return read(options); });
 #ifdef MORTREE_HAS_CUDA
-  if (options.backend != "cpu" && Cuda::available()) return run_on<Cuda>(options, read, command);
-  constexpr const char* obstacle = "no GPU was found, or its driver is missing or too old";
-#else
-  constexpr const char* obstacle = "this mortree was built without CUDA";
+  // Even asking whether there is a GPU starts CUDA, so that comes last.
+  if (options.backend == "cuda" ||
+      (options.backend == "auto" &&
+       outlasts_gpu_start(cpu_time(options, inputs), Cpu().threads()) && Cuda::available())) {
+    return run_on<Cuda>(options, std::move(inputs), load, command);
+  }
 #endif
-  if (options.backend == "cuda") throw Error(join("--backend cuda: ", obstacle));
-  return run_on<Cpu>(options, read, command);
+  return run_on<Cpu>(options, std::move(inputs), load, command);
 }
 
 }  // namespace mortree::cli

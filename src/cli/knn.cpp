@@ -164,7 +164,7 @@ Summary find_all(Job<T, Backend>& job, Output& output) {
 
 Summary run_knn(const Options& options) {
   Output output = open_output(options, {"query", "id", "distance"});
-  return dispatch(options, read_model_and_queries,
+  return dispatch(options, read_model_and_queries, knn_time,
                   [&](auto& job) { return find_all(job, output); });
 }
 

@@ -209,7 +209,7 @@ Summary find_neighbors(Job<T, Backend>& job, Output& output) {
 
 Summary run_neighbors(const Options& options) {
   Output output = open_output(options, {"i", "j", "distance"});
-  return dispatch(options, read_model_and_queries,
+  return dispatch(options, read_model_and_queries, neighbors_time,
                   [&](auto& job) { return find_neighbors(job, output); });
 }
 

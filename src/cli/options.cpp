@@ -16,7 +16,7 @@ namespace {
 // The program and each command get their own copy, so that every help page lists them.
 void add_common_options(CLI::App& app, Options& options) {
   const std::string group = "Common options";
-  app.add_option("--backend", options.backend, "Where to run; auto takes the GPU if there is one")
+  app.add_option("--backend", options.backend, "Where to run; auto takes the GPU for long work")
       ->check(CLI::IsMember({"auto", "cpu", "cuda"}).description(""))
       ->type_name("auto|cpu|cuda")
       ->group(group);

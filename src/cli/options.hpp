@@ -35,6 +35,8 @@ struct RenderOptions {
   std::optional<Vec3d> eye, target, up;
   double fov = 40;
   std::optional<double> ao_distance, max_cost;
+
+  int sample_count() const { return samples.value_or(mode == RenderMode::ao ? 32 : 8); }
 };
 
 struct Options {

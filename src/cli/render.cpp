@@ -78,7 +78,7 @@ Shot<T> plan_shot(const RenderOptions& options, const SceneView<T>& scene, const
           options.mode,
           options.width,
           options.height,
-          options.samples.value_or(options.mode == RenderMode::ao ? 32 : 8),
+          options.sample_count(),
           static_cast<T>(std::clamp<double>(ao_distance, std::numeric_limits<T>::min(),
                                             std::numeric_limits<T>::max()))};
 }
@@ -149,7 +149,7 @@ Summary render(Job<T, Backend>& job, OutputFile& output) {
 
 Summary run_render(const Options& options) {
   OutputFile output(with_extension(options.output.value(), ".png"), {options.file});
-  return dispatch(options, read_scene, [&](auto& job) { return render(job, output); });
+  return dispatch(options, read_scene, render_time, [&](auto& job) { return render(job, output); });
 }
 
 }  // namespace mortree::cli

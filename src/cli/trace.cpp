@@ -46,7 +46,8 @@ Summary trace_rays(Job<T, Backend>& job, Output& output) {
 
 Summary run_trace(const Options& options) {
   Output output = open_output(options, {"ray", "triangle", "t", "u", "v"});
-  return dispatch(options, read_mesh_and_rays, [&](auto& job) { return trace_rays(job, output); });
+  return dispatch(options, read_mesh_and_rays, trace_time,
+                  [&](auto& job) { return trace_rays(job, output); });
 }
 
 }  // namespace mortree::cli

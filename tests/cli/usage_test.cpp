@@ -33,12 +33,17 @@ TEST_CASE_FIXTURE(Folder, "the text summary says what was found, where and how f
   }
 }
 
-TEST_CASE_FIXTURE(Folder, "auto takes the GPU if there is one, and cuda insists") {
+TEST_CASE_FIXTURE(Folder, "auto takes the GPU for long work if there is one, and cuda insists") {
   write("t.obj", triangle_obj);
   const std::string info = R"("$PROGRAM" info t.obj --json)";
-  CHECK(contains(shell(info).out, has_gpu() ? R"("backend":"cuda")" : R"("backend":"cpu")"));
+  CHECK(contains(shell(info).out, R"("backend":"cpu")"));
 
-  const std::string without_gpu = "CUDA_VISIBLE_DEVICES=-1 " + info;
+  // Few of these rays hit, so they are quicker than the estimate.
+  const std::string render =
+      R"(OMP_NUM_THREADS=1 "$PROGRAM" render t.obj -o t.png --width 200 --height 200 --json)";
+  CHECK(contains(shell(render).out, has_gpu() ? R"("backend":"cuda")" : R"("backend":"cpu")"));
+
+  const std::string without_gpu = "CUDA_VISIBLE_DEVICES=-1 " + render;
   CHECK(contains(shell(without_gpu).out, R"("backend":"cpu")"));
   check_fails(without_gpu + " --backend cuda", 1, "--backend cuda: ");
 }
