@@ -29,7 +29,7 @@ target_sources(mortree PRIVATE ${stages})
 
 # Their 32-byte vectors are passed only within the file, so the calling convention does not matter.
 set_source_files_properties(neighbors/knn/knn.cpp neighbors/lists/lists.cpp
-  PROPERTIES COMPILE_OPTIONS -Wno-psabi)
+  neighbors/lists/cell_list.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 # GCC otherwise leaves box unions and loads as calls, which nearly doubles a triangle build.
 set_source_files_properties(tree/fit.cpp tree/keys.cpp PROPERTIES COMPILE_OPTIONS
   "$<$<CXX_COMPILER_ID:GNU>:--param=max-inline-insns-auto=150;--param=early-inlining-insns=60>")

@@ -31,6 +31,8 @@ add_executable(mortree-tests
   mesh/solid_test.cpp
   neighbors/cell_list_test.cpp
   neighbors/cluster_test.cpp
+  neighbors/uneven_cell_list_test.cpp
+  neighbors/uneven_clusters_test.cpp
   neighbors/differential_test.cpp
   neighbors/neighbor_cases_test.cpp
   neighbors/periodic_cases_test.cpp
@@ -86,6 +88,7 @@ mortree_add_kernel_tests(sets
   sets/named_values_test.cpp sets/particle_set_test.cpp)
 if(MORTREE_CUDA)
   target_sources(mortree-tests PRIVATE neighbors/periodic_capture_test.cpp)
+  target_sources(mortree-tests PRIVATE neighbors/capped_capture_test.cpp)
   mortree_add_kernel_tests(gpu_only core/block_scan_test.cu core/stream_test.cu shapes/thrust_test.cu)
 endif()
 

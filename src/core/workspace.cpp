@@ -52,11 +52,13 @@ std::size_t Workspace::bytes() {
   std::size_t total = 0;
   for (const Allocation& allocation : blocks_) total += allocation.bytes();
   for (const Allocation& allocation : outgrown_) total += allocation.bytes();
+  for (const auto& object : objects_) total += object->bytes();
   return total;
 }
 
 void Workspace::release() {
   const std::lock_guard held(mutex_);
+  objects_.clear();
   outgrown_.clear();
   blocks_ = {};
 }

@@ -99,6 +99,8 @@ __global__ void __launch_bounds__(32 * query_block_warps, cell_list_blocks<T>(16
     count_cell_list_rows(CellListSearch<T, D> search, ListPass<T, D, Device> pass) {
   const CellListSearch<T, D> home = at_home<IsPlain>(search);
   const Ball<T, D> ball = home.ball(cell_list_item());
+  // The rows of a crowded list are counted through its summaries.
+  if (*search.list.crowded_rows != 0) return;
   Index hits = 0;
   const auto take = [&](bool is_listed, Index /*id*/) {
     if (is_listed) ++hits;
@@ -172,21 +174,22 @@ __global__ void __launch_bounds__(32 * query_block_warps, cell_list_blocks<T>(11
   }
 }
 
+/// A pass with no filter and no cap, in which each row has one thread.
 template <class T, int D>
-void run_pass(const Cuda& backend, const CellListSearch<T, D>& search, const KeepAll& filter,
-              const ListPass<T, D, Device>& pass) {
+void run_lone_rows(const Cuda& backend, const CellListSearch<T, D>& search,
+                   const ListPass<T, D, Device>& pass) {
   const bool is_plain = search.is_plain();
   if (!pass.fills()) {
     const auto count =
         is_plain ? count_cell_list_rows<true, T, D> : count_cell_list_rows<false, T, D>;
     return launch_warps(backend, count, search.size(), search, pass);
   }
-  if (pass.ranked == nullptr && pass.has_only_ids()) {
+  if (pass.has_only_ids()) {
     const auto fill =
         is_plain ? fill_bare_cell_list_rows<true, T, D> : fill_bare_cell_list_rows<false, T, D>;
     return launch_warps(backend, fill, search.size(), search, pass);
   }
-  run_pass<T, D, KeepAll>(backend, search, filter, pass);
+  launch_warps(backend, fill_cell_list_rows<T, D, KeepAll>, search.size(), search, KeepAll{}, pass);
 }
 
 }  // namespace mortree::detail

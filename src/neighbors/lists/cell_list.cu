@@ -1,6 +1,4 @@
-#include "neighbors/lists/cell_list.hpp"
-
-#include "neighbors/lists/bare_rows.cuh"
+#include "neighbors/lists/cell_list_pass.cuh"
 
 namespace mortree::detail {
 MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_CELL_LIST, Cuda, Vec)

@@ -1,13 +1,19 @@
 #pragma once
 
+#include <cmath>
+
 #include <mortree/lists.hpp>
 
 #include "core/radius.hpp"
 #include "neighbors/lists/fill_bins.hpp"
+#include "neighbors/lists/scratch_tree.hpp"
 #include "shapes/instantiate.hpp"
 #include "tree/write_list.hpp"
 
 // The batch call for neighbours with no tree: it fills a cell list, and writes the list from that.
+//
+// A cell list tests every candidate within the radius, however few of them a row keeps. So a list
+// with `max_neighbors` goes through a tree in scratch. Its rows are sorted, and so come out alike.
 namespace mortree::detail {
 
 /// The memory for a cell list: all in scratch, or with `kept`, only what filling it needs. A kept
@@ -32,6 +38,75 @@ CellListScratch<T, D> take_cell_list(const Backend& backend, const Input& input,
   return scratch;
 }
 
+/// The CPU's threads take rows as they come free, and look for summaries only in long runs.
+inline CellListLimits limits_for(const Cpu& /*backend*/, std::size_t /*rows*/) { return {1024}; }
+
+template <class T, int D>
+void run_unfiltered(const Cpu& backend, const CellListSearch<T, D>& search,
+                    const CellListLimits& /*limits*/, const SlotQueue& /*many_images*/,
+                    const ListPass<T, D, Host>& pass) {
+  run_pass(backend, search, KeepAll{}, pass);
+}
+
+#ifdef MORTREE_HAS_CUDA
+/// Up to 2^17 points, testing all pairs takes a few milliseconds, and no crowd repays two launches.
+/// Above that, a crowd counts once it has more pairs than the rest of a usual list. The more rows
+/// there are, the more images one of them may take without holding up the others.
+inline CellListLimits limits_for(const Cuda& /*backend*/, std::size_t rows) {
+  const auto size = static_cast<float>(rows);
+  return {rows > 1 << 17 ? static_cast<Index>(8 * std::sqrt(size)) : max_count,
+          greater(128.0F, size / 128)};
+}
+
+// In cell_list_pass.cuh.
+template <class T, int D>
+void run_unfiltered(const Cuda& backend, const CellListSearch<T, D>& search,
+                    const CellListLimits& limits, const SlotQueue& many_images,
+                    const ListPass<T, D, Device>& pass);
+#endif
+
+/// Makes a list's total negative if its tree or its queries have met bad input.
+struct MarkBadInput {
+  const TreeHeader* tree;
+  const FaultRecord* query_faults;  ///< Null if no query can fail.
+  Offset* total;
+
+  MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
+    const bool reaches_too_far =
+        query_faults != nullptr && fault_in(query_faults->word) == Fault::too_many_images;
+    if (tree->count == 0 || reaches_too_far) *total = -1;
+  }
+};
+
+/// Lists some points, at least one, through a tree in scratch. Bad input leaves the list as a cell
+/// list would.
+template <class T, int D, class Backend>
+CsrStatus<Backend> list_through_tree(const Backend& backend,
+                                     const Systems<T, D, typename Backend::Memory>& input, T radius,
+                                     const NeighborOptions& options,
+                                     const ListTarget<T, D, Backend>& target) {
+  if (options.max_neighbors.value_or(0) < 0) {
+    throw InputError("max_neighbors is negative: " + std::to_string(*options.max_neighbors));
+  }
+  const std::size_t rows = input.size();
+  if (target.growing == nullptr) check_sizes(target.spans, rows);
+  Offset* total = target.growing == nullptr ? &target.spans.offsets.data()[rows] : nullptr;
+  try {
+    const auto& tree = ScratchTree<T, D, Backend>::build(backend, input);
+    const auto status =
+        run_neighbors(backend, tree, own_points(tree), {radius}, options, target, {});
+    // A Csr has waited, and thrown.
+    if (total == nullptr) return status;
+    const FaultRecord* faults = input.is_periodic() ? query_faults(backend).record() : nullptr;
+    for_each(backend, 1, MarkBadInput{tree.view().header, faults, total});
+  } catch (const InputError&) {
+    if (total == nullptr) target.growing->rows.clear();
+    if (total != nullptr && std::is_same_v<Backend, Cpu>) *total = -1;
+    throw;
+  }
+  return {total, target.spans.ids.size()};
+}
+
 template <class T, int D, class Backend>
 CsrStatus<Backend> run_cell_list(const Backend& backend,
                                  const Systems<T, D, typename Backend::Memory>& input, T radius,
@@ -46,16 +121,22 @@ CsrStatus<Backend> run_cell_list(const Backend& backend,
   const std::size_t rows = input.size();
 
   const auto lock = lock_scratch(backend);
+  if (options.max_neighbors && !filtered && rows > 0) {
+    return list_through_tree(backend, input, radius, options, target);
+  }
   const auto scratch = take_cell_list(backend, input, kept);
   const CellListSearch<T, D> search{
       scratch.list, radius, squared_radius, {true, options.half}, kept != nullptr};
   const ListRequest request{rows, options.max_neighbors, nullptr,
                             rows > 0 ? scratch.list.fault : nullptr,
                             kept != nullptr ? kept->faults : query_faults(backend).record()};
-  if (rows > 0) fill_bins(backend, input, radius, scratch);
+  // A filter has to see every pair, and its kernels are the caller's.
+  const CellListLimits limits = filtered ? CellListLimits{} : limits_for(backend, rows);
+  const SlotQueue many_images =
+      rows > 0 ? fill_bins(backend, input, radius, limits, scratch) : SlotQueue{};
   return write_list(backend, request, target, [&](const auto& pass) {
     if (filtered) return filtered(backend, search, pass);
-    run_pass(backend, search, KeepAll{}, pass);
+    run_unfiltered(backend, search, limits, many_images, pass);
   });
 }
 

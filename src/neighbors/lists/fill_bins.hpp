@@ -4,6 +4,7 @@
 #include <mortree/scan.hpp>
 
 #include "core/sort.hpp"
+#include "neighbors/lists/crowded_bins.hpp"
 #include "shapes/sampled_bounds.hpp"
 #include "tree/systems.hpp"
 
@@ -14,6 +15,7 @@
 //   3. The points are sorted by bin. The sort is stable, so the order is repeatable.
 //   4. Each point goes to its slot and counts itself in its bin, and a scan gives the bins' starts.
 //   5. With a cell, the points that have images to search are put first in the order of the work.
+//   6. If a bin is crowded, the slots get summaries (crowded_bins.hpp).
 //
 // Bins are as wide as the radius plus the margin, so they hold every pair that is in range by the
 // defining distance. The table has one to two entries a point, whatever volume the points fill.
@@ -25,6 +27,8 @@ struct CellListStatus {
   /// No query's margin is above 2^(`margin_exponent` - `margin_bias`). An exponent is seldom
   /// raised, so few threads need an atomic, and the bias makes zero stand for no margin.
   Index margin_exponent;
+  Index crowded_rows, crowded_tiles;  ///< All of them if a bin is crowded, and else none.
+  Index many_image_rows;
 
   static constexpr int margin_bias = 2048;
 
@@ -45,6 +49,13 @@ struct CellListScratch {
   Index* system_of;
   Vec<T, D>* wrapped;
   Unwrapped<T, D>* unwrapped;
+  Index* arrivals;  ///< For each tile, a counter of the summaries.
+};
+
+/// From which sizes the passes of a list take other ways. By default they never do.
+struct CellListLimits {
+  Index crowd = max_count;                ///< The points in a bin.
+  float lone_images = infinity<float>();  ///< The images that one thread searches.
 };
 
 inline std::size_t table_size(int bits) { return (std::size_t{1} << bits) + 1; }
@@ -74,7 +85,16 @@ CellListScratch<T, D> lay_out_cell_list(Arena& arena, Arena& passing,
                   {scratch.systems, scratch.system_of, scratch.unwrapped,
                    static_cast<Index>(input.system_count())},
                   input.is_periodic() ? arena.take<Index>(size) : nullptr,
-                  arena.take<Index>(1)};
+                  arena.take<Index>(1),
+                  {},
+                  scratch.status != nullptr ? &scratch.status->crowded_rows : nullptr,
+                  passing.take<SlotSummary<T, D>>(2 * (size / summary_tile))};
+  scratch.arrivals = passing.take<Index>(size / summary_tile + 1);
+  if constexpr (std::is_same_v<Memory, Host>) {
+    using Columns = CandidateColumns<T, D>;
+    for (T*& axis : scratch.list.columns.axes) axis = passing.take<T>(size + Columns::padding);
+    scratch.list.columns.ids = passing.take<typename Columns::Id>(size + Columns::padding);
+  }
   return scratch;
 }
 
@@ -139,7 +159,7 @@ struct ChooseGrid {
   }
 };
 
-/// Checks a point, and makes its bin the key to sort by.
+/// Checks a point, and makes its bin the key to sort by. It also clears its share of the table.
 template <class T, int D, class Memory>
 struct FindBin {
   Points<T, D, Memory> input;
@@ -155,11 +175,14 @@ struct FindBin {
     const BinGrid& grid = *scratch.list.grid;
     scratch.pairs.keys[id] = (is_whole ? grid.place(system) : grid.place(system, point)).bin;
     scratch.pairs.ids[id] = id;
+    for (Offset bin = id; bin <= Offset{1} << scratch.bits; bin += scratch.list.size) {
+      scratch.list.starts[bin] = 0;
+    }
   }
 };
 
 /// Writes one slot, and counts it in its bin. With a cell, it also flags an outer point, in the
-/// sort's spare ids.
+/// sort's spare ids, and queues one with many images, in its spare keys.
 template <class T, int D, class Memory>
 struct FillBin {
   Points<T, D, Memory> input;
@@ -167,12 +190,24 @@ struct FillBin {
   KeyedIds<std::uint32_t> sorted;
   KeepGiven<T, D, Memory> keep_given;
   T radius;
+  CellListLimits limits;
+  CellListStatus* status;
+  Index* arrivals;
 
   MORTREE_HOST_DEVICE void operator()(Index slot) const {
     const Index id = sorted.ids[slot];
     const Vec<T, D> point = input[id];
     list.candidates[slot] = {point, id};
+    if constexpr (std::is_same_v<Memory, Host>) {
+      // The last point also fills the padding.
+      const std::size_t copies = slot + 1 < list.size ? 1 : 1 + CandidateColumns<T, D>::padding;
+      for (std::size_t copy = 0; copy < copies; ++copy) {
+        for (int axis = 0; axis < D; ++axis) (list.columns.axes[axis] + slot)[copy] = point[axis];
+        (list.columns.ids + slot)[copy] = id;
+      }
+    }
     fetch_add(list.starts[sorted.keys[slot]], 1);
+    if (slot % summary_tile == 0) look_for_crowd(slot);
     if (keep_given.unwrapped == nullptr) return;
     keep_given(slot, id);
     const StepRange<D> images = Site<T, D>::of_slot(list.domain, slot, id, point).images(radius);
@@ -180,6 +215,17 @@ struct FillBin {
     if (!images.is_searchable() && load_relaxed(&list.fault->word) == 0)
       report(list.fault, Fault::too_many_images);
     sorted.spare_ids[slot] = images.first != images.last ? 1 : 0;
+    if (images.size() > limits.lone_images) {
+      sorted.spare_keys[fetch_add(status->many_image_rows, 1)] = static_cast<std::uint32_t>(slot);
+    }
+  }
+
+  MORTREE_HOST_DEVICE void look_for_crowd(Index slot) const {
+    arrivals[slot / summary_tile] = 0;
+    if (limits.crowd >= list.size - slot || sorted.keys[slot] != sorted.keys[slot + limits.crowd])
+      return;
+    store_relaxed(&status->crowded_rows, list.size);
+    store_relaxed(&status->crowded_tiles, list.size / summary_tile);
   }
 };
 
@@ -198,9 +244,16 @@ struct PutOuterFirst {
   }
 };
 
+/// Slots in no particular order.
+struct SlotQueue {
+  const Index* size;
+  const std::uint32_t* slots;
+};
+
+/// Returns the slots that have more images than the limit.
 template <class Backend, class T, int D, class Memory>
-void fill_bins(const Backend& backend, const Systems<T, D, Memory>& input, T radius,
-               const CellListScratch<T, D>& scratch) {
+SlotQueue fill_bins(const Backend& backend, const Systems<T, D, Memory>& input, T radius,
+                    const CellListLimits& limits, const CellListScratch<T, D>& scratch) {
   const std::size_t size = input.size();
   const CellList<T, D>& list = scratch.list;
   if (scratch.systems != nullptr) {
@@ -223,19 +276,26 @@ void fill_bins(const Backend& backend, const Systems<T, D, Memory>& input, T rad
   const KeyedIds<std::uint32_t> sorted =
       sort_by_key(backend, scratch.pairs, list.size, scratch.bits);
   const SpanOn<Index, Backend> starts(list.starts, table_size(scratch.bits));
-  zero_bytes(backend, starts.data(), starts.size() * sizeof(Index));
   for_each(
       backend, size,
       FillBin<T, D, Memory>{wrapped,
                             list,
                             sorted,
                             {input.points, scratch.systems, scratch.system_of, scratch.unwrapped},
-                            radius});
+                            radius,
+                            limits,
+                            scratch.status,
+                            scratch.arrivals});
   exclusive_scan(backend, starts, starts);
-  if (!input.is_periodic()) return;
+  if (limits.crowd < list.size) {
+    for_each_below(backend, &scratch.status->crowded_tiles,
+                   SummariseTile<T, D>{list, scratch.arrivals});
+  }
+  if (!input.is_periodic()) return {};
   const SpanOn<Index, Backend> are_outer(sorted.spare_ids, size);
   inclusive_scan(backend, are_outer, are_outer);
   for_each(backend, size, PutOuterFirst{are_outer.data(), list.size, list.order, list.outer_count});
+  return {&scratch.status->many_image_rows, sorted.spare_keys};
 }
 
 }  // namespace mortree::detail

@@ -47,6 +47,13 @@ class Handover {
   virtual void leave() noexcept = 0;
 };
 
+/// Scratch that is more than a block of bytes, such as a tree.
+class ScratchObject {
+ public:
+  virtual ~ScratchObject() = default;
+  virtual std::size_t bytes() const = 0;
+};
+
 /// What one back end and its copies share: scratch memory, and the lock on it.
 class Workspace {
  public:
@@ -65,6 +72,8 @@ class Workspace {
   bool holds(Scratch layer, std::size_t bytes) { return block(layer).bytes() >= bytes; }
   /// The layer's block, which loses its contents if it has to grow.
   void* get(Scratch layer, std::size_t bytes);
+  /// These stay until the scratch is released. The caller holds the lock.
+  std::vector<std::unique_ptr<ScratchObject>>& objects() { return objects_; }
   std::size_t bytes();
   void release();
 
@@ -84,6 +93,7 @@ class Workspace {
   int lock_depth_ = 0;
   std::array<Allocation, static_cast<std::size_t>(Scratch::layers)> blocks_;
   std::vector<Allocation> outgrown_;
+  std::vector<std::unique_ptr<ScratchObject>> objects_;
   FaultMailbox query_faults_;
   std::atomic<int> device_{-1};
 };

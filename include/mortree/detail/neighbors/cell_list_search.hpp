@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
+#include <mortree/detail/core/work.hpp>
 #include <mortree/detail/core/workspace.hpp>
 #include <mortree/detail/neighbors/ball_walk.hpp>
 #include <mortree/detail/neighbors/bin_grid.hpp>
@@ -19,6 +21,19 @@
 // A thread may run this code alone, or the lanes of a warp in step. The order of a row is the same.
 namespace mortree::detail {
 
+/// The candidates again, with an array for each member, as the CPU's vectors read them.
+template <class T, int D>
+struct CandidateColumns {
+  static constexpr std::size_t padding = 8;  ///< A vector may reach so far past the last slot.
+  using Id = std::conditional_t<sizeof(T) == 4, Index, Offset>;  ///< As wide as a coordinate.
+
+  T* axes[static_cast<unsigned>(D)];
+  Id* ids;
+};
+
+template <class T, int D>
+struct SlotSummary;
+
 template <class T, int D>
 struct CellList {
   BinGrid* grid;
@@ -31,6 +46,12 @@ struct CellList {
   /// images to search: they take longer, and would leave the other lanes of their warps waiting.
   Index* order;
   Index* outer_count;
+
+  // The rest serves only the library's own passes, within the call that fills the list.
+  CandidateColumns<T, D> columns;  ///< Only on the CPU.
+  Index*
+      crowded_rows;  ///< `size` if a bin is crowded, and else zero. Only then are there summaries.
+  SlotSummary<T, D>* summaries;
 };
 
 /// A cell list that outlasts the call which fills it, always from input of one size and kind.
@@ -62,9 +83,12 @@ struct ImageTest {
   std::uint32_t span;
   Index excluded;
 
+  MORTREE_HOST_DEVICE bool spans(Index id) const {
+    return static_cast<std::uint32_t>(id) - static_cast<std::uint32_t>(least) < span;
+  }
   MORTREE_HOST_DEVICE bool may_list(const Candidate<T, D>& other, T rough) const {
-    return (static_cast<std::uint32_t>(other.id) - static_cast<std::uint32_t>(least) < span) &
-           (other.id != excluded) & (rough <= band.high);
+    const bool is_spanned = spans(other.id);
+    return is_spanned & (other.id != excluded) & (rough <= band.high);
   }
 };
 
@@ -79,6 +103,8 @@ struct CellListSearch {
   T radius, squared_radius;
   PairRule rule;
   bool only_nearest;  ///< Lists a point only at its nearest image, as a Verlet list needs.
+  /// A ball with more images than this has only home, and the caller searches its row again.
+  float most_lone_images = infinity<float>();
 
   MORTREE_HOST_DEVICE std::size_t size() const { return static_cast<std::size_t>(list.size); }
   bool is_plain() const { return list.domain.systems == nullptr; }
@@ -98,12 +124,18 @@ struct CellListSearch {
   MORTREE_HOST_DEVICE Ball<T, D> ball(std::size_t item) const {
     if (item >= size()) return {{}, no_id, false, radius, squared_radius, {}};
     const Index slot = list.order != nullptr ? list.order[item] : static_cast<Index>(item);
+    return ball_at(slot, is_outer(item));
+  }
+
+  MORTREE_HOST_DEVICE Ball<T, D> ball_at(Index slot, bool has_images) const {
     const Candidate<T, D> self = list.candidates[slot];
     if (list.fault->word != 0) return {{}, self.id, false, radius, squared_radius, {}};
     const auto site = Site<T, D>::of_slot(list.domain, slot, self.id, self.point);
     Ball<T, D> found{site, self.id, true, radius, squared_radius, {}};
+    if (!has_images) return found;
     // Too many images were a fault when the list was filled.
-    if (is_outer(item)) static_cast<void>(found.find_images(radius));
+    static_cast<void>(found.find_images(radius));
+    if (found.images.size() > most_lone_images) found.images = {};
     return found;
   }
 
@@ -117,6 +149,7 @@ struct CellListSearch {
   /// Moves `steps` to the next image that the ball may reach. Returns false after the last.
   MORTREE_HOST_DEVICE bool next_image(const Ball<T, D>& ball, Steps<D>& steps) const {
     while (ball.site.system != nullptr && ball.images.advance_from_home(steps)) {
+      count_work();
       if (ball.site.may_reach(steps, radius)) return true;
     }
     return false;
@@ -183,6 +216,7 @@ struct CellListSearch {
         const bool has_run =
             is_active && (is_whole ? dy == 0 && dz == 0 : grid.run(place, dy, dz, first, last));
         if (!any(has_run)) continue;
+        count_work();
         Index begin = has_run ? list.starts[first] : 0;
         const Index end = has_run ? list.starts[last + 1] : 0;
         // A run that wraps around the table is two ranges of slots.
@@ -195,8 +229,29 @@ struct CellListSearch {
     }
   }
 
-  /// Calls `take(first, listed, steps)` for up to 32 slots at a time, where bit k of `listed` says
-  /// that slot `first + k` is a neighbour. Collecting bits has no branch to mispredict.
+  /// Calls `take(first, listed, steps)` for up to 32 slots of a run at a time, where bit k of
+  /// `listed` says that slot `first + k` is a neighbour. Collecting bits has no branch to
+  /// mispredict.
+  template <class Filter, class Any, class Take>
+  MORTREE_HOST_DEVICE void test_run(const Ball<T, D>& ball, const ImageTest<T, D>& test,
+                                    Index first, Index end, const Filter& filter, const Any& any,
+                                    const Take& take) const {
+    const Steps<D>& steps = test.image.steps;
+    for (; any(first < end); first += lesser(32, end - first)) {
+      count_work(lesser(32, end - first));
+      std::uint32_t listed = 0;
+      std::uint32_t doubtful = 0;
+      for (int k = lesser(32, end - first) - 1; k >= 0; --k) {
+        const Candidate<T, D> other = list.candidates[first + k];
+        const T rough = distance_squared(test.image.point, other.point);
+        listed = 2 * listed + (test.may_list(other, rough) ? 1 : 0);
+        doubtful = 2 * doubtful + (rough > test.band.low ? 1 : 0);
+      }
+      take(first, confirmed(ball, steps, first, listed, doubtful, filter), steps);
+    }
+  }
+
+  /// Calls `test_run` on each run of each image.
   template <class Filter, class Any, class Take>
   MORTREE_HOST_DEVICE void for_each_word(const Ball<T, D>& ball, const Filter& filter,
                                          const Any& any, const Take& take) const {
@@ -205,17 +260,7 @@ struct CellListSearch {
          is_active = is_active && next_image(ball, steps)) {
       const ImageTest<T, D> test = test_for<Filter>(ball, steps);
       for_each_run(ball.site, test.image, is_active, any, [&](Index first, Index end) {
-        for (; any(first < end); first += lesser(32, end - first)) {
-          std::uint32_t listed = 0;
-          std::uint32_t doubtful = 0;
-          for (int k = lesser(32, end - first) - 1; k >= 0; --k) {
-            const Candidate<T, D> other = list.candidates[first + k];
-            const T rough = distance_squared(test.image.point, other.point);
-            listed = 2 * listed + (test.may_list(other, rough) ? 1 : 0);
-            doubtful = 2 * doubtful + (rough > test.band.low ? 1 : 0);
-          }
-          take(first, confirmed(ball, steps, first, listed, doubtful, filter), steps);
-        }
+        test_run(ball, test, first, end, filter, any, take);
       });
     }
   }
