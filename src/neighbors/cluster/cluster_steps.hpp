@@ -49,6 +49,7 @@ struct Clustering {
   /// The steps that a walk may take alone, several times what it needs among evenly spread points.
   /// One thread of the CPU is a far larger share of its machine.
   static constexpr Offset least_budget = std::is_same_v<Backend, Cpu> ? 32768 : 4096;
+  static constexpr Offset no_budget = std::numeric_limits<Offset>::max();
 
   TreeSearch<Vec<T, D>, Backend> search;  ///< Its rows and names are slots.
   Index size;
@@ -142,7 +143,7 @@ struct Clustering {
     if (Step != ClusterStep::find_core) keep_nearest_images(ball);
     const SlotRange slots = part_of(tree(), ball.site.slots(), part, parts);
     if (slots.begin == slots.end) return;
-    ClusterWalk<T, D> walk(tree(), ball, slots, std::numeric_limits<Offset>::max());
+    ClusterWalk<T, D> walk(tree(), ball, slots, no_budget);
     if constexpr (Step == ClusterStep::find_core) {
       const Offset found = walk.count(min_points, 0).sure;
       const Index before = fetch_change(roots[slot], [&](Index sum) {

@@ -150,19 +150,22 @@ class LaneSearch {
 };
 
 /// Rows lie in the order of the ids, far from each other. This asks for the offsets of a later
-/// item, and for the entries of a nearer one, whose offsets have come by now.
+/// item, and for the entries of a nearer one, whose offsets have come by now. Unless it is inlined
+/// first, GCC finds that it has no effect, and drops the call.
 template <class T, int D>
-void prefetch_rows(const CellList<T, D>& list, const ListPass<T, D, Host>& pass, std::size_t item) {
-  if (item + 4 >= static_cast<std::size_t>(list.size)) return;
+MORTREE_FORCE_INLINE void prefetch_rows(const CellList<T, D>& list,
+                                        const ListPass<T, D, Host>& pass, std::size_t item) {
+  if (item + 8 >= static_cast<std::size_t>(list.size)) return;
   const auto offsets_of = [&](std::size_t later) {
     const Index slot = list.order != nullptr ? list.order[later] : static_cast<Index>(later);
     return pass.list.offsets.data() + list.candidates[slot].id;
   };
-  simd::prefetch(offsets_of(item + 4) + 1, 1);
+  simd::prefetch(offsets_of(item + 8) + 1, 1);
   if (!pass.fills()) return;
-  const Offset* row = offsets_of(item + 1);
+  simd::prefetch(offsets_of(item + 8), 1);
+  const Offset* row = offsets_of(item + 3);
   if (!pass.holds(row[0])) return;
-  const Offset lines = lesser<Offset>((row[1] - row[0]) / 16 + 2, 8);
+  const Offset lines = lesser<Offset>((row[0] % 16 + row[1] - row[0]) / 16 + 1, 8);
   simd::prefetch(pass.list.ids.data() + row[0], static_cast<std::uintptr_t>(lines));
 }
 

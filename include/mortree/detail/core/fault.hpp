@@ -76,7 +76,9 @@ MORTREE_HOST_DEVICE inline std::uint64_t fault_word(Fault fault, Index id = 0) {
   return static_cast<std::uint64_t>(max_count - id) << 8 | static_cast<std::uint8_t>(fault);
 }
 
-inline Fault fault_in(std::uint64_t word) { return static_cast<Fault>(word & 0xFF); }
+MORTREE_HOST_DEVICE inline Fault fault_in(std::uint64_t word) {
+  return static_cast<Fault>(word & 0xFF);
+}
 
 /// Throws InputError, for a fault that has no details.
 [[noreturn]] void throw_fault(std::uint64_t word, const FaultSubject& subject);
