@@ -49,6 +49,15 @@ class BinGrid {
       const double needed = extent[axis] * scale_ * (axis == 0 ? slices : 1) + least[axis];
       bins[axis] = clamped(needed, least[axis], 1.0 * mask_);
     }
+    if (bins.x * bins.y * bins.z > most_folds * mask_) {
+      // Such an extent says little about where most points are, and strides in proportion to it
+      // would crowd a dense sheet into a small part of the table. These fractions, the inverse of
+      // the plastic number and of its square, spread the rows of any shape evenly. Two rows of a
+      // ball lie at least 0.059 tables apart, which is 60 bins in the smallest.
+      y_stride_ = static_cast<std::uint32_t>(0.7548776662466927 * mask_) | 1;
+      z_stride_ = static_cast<std::uint32_t>(0.5698402909980532 * mask_) | 1;
+      return;
+    }
     while ((bins.x + 1) * (bins.y + 1) * bins.z > mask_) {
       const int across = bins.y > bins.z ? 1 : 2;
       const int longest = bins.x / least.x > bins[across] / 3 ? 0 : across;
@@ -141,6 +150,10 @@ class BinGrid {
   ///
   /// `confine` widens by one margin, in bins: there an offset is out by `slices` times 2^-19.
   static constexpr double margin = 0x1p-12;
+
+  /// How many tables the data's extent may fill for the strides still to follow it. Those keep the
+  /// rows of a ball close together in memory.
+  static constexpr double most_folds = 64;
 
   double width_ = 0;
   double scale_ = 0;
