@@ -52,13 +52,15 @@ class Solid {
   SolidView<T> view() const& {
     if (!storage_.recall) throw Error("the solid was moved from, or its update failed");
     if (*storage_.recall) detail::throw_fault(detail::Fault::stale_solid);
-    return {storage_.tree, storage_.expansions.data(), storage_.weights.data(),
-            storage_.state.data(), storage_.faults.record()};
+    return {storage_.tree,          storage_.nodes.data(), storage_.weights.data(),
+            storage_.rims.data(),   storage_.state.data(), storage_.faults.record(),
+            storage_.weights.size()};
   }
   void view() const&& = delete;
 
   std::size_t memory_bytes() const {
-    return storage_.expansions.size() * sizeof(detail::Expansion<T>) + storage_.weights.size();
+    return storage_.nodes.size() * sizeof(detail::NodeRoom<T>) + storage_.weights.size() +
+           storage_.rims.size();
   }
 
  private:
@@ -123,10 +125,13 @@ struct SolidView {
   BvhView<Triangle<T, 3>> tree;
 
   // The rest is the library's own.
-  const detail::Expansion<T>* expansions;  ///< One for each node.
+  const detail::NodeRoom<T>*
+      nodes;                   ///< An Expansion for each node, or Outlines, as the state says.
   const std::int8_t* weights;  ///< By slot: 1, or -1 if turned round, or 0 for a spare copy.
+  const std::uint8_t* rims;    ///< By slot, with outlines: bit k if edge k is on the rim.
   const detail::SolidState* state;
   detail::FaultRecord* faults;
+  std::size_t triangles;  ///< The most that there is room for.
 };
 
 /// The winding number at one point, for the caller's own kernel or loop. It is zero for a point

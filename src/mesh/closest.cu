@@ -1,7 +1,10 @@
 #include "mesh/closest.hpp"
 
+#include <cstdlib>
+
 #include <mortree/atomic.hpp>
 
+#include "mesh/closest_overruns.hpp"
 #include "mesh/closest_warp.cuh"
 
 // The GPU's closest points. Queries are sorted along a curve, and each warp takes 32 in a row
@@ -11,6 +14,9 @@
 // would sit idle waiting for the last of those. So once every warp has started, the long ones pause
 // and save their walks. A second launch resumes each of those in eight warps, which keep four of
 // its queries each. Which warps pause depends on timing; the answers do not.
+//
+// A warp that passes its budget in either launch hands its queries to a third
+// (closest_overruns.hpp).
 namespace mortree::detail {
 namespace {
 
@@ -32,7 +38,9 @@ struct PausedWarps {
   PauseSignals* signals;
   Index* first_queries;    ///< By entry: where the warp's queries start in their order.
   WarpProgress<T>* lanes;  ///< 32 for each entry.
-  Index capacity;          ///< The number of entries. Zero if there is no scratch for them.
+  OverrunPlan* plan;
+  Round<ClosestOverrun<T>, ClosestShare<T>> overruns;
+  Index capacity;  ///< The number of entries. Zero if there is no scratch for them.
 
   /// Returns the entry to pause into. It is `capacity` if it is too early to pause, and that or
   /// more if the table is full.
@@ -47,7 +55,7 @@ struct PausedWarps {
 
 template <class T>
 __global__ void __launch_bounds__(32 * block_warps, closest_blocks<T>)
-    closest_kernel(ClosestJob<T, Device> job, PausedWarps<T> paused, bool resumes) {
+    closest_kernel(ClosestJob<T, Device> job, PausedWarps<T> paused, bool resumes, Index budget) {
   __shared__ typename ClosestWarp<T>::Storage storage[block_warps];
   const unsigned warp = blockIdx.x * block_warps + warp_in_block();
   unsigned i = 32 * warp + lane();
@@ -72,18 +80,23 @@ __global__ void __launch_bounds__(32 * block_warps, closest_blocks<T>)
     progress.nearest = {-1};  // No box is within this limit.
   }
 
+  if (paused.capacity > 0 && paused.plan->wants_hulls != 0) budget = 1;
   ClosestWarp<T> walk(job.tree, point, progress, storage[warp % block_warps]);
   Index entry = paused.capacity;
   bool may_pause = !resumes && paused.capacity > 0;
-  for (unsigned steps = 1; walk.step(); ++steps) {
+  for (unsigned steps = 1; walk.step(budget); ++steps) {
+    if (walk.work() >= budget) break;
     if (!may_pause || steps < steps_before_pause || steps % 4 != 0) continue;
     entry = paused.request();
     if (entry < paused.capacity) break;
     may_pause = entry == paused.capacity;
   }
 
+  const bool overruns = walk.work() >= budget;
   progress = walk.settled();
-  if (entry < paused.capacity) {
+  if (overruns && progress.nearest.squared_distance >= 0) {
+    paused.overruns.add({row, progress.nearest.squared_distance});
+  } else if (entry < paused.capacity) {
     if (lane() == 0) paused.first_queries[entry] = static_cast<Index>(i);
     paused.lanes[32 * entry + lane()] = progress;
   } else if (row != no_id) {
@@ -91,19 +104,22 @@ __global__ void __launch_bounds__(32 * block_warps, closest_blocks<T>)
   }
 }
 
+/// Clears the signals and the plan. If many of a sample of the triangles fill little of their
+/// boxes, nearly every query would overrun, and had better do so at once. One warp runs it.
 template <class T>
-PausedWarps<T> room_to_pause(const Cuda& backend, std::size_t warps) {
-  // Only warps that are running when the last one starts can pause.
-  const auto capacity = lesser<std::size_t>(
-      warps, block_warps * closest_blocks<float> * Access::multiprocessors(backend));
-  const auto lay_out = [&](Arena& arena) {
-    return PausedWarps<T>{arena.take<PauseSignals>(1), arena.take<Index>(capacity),
-                          arena.take<WarpProgress<T>>(32 * capacity), static_cast<Index>(capacity)};
-  };
-  if (!can_have(backend, Scratch::result, measured_bytes(lay_out))) return {};
-  const PausedWarps<T> paused = laid_out_scratch(backend, Scratch::result, lay_out);
-  zero_bytes(backend, paused.signals, sizeof(PauseSignals));
-  return paused;
+__global__ void open_closest(PausedWarps<T> paused, BvhView<Triangle<T, 3>> tree, bool has_hulls) {
+  auto* words = reinterpret_cast<Index*>(paused.plan);
+  for (unsigned i = threadIdx.x; i < sizeof(OverrunPlan) / sizeof(Index); i += 32) words[i] = 0;
+  if (lane() == 0) *paused.signals = {};
+  if (!has_hulls || tree.size() < 512) return;
+  const Triangle<T, 3> triangle = tree.primitives[tree.size() / 64 * (2 * lane() + 1)];
+  const Box<T, 3> box = bounds(triangle);
+  const Vec<T, 3> side = box.max - box.min;
+  const T area = sum_of_magnitudes(cross(triangle.b - triangle.a, triangle.c - triangle.a));
+  const bool is_sliver = (side.x * side.y + (side.x + side.y) * side.z) / 32 > area;
+  const int slivers = count_ones(__ballot_sync(all_lanes, is_sliver));
+  __syncwarp();
+  if (lane() == 0 && slivers >= 10) paused.plan->wants_hulls = 1;
 }
 
 }  // namespace
@@ -112,14 +128,35 @@ template <class T>
 void find_closest(const Cuda& backend, const ClosestJob<T, Device>& job) {
   const std::size_t query_warps = (job.queries.size() + 31) / 32;
   if (query_warps == 0) return;
-  const PausedWarps<T> paused = room_to_pause<T>(backend, query_warps);
-  const auto launch = [&](std::size_t warps, bool resumes) {
+  const auto launch = [&](const PausedWarps<T>& paused, std::size_t warps, bool resumes,
+                          Index budget) {
     const auto blocks = static_cast<unsigned>((warps + block_warps - 1) / block_warps);
-    closest_kernel<<<blocks, 32 * block_warps, 0, stream_of(backend)>>>(job, paused, resumes);
+    closest_kernel<<<blocks, 32 * block_warps, 0, stream_of(backend)>>>(job, paused, resumes,
+                                                                        budget);
     check_launch("closest points");
   };
-  launch(query_warps, /*resumes=*/false);
-  if (paused.capacity > 0) launch(paused.capacity * warps_per_paused, /*resumes=*/true);
+
+  // Only warps that are running when the last one starts can pause.
+  const auto capacity = lesser<std::size_t>(
+      query_warps, block_warps * closest_blocks<float> * Access::multiprocessors(backend));
+  const auto lay_out = [&](Arena& arena) {
+    const auto rest = FinishClosest<T, Device>::laid_out(arena, job, phase_threads(backend));
+    return std::pair{PausedWarps<T>{arena.take<PauseSignals>(1), arena.take<Index>(capacity),
+                                    arena.take<WarpProgress<T>>(32 * capacity), rest.overruns.plan,
+                                    rest.overruns.rounds[0], static_cast<Index>(capacity)},
+                     rest};
+  };
+  if (!can_have(backend, Scratch::result, measured_bytes(lay_out))) {
+    return launch({}, query_warps, /*resumes=*/false, no_budget);
+  }
+  const auto [paused, rest] = laid_out_scratch(backend, Scratch::result, lay_out);
+  const char* tuned = std::getenv("MESH_BUDGET");
+  const char* tuned2 = std::getenv("MESH_BUDGET2");
+  open_closest<<<1, 32, 0, stream_of(backend)>>>(paused, job.tree, job.queries.size() >= 64);
+  check_launch("open_closest");
+  launch(paused, query_warps, /*resumes=*/false, tuned ? std::atoi(tuned) : 2048);
+  launch(paused, capacity * warps_per_paused, /*resumes=*/true, tuned2 ? std::atoi(tuned2) : 1024);
+  run_phases(backend, rest.overruns.plan->counters, rest);
 }
 
 MORTREE_INSTANTIATE_CLOSEST(Cuda, float)

@@ -12,6 +12,7 @@ namespace mortree::detail {
 template <class T, class Memory>
 struct ClosestJob {
   BvhView<Triangle<T, 3>> tree;
+  std::size_t triangles;  ///< As many as the host knows of, which sizes the scratch.
   OrderedQueries<T, Memory> queries;
   T squared_radius;  ///< Triangles at a greater squared distance are not found.
   ClosestPoint<T>* closest;
@@ -37,20 +38,21 @@ void find_closest(const Cuda& backend, const ClosestJob<T, Device>& job);
 
 template <class T, class Backend>
 void run_closest_points(const Backend& backend, const BvhView<Triangle<T, 3>>& tree,
+                        std::size_t triangles,
                         const Points<T, 3, typename Backend::Memory>& queries,
                         SpanOn<ClosestPoint<T>, Backend> closest, const ClosestOptions& options) {
   const T squared_radius =
       checked_squared_radius("max_distance", static_cast<T>(options.max_distance));
   require_size("the array of closest points", closest.size(), queries.size());
   const auto lock = lock_scratch(backend);
-  find_closest<T>(backend,
-                  {tree, along_curve(backend, queries), squared_radius, closest.data(), nullptr});
+  find_closest<T>(backend, {tree, triangles, along_curve(backend, queries), squared_radius,
+                            closest.data(), nullptr});
 }
 
-#define MORTREE_INSTANTIATE_CLOSEST(Backend, T)                                       \
-  template void find_closest(const Backend&, const ClosestJob<T, Backend::Memory>&);  \
-  template void run_closest_points<T>(const Backend&, const BvhView<Triangle<T, 3>>&, \
-                                      const Points<T, 3, Backend::Memory>&,           \
+#define MORTREE_INSTANTIATE_CLOSEST(Backend, T)                                                    \
+  template void find_closest(const Backend&, const ClosestJob<T, Backend::Memory>&);               \
+  template void run_closest_points<T>(const Backend&, const BvhView<Triangle<T, 3>>&, std::size_t, \
+                                      const Points<T, 3, Backend::Memory>&,                        \
                                       SpanOn<ClosestPoint<T>, Backend>, const ClosestOptions&);
 
 }  // namespace mortree::detail

@@ -35,14 +35,6 @@ __device__ int rank_of(T squared_distance) {
   return static_cast<int>(bits_of(squared_distance) >> (8 * sizeof(T) - 32));
 }
 
-__device__ inline int least_of_lanes(int value) {
-#if __CUDA_ARCH__ >= 800
-  return __reduce_min_sync(all_lanes, value);
-#else
-  return ~greatest_of_lanes(~value);
-#endif
-}
-
 template <class T>
 __device__ T least_squared_distance_of_lanes(T squared_distance) {
   if constexpr (sizeof(T) == 4) {
@@ -106,13 +98,20 @@ class ClosestWarp {
     shared_.queries[lane()].point = point;
   }
 
-  /// Goes down to the next run of triangles and tries it. False once the walk is over.
-  __device__ bool step() {
+  /// Goes down to the next run of triangles and tries it. False once the walk is over. Once its
+  /// `work` has reached the budget, the walk may have skipped triangles.
+  __device__ bool step(Index budget) {
     Subtree subtree;
+    ++work_;
     if (!pop(subtree)) return false;
     const Way way = descend(subtree);
     if (way == Way::lane_is_query) try_each_triangle(subtree);
     if (way == Way::lane_is_triangle) {
+      // A subtree that has to be read whole is left to the rounds.
+      if (subtree.end - subtree.first > Offset{32} * (budget - work_)) {
+        work_ = greater(work_, budget);
+        return true;
+      }
       const unsigned wanting = lanes_within(subtree.squared_distance);
       for (Index first = subtree.first; first < subtree.end; first += 32) {
         for (unsigned left = wanting; left != 0;) {
@@ -124,6 +123,9 @@ class ClosestWarp {
     }
     return true;
   }
+
+  /// The steps so far, and the times that pairs were measured.
+  __device__ Index work() const { return work_; }
 
   /// Measures the pairs that still wait, and returns this lane's progress.
   __device__ const WarpProgress<T>& settled() {
@@ -183,7 +185,12 @@ class ClosestWarp {
         if (state_.rank == best) state_.rank = no_rank;
       }
       const Node<T, 3> node = tree_.nodes[index];
-      const T squared_distance = squared_distance_to_box(point_, node.box);
+      T squared_distance = squared_distance_to_box(point_, node.box);
+      // A tie is won only by a lower id. No limit holds a NaN.
+      if (squared_distance == state_.nearest.squared_distance &&
+          tree_.least_ids[index] >= state_.nearest.id) {
+        squared_distance = static_cast<T>(NAN);
+      }
       if (lanes_within(squared_distance) == 0) continue;
       subtree = {index, node.skip, node.first, tree_.nodes[node.skip].first, squared_distance};
       return true;
@@ -302,6 +309,7 @@ class ClosestWarp {
   /// id) among its own. One atomic minimum finds the distance, and a second the id.
   __device__ void measure_pairs() {
     constexpr unsigned no_winner = ~0U;
+    ++work_;
     shared_.winner_ids[lane()] = no_winner;
     share_limits();
     const int count = lesser(pairs_, 32);
@@ -337,6 +345,7 @@ class ClosestWarp {
   WarpProgress<T> state_;
   Storage& shared_;
   int pairs_ = 0;  ///< How many wait.
+  Index work_ = 0;
   bool has_restarted_ = false;
 };
 

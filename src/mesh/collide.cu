@@ -20,9 +20,13 @@ struct CandidatePair {
   Index slot, candidate;  ///< Slots in the first tree and in the other.
 };
 
-template <class T, class Pass>
+/// The steps of a first walk. One in an even mesh takes about two hundred.
+inline constexpr Index pair_budget = 1024;
+
+template <class T>
 __global__ void __launch_bounds__(32 * pair_warps, pair_blocks)
-    find_triangle_pairs(const PairSearch<PairTest::triangles, T, 3> search, const Pass pass) {
+    find_triangle_pairs(const PairPass<PairTest::triangles, T, 3, Device> job) {
+  const auto& search = job.search;
   // The ring has room for 32 new pairs behind those that are still too few to test.
   constexpr unsigned ring_size = 64;
   __shared__ CandidatePair rings[pair_warps][ring_size];
@@ -33,9 +37,9 @@ __global__ void __launch_bounds__(32 * pair_warps, pair_blocks)
   const unsigned item = blockIdx.x * blockDim.x + threadIdx.x;
   const bool has_row = item < static_cast<unsigned>(search.rows);
   const Index slot = has_row ? static_cast<Index>(item) : no_id;
-  UncappedRow<Pass> row(pass, has_row ? search.row(slot) : no_id);
+  UncappedRow<ListPass<T, 3, Device>> row(job.pass, has_row ? search.row(slot) : no_id);
   bool is_walking = row.is_wanted() && search.is_live(slot);
-  typename PairSearch<PairTest::triangles, T, 3>::Candidates candidates(search, slot, is_walking);
+  auto candidates = job.first_walk(slot, is_walking, pair_budget);
 
   while (true) {
     const Index candidate = is_walking ? candidates.next() : no_id;
@@ -58,17 +62,28 @@ __global__ void __launch_bounds__(32 * pair_warps, pair_blocks)
     __syncwarp();
     if (finders == 0) break;
   }
+  if (has_row && search.is_live(slot)) job.end_walk(slot, candidates);
   row.close();
 }
 
-/// `write_rows` picks this overload for each of its passes.
-template <class T, class Pass>
-void walk_rows(const Cuda& backend, const PairSearch<PairTest::triangles, T, 3>& search,
-               std::size_t rows, const Pass& pass) {
-  constexpr unsigned threads = 32 * pair_warps;
-  const auto blocks = static_cast<unsigned>((rows + threads - 1) / threads);
-  find_triangle_pairs<<<blocks, threads, 0, stream_of(backend)>>>(search, pass);
-  check_launch("triangle pairs");
+template <class Job>
+struct WalkBoxRow {
+  Job job;
+
+  __device__ void operator()(Index slot) const { job.walk_row(slot, pair_budget); }
+};
+
+template <PairTest Test, class T, int D>
+void walk_pairs(const Cuda& backend, const PairPass<Test, T, D, Device>& job) {
+  const auto rows = static_cast<std::size_t>(job.search.rows);
+  if constexpr (Test == PairTest::boxes) {
+    for_each(backend, rows, WalkBoxRow<PairPass<Test, T, D, Device>>{job});
+  } else {
+    constexpr unsigned threads = 32 * pair_warps;
+    const auto blocks = static_cast<unsigned>((rows + threads - 1) / threads);
+    find_triangle_pairs<<<blocks, threads, 0, stream_of(backend)>>>(job);
+    check_launch("triangle pairs");
+  }
 }
 
 MORTREE_INSTANTIATE_PAIRS(Cuda)

@@ -6,14 +6,16 @@
 #include <mortree/solid.hpp>
 
 #include "mesh/closest.hpp"
+#include "mesh/outlines.hpp"
 #include "mesh/repair.hpp"
 
 // A Solid's update and its batch calls.
 //
 // An update repairs the winding if the tree has been rebuilt (repair.hpp), which gives each
-// triangle a weight. It then sums the triangles' expansions up the tree (solid_angle.hpp). A batch
-// call sorts its queries along a curve, finds their closest points if it is to give distances, and
-// takes one thread for the winding number of each.
+// triangle a weight. It then sums the triangles' expansions up the tree (solid_angle.hpp), and in
+// a mesh of slivers replaces them with outlines (outlines.hpp). A batch call sorts its queries
+// along a curve, finds their closest points if it is to give distances, and takes one thread for
+// the winding number of each.
 namespace mortree::detail {
 
 template <class T>
@@ -66,13 +68,14 @@ void Winding<T, Backend>::update(const Backend& backend, const Bvh<Triangle<T, 3
 
   Recall recall = is_new_tree ? make_recall() : solid.recall;
   const std::size_t nodes = source.rule().max_nodes(capacity);
-  if (solid.expansions.size() < nodes || solid.weights.size() < capacity) {
+  if (solid.nodes.size() < nodes || solid.weights.size() < capacity) {
     refuse_in_capture(backend, "grow a solid");
     solid.recall = nullptr;
-    solid.expansions = {};
+    solid.nodes = {};
     solid.weights = Buffer<std::int8_t, Backend>(backend, capacity);
+    solid.rims = Buffer<std::uint8_t, Backend>(backend, capacity);
     solid.state = Buffer<SolidState, Backend>(backend, 1);
-    solid.expansions = Buffer<Expansion<T>, Backend>(backend, nodes);
+    solid.nodes = Buffer<NodeRoom<T>, Backend>(backend, nodes);
   }
   // If anything throws from here on, the solid has no view.
   solid.recall = nullptr;
@@ -82,8 +85,10 @@ void Winding<T, Backend>::update(const Backend& backend, const Bvh<Triangle<T, 3
   job.weights = solid.weights.data();
   for_each(backend, 1, FollowTree{view.header, job.state});
   if (may_be_rebuilt) repair_winding(backend, job, is_new_tree);
-  reduce_nodes(backend, tree, solid.expansions.span(), ExpandTriangle<T>{view, job.weights},
-               MergeExpansions<T>{});
+  auto* expansions = reinterpret_cast<Expansion<T>*>(solid.nodes.data());
+  reduce_nodes(backend, tree, SpanOn<Expansion<T>, Backend>(expansions, solid.nodes.size()),
+               ExpandTriangle<T>{view, job.weights}, MergeExpansions<T>{});
+  choose_method(backend, solid, capacity, nodes);
   if (is_new_tree) source.borrowers().add(recall);
   solid.recall = std::move(recall);
   // A capture has run nothing, so the next update on a stream must look for itself.
@@ -101,7 +106,7 @@ struct WindRow {
 
   MORTREE_HOST_DEVICE void operator()(Index i) const {
     const Index row = queries.row(i);
-    const T number = winding_number(solid, queries.points[row], accuracy);
+    const T number = find_winding(solid, queries.points[row], accuracy, target.numbers == nullptr);
     if (target.numbers != nullptr) {
       target.numbers[row] = number;
     } else if (target.inside != nullptr) {
@@ -131,8 +136,8 @@ void Winding<T, Backend>::query(const Backend& backend, const SolidView<T>& soli
   const auto lock = lock_scratch(backend);
   const auto ordered = along_curve(backend, queries);
   if (target.closest != nullptr || target.distances != nullptr) {
-    find_closest<T>(backend,
-                    {solid.tree, ordered, squared_radius, target.closest, target.distances});
+    find_closest<T>(backend, {solid.tree, solid.triangles, ordered, squared_radius, target.closest,
+                              target.distances});
   }
   for_each(backend, queries.size(),
            WindRow<T, typename Backend::Memory>{solid, ordered, static_cast<T>(options.accuracy),

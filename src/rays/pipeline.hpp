@@ -1,5 +1,7 @@
 #pragma once
 
+#include <tuple>
+
 #include "rays/refit.hpp"
 #include "rays/scratch.hpp"
 
@@ -10,6 +12,7 @@
 //     clusters.hpp     for Quality::high, a better binary tree
 //     collapse.hpp     wide nodes, from either tree
 //     FillSlots        the primitives, copied in the order of the nodes
+//     turn_nodes.hpp   for a mesh of slivers, slanted bounds
 //
 // No launch depends on the data, only on the input's size. Bad input sets the count of references
 // to zero, and the later stages then find nothing to do.
@@ -92,6 +95,11 @@ void RayStorage<Primitive, Backend>::rebuild(const Backend& backend, const Input
     run_stage(backend, scratch.capacity,
               FillSlots<Input>{input, arrays_, scratch.drafts.slot_references,
                                radix_.view().permutation, scratch.references.owners});
+    if constexpr (is_triangle<Primitive>) {
+      anchor_->may_have_slivers = true;
+      turn_nodes(backend, arrays_, scratch.capacity, scratch.turn_plan, scratch.references.boxes,
+                 scratch.drafts.slot_references, /*keeps_choice=*/false);
+    }
   }
   if constexpr (std::is_same_v<Backend, Cpu>) faults_.throw_own();
 }
@@ -103,20 +111,46 @@ void RayStorage<Primitive, Backend>::refit(const Backend& backend, const Input& 
   const std::size_t slots = max_references<Primitive>(size_, quality_);
   const std::size_t nodes = max_wide_nodes(slots);
   // This is less than a build's scratch, so it never allocates.
+  TurnPlan* plan = nullptr;
+  std::size_t cleared_bytes = 0;
   const auto job = ray_scratch(backend, [&](Arena& arena) {
+    plan = arena.take<TurnPlan>(1);
+    auto* arrivals = arena.take<Index>(nodes);
+    cleared_bytes = arena.bytes();
     return RefitJob<Input>{input, tree, arena.take<Box<T, 3>>(slots), arena.take<Box<T, 3>>(nodes),
-                           arena.take<Index>(nodes)};
+                           arrivals};
   });
   faults_.route_to(backend);
-  zero_bytes(backend, job.arrivals, nodes * sizeof(Index));
+  zero_bytes(backend, plan, cleared_bytes);
   run_stage(backend, slots, RefitSlots<Input>{job});
   run_stage(backend, nodes,
             RefitNodes<T>{tree, size_, job.slot_boxes, job.node_boxes, job.arrivals});
+  if constexpr (is_triangle<Primitive>) {
+    if (anchor_->may_have_slivers || is_capturing(backend)) {
+      turn_nodes(backend, tree, slots, plan, job.slot_boxes, job.arrivals, /*keeps_choice=*/true);
+    }
+  }
   if constexpr (std::is_same_v<Backend, Cpu>) faults_.throw_own();
+}
+
+template <class Primitive, class Backend>
+void RayStorage<Primitive, Backend>::turn_copy([[maybe_unused]] const Backend& backend) {
+  if constexpr (is_triangle<Primitive>) {
+    const std::size_t slots = max_references<Primitive>(size_, quality_);
+    const auto lock = lock_scratch(backend);
+    const auto [plan, boxes, arrivals] = ray_scratch(backend, [&](Arena& arena) {
+      return std::tuple{arena.take<TurnPlan>(1), arena.take<Box<T, 3>>(slots),
+                        arena.take<Index>(max_wide_nodes(slots))};
+    });
+    zero_bytes(backend, plan, sizeof(TurnPlan));
+    turn_nodes(backend, arrays_, slots, plan, boxes, arrivals, /*keeps_choice=*/false);
+    read_header(backend);
+  }
 }
 
 #define MORTREE_INSTANTIATE_RAY_BUILD(Backend, Shape, T)                                 \
   template void RayStorage<Shape<T, 3>, Backend>::rebuild(const Backend&, const Input&); \
+  template void RayStorage<Shape<T, 3>, Backend>::turn_copy(const Backend&);             \
   template void RayStorage<Shape<T, 3>, Backend>::refit(const Backend&, const Input&);
 
 }  // namespace mortree::detail

@@ -114,7 +114,7 @@ class RayPool {
   MORTREE_SIMD void open(Walker& walker, List& with_leaves, List& choosing) const {
     Branches branches;
     Leaves leaves;
-    walker.ray.open(mesh_.tree.nodes, *walker.node, walker.limit, branches, leaves);
+    walker.ray.open(mesh_.tree, *walker.node, walker.limit, branches, leaves);
     Branches* top = walker.top;
     if (top == walker.stack + most_branches) {
       walker.is_too_deep = true;

@@ -65,7 +65,7 @@ struct CloseSurvey {
     references.surveys[0] = whole;
     *references.count = whole.fault == 0 ? size : 0;
     *tree.header = {
-        {}, 0, 0, static_cast<std::uint64_t>(*references.count), tree.header->generation};
+        {}, 0, 0, static_cast<std::uint64_t>(*references.count), tree.header->generation, 0};
     tree.count_change();
     report(tree.faults, whole.fault);
   }

@@ -88,6 +88,7 @@ struct RefitNodes {
       if ((bits & 2) != 0) boxes[number] = merged(boxes[number], slot_boxes[slot++]);
     }
     const Box<T, 3> box = set_boxes(node, boxes);
+    node.set_turned(false);
     stored = node;
     return box;
   }

@@ -2,6 +2,7 @@
 
 #include "rays/collapse.hpp"
 #include "rays/references.hpp"
+#include "rays/turn_nodes.hpp"
 
 // The scratch of all the stages of a build, laid out in one block.
 namespace mortree::detail {
@@ -17,6 +18,7 @@ struct RayScratch {
   References<T> references;
   ClusterJob<T> clusters;
   Drafts drafts;
+  TurnPlan* turn_plan;
   std::size_t cleared_bytes;  ///< What the GPU must zero, from `drafts.counts` on.
 };
 
@@ -48,6 +50,7 @@ RayScratch<T> build_scratch(const Backend& backend, std::size_t size, std::size_
     const std::size_t before = arena.bytes();
     s.drafts.counts = arena.take<std::uint64_t>(2);
     s.drafts.tickets = arena.take<unsigned>(1);
+    s.turn_plan = arena.take<TurnPlan>(1);
     s.drafts.sprouts = arena.take<std::uint64_t>(max_wide_nodes(capacity));
     // The cuts are done with before the first draft is opened.
     s.drafts.contents = s.references.cuts = arena.take<std::uint64_t>(capacity);

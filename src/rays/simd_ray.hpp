@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include <mortree/detail/core/work.hpp>
 #include <mortree/detail/rays/wide_ray.hpp>
 #include <mortree/shapes.hpp>
 
@@ -65,6 +66,7 @@ struct Leaves {
   Index first;
 
   MORTREE_SIMD Index take() {
+    count_work();
     const Index slot = first + count_ones(masks & (left - 1) & ~left);
     left &= left - 1;
     return slot;
@@ -99,7 +101,7 @@ class SimdRay {
   }
 
   /// Finds the children of `node` that the ray may meet within `limit`.
-  MORTREE_SIMD void open(const WideNode<float>* nodes, const WideNode<float>& node,
+  MORTREE_SIMD void open(const WideTree<float>& tree, const WideNode<float>& node,
                          const Limit& limit, Branches& branches, Leaves& leaves) const {
     // The grid's spacing on each axis is stored as the high half of a float.
     const Ints8 high_halves = {0x01008080, 0x03028080, 0x05048080, -1,
@@ -113,12 +115,18 @@ class SimdRay {
     const Range x = range_along<0>(node, slabs);
     const Range y = range_along<1>(node, slabs);
     const Range z = range_along<2>(node, slabs);
-    const Ints8 enter = greater(greater(x.enter, y.enter), greater(z.enter, Ints8{}));
-    const Ints8 exit = lesser(lesser(x.exit, y.exit), lesser(z.exit, limit.bits));
+    Ints8 enter = greater(greater(x.enter, y.enter), greater(z.enter, Ints8{}));
+    Ints8 exit = lesser(lesser(x.exit, y.exit), lesser(z.exit, limit.bits));
+    count_work();
+    if (__builtin_expect(node.is_turned(), 0)) {
+      const Range turned = turned_range(node, turned_nodes(tree)[&node - tree.nodes]);
+      enter = greater(enter, turned.enter);
+      exit = lesser(exit, turned.exit);
+    }
     const Ints8 misses = enter - tolerance > exit;
 
     const std::uint32_t masks = node.masks;
-    branches = {(enter & ~7) | ranks(masks) | misses, nodes + node.first_child};
+    branches = {(enter & ~7) | ranks(masks) | misses, tree.nodes + node.first_child};
     leaves = {~(spaced_out(signs_of(misses)) * 3) & masks & 0xFFFF, masks, node.first_slot};
   }
 
@@ -242,6 +250,25 @@ class SimdRay {
     const void* planes = node.planes[Axis];
     return {distances<Axis>(picked_bytes(planes, entries_[Axis]), slabs.step, slabs.enter),
             distances<Axis>(picked_bytes(planes, entries_[Axis] ^ 1), slabs.step, slabs.exit)};
+  }
+
+  /// Where the ray is within the children's turned bounds.
+  MORTREE_SIMD Range turned_range(const WideNode<float>& node,
+                                  const TurnedNode<float>& turned) const {
+    const Floats8 heading = 1 / slope_;
+    const Floats8 offset = origin_ - load_twice(&node);
+    Ints8 planes;
+    memcpy(&planes, turned.planes, sizeof(planes));
+    Range ranges[2];
+    for (int k = 0; k < 2; ++k) {
+      const auto slab =
+          TurnedSlab<float>::of(turned.axes[k], node.spacing(0), {offset[0], offset[1], offset[2]},
+                                {heading[0], heading[1], heading[2]}, start_);
+      const Ints8 low = as_ints(to_floats(planes >> 16 * k & 0xFF) * slab.step + slab.low);
+      const Ints8 high = as_ints(to_floats(planes >> (16 * k + 8) & 0xFF) * slab.step + slab.high);
+      ranges[k] = {lesser(low, high), greater(low, high)};
+    }
+    return {greater(ranges[0].enter, ranges[1].enter), lesser(ranges[0].exit, ranges[1].exit)};
   }
 
   /// The tag stays out, since it could be a denormal number, which some CPUs are slow to multiply.

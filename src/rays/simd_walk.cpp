@@ -48,7 +48,7 @@ MORTREE_SIMD __attribute__((flatten)) bool walk(const Geometry<float>& geometry,
     prefetch(slots + slot_bytes * static_cast<std::size_t>(node->first_slot), 12);
     Branches branches;
     Leaves leaves;
-    ray.open(nodes, *node, limit, branches, leaves);
+    ray.open(geometry.tree, *node, limit, branches, leaves);
     while (leaves.left != 0) {
       const Index slot = leaves.take();
       Crossing<float> found{};

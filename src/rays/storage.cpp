@@ -30,6 +30,13 @@ void upload(const Backend& backend, void* to, const std::vector<Element>& from) 
   upload_bytes(backend, to, from.data(), from.size() * sizeof(Element));
 }
 
+/// A copy on the host has no turned nodes.
+template <class T>
+std::vector<WideNode<T>> upright(std::vector<WideNode<T>> nodes) {
+  for (WideNode<T>& node : nodes) node.set_turned(false);
+  return nodes;
+}
+
 /// One for the root, and for each other node and each slot, its box's share of the root's area.
 template <class T>
 double sah_cost_of(const std::vector<WideNode<T>>& nodes, const Box<T, 3>& bounds) {
@@ -98,19 +105,24 @@ RayStorage<Primitive, Backend>::RayStorage(const Backend& backend,
                                            const RayBvhArrays<Primitive>& from)
     : RayStorage(backend, from.quality, std::min(from.size, from.slots.size())) {
   upload(backend, arrays_.parents, validate_arrays(from));
-  upload(backend, arrays_.nodes, from.nodes);
+  upload(backend, arrays_.nodes, upright(from.nodes));
   upload(backend, arrays_.slots, from.slots);
-  const WideHeader<T> header{from.bounds, static_cast<Index>(from.nodes.size()),
-                             static_cast<Index>(from.slots.size()), from.size, 0};
+  const WideHeader<T> header{from.bounds,
+                             static_cast<Index>(from.nodes.size()),
+                             static_cast<Index>(from.slots.size()),
+                             from.size,
+                             0,
+                             0};
   upload_bytes(backend, arrays_.header, &header, sizeof(header));
   size_ = from.size;
+  turn_copy(backend);
 }
 
 template <class Primitive, class Backend>
 RayBvhArrays<Primitive> RayStorage<Primitive, Backend>::host_copy(const Backend& backend) const {
   const WideHeader<T> header = read_header(backend);
   return {quality_, header.input_size, header.bounds,
-          downloaded(backend, arrays_.nodes, header.node_count),
+          upright(downloaded(backend, arrays_.nodes, header.node_count)),
           downloaded(backend, view().slots, header.slot_count)};
 }
 
@@ -133,7 +145,11 @@ void RayStorage<Primitive, Backend>::reserve(const Backend& backend, std::size_t
   const WideArrays<T>& to = larger.arrays_;
   const WideHeader<T> header = download(backend, from.header);
   copy_bytes(backend, to.header, from.header, sizeof(header));
-  copy_bytes(backend, to.nodes, from.nodes, bytes_of(from.nodes, header.node_count));
+  // Turned nodes lie past the last node.
+  const auto room =
+      static_cast<Index>(max_wide_nodes(max_references<Primitive>(capacity_, quality_)));
+  copy_bytes(backend, to.nodes, from.nodes,
+             bytes_of(from.nodes, header.has_slivers != 0 ? room : header.node_count));
   copy_bytes(backend, to.parents, from.parents, bytes_of(from.parents, header.node_count));
   copy_bytes(backend, to.slots, from.slots, bytes_of(view().slots, header.slot_count));
   wait(backend);
@@ -155,6 +171,7 @@ void RayStorage<Primitive, Backend>::make_room(const Backend& backend, std::size
 template <class Primitive, class Backend>
 auto RayStorage<Primitive, Backend>::read_header(const Backend& backend) const -> WideHeader<T> {
   const WideHeader<T> header = download(backend, arrays().header);
+  anchor_->may_have_slivers = header.has_slivers != 0;
   faults_.throw_any(backend);
   return header;
 }

@@ -28,6 +28,7 @@ MORTREE_HOST_DEVICE ClosestPoint<T> located(const BvhView<Triangle<T, 3>>& tree,
 /// Compiled into the library.
 template <class T, class Backend>
 void run_closest_points(const Backend& backend, const BvhView<Triangle<T, 3>>& tree,
+                        std::size_t triangles,
                         const Points<T, 3, typename Backend::Memory>& queries,
                         SpanOn<ClosestPoint<T>, Backend> closest, const ClosestOptions& options);
 
@@ -38,7 +39,9 @@ MORTREE_HOST_DEVICE ClosestPoint<T> closest_point(const BvhView<Triangle<T, 3>>&
                                                   const Stated<Vec<T, 3>>& point,
                                                   Stated<T> max_distance) {
   detail::NearestTriangle<T> nearest{detail::largest_squared_distance(max_distance)};
-  if (detail::within_limit(point)) detail::find_nearest_triangle(tree, point, nearest);
+  if (detail::within_limit(point)) {
+    detail::find_nearest_triangle(tree, point, nearest, [](Index /*node*/) { return true; });
+  }
   return detail::located(tree, point, nearest);
 }
 
@@ -47,7 +50,7 @@ void closest_points(const Backend& backend, const Bvh<Triangle<T, 3>, Backend>& 
                     const InputOf<Vec<T, 3>, Backend>& queries,
                     SpanOn<ClosestPoint<T>, Backend> closest, const ClosestOptions& options) {
   const detail::ProfileRange range("closest_points");
-  detail::run_closest_points<T>(backend, tree.view(), queries, closest, options);
+  detail::run_closest_points<T>(backend, tree.view(), tree.size(), queries, closest, options);
 }
 
 }  // namespace mortree

@@ -92,14 +92,21 @@ struct NearestTriangle {
   }
 };
 
-/// Replaces `nearest` with any triangle that beats it. The point is within the coordinate limit.
-template <class T>
+/// Replaces `nearest` with any triangle that beats it, in the nodes that `admits(node)` lets in.
+/// The point is within the coordinate limit.
+template <class T, class Admits>
 MORTREE_HOST_DEVICE void find_nearest_triangle(const BvhView<Triangle<T, 3>>& tree,
-                                               const Vec<T, 3>& point,
-                                               NearestTriangle<T>& nearest) {
+                                               const Vec<T, 3>& point, NearestTriangle<T>& nearest,
+                                               const Admits& admits) {
   walk_nearest_first(
       tree, nearest.squared_distance,
-      [&](Index, const Box<T, 3>& box) { return distance_squared(point, box); },
+      [&](Index node, const Box<T, 3>& box) {
+        if (!admits(node)) return infinity<T>();
+        const T to_box = distance_squared(point, box);
+        // Only a lower id wins a tie, and from far enough away all of a mesh ties.
+        const bool loses = to_box == nearest.squared_distance && tree.least_ids[node] >= nearest.id;
+        return loses ? infinity<T>() : to_box;
+      },
       [&](const Index&, const Triangle<T, 3>& in_tree) {
         nearest.try_slot(tree, point, static_cast<Index>(&in_tree - tree.primitives));
       });

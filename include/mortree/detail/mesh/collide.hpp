@@ -44,7 +44,8 @@ inline Partners partners_within(bool half) { return half ? Partners::higher : Pa
 template <PairTest Test, class T, int D, class Backend>
 CsrStatus<Backend> run_pairs(const Backend& backend, const TreeStorage<Backend>& storage,
                              const AnyTree<T, D>& tree, const AnyTree<T, D>& other,
-                             Partners partners, const ListTarget<T, D, Backend>& target);
+                             std::size_t other_size, Partners partners,
+                             const ListTarget<T, D, Backend>& target);
 
 template <PairTest Test, class Primitive, class Other, class Backend>
 CsrStatus<Backend> find_pairs(const Backend& backend, const Bvh<Primitive, Backend>& tree,
@@ -54,7 +55,7 @@ CsrStatus<Backend> find_pairs(const Backend& backend, const Bvh<Primitive, Backe
                 "the trees differ in precision or dimensions");
   using Any = AnyTree<ScalarOf<Primitive>, Primitive::dimensions>;
   return run_pairs<Test>(backend, Access::storage(tree), Any(tree.view()), Any(other.view()),
-                         partners, target);
+                         other.size(), partners, target);
 }
 
 /// `find_pairs` into a Csr. That waits anyway, so bad input in the second tree is thrown too.

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <cstdint>
 
+#include <mortree/detail/mesh/winding_walk.hpp>
+
 // The bodies of <mortree/solid.hpp>.
 namespace mortree {
 
@@ -12,54 +14,27 @@ SolidStats stats(const Backend& backend, const Solid<T, Backend>& solid) {
   const SolidView<T> view = solid.view();
   const detail::SolidState state = detail::read_state(backend, view);
   const bool has_volume = state.is_watertight != 0 && state.has_no_inside == 0;
-  return {
-      state.is_watertight != 0,
-      has_volume ? std::fabs(detail::download(backend, view.expansions).volume()) : std::nan("")};
+  return {state.is_watertight != 0, has_volume ? std::fabs(state.method.volume) : std::nan("")};
 }
 
 template <class T>
 MORTREE_HOST_DEVICE T winding_number(const SolidView<T>& solid, const Stated<Vec<T, 3>>& point,
                                      Stated<T> accuracy) {
-  using Expansion = detail::Expansion<T>;
-  const bool is_stale = solid.state->followed != solid.tree.header->generation;
-  if (is_stale || solid.state->has_no_inside != 0) {
-    detail::refuse(solid.faults, is_stale ? detail::Fault::stale_solid : detail::Fault::no_inside);
-    return static_cast<T>(NAN);
-  }
-  if (!detail::within_limit(point)) return 0;
-  // A node's radius is half its diagonal. One that is far enough away is summed whole, not opened.
-  const T diagonals_squared = accuracy * accuracy / 4;
-  T angle = 0;
-  detail::walk_slots(
-      solid.tree, {},
-      [&](Index node, const Box<T, 3>& box) {
-        const Vec<T, 3> offset = Expansion::to_center(point, box);
-        const Vec<T, 3> diagonal = box.max - box.min;
-        if (!(dot(offset, offset) > diagonals_squared * dot(diagonal, diagonal))) return true;
-        angle += solid.expansions[node].solid_angle(offset, Expansion::unit_of(box));
-        return false;
-      },
-      [&](Index slot) {
-        angle += static_cast<T>(solid.weights[slot]) *
-                 detail::solid_angle(point, solid.tree.primitives[slot]);
-      });
-  constexpr double full_sphere = 12.566370614359172;
-  const T number = angle * static_cast<T>(1 / full_sphere);
-  // A closed mesh may still be inside out: a refit may have mirrored it.
-  return number < T(-0.5) && solid.state->is_closed != 0 ? -number : number;
+  return detail::find_winding(solid, point, accuracy, /*wants_side=*/false);
 }
 
 template <class T>
 MORTREE_HOST_DEVICE bool is_inside(const SolidView<T>& solid, const Stated<Vec<T, 3>>& point,
                                    Stated<T> accuracy) {
-  return winding_number(solid, point, accuracy) > T(0.5);
+  return detail::find_winding(solid, point, accuracy, /*wants_side=*/true) > T(0.5);
 }
 
 template <class T>
 MORTREE_HOST_DEVICE T signed_distance(const SolidView<T>& solid, const Stated<Vec<T, 3>>& point,
                                       Stated<T> max_distance) {
+  const auto accuracy = static_cast<T>(default_winding_accuracy);
   return detail::with_sign(closest_point(solid.tree, point, max_distance).distance,
-                           winding_number(solid, point));
+                           detail::find_winding(solid, point, accuracy, /*wants_side=*/true));
 }
 
 template <class T, class Backend>

@@ -96,7 +96,7 @@ struct alignas(16) Expansion {
   }
 
   /// What a closed surface encloses: by the divergence theorem, a third of the integral of y . n.
-  double volume() const {
+  MORTREE_HOST_DEVICE double volume() const {
     const double unit = unit_of(box);
     return (double{diagonal.x} + diagonal.y + diagonal.z) / 3 * unit * unit * unit;
   }

@@ -7,6 +7,7 @@
 
 #include <mortree/buffer.hpp>
 #include <mortree/closest.hpp>
+#include <mortree/detail/mesh/plumb_line.hpp>
 #include <mortree/detail/mesh/solid_angle.hpp>
 
 // The memory of a Solid, and its stages that are compiled into the library.
@@ -19,6 +20,14 @@ struct SolidView;
 
 namespace detail {
 
+/// How queries go, for the mesh as it lies at an update. See src/mesh/outlines.hpp.
+struct SolidMethod {
+  Index has_no_rim;    ///< The weighted edges cancel exactly, so crossings alone give the number.
+  Index has_outlines;  ///< The mesh is one of slivers, and its nodes hold Outlines, not Expansions.
+  int up;              ///< The axis of the plumb lines.
+  double volume;       ///< The root's, signed.
+};
+
 /// What only the device knows after an update.
 struct SolidState {
   Generation followed;     ///< The tree's generation at the last update.
@@ -26,6 +35,30 @@ struct SolidState {
   Index is_watertight;     ///< The mesh has no border.
   Index is_closed;         ///< The mesh closes up, but for small holes and cracks.
   Index has_no_inside;     ///< The mesh is watertight, and its winding could not be repaired.
+  SolidMethod method;
+};
+
+/// The room that a node takes, whether the solid has expansions or outlines.
+template <class T>
+struct NodeRoom {
+  T values[(sizeof(Footprint<T>) + sizeof(RimExpansion<T>)) / sizeof(T)];
+};
+static_assert(sizeof(NodeRoom<float>) >= sizeof(Expansion<float>) &&
+              sizeof(NodeRoom<double>) >= sizeof(Expansion<double>));
+
+/// What a plumb line needs to know of the nodes in a mesh of slivers, with up last.
+///
+/// The rim of a tube runs along both ends of its slivers, so a node's share of it has two parts. A
+/// leaf keeps none. The first is at the node's own index, and the second at that of the last leaf
+/// of its left child.
+template <class T>
+struct Outlines {
+  MORTREE_HOST_DEVICE Outlines(const NodeRoom<T>* rooms, Index nodes)
+      : footprints(reinterpret_cast<Footprint<T>*>(const_cast<NodeRoom<T>*>(rooms))),
+        rims(reinterpret_cast<RimExpansion<T>*>(footprints + nodes)) {}
+
+  Footprint<T>* footprints;
+  RimExpansion<T>* rims;
 };
 
 template <class T, class Backend>
@@ -34,8 +67,9 @@ struct SolidStorage {
   Recall recall;                          ///< Null until an update has succeeded.
   std::optional<std::uint64_t> rebuilds;  ///< The tree's count of them at the last update.
   FaultMailbox faults;
-  Buffer<Expansion<T>, Backend> expansions;
+  Buffer<NodeRoom<T>, Backend> nodes;
   Buffer<std::int8_t, Backend> weights;
+  Buffer<std::uint8_t, Backend> rims;
   Buffer<SolidState, Backend> state;
 };
 

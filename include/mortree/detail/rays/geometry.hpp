@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include <mortree/detail/rays/wide_tree.hpp>
@@ -21,6 +22,8 @@ template <class T>
 struct RayAnchor : std::enable_shared_from_this<RayAnchor<T>> {
   Geometry<T> geometry{};
   std::unique_ptr<Borrowers> borrowers;  ///< The scenes that hold a copy of `geometry`.
+  /// False once the host has seen that the last build found none, which spares a refit a launch.
+  std::atomic<bool> may_have_slivers{true};
 };
 
 template <class Shape>

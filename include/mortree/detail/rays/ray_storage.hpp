@@ -8,7 +8,7 @@
 #include <mortree/detail/rays/geometry.hpp>
 
 // The memory of a RayBvh, or of a Scene's top-level tree. The members are defined in
-// src/rays/storage.cpp, and `rebuild` and `refit` in src/rays/pipeline.hpp.
+// src/rays/storage.cpp, and those that launch kernels in src/rays/pipeline.hpp.
 namespace mortree {
 
 enum class Quality;
@@ -94,6 +94,8 @@ class RayStorage {
  private:
   /// Points the anchor at this memory, and recalls the scenes that borrowed any before it.
   void anchor_here();
+  /// Turns the nodes of a mesh that has been copied in.
+  void turn_copy(const Backend& backend);
 
   Quality quality_;
   std::size_t capacity_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mortree/detail/rays/wide_tree.hpp>
+#include <mortree/detail/rays/turned_node.hpp>
 
 // The slab test of one ray against the eight boxes of a wide node.
 //
@@ -102,6 +102,32 @@ class WideRay {
         exit = lesser(exit, multiply_add(last, slabs[axis].step, slabs[axis].exit));
       }
       met |= enter <= exit ? 1U << 2 * child : 0;
+    }
+    return met;
+  }
+
+  /// Those of the children in `met` that the ray may meet by their turned bounds too.
+  MORTREE_HOST_DEVICE std::uint32_t still_met(const WideNode<T>& node, const TurnedNode<T>& turned,
+                                              std::uint32_t met, T tmax) const {
+    const Vec<T, 3> heading{roughly_one_over(slope_.x), roughly_one_over(slope_.y),
+                            roughly_one_over(slope_.z)};
+    const Vec<T, 3> offset = origin_ - node.origin;
+    const TurnedSlab<T> slabs[2] = {
+        TurnedSlab<T>::of(turned.axes[0], node.spacing(0), offset, heading, start_),
+        TurnedSlab<T>::of(turned.axes[1], node.spacing(0), offset, heading, start_)};
+    for (std::uint32_t left = met; left != 0; left &= left - 1) {
+      std::uint32_t planes = turned.planes[lowest_bit(left) / 2];
+      T enter = 0;
+      T exit = limit(tmax);
+      MORTREE_UNROLL
+      for (const TurnedSlab<T>& slab : slabs) {
+        const T low = multiply_add(static_cast<T>(planes & 0xFF), slab.step, slab.low);
+        const T high = multiply_add(static_cast<T>(planes >> 8 & 0xFF), slab.step, slab.high);
+        enter = greater(enter, lesser(low, high));
+        exit = lesser(exit, greater(low, high));
+        planes >>= 16;
+      }
+      if (enter > exit) met ^= left & ~(left - 1);
     }
     return met;
   }

@@ -31,6 +31,7 @@ template <class T>
 struct alignas(16) WideNode {
   Vec<T, 3> origin;  ///< Where plane 0 of each axis lies.
   /// For each axis, the leading 16 bits of the spacing of its planes. The other bits are zero.
+  /// The next entry says whether the node `is_turned`.
   std::uint16_t spacings[sizeof(T) == 4 ? 4 : 6];
   Index first_child;  ///< The children that are nodes follow one another, and so do the slots.
   Index first_slot;
@@ -39,6 +40,9 @@ struct alignas(16) WideNode {
 
   MORTREE_HOST_DEVICE std::uint32_t inner_mask() const { return masks >> 16; }
   MORTREE_HOST_DEVICE std::uint32_t slot_mask() const { return masks & 0xFFFF; }
+  /// Whether the node has a TurnedNode.
+  MORTREE_HOST_DEVICE bool is_turned() const { return spacings[3] != 0; }
+  MORTREE_HOST_DEVICE void set_turned(bool is) { spacings[3] = is ? 1 : 0; }
   MORTREE_HOST_DEVICE T spacing(int axis) const {
     return same_bits<T>(BitsOf<T>{spacings[axis]} << (8 * sizeof(T) - 16));
   }
@@ -115,6 +119,7 @@ struct alignas(16) WideHeader {
   Index slot_count;
   std::uint64_t input_size;  ///< What a refit must bring; zero after a failed build.
   Generation generation;
+  std::uint64_t has_slivers;  ///< Whether the build has looked for nodes to turn.
 };
 
 /// The part of a tree that does not depend on its kind of primitive. Node 0 is the root.

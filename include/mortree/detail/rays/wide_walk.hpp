@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mortree/detail/core/work.hpp>
 #include <mortree/detail/rays/wide_ray.hpp>
 
 // One ray's depth-first walk of a wide tree (after Ylitie, Karras and Laine 2017).
@@ -86,7 +87,10 @@ class WideWalk {
 
   MORTREE_HOST_DEVICE bool is_over() const { return (nodes_.bits | slots_.bits) <= 0xFFFF; }
   MORTREE_HOST_DEVICE bool has_slot() const { return !slots_.is_empty(); }
-  MORTREE_HOST_DEVICE Index take_slot() { return slots_.take(1U << highest_bit(slots_.bits)); }
+  MORTREE_HOST_DEVICE Index take_slot() {
+    count_work();
+    return slots_.take(1U << highest_bit(slots_.bits));
+  }
 
   MORTREE_HOST_DEVICE bool has_node() const { return !nodes_.is_empty(); }
 
@@ -96,8 +100,14 @@ class WideWalk {
     if (depth_ < wide_stack_size && has_node()) stack[depth_] = nodes_;
     depth_ += depth_ >= wide_stack_size || has_node() ? 1 : 0;
     const WideNode<T>& node = read_whole(tree.nodes[index]);
+    count_work();
+    std::uint32_t met = ray_.children_met(node, tmax);
+    if (__builtin_expect(node.is_turned(), 0)) {
+      // Reading the node anew keeps it out of the registers meanwhile.
+      met = ray_.still_met(tree.nodes[index], turned_nodes(tree)[index], met, tmax);
+    }
     // The product copies each child's bit to both of its slots and to its place in the inner mask.
-    const std::uint32_t met = ray_.children_met(node, tmax) * 0x30003 & node.masks;
+    met = met * 0x30003 & node.masks;
     nodes_ = {node.first_child, (met & 0xFFFF0000) | node.inner_mask()};
     slots_ = {node.first_slot, met << 16 | node.slot_mask()};
 

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <cmath>
+
+#include <mortree/detail/mesh/solid_storage.hpp>
+
+// One query's winding number, by either of two walks.
+//
+// Summing solid angles (solid_angle.hpp) serves any mesh, but opens every node that is within about
+// its own length of the query. Among long thin triangles that is most of them. A plumb line
+// (plumb_line.hpp) opens only the nodes that it meets, and those whose rim is near it. It serves
+// meshes of slivers, and the inside tests of any mesh that has no rim.
+namespace mortree::detail {
+
+inline constexpr double full_sphere = 12.566370614359172;
+
+template <class T>
+MORTREE_HOST_DEVICE T winding_by_angles(const SolidView<T>& solid, const Vec<T, 3>& point,
+                                        T accuracy) {
+  const auto* expansions = reinterpret_cast<const Expansion<T>*>(solid.nodes);
+  // A node's radius is half its diagonal. One that is far enough away is summed whole, not opened.
+  const T diagonals_squared = accuracy * accuracy / 4;
+  T angle = 0;
+  walk_slots(
+      solid.tree, {},
+      [&](Index node, const Box<T, 3>& box) {
+        const Vec<T, 3> offset = Expansion<T>::to_center(point, box);
+        const Vec<T, 3> diagonal = box.max - box.min;
+        if (!(dot(offset, offset) > diagonals_squared * dot(diagonal, diagonal))) return true;
+        angle += expansions[node].solid_angle(offset, Expansion<T>::unit_of(box));
+        return false;
+      },
+      [&](Index slot) {
+        angle +=
+            static_cast<T>(solid.weights[slot]) * solid_angle(point, solid.tree.primitives[slot]);
+      });
+  return angle * static_cast<T>(1 / full_sphere);
+}
+
+/// With `HasRim`, the solid must have outlines.
+template <bool HasRim, class T>
+MORTREE_HOST_DEVICE T winding_by_line(const SolidView<T>& solid, const SolidMethod& method,
+                                      const Vec<T, 3>& point, T accuracy) {
+  const Outlines<T> outlines(solid.nodes, solid.tree.node_count());
+  const int up = method.up;
+  const Vec<T, 3> query = with_up_last(point, up);
+  const T top = coordinate_limit<T>();
+  const Vec<T, 3> end{up == 0 ? top : point.x, up == 1 ? top : point.y, up == 2 ? top : point.z};
+  Index crossings = 0;
+  double angle = 0;
+  walk_slots(
+      solid.tree, {},
+      [&](Index node, const Box<T, 3>& box) {
+        // One test of the worst gap, since a CPU would mispredict six.
+        const Vec<T, 3> below = box.min - end, above = point - box.max;
+        const T gap = greater(greater(greater(below.x, above.x), greater(below.y, above.y)),
+                              greater(below.z, above.z));
+        if (gap <= 0 &&
+            (method.has_outlines == 0 || outlines.footprints[node].holds({query.x, query.y}))) {
+          return true;
+        }
+        if constexpr (HasRim) {
+          if (solid.tree.nodes[node].skip == node + 1) return true;
+          const RimExpansion<T>& first = outlines.rims[node];
+          if (first.radius == 0) return false;
+          const RimExpansion<T>& second = outlines.rims[solid.tree.nodes[node + 1].skip - 1];
+          // A rim has few nodes at any distance, so it can afford to be the more accurate.
+          if (!first.is_far(query, 2 * accuracy)) return true;
+          if (second.radius != 0) {
+            if (!second.is_far(query, 2 * accuracy)) return true;
+            angle += second.angle(query);
+          }
+          angle += first.angle(query);
+        }
+        return false;
+      },
+      [&](Index slot) {
+        const Triangle<T, 3> triangle = solid.tree.primitives[slot];
+        Vec<T, 3> a = with_up_last(triangle.a - point, up);
+        Vec<T, 3> b = with_up_last(triangle.b - point, up);
+        Vec<T, 3> c = with_up_last(triangle.c - point, up);
+        if (const int sign = crossing(a, b, c); sign != 0) crossings += sign * solid.weights[slot];
+        if constexpr (HasRim) {
+          for (unsigned edges = solid.rims[slot]; edges != 0; edges /= 2) {
+            if (edges % 2 == 1) angle += solid.weights[slot] * rim_angle(a, b);
+            const Vec<T, 3> first = a;
+            a = b;
+            b = c;
+            c = first;
+          }
+        }
+      });
+  return static_cast<T>(HasRim ? crossings + angle / full_sphere : crossings);
+}
+
+/// The winding number. A caller that only `wants_side` may get it by a faster way.
+template <class T>
+MORTREE_HOST_DEVICE T find_winding(const SolidView<T>& solid, const Vec<T, 3>& point, T accuracy,
+                                   bool wants_side) {
+  const bool is_stale = solid.state->followed != solid.tree.header->generation;
+  if (is_stale || solid.state->has_no_inside != 0) {
+    refuse(solid.faults, is_stale ? Fault::stale_solid : Fault::no_inside);
+    return static_cast<T>(NAN);
+  }
+  if (!within_limit(point)) return 0;
+  const SolidMethod method = solid.state->method;
+  T number = 0;
+  if (method.has_no_rim != 0 && (wants_side || method.has_outlines != 0)) {
+    if (!overlaps(solid.tree.nodes[0].box, point)) return 0;
+    number = winding_by_line<false>(solid, method, point, accuracy);
+  } else if (method.has_outlines != 0) {
+    number = winding_by_line<true>(solid, method, point, accuracy);
+  } else {
+    number = winding_by_angles(solid, point, accuracy);
+  }
+  // A closed mesh may still be inside out: a refit may have mirrored it.
+  return number < T(-0.5) && solid.state->is_closed != 0 ? -number : number;
+}
+
+}  // namespace mortree::detail

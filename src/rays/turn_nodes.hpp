@@ -1,0 +1,213 @@
+#pragma once
+
+#include <mortree/detail/rays/turned_node.hpp>
+#include <mortree/ray_bvh.hpp>
+
+#include "core/phases.hpp"
+#include "rays/parts.hpp"
+#include "rays/sizes.hpp"
+#include "shapes/oriented_box.hpp"
+
+// The last stage of a mesh's build, which turns the nodes of slivers (see turned_node.hpp). Cuts
+// alone do not do: where n slivers lie side by side, as on a cylinder, each would need about n
+// parts before their upright boxes stopped overlapping.
+//
+// A sample of the nodes says whether the mesh has many slivers. If so, the stage climbs as a refit
+// does, and hands up an oriented box. A node is turned if that at least halves the area of its
+// children. All this follows from the nodes and the slots, so it is in no file.
+namespace mortree::detail {
+
+/// A smaller mesh is quick to trace whatever its shape.
+inline constexpr std::size_t fewest_to_turn = 128;
+
+/// Must be all zero before the stage runs.
+struct TurnPlan {
+  PhaseCounters counters;
+  std::uint64_t sampled;  ///< The forks in the sample, and above bit 32 those that overlap.
+};
+
+/// The box of a slot's part of its triangle. The part's corners round by 5 eps of the triangle's
+/// size, and a hit strays from them by 13 on each axis (see `TriangleCutter::bounds_of`), which is
+/// 23 in any direction.
+template <class T>
+MORTREE_HOST_DEVICE OrientedBox<T> oriented_bounds(const WideSlot<Triangle<T, 3>>& slot) {
+  const Triangle<T, 3> triangle = slot.shape();
+  const Frame<T> frame = frame_of(triangle);
+  const Vec<T, 3> ab = triangle.b - triangle.a, ac = triangle.c - triangle.a;
+  const Vec<T, 3> to_b = frame(ab), to_c = frame(ac);
+  Box<T, 3> ranges = bounds(Triangle<T, 3>{{}, to_b, to_c});
+  if (!slot.part().is_whole()) {
+    const Polygon<T> part = polygon_of<T>(slot.part());
+    ranges = Box<T, 3>::empty();
+    for (int i = 0; i < 6; ++i) {
+      ranges = merged(ranges, bounds(to_b * part.corners[i].x + to_c * part.corners[i].y));
+    }
+  }
+  const T margin = 32 * unit_roundoff<T>() * (sum_of_magnitudes(ab) + sum_of_magnitudes(ac));
+  return box_of_ranges(frame, triangle.a, widened(ranges, margin));
+}
+
+/// A job of phases.hpp.
+template <class T>
+struct TurnNodes {
+  static constexpr Index samples = 2048;
+
+  WideArrays<T> tree;
+  std::size_t max_nodes;
+  TurnPlan* plan;
+  OrientedBox<T>* boxes;  ///< By node.
+  Index* arrivals;        ///< By node: how many of its child nodes have their boxes.
+  bool keeps_choice;      ///< For a refit, which goes by the last sample.
+
+  MORTREE_ANY_CALLBACK
+  template <class Phases>
+  MORTREE_HOST_DEVICE void operator()(Phases& phases) const {
+    const Index count = tree.header->node_count;
+    if (count == 0 || static_cast<std::size_t>(count) > max_nodes) return;
+    if (keeps_choice) {
+      if (tree.header->has_slivers == 0) return;
+    } else {
+      const Index taken = lesser(count, Index{samples});
+      phases.run(samples, Sample<Phases>{*this, taken}, samples);
+      const std::uint64_t sampled = load_relaxed(&plan->sampled);
+      if (16 * (sampled >> 32) <= (sampled & 0xFFFFFFFF)) return;
+    }
+    phases.run(count, [&](Index index) { arrivals[index] = 0; });
+    phases.run(
+        count, [&](Index index) { climb_from(index); }, 32);
+  }
+
+ private:
+  /// A *fork* has four nodes or more among its children. It *overlaps* if a ray that meets its box
+  /// can expect to meet more than half of those.
+  template <class Phases>
+  struct Sample {
+    const TurnNodes& job;
+    Index taken;
+
+    MORTREE_ANY_CALLBACK
+    MORTREE_HOST_DEVICE void operator()(Index sample) const {
+      const Offset index = Offset{sample} * job.tree.header->node_count / taken;
+      std::uint64_t found = 0;
+      if (sample < taken && count_ones(job.tree.nodes[index].inner_mask()) >= 4) {
+        const WideNode<T> node = job.tree.nodes[index];
+        T areas = 0;
+        MORTREE_UNROLL
+        for (int child = 0; child < wide_children; ++child) {
+          if ((node.inner_mask() >> 2 * child & 1) != 0) areas += upright_area(node, child);
+        }
+        const T whole = half_area(Box<T, 3>{{}, spacings_of(node) * (255 / longest_side(node))});
+        found =
+            1 |
+            std::uint64_t{areas > whole * T(0.6) * static_cast<T>(count_ones(node.inner_mask()))}
+                << 32;
+      }
+      if (Phases::lanes > 1 || found != 0) Phases::add(job.plan->sampled, found);
+    }
+  };
+
+  MORTREE_HOST_DEVICE static Vec<T, 3> spacings_of(const WideNode<T>& node) {
+    return {node.spacing(0), node.spacing(1), node.spacing(2)};
+  }
+  MORTREE_HOST_DEVICE static T longest_side(const WideNode<T>& node) {
+    return 255 * largest_component(spacings_of(node));
+  }
+
+  /// Half the area of a child's box, in units of the node's longest side.
+  MORTREE_HOST_DEVICE static T upright_area(const WideNode<T>& node, int child) {
+    Vec<T, 3> sides = spacings_of(node) * (1 / longest_side(node));
+    MORTREE_UNROLL
+    for (int axis = 0; axis < 3; ++axis) {
+      sides[axis] *= static_cast<T>(node.plane(axis, child, 1) - node.plane(axis, child, 0));
+    }
+    return half_area(Box<T, 3>{{}, sides});
+  }
+
+  MORTREE_HOST_DEVICE void climb_from(Index index) const {
+    if (tree.nodes[index].inner_mask() != 0) return;
+    while (true) {
+      fit(index);
+      if (index == 0) break;
+      index = tree.parents[index];
+      if (arrive(&arrivals[index]) + 1 < count_ones(tree.nodes[index].inner_mask())) return;
+    }
+    tree.header->has_slivers = 1;
+  }
+
+  /// Finds a node's oriented box, and turns the node if that pays and there is room.
+  MORTREE_HOST_DEVICE void fit(Index index) const {
+    const WideNode<T> node = tree.nodes[index];
+    const auto* slots = static_cast<const WideSlot<Triangle<T, 3>>*>(tree.slots);
+    // Each child is one or two *pieces*.
+    OrientedBox<T> pieces[2 * wide_children];
+    int owners[2 * wide_children];
+    int count = 0;
+    Index next_node = node.first_child, next_slot = node.first_slot;
+    MORTREE_NO_UNROLL
+    for (int child = 0; child < wide_children; ++child) {
+      for (std::uint32_t bits = node.masks >> 2 * child & 0x10003; bits != 0; bits &= bits - 1) {
+        pieces[count] = bits == 0x10000 ? boxes[next_node++] : oriented_bounds(slots[next_slot++]);
+        owners[count++] = child;
+      }
+    }
+    if (count == 0) return;
+    const OrientedBox<T> whole = boxes[index] = oriented_bounds(pieces, count);
+
+    Box<T, 3> ranges[wide_children];
+    for (Box<T, 3>& range : ranges) range = Box<T, 3>::empty();
+    for (int i = 0; i < count; ++i) {
+      ranges[owners[i]] = merged(ranges[owners[i]], pieces[i].seen_in(whole.frame, node.origin));
+    }
+    auto all = Box<T, 3>::empty();
+    T gain = 0;
+    for (int child = 0; child < wide_children; ++child) {
+      if ((node.masks >> 2 * child & 0x10003) == 0) continue;
+      all = merged(all, ranges[child]);
+      const Vec<T, 3> sides = (ranges[child].max - ranges[child].min) * (1 / longest_side(node));
+      gain += upright_area(node, child) - 2 * half_area(Box<T, 3>{{}, sides});
+    }
+    const auto spare_nodes = max_nodes - static_cast<std::size_t>(tree.header->node_count);
+    const std::size_t room = spare_nodes * sizeof(WideNode<T>) / sizeof(TurnedNode<T>);
+    if (gain > 0 && static_cast<std::size_t>(index) < room) turn(index, whole.frame, all, ranges);
+  }
+
+  /// `ranges` are the children's in the frame, from the node's origin, and `all` is their union.
+  MORTREE_HOST_DEVICE void turn(Index index, const Frame<T>& frame, const Box<T, 3>& all,
+                                const Box<T, 3> (&ranges)[wide_children]) const {
+    WideNode<T>& node = tree.nodes[index];
+    // TurnedSlab asks for 48 eps G L, and G is at most the root of three.
+    const T margin = range_margin(all) + 84 * unit_roundoff<T>() * longest_side(node);
+    TurnedNode<T> turned{};
+    for (int k = 0; k < 2; ++k) {
+      // The children span planes 0.5 to 254.5, and a quarter covers the rounding of their places.
+      const T low = all.min[k + 1] - margin;
+      const T step = (all.max[k + 1] + margin - low) / 254;
+      const T scale = node.spacing(0) / step;
+      turned.axes[k] = {frame.axes[k + 1] * scale, (step / 2 - low) * scale};
+      const auto plane = [&](T place, T shift) {
+        return static_cast<std::uint32_t>(clamped<T>((place - low) / step + shift, 0, 255));
+      };
+      for (int child = 0; child < wide_children; ++child) {
+        turned.planes[child] |= (plane(ranges[child].min[k + 1] - margin, T(0.25)) |
+                                 plane(ranges[child].max[k + 1] + margin, T(1.75)) << 8)
+                                << 16 * k;
+      }
+    }
+    reinterpret_cast<TurnedNode<T>*>(tree.nodes + tree.header->node_count)[index] = turned;
+    node.set_turned(true);
+  }
+};
+
+/// Runs the stage on a tree with room for so many references. It borrows an index for each node,
+/// and a box for each reference, which is more than an oriented box for each node.
+template <class Backend, class T>
+void turn_nodes(const Backend& backend, const WideArrays<T>& tree, std::size_t references,
+                TurnPlan* plan, Box<T, 3>* boxes, Index* indices, bool keeps_choice) {
+  static_assert(21 * sizeof(Box<T, 3>) > 8 * sizeof(OrientedBox<T>));
+  if (references < fewest_to_turn) return;
+  run_phases(backend, &plan->counters,
+             TurnNodes<T>{tree, max_wide_nodes(references), plan,
+                          reinterpret_cast<OrientedBox<T>*>(boxes), indices, keeps_choice});
+}
+
+}  // namespace mortree::detail
