@@ -26,6 +26,7 @@ add_executable(mortree-tests
   core/threads_test.cpp
   mesh/closest_test.cpp
   mesh/collide_test.cpp
+  mesh/overrun_test.cpp
   mesh/repair_test.cpp
   mesh/roundoff_test.cpp
   mesh/solid_test.cpp
@@ -41,6 +42,7 @@ add_executable(mortree-tests
   rays/ray_cases_test.cpp
   rays/ray_tree_test.cpp
   rays/scene_test.cpp
+  rays/sliver_rays_test.cpp
   shapes/geometry_test.cpp
   shapes/input_test.cpp
   shapes/morton_test.cpp

@@ -12,7 +12,7 @@
 // alone do not do: where n slivers lie side by side, as on a cylinder, each would need about n
 // parts before their upright boxes stopped overlapping.
 //
-// A sample of the nodes says whether the mesh has many slivers. If so, the stage climbs as a refit
+// A sample of the slots says whether the mesh has many slivers. If so, the stage climbs as a refit
 // does, and hands up an oriented box. A node is turned if that at least halves the area of its
 // children. All this follows from the nodes and the slots, so it is in no file.
 namespace mortree::detail {
@@ -23,7 +23,10 @@ inline constexpr std::size_t fewest_to_turn = 128;
 /// Must be all zero before the stage runs.
 struct TurnPlan {
   PhaseCounters counters;
-  std::uint64_t sampled;  ///< The forks in the sample, and above bit 32 those that overlap.
+  // Sums over a sample of the slots. Areas are in 2^-40 of the square of the mesh's longest side.
+  std::uint64_t box_areas;   ///< Half the area of each slot's box.
+  std::uint64_t part_areas;  ///< Twice the area of its part of a triangle.
+  std::uint64_t slivers;     ///< The slots for which the first is over 16 times the second.
 };
 
 /// The box of a slot's part of its triangle. The part's corners round by 5 eps of the triangle's
@@ -50,7 +53,7 @@ MORTREE_HOST_DEVICE OrientedBox<T> oriented_bounds(const WideSlot<Triangle<T, 3>
 /// A job of phases.hpp.
 template <class T>
 struct TurnNodes {
-  static constexpr Index samples = 2048;
+  static constexpr Index samples = 512;
 
   WideArrays<T> tree;
   std::size_t max_nodes;
@@ -67,10 +70,14 @@ struct TurnNodes {
     if (keeps_choice) {
       if (tree.header->has_slivers == 0) return;
     } else {
-      const Index taken = lesser(count, Index{samples});
-      phases.run(samples, Sample<Phases>{*this, taken}, samples);
-      const std::uint64_t sampled = load_relaxed(&plan->sampled);
-      if (16 * (sampled >> 32) <= (sampled & 0xFFFFFFFF)) return;
+      const Index taken = lesser(tree.header->slot_count, Index{samples});
+      phases.run(samples / Sample<Phases>::each, Sample<Phases>{*this, taken});
+      // The ratio of the areas is about how many slots a ray tests where it crosses the surface,
+      // which is 1 to 3 in an even mesh. The count finds slivers that stand on a large floor.
+      if (plan->box_areas / 10 <= plan->part_areas &&
+          3 * plan->slivers < static_cast<std::uint64_t>(taken)) {
+        return;
+      }
     }
     phases.run(count, [&](Index index) { arrivals[index] = 0; });
     phases.run(
@@ -78,33 +85,56 @@ struct TurnNodes {
   }
 
  private:
-  /// A *fork* has four nodes or more among its children. It *overlaps* if a ray that meets its box
-  /// can expect to meet more than half of those.
   template <class Phases>
   struct Sample {
+    static constexpr Index each = Phases::lanes > 1 ? 1 : samples;  ///< The slots of one item.
+
     const TurnNodes& job;
     Index taken;
 
     MORTREE_ANY_CALLBACK
-    MORTREE_HOST_DEVICE void operator()(Index sample) const {
-      const Offset index = Offset{sample} * job.tree.header->node_count / taken;
-      std::uint64_t found = 0;
-      if (sample < taken && count_ones(job.tree.nodes[index].inner_mask()) >= 4) {
-        const WideNode<T> node = job.tree.nodes[index];
-        T areas = 0;
-        MORTREE_UNROLL
-        for (int child = 0; child < wide_children; ++child) {
-          if ((node.inner_mask() >> 2 * child & 1) != 0) areas += upright_area(node, child);
-        }
-        const T whole = half_area(Box<T, 3>{{}, spacings_of(node) * (255 / longest_side(node))});
-        found =
-            1 |
-            std::uint64_t{areas > whole * T(0.6) * static_cast<T>(count_ones(node.inner_mask()))}
-                << 32;
+    MORTREE_HOST_DEVICE void operator()(Index item) const {
+      const WideHeader<T>& header = *job.tree.header;
+      const T per_unit =
+          1 / (largest_component(header.bounds.max - header.bounds.min) + underflow_margin<T>());
+      const auto quanta = [](T area) {
+        return static_cast<std::uint64_t>(clamped<T>(area, 0, 4) * T(0x1p40));
+      };
+      std::uint64_t box_areas = 0, part_areas = 0, slivers = 0;
+      for (Index sample = item * each; sample < lesser(taken, (item + 1) * each); ++sample) {
+        const auto slot = static_cast<const WideSlot<Triangle<T, 3>>*>(
+            job.tree.slots)[Offset{sample} * header.slot_count / taken];
+        const Triangle<T, 3> triangle = slot.shape();
+        const Box<T, 3> box = slot_bounds(slot);
+        const T box_area = half_area(Box<T, 3>{{}, (box.max - box.min) * per_unit});
+        const T part_area =
+            share_of(slot.part()) * length(cross((triangle.b - triangle.a) * per_unit,
+                                                 (triangle.c - triangle.a) * per_unit));
+        box_areas += quanta(box_area);
+        part_areas += quanta(part_area);
+        slivers += box_area > 16 * part_area ? 1 : 0;
       }
-      if (Phases::lanes > 1 || found != 0) Phases::add(job.plan->sampled, found);
+      Phases::add(job.plan->box_areas, box_areas);
+      Phases::add(job.plan->part_areas, part_areas);
+      Phases::add(job.plan->slivers, slivers);
     }
   };
+
+  /// A part's share of its triangle's area.
+  MORTREE_HOST_DEVICE static T share_of(const Part& part) {
+    if (part.is_whole()) return 1;
+    const Polygon<T> polygon = polygon_of<T>(part);
+    T sum = 0;
+    MORTREE_UNROLL
+    for (int i = 0; i < 6; ++i) {
+      // `polygon_of` does not list the corners in their order around the hexagon.
+      constexpr int around = 0x0145230;
+      const Vec<T, 2> from = polygon.corners[around >> 4 * i & 7];
+      const Vec<T, 2> to = polygon.corners[around >> 4 * (i + 1) & 7];
+      sum += from.x * to.y - from.y * to.x;
+    }
+    return std::fabs(sum);
+  }
 
   MORTREE_HOST_DEVICE static Vec<T, 3> spacings_of(const WideNode<T>& node) {
     return {node.spacing(0), node.spacing(1), node.spacing(2)};

@@ -1,6 +1,12 @@
+#include <numeric>
+
 #include <mortree/collide.hpp>
 
-#include "support/solids.hpp"
+#include "support/rays.hpp"
+#include "support/slivers.hpp"
+#ifdef __CUDACC__
+#include "support/graph.hpp"
+#endif
 
 // Mesh queries from a kernel of the test's own, and in a captured graph.
 namespace mortree::test {
@@ -84,6 +90,62 @@ SMALL_GPU_TEST("mesh queries are captured with or without scratch, and follow th
     cudaGraphDestroy(graph);
   }
   cudaStreamDestroy(stream);
+}
+
+GPU_TEST("a graph that was captured on an even mesh follows it into slivers") {
+  const Stream stream(cudaStreamDefault);
+  const Cuda gpu(stream.get());
+  const Faces<float> even = torus_faces<float>(40, 30);
+  const Faces<float> thin = turnings()[5].faces<float>(600);
+  const auto queries = torus_probes<float>(300);
+  std::vector<Ray3f> rays(queries.size());
+  for (std::size_t i = 0; i < rays.size(); ++i) rays[i] = {queries[i], queries[i / 2]};
+  const auto stored = to_backend(gpu, queries);
+  const auto stored_rays = to_backend(gpu, rays);
+  const auto vertices_of = [](const Faces<float>& faces) {
+    std::vector<Vec3f> all;
+    for (const Triangle3f& face : faces) all.insert(all.end(), {face.a, face.b, face.c});
+    return all;
+  };
+  std::vector<Index> numbers(3 * even.size());
+  std::iota(numbers.begin(), numbers.end(), 0);
+  auto vertices = to_backend(gpu, vertices_of(even));
+  const auto corners = to_backend(gpu, numbers);
+  const auto input = triangles(vertices, corners);
+  const auto other = tree_of(gpu, turnings()[1].faces<float>(100));
+
+  Bvh tree(gpu, input);
+  RayBvh ray_tree(gpu, input);
+  Solid solid(gpu, tree);
+  auto distances = filled<float>(gpu, queries.size());
+  auto hits = filled<SurfaceHit<float>>(gpu, rays.size());
+  auto offsets = filled<Offset>(gpu, other.size() + 1);
+  auto ids = filled<Index>(gpu, 100'000);
+  const auto queue = [&] {
+    tree.rebuild(gpu, input);
+    ray_tree.rebuild(gpu, input);
+    solid.update(gpu, tree);
+    signed_distances(gpu, solid, points(stored), distances);
+    closest_hits(gpu, ray_tree, stored_rays, hits);
+    static_cast<void>(triangle_pairs(gpu, other, tree, {offsets, ids}));
+  };
+  queue();
+  const Graph graph(gpu, queue);
+  detail::upload_bytes(gpu, vertices.data(), vertices_of(thin).data(),
+                       thin.size() * sizeof(Triangle3f));
+  graph.replay();
+  graph.replay();
+
+  const Cpu cpu;
+  const auto reference = tree_of(cpu, thin);
+  Csr<float, Cpu> pairs;
+  triangle_pairs(cpu, tree_of(cpu, turnings()[1].faces<float>(100)), reference, pairs);
+  auto found_ids = to_host(gpu, ids);
+  found_ids.resize(pairs.size());
+  CHECK_SAME(to_host(gpu, offsets), to_host(cpu, pairs.offsets()));
+  CHECK_SAME(found_ids, to_host(cpu, pairs.ids()));
+  CHECK_SAME(to_host(gpu, distances), signed_distances_to(cpu, Solid(cpu, reference), queries));
+  CHECK_SAME(to_host(gpu, hits), firsts_of(crossings_of(thin, rays)));
 }
 #endif
 

@@ -1,4 +1,4 @@
-#include "support/solids.hpp"
+#include "support/slivers.hpp"
 
 // Winding numbers and signed distances, as batch calls.
 namespace mortree::test {
@@ -107,24 +107,91 @@ BACKEND_TEST("winding numbers approach the sum of solid angles, at any scale and
   check_winding(backend, holed, torus_probes<double>(100));
 }
 
+template <class T, class Backend>
+void check_sliver_winding(const Backend& backend, const Turning& shape, int sides,
+                          double scale = 1) {
+  INFO(shape.name, " at the scale ", scale);
+  Faces<T> faces = shape.faces<T>(sides, {}, scale);
+  Random random(46);
+  // A line from each of the first points runs through a corner, or along an edge.
+  std::vector<Vec<T, 3>> queries{{}};
+  for (int i = 0; i < 60; ++i) {
+    Vec<T, 3> query = rounded_to<T>(random.in_cube(-1, 1) * scale);
+    const Vec<T, 3> corner = faces[random.below(faces.size())].a;
+    if (i < 30)
+      query = {i % 3 == 0 ? query.x : corner.x, i % 3 == 1 ? query.y : corner.y,
+               i % 3 == 2 ? query.z : corner.z};
+    const auto touches = [&](const auto& face) {
+      return !(std::sqrt(distance_squared(query, face)) > 1e-5 * scale);
+    };
+    if (std::none_of(faces.begin(), faces.end(), touches)) queries.push_back(query);
+  }
+  const auto has_outlines = [&] {
+    const auto tree = tree_of(backend, faces);
+    const Solid solid(backend, tree);
+    return detail::download(backend, solid.view().state).method.has_outlines != 0;
+  };
+  CHECK(has_outlines());
+  check_winding(backend, faces, queries);
+  faces.erase(faces.begin() + 9, faces.begin() + 14);
+  CHECK(has_outlines());
+  check_winding(backend, faces, queries);
+}
+
+BACKEND_TEST("winding numbers of slivers are those of their solid angles, with or without holes") {
+  for (Turning shape : turnings()) {
+    // A short tube has no point whose number is near one.
+    if (shape.caps == Turning::none) shape.height = 4;
+    check_sliver_winding<float>(Backend{}, shape, 300);
+  }
+  for (const double scale : {1e-12, 1e17})
+    check_sliver_winding<float>(Backend{}, turnings()[1], 300, scale);
+}
+
+SMALL_BACKEND_TEST("a cone of slivers gets outlines") {
+  check_sliver_winding<float>(Backend{}, turnings()[1], 200);
+  check_sliver_winding<double>(Backend{}, turnings()[1], 200, 1e140);
+}
+
+BACKEND_TEST("a line through the corners and edges of a closed mesh counts each crossing once") {
+  const Backend backend{};
+  // An octahedron, and a lattice whose lines meet all of its corners and edges.
+  Faces<float> faces;
+  for (int signs = 0; signs < 8; ++signs) {
+    const auto end = [&](int bit) { return (signs >> bit & 1) != 0 ? 4.0F : -4.0F; };
+    faces.push_back({{end(0), 0, 0}, {0, end(1), 0}, {0, 0, end(2)}});
+  }
+  std::vector<Vec3f> queries;
+  std::vector<std::uint8_t> expected;
+  for (int i = 0; i < 11 * 11 * 11; ++i) {
+    const Vec3i at{i % 11 - 5, i / 11 % 11 - 5, i / 121 - 5};
+    const int steps = std::abs(at.x) + std::abs(at.y) + std::abs(at.z);
+    if (steps == 4) continue;
+    queries.push_back(resized<Vec3f>(at));
+    expected.push_back(steps < 4);
+  }
+  const auto tree = tree_of(backend, faces);
+  const auto stored = to_backend(backend, queries);
+  auto inside = filled<std::uint8_t>(backend, queries.size(), 2);
+  are_inside(backend, Solid(backend, tree), points(stored), inside);
+  CHECK_SAME(to_host(backend, inside), expected);
+}
+
 BACKEND_TEST("points just off faces, edges and corners are on their own side") {
   const Backend backend{};
   // Slivers 1,000 times as long as wide, on a convex solid that is turned off the axes.
-  const auto turned = [](const Vec3d& p) {
-    return Vec3d{dot(p, {2, -1, 2}), dot(p, {2, 2, -1}), dot(p, {-1, 2, 2})} * (1.0 / 3);
-  };
   constexpr int sides = 600;
   const auto rim = [&](int i, double z) {
     const double angle = 2 * std::acos(-1.0) * (i % sides) / sides;
-    return rounded_to<float>(turned({0.1 * std::cos(angle), 0.1 * std::sin(angle), z}));
+    return rounded_to<float>(slanted({0.1 * std::cos(angle), 0.1 * std::sin(angle), z}));
   };
   Faces<float> faces;
   for (int i = 0; i < sides; ++i) {
     faces.insert(faces.end(),
                  {{rim(i, -0.5), rim(i + 1, -0.5), rim(i + 1, 0.5)},
                   {rim(i, -0.5), rim(i + 1, 0.5), rim(i, 0.5)},
-                  {rounded_to<float>(turned({0, 0, 0.5})), rim(i, 0.5), rim(i + 1, 0.5)},
-                  {rounded_to<float>(turned({0, 0, -0.5})), rim(i + 1, -0.5), rim(i, -0.5)}});
+                  {rounded_to<float>(slanted({0, 0, 0.5})), rim(i, 0.5), rim(i + 1, 0.5)},
+                  {rounded_to<float>(slanted({0, 0, -0.5})), rim(i + 1, -0.5), rim(i, -0.5)}});
   }
 
   Random random(12);

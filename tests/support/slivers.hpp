@@ -24,12 +24,16 @@ struct Turning {
 
   template <class T>
   Faces<T> faces(int sides, const Vec3d& center = {}, double scale = 1) const {
-    const auto placed = [&](const Vec3d& p) { return rounded_to<T>(center + (is_slanted ? slanted(p) : p) * scale); };
+    const auto placed = [&](const Vec3d& p) {
+      return rounded_to<T>(center + (is_slanted ? slanted(p) : p) * scale);
+    };
     const auto ring = [&](int i, bool is_top) {
       const double angle = 2 * std::acos(-1.0) * (i % sides) / sides;
-      const double radius = (is_top ? top_radius : 0.7) * (1 - ripple * (1 + std::sin(12 * angle)) / 2);
+      const double radius =
+          (is_top ? top_radius : 0.7) * (1 - ripple * (1 + std::sin(12 * angle)) / 2);
       const double turned = is_top ? angle + twist : angle;
-      return placed({radius * std::cos(turned), radius * std::sin(turned), (is_top ? height : -height) / 2});
+      return placed(
+          {radius * std::cos(turned), radius * std::sin(turned), (is_top ? height : -height) / 2});
     };
     const auto hub = [&](bool is_top) {
       return caps == from_rim ? ring(0, is_top) : placed({0, 0, (is_top ? height : -height) / 2});
