@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cliffs.hpp"
 #include "geometry_rows.hpp"
 #include "ray_rows.hpp"
 #include "suite.hpp"
@@ -22,6 +23,8 @@ void add_rows(Suite& suite) {
   add_scene_rows<Backend>(suite);
   add_geometry_rows<Backend>(suite);
   add_primitive_rows<Backend>(suite);
+  cliffs::add_point_rows<Backend>(suite);
+  cliffs::add_mesh_rows<Backend>(suite);
   if (suite.has_scale_rows) add_scale_rows<Backend>(suite);
 }
 
@@ -51,7 +54,9 @@ int run_command_line(int argc, char** argv) {
   CLI::App app{"Times mortree, and checks each answer.", "mortree-bench"};
   app.add_option("--data", data, "The folder of meshes and clouds; without it, skip their rows")
       ->check(CLI::ExistingDirectory);
-  app.add_option("--filter", suite.filter, "Run only the rows whose name contains this");
+  app.add_option("--filter", suite.filters, "Run only the rows whose name contains one of these");
+  app.add_option("--exclude", suite.excluded,
+                 "Leave out the rows whose name contains one of these");
   app.add_option("--backend", backend, "auto is the GPU, if there is one")
       ->check(CLI::IsMember({"auto", "cpu", "cuda"}));
   app.add_option("--repeats", suite.repeats, "Timed runs of each row")
@@ -59,6 +64,9 @@ int run_command_line(int argc, char** argv) {
       ->check(CLI::Range(1, 100000));
   app.add_flag("--scale", suite.has_scale_rows,
                "Add the rows of up to 10^9 points, which need 64 GB");
+  app.add_option("--cliff-scale", suite.cliff_scale, "Make the cliffs so many times as large")
+      ->capture_default_str()
+      ->check(CLI::Range(1, 100));
   app.add_flag("--json", json, "Print one JSON object");
   try {
     app.parse(argc, argv);
@@ -69,7 +77,7 @@ int run_command_line(int argc, char** argv) {
   suite.data = data;
   run(suite, backend);
   if (suite.rows.empty()) {
-    throw InputError("no row matches \"" + suite.filter + "\"" +
+    throw InputError(std::string("no row matches") +
                      (data.empty() ? "; rows that read files need --data" : ""));
   }
   json ? print_json(suite) : print_table(suite);

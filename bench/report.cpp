@@ -15,6 +15,7 @@ void print_table(const Suite& suite) {
                   row.memory->scratch_bytes_each);
     }
     if (row.gigabytes_per_second) std::printf("   %.0f GB/s", *row.gigabytes_per_second);
+    if (row.ratio) std::printf("   %.2fx", *row.ratio);
     std::printf("\n");
   }
 }
@@ -28,6 +29,7 @@ void print_json(const Suite& suite) {
       entry["scratch_bytes_each"] = row.memory->scratch_bytes_each;
     }
     if (row.gigabytes_per_second) entry["gigabytes_per_second"] = *row.gigabytes_per_second;
+    if (row.ratio) entry["ratio"] = *row.ratio;
     rows.push_back(entry);
   }
   std::puts(nlohmann::ordered_json{{"device", suite.device}, {"rows", rows}}.dump(2).c_str());

@@ -24,17 +24,24 @@ struct Row {
   double check;  ///< A figure from the answer, which has been verified.
   std::optional<Memory> memory = {};
   std::optional<double> gigabytes_per_second = {};
+  std::optional<double> ratio = {};  ///< For a cliff, `ms` over that of an ordinary input.
 };
 
 struct Suite {
-  std::string filter;
+  std::vector<std::string> filters;   ///< If there are any, a row's name must contain one.
+  std::vector<std::string> excluded;  ///< A row's name must contain none of these.
   std::filesystem::path data;
   int repeats = 21;
   bool has_scale_rows = false;
+  std::size_t cliff_scale = 1;
   std::string device;
   std::vector<Row> rows;
 
-  bool wants(const std::string& name) const { return name.find(filter) != std::string::npos; }
+  bool wants(const std::string& name) const {
+    const auto is_in_name = [&](const auto& part) { return name.find(part) != std::string::npos; };
+    return (filters.empty() || std::any_of(filters.begin(), filters.end(), is_in_name)) &&
+           std::none_of(excluded.begin(), excluded.end(), is_in_name);
+  }
   bool wants_file(const std::string& name) const { return !data.empty() && wants(name); }
 
   /// Runs `measure(name)` if the row is wanted.
@@ -43,8 +50,17 @@ struct Suite {
     if (wants(name)) rows.push_back(measure(name));
   }
 
-  /// Wall clock around the call and a sync: two warm-ups, then the median. `prepare` runs before
-  /// each, off the clock.
+  /// Wall clock around the call and a sync, in ms.
+  template <class Backend, class Call>
+  static double time_once(const Backend& backend, const Call& call) {
+    const auto start = std::chrono::steady_clock::now();
+    call();
+    backend.synchronize();
+    const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
+    return took.count();
+  }
+
+  /// Two warm-ups, then the median of `time_once`. `prepare` runs before each, off the clock.
   template <class Backend, class Call>
   double time(const Backend& backend, const Call& call,
               const std::function<void()>& prepare = {}) const {
@@ -54,12 +70,8 @@ struct Suite {
         prepare();
         backend.synchronize();
       }
-      const auto start = std::chrono::steady_clock::now();
-      call();
-      backend.synchronize();
-      const std::chrono::duration<double, std::milli> took =
-          std::chrono::steady_clock::now() - start;
-      if (run >= 0) times.push_back(took.count());
+      const double ms = time_once(backend, call);
+      if (run >= 0) times.push_back(ms);
     }
     std::sort(times.begin(), times.end());
     return times[times.size() / 2];
