@@ -74,6 +74,10 @@ Cloud draw_cloud(Random& random, std::size_t most) {
   // Small counts are as likely as large ones.
   const auto count =
       static_cast<std::size_t>(std::pow(static_cast<double>(most + 2), random.between(0, 1))) - 1;
+  return draw_cloud_of(random, count);
+}
+
+Cloud draw_cloud_of(Random& random, std::size_t count) {
   const std::size_t pattern = random.below(std::size(pattern_names));
   const double scale = draw_scale(random);
   const Vec3d home = Vec3d{1, -1, 0.5} * one_of(random, {0.0, 0.0, -0.5, 16.0, 4096.0});

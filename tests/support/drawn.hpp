@@ -22,4 +22,7 @@ double draw_scale(Random& random);
 /// plane or a sphere, in piles, or in clusters within clusters. The reach is about their spacing.
 Cloud draw_cloud(Random& random, std::size_t most);
 
+/// The same, with exactly `count` points.
+Cloud draw_cloud_of(Random& random, std::size_t count);
+
 }  // namespace mortree::test

@@ -6,6 +6,7 @@
 #include <mortree/detail/core/card.hpp>
 #include <mortree/detail/core/mismatch.hpp>
 #include <mortree/detail/core/require.hpp>
+#include <mortree/detail/core/work.hpp>
 
 // The parallel loops under every stage. The CPU runs chunks of a range under OpenMP. The GPU gives
 // each item a thread or, if only the device knows the count, strides over the items.
@@ -22,6 +23,7 @@ void for_each_chunk(const Cpu& backend, std::size_t count, std::size_t grain,
                     const Function& function) {
   const auto call = [](const void* context, std::size_t begin, std::size_t end) {
     (*static_cast<const Function*>(context))(begin, end);
+    end_item();
   };
   run_chunks(backend, count, grain, call, &function);
 }
@@ -30,7 +32,10 @@ template <class Function>
 void run_loop(const Cpu& backend, std::size_t count, const Function& function,
               std::size_t grain = 32) {
   for_each_chunk(backend, count, grain, [&](std::size_t begin, std::size_t end) {
-    for (std::size_t i = begin; i < end; ++i) function(static_cast<Index>(i));
+    for (std::size_t i = begin; i < end; ++i) {
+      function(static_cast<Index>(i));
+      end_item();
+    }
   });
 }
 

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "support/drawn.hpp"
+
+// Counts the steps of a call, and holds them against those of the same call on even data.
+namespace mortree::test {
+
+/// What a call has to write, in the steps that this excuses.
+struct Answer {
+  double steps = 0;
+  double longest_row_steps = 0;
+};
+
+/// A list whose rows are written up to `room` entries, and after that only counted.
+Answer answer_of_list(Span<const Offset, Host> offsets, std::size_t room);
+
+/// A call that is ready to run on one thread. Its trees are built, which counts no steps.
+struct Trial {
+  std::string name;
+  std::size_t primitives = 0;
+  std::size_t queries = 0;
+  std::function<Answer()> run = {};
+  std::size_t room = 0;  ///< Of a list.
+  bool is_list = false;
+};
+
+/// One thread, whose memory is counted: that of trees and scratch, and not that of answers.
+Cpu metered_cpu();
+
+enum class Data { drawn, even };
+
+/// Makes a trial of about `size` primitives. Given equal `random`s, it must draw the same call and
+/// the same kind of input for any size.
+using DrawTrial = std::function<Trial(Random random, std::size_t size, Data data)>;
+
+/// Checks this test's share of the drawn cases, each at two sizes.
+void hunt(int percent, const DrawTrial& draw);
+
+}  // namespace mortree::test
