@@ -174,6 +174,9 @@ void add_mesh_rows(Suite& suite) {
   });
   add(suite, "thin-rays",
       [&](bool is_awkward) { return time_rays<Backend>(suite, part(is_awkward), queries); });
+  add(suite, "thin-closest", [&](bool is_awkward) {
+    return time_closest<Backend>(suite, part(is_awkward), around_origin(queries, 1));
+  });
   add(suite, "fan", [&](bool is_awkward) {
     const std::size_t count = std::is_same_v<Backend, Cpu> ? part_size / 8 : part_size;
     return time_pairs<Backend>(suite, is_awkward ? fan(count) : ball(count));

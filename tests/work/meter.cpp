@@ -90,7 +90,7 @@ std::string rounded(double value) {
 /// The drawn and the even trial of one size.
 struct Comparison {
   std::string name;
-  double primitives = 0, queries = 0;
+  double primitives = 0, queries = 0, excused_bytes = 0;
   Cost drawn, even;
 
   Comparison(const DrawTrial& draw, const Random& random, std::size_t size) {
@@ -99,6 +99,7 @@ struct Comparison {
     name = trial.name;
     primitives = static_cast<double>(trial.primitives);
     queries = static_cast<double>(trial.queries);
+    excused_bytes = static_cast<double>(trial.scratch_bytes);
     const double longest_answer =
         steps_per_entry * static_cast<double>(trial.room) + queries * steps_to_count(primitives);
     drawn = cost_of(trial, most_ratio * (4 * even.steps + (trial.is_list ? longest_answer : 0)));
@@ -119,6 +120,7 @@ struct Comparison {
   }
 
   double even_steps_each() const { return even.steps / queries; }
+  double memory_ratio() const { return drawn.peak_bytes / (even.peak_bytes + excused_bytes); }
   double bytes_each() const { return drawn.peak_bytes / primitives; }
 
   std::string text() const {
@@ -149,7 +151,7 @@ void check_case(const DrawTrial& draw, const Random& random, std::size_t size) {
     FAIL_CHECK("Grows from ", rounded(small.ratio()), "x to ", large.text());
   } else if (large.even_steps_each() > most_growth * small.even_steps_each()) {
     FAIL_CHECK("Even data grows from ", rounded(small.even_steps_each()), " steps: ", large.text());
-  } else if (large.drawn.peak_bytes > most_ratio * large.even.peak_bytes ||
+  } else if (large.memory_ratio() > most_ratio ||
              large.bytes_each() > most_memory_growth * small.bytes_each()) {
     FAIL_CHECK("Memory of ", rounded(small.bytes_each()), ", then ", rounded(large.bytes_each()),
                " bytes a primitive: ", large.text());

@@ -25,6 +25,7 @@ struct Trial {
   std::function<Answer()> run = {};
   std::size_t room = 0;  ///< Of a list.
   bool is_list = false;
+  std::size_t scratch_bytes = 0;  ///< What the answer excuses of memory.
 };
 
 /// One thread, whose memory is counted: that of trees and scratch, and not that of answers.

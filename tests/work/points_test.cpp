@@ -69,17 +69,21 @@ class PointTrials {
     const double spacings = one_of(random, {2.0, 5.0});
     NeighborOptions options;
     options.max_neighbors = most;
-    return trial("list within " + describe(spacings) + ", capped at " + std::to_string(most), [=] {
-      if (data == Data::even && tree_.is_periodic() && !world_.starts.empty()) {
-        // In small cells, a list has the images that a kNN leaves out.
-        list(length(spacings), options, rows_ * static_cast<std::size_t>(most));
-      } else if (data == Data::even) {
+    const std::size_t room = rows_ * static_cast<std::size_t>(most);
+    const std::string name = "list within " + describe(spacings) + ", capped at " + describe(most);
+    Trial capped = trial(name, [=] {
+      // In small cells, a list has the images that a kNN leaves out, so it is held against a list.
+      const bool has_small_cells = tree_.is_periodic() && !world_.starts.empty();
+      if (data == Data::even && !has_small_cells) {
         nearest(most, {true, length(spacings)});
       } else {
-        list(length(spacings), options, rows_ * static_cast<std::size_t>(most));
+        list(length(spacings), options, room);
       }
       return Answer{};
     });
+    // Rows are ranked in scratch before their lengths are known. A kNN ranks them in its answer.
+    capped.scratch_bytes = room * sizeof(Neighbor<T>);
+    return capped;
   }
 
   template <class Ask>
