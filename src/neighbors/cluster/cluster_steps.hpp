@@ -119,7 +119,7 @@ struct Clustering {
   /// Whether a wrapped point is a copy of the one before it, which then makes the links of both. If
   /// eps is within the margin of rough distances, not even a pile of copies is a clique.
   MORTREE_HOST_DEVICE bool repeats_last(Index slot, const Site<T, D>& site) const {
-    return site.wraps != 0 && slot > site.slots().begin &&
+    return site.meets_wraps && slot > site.slots().begin &&
            site.unwrap(tree().domain, slot - 1, tree().primitives[slot - 1]).given ==
                site.origin.given;
   }

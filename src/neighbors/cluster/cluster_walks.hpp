@@ -98,9 +98,13 @@ class ClusterWalk {
   /// by their own walks. So one link into a clique is enough, and none is needed if one of those is
   /// in the group already. That keeps dense data from costing a test for each pair.
   MORTREE_HOST_DEVICE void link(Index slot, const Cores& cores) {
+    // A clique that touches the ball reaches twice as far, where there may be wrapped points.
+    Site<T, D> wide = ball_.site;
+    wide.meets_wraps = wide.system != nullptr && wide.system->has_wraps != 0;
+    wide.narrow(T(2.125) * ball_.radius);
     Steps<D> steps{};
     do {
-      link_image(slot, cores, ball_.site.image(steps));
+      link_image(slot, cores, wide.image(steps), wide.meets_wraps);
     } while (!is_spent() && ball_.images.advance_from_home(steps));
   }
 
@@ -178,7 +182,8 @@ class ClusterWalk {
                        slot + lesser(width, slots_.end - slot));
   }
 
-  MORTREE_HOST_DEVICE void link_image(Index slot, const Cores& cores, const Image<T, D>& image) {
+  MORTREE_HOST_DEVICE void link_image(Index slot, const Cores& cores, const Image<T, D>& image,
+                                      bool meets_wraps) {
     const Node<T, D>* nodes = tree_.nodes;
     const T high = image.band(ball_.radius, ball_.squared_radius).high;
     // A node is a clique if its diagonal is within this. If nothing was wrapped, no pair in a box
@@ -186,9 +191,8 @@ class ClusterWalk {
     // between points within two radii of the image's. So the image's margin serves, and the 3u of a
     // radius that their larger coordinates add is within what band.hpp leaves to spare. Doubling is
     // only caution.
-    const T squared_diameter = ball_.site.wraps == 0
-                                   ? ball_.squared_radius
-                                   : band_around(ball_.radius, 2 * image.margin).low;
+    const T squared_diameter =
+        !meets_wraps ? ball_.squared_radius : band_around(ball_.radius, 2 * image.margin).low;
     const Index slot_end = lesser(slot, slots_.end);
     Index root = slot;
     Index clique_end = 0;

@@ -139,7 +139,7 @@ class BallPacket {
       own_low[lane] = band.low;
       high[lane] = band.high;
       is_sure &= low[lane] == high[lane];
-      least[lane] = search_.rule.least(ball.row, packed(steps));
+      least[lane] = search_.rule.least(ball.row, ball.site.side_of(steps));
       excluded[lane] = search_.rule.excluded(ball.row, packed(steps));
     });
 

@@ -74,7 +74,8 @@ struct BallRows {
     }
 
     MORTREE_HOST_DEVICE Index count(Index first, Index end) const {
-      return rows.search.rule.count(query.row, query.item, packed(image.steps), first, end);
+      return rows.search.rule.count(query.row, query.item, query.site.side_of(image.steps), first,
+                                    end);
     }
 
     MORTREE_HOST_DEVICE bool finds(Index slot, PairType& pair) const {

@@ -33,6 +33,31 @@ struct Ball {
     is_live = false;
     return false;
   }
+
+  /// One number for an image, which compares as its shift does. In a cell so skewed that the shifts
+  /// in reach do not fit that, it compares as the steps do.
+  MORTREE_HOST_DEVICE Index code_of(const Steps<D>& steps) const {
+    return packed(has_codes_by_shift() ? site.system->lattice.shift_of(steps) : steps);
+  }
+  MORTREE_HOST_DEVICE Steps<D> steps_of(Index code) const {
+    if (!has_codes_by_shift()) return unpacked<D>(code);
+    const Lattice<T, D>& lattice = site.system->lattice;
+    return lattice.rounded_steps(-with_multiples({}, lattice.given, unpacked<D>(code)));
+  }
+
+ private:
+  MORTREE_HOST_DEVICE bool has_codes_by_shift() const {
+    if (site.system == nullptr || !site.system->lattice.is_reduced) return false;
+    Vec<T, D> widest{};
+    for (int axis = 0; axis < D; ++axis) {
+      const T steps =
+          greater(static_cast<T>(-images.first[axis]), static_cast<T>(images.last[axis]));
+      for (int along = 0; along < D; ++along)
+        widest[along] +=
+            steps * std::fabs(static_cast<T>(site.system->lattice.shifts[axis][along]));
+    }
+    return greater(widest.x, greater(widest.y, widest[D - 1])) <= static_cast<T>(most_steps);
+  }
 };
 
 /// The defining squared distance to the primitive in `slot`, given the rough one from the image.

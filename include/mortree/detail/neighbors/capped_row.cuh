@@ -87,7 +87,8 @@ __device__ void offer_slot(const typename Rows::Probe& probe, bool has_slot, Ind
                            WarpRanking<T>& ranking) {
   typename Rows::PairType pair{};
   const bool has_entry = has_slot && probe.finds(slot, pair);
-  ranking.offer(has_entry, {pair.distance_squared, pair.j, packed(probe.image.steps), slot});
+  ranking.offer(has_entry,
+                {pair.distance_squared, pair.j, probe.query.code_of(probe.image.steps), slot});
 }
 
 /// A NodeRanker in the form that `test_nodes` takes.
@@ -208,7 +209,7 @@ __global__ void __launch_bounds__(long_row_threads, long_row_blocks<T>)
     for (auto at = static_cast<unsigned>(lane()); at < ranking.size(); at += 32) {
       const Ranked<T> entry = entries[at];
       pass.write(start + at,
-                 rows.search.pair(query.site, query.row, entry.slot, unpacked<D>(entry.image)));
+                 rows.search.pair(query.site, query.row, entry.slot, query.steps_of(entry.image)));
     }
     __syncwarp();
   }

@@ -44,7 +44,8 @@ struct NodeRanker {
         (nodes[node].first >= slots.end || nodes[nodes[node].skip].first <= slots.begin)) {
       return infinity<T>();
     }
-    const Index least = search.rule.least(probe.query.row, packed(probe.image.steps));
+    const Index least =
+        search.rule.least(probe.query.row, probe.query.site.side_of(probe.image.steps));
     const bool ties = probe.image.is_exact && squared_distance == worst.squared_distance;
     if (search.node_names == nullptr || (!ties && least == 0)) return squared_distance;
     const NameRange names = search.node_names[node];
@@ -65,7 +66,7 @@ void rank_image(const Rows& rows, const typename Rows::Probe& probe, RankedHeap<
     if (Rows::has_images && distance_squared(probe.image.point, shape) > limit) return;
     typename Rows::PairType pair{};
     if (slot < slots.begin || slot >= slots.end || !probe.finds(slot, pair)) return;
-    heap.offer({pair.distance_squared, pair.j, packed(probe.image.steps), slot});
+    heap.offer({pair.distance_squared, pair.j, probe.query.code_of(probe.image.steps), slot});
     limit = ranker.limit();
   });
 }
@@ -142,7 +143,7 @@ void fill_nearest_first(const Cpu& backend, const Rows& rows, const ListPass<T, 
     for (int at = 0; at < size; ++at) {
       const Ranked<T> entry = places.at(at);
       pass.write(start + at,
-                 rows.search.pair(query.site, query.row, entry.slot, unpacked<D>(entry.image)));
+                 rows.search.pair(query.site, query.row, entry.slot, query.steps_of(entry.image)));
     }
   });
 }

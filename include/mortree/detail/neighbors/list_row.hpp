@@ -25,6 +25,7 @@ class ListRow {
  public:
   MORTREE_HOST_DEVICE ListRow(const ListPass<T, D, Memory>& pass, Ball<T, D>& ball)
       : pass_(pass),
+        ball_(ball),
         next_(pass.fills() ? pass.start(ball) : 0),
         nearest_({pass.ranked, next_}, room(pass, ball), {infinity<T>(), max_count, 0, 0}) {
     if (pass.ranked != nullptr && room(pass, ball) == 0) ball.is_live = false;
@@ -32,7 +33,7 @@ class ListRow {
 
   MORTREE_HOST_DEVICE void add(Index slot, const Steps<D>& steps, const Pair<T, D>& pair) {
     if (pass_.ranked != nullptr)
-      return nearest_.offer({pair.distance_squared, pair.j, packed(steps), slot});
+      return nearest_.offer({pair.distance_squared, pair.j, ball_.code_of(steps), slot});
     if (pass_.fills()) pass_.write(next_, pair);
     ++next_;
   }
@@ -42,7 +43,7 @@ class ListRow {
     if (!pass_.fills()) return pass_.write_count(ball.row, next_);
     for (const Offset end = next_ + nearest_.finish(); next_ < end; ++next_) {
       const Ranked<T> entry = pass_.ranked[next_];
-      pass_.write(next_, search.pair(ball.site, ball.row, entry.slot, unpacked<D>(entry.image)));
+      pass_.write(next_, search.pair(ball.site, ball.row, entry.slot, ball.steps_of(entry.image)));
     }
   }
 
@@ -55,6 +56,7 @@ class ListRow {
 
   // A copy: next to a pointer to a kernel's argument, CUDA 13.0 takes the heap for local memory.
   ListPass<T, D, Memory> pass_;
+  const Ball<T, D>& ball_;
   Offset next_;
   LeastHeap<Ranked<T>, RankedArray<T>> nearest_;
 };

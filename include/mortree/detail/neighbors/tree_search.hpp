@@ -102,7 +102,7 @@ struct TreeSearch {
   template <class Filter>
   MORTREE_HOST_DEVICE bool lists(const BallType& ball, const Steps<dimensions>& steps,
                                  const PairType& pair, const Filter& filter) const {
-    return rule.allows(pair.i, pair.j, packed(steps)) && is_in_range(ball, pair) &&
+    return rule.allows(pair.i, pair.j, ball.site.side_of(steps)) && is_in_range(ball, pair) &&
            passes(filter, pair);
   }
 

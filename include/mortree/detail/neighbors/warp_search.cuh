@@ -119,7 +119,7 @@ class ImageSearch {
     const Index first = greater(nodes[node].first, slots.begin);
     const Index end = greater(first, lesser(nodes[nodes[node].skip].first, slots.end));
     const Index entries = search_.rule.count(ball_.row, static_cast<Index>(lane_item()),
-                                             packed(image_.steps), first, end);
+                                             ball_.site.side_of(image_.steps), first, end);
     budget.add_whole(is_near ? entries : 0, end - first);
     return true;
   }
