@@ -264,13 +264,18 @@ BACKEND_TEST("input of another kind or size than the tree's or the list's is ref
   CHECK_REFUSED("the skin", VerletList(backend, stored.input(), 1.0F, -0.5F));
 }
 
-BACKEND_TEST("kNN in a cell so long that rounding blurs its short sides is refused at once") {
+BACKEND_TEST("kNN in a long cell is right, or refused at once if rounding blurs its short sides") {
   const Backend backend;
   const auto positions =
       to_backend(backend, std::vector<Vec3f>{{0, 0, 0}, {1.5, 2.5, 1}, {3, 1, 2}, {0.5, 3.5, 3}});
-  const Bvh tree(backend, periodic(points(positions), orthogonal_cell(Vec3f{4, 4, 1e15F})));
+  Bvh tree(backend, periodic(points(positions), orthogonal_cell(Vec3f{4, 4, 1e15F})));
   Buffer<Index, Backend> ids(backend, 12);
   Buffer<float, Backend> distances(backend, 12);
+  knn(backend, tree, 3, ids, distances);
+  CHECK_SAME(to_host(backend, ids), {0, 1, 2, 1, 0, 2, 2, 1, 3, 3, 2, 1});
+
+  const Cell3f turned{{{4, -3, 0}, {0, 0, 4}, {0x3p48F, 0x4p48F, 0}}};
+  tree.rebuild(backend, periodic(points(positions), turned));
   CHECK_REFUSED("too many images", knn(backend, tree, 3, ids, distances); tree.check(backend));
 }
 
