@@ -15,7 +15,7 @@ std::vector<Index> labels_in(const Backend& backend, const World& world, double 
   return to_host(backend, found);
 }
 
-World float_world(const std::vector<Vec3d>& points) {
+World rounded_world(const std::vector<Vec3d>& points) {
   World world{points};
   for (Vec3d& point : world.points) point = world.space.rounded(point);
   return world;
@@ -34,7 +34,7 @@ std::vector<Vec3d> shell(std::size_t count) {
 
 BACKEND_TEST("DBSCAN with hundreds of points to a core matches brute force") {
   const Backend backend;
-  World world = float_world(uniform_cloud(1500).points);
+  World world = rounded_world(uniform_cloud(1500).points);
   for (std::size_t i = 0; i < 250; ++i) world.points[6 * i] = {0.25, 0.5, 0.125};
   const auto check = [&](double eps, Index min_points, int leaf_size) {
     INFO("eps ", eps, "; ", min_points, "; leaves of ", leaf_size);
@@ -68,7 +68,7 @@ BACKEND_TEST("a pile outside its cell is one group at an eps of zero") {
 // The centre's ball grazes every leaf of the shell, so each of its walks is shared out.
 template <class Backend>
 void check_centre_of_shell(const Backend& backend, std::size_t count) {
-  World world = float_world(shell(count));
+  World world = rounded_world(shell(count));
   world.points.push_back({0, 0, 0});
   const double eps = 1 - 0x1p-14;
   std::vector<Index> expected(count + 1, 0);

@@ -164,7 +164,7 @@ __device__ void rank_image(const Rows& rows, const typename Rows::Probe& probe,
 /// consecutive candidates, whichever image they are in.
 template <class Rows, class T, int D>
 __device__ void rank_shell(const Rows& rows, const typename Rows::Query& query,
-                           const Shell<D>& shell, WarpRanking<T>& ranking) {
+                           const ImageShell<D>& shell, WarpRanking<T>& ranking) {
   const RowPart row = whole_row(rows, query);
   if (Rows::has_images && row.slot_count() <= small_system_slots) {
     const Index end = static_cast<Index>(shell.outer.size()) * row.slot_count();
@@ -200,7 +200,7 @@ __global__ void __launch_bounds__(long_row_threads, long_row_blocks<T>)
     Ranked<T>* const entries =
         room <= longest_shared_ranking ? storage[warp_in_block()] : pass.ranked + 2 * start;
     WarpRanking<T> ranking(entries, room);
-    for_each_shell(query, [&](const Shell<D>& shell) {
+    for_each_image_shell(query, [&](const ImageShell<D>& shell) {
       rank_shell(rows, query, shell, ranking);
       if (ranking.is_full()) ranking.cut();
       return ranking.worst().squared_distance;

@@ -83,7 +83,7 @@ MORTREE_HOST_DEVICE StepRange<D> common_steps(StepRange<D> range, const StepRang
 
 /// The images of a box of steps, less those of a smaller one.
 template <int D>
-struct Shell {
+struct ImageShell {
   StepRange<D> outer, inner;
   bool is_home;  ///< Then both boxes are home alone, and nothing is taken away.
 
@@ -95,9 +95,9 @@ struct Shell {
 /// Calls `rank(shell)`, which returns the limit that it leaves, until no other image is in reach.
 MORTREE_ANY_CALLBACK
 template <class T, int D, class Rank>
-MORTREE_HOST_DEVICE void for_each_shell(const Ball<T, D>& ball, const Rank& rank) {
+MORTREE_HOST_DEVICE void for_each_image_shell(const Ball<T, D>& ball, const Rank& rank) {
   StepRange<D> needed = ball.images;
-  Shell<D> shell{{}, {}, true};
+  ImageShell<D> shell{{}, {}, true};
   for (Index width = 1;; width *= 2) {
     const T limit = rank(shell);
     if (limit < infinity<T>()) needed = common_steps(needed, ball.site.images(root(limit)));
@@ -132,7 +132,7 @@ void fill_nearest_first(const Cpu& backend, const Rows& rows, const ListPass<T, 
     Ranked<T> own[short_heap];
     const RankedArray<T> places{room <= short_heap ? own : pass.ranked + start, 0};
     RankedHeap<T> heap(places, room, {infinity<T>(), max_count, 0, 0});
-    for_each_shell(query, [&](const Shell<D>& shell) {
+    for_each_image_shell(query, [&](const ImageShell<D>& shell) {
       Steps<D> steps = shell.outer.first;
       do {
         if (shell.has(steps)) rank_image(rows, rows.probe(query, steps), heap);
