@@ -120,6 +120,7 @@ DeviceScope::DeviceScope(int device) {
   check_cuda(cudaSetDevice(device), "choosing the GPU");
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has found the functions.
 DeviceScope::~DeviceScope() { context_functions().set(previous_); }
 
 Context<Cuda>::Context(int device) : device_(device) {
@@ -193,6 +194,7 @@ void follow_default_stream(int device, std::optional<CUstream_st*> follower) {
   check_cuda(cudaStreamWaitEvent(*follower, event), "ordering two streams");
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a block on a device came from its pool, which exists.
 void release_when_idle(Block block) noexcept {
   const int device = block.device;
   if (device != host) Pool::of(device).drop(std::move(block));

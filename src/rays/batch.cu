@@ -128,7 +128,8 @@ void launch(const Cuda& backend, const MeshJob& job, std::size_t count) {
   const auto lock = lock_scratch(backend);
   auto* claimed = scratch_array<unsigned>(backend, Scratch::primitive, 1);
   zero_bytes(backend, claimed, sizeof(unsigned));
-  const auto resident = static_cast<std::size_t>(mesh_blocks * Access::multiprocessors(backend));
+  const auto resident =
+      std::size_t{mesh_blocks} * static_cast<std::size_t>(Access::multiprocessors(backend));
   const auto blocks =
       static_cast<unsigned>(std::min(count / (threads / 32 * claim_size) + 1, resident));
   trace_mesh<<<blocks, threads, 0, stream_of(backend)>>>(job, static_cast<unsigned>(count),

@@ -8,15 +8,15 @@
 
 #include <mortree/cancel.hpp>
 
-#include "core/cpu_parts.hpp"
+#include "core/cpu_queue.hpp"
 
-// The CPU's split stage, by the rules of split.hpp. Ranges are tasks in OpenMP's queue, and one
+// The CPU's split stage, by the rules of split.hpp. Ranges are tasks in a queue, and one
 // thread finishes a short one alone. A very long range that needs new keys waits until the queue
 // has drained, so that all threads can share its sort; its parts then start the next round.
 namespace mortree::detail {
 namespace {
 
-/// A range with more keys is a task of its own in OpenMP's queue.
+/// A range with more keys is a task of its own in the queue.
 constexpr Index least_queued = 8192;
 
 /// A range with more keys waits for the queue to drain, and is then re-keyed by all threads.
@@ -30,24 +30,18 @@ class Splitter {
   void run() {
     std::vector<SplitTask> roots{job_.root()};
     while (!roots.empty()) {
-#pragma omp parallel num_threads(backend_.threads()) if (job_.plan->count > least_queued)
-#pragma omp single
-      for (const SplitTask& root : roots) queue(root);
-      failure_.rethrow();
+      for (const SplitTask& root : roots) queue_.push(root);
+      queue_.drain(job_.plan->count > least_queued ? backend_.threads() : 1,
+                   [&](const SplitTask& task) {
+                     CancelScope::check();
+                     finish(task);
+                   });
       roots = std::exchange(waiting_, {});
       for (SplitTask& root : roots) rekey(backend_, root, large_rekey_bits);
     }
   }
 
  private:
-  void queue(SplitTask task) {
-#pragma omp task firstprivate(task)
-    failure_.guard([&] {
-      CancelScope::check();
-      finish(task);
-    });
-  }
-
   void finish(const SplitTask& root) {
     std::vector<Split> splits;
     std::vector<SplitTask> stack{root};
@@ -70,7 +64,7 @@ class Splitter {
       const auto [left, right] = split(task, splits);
       stack.push_back(left);
       if (right.size() > least_queued) {
-        queue(right);
+        queue_.push(right);
       } else {
         stack.push_back(right);
       }
@@ -79,9 +73,7 @@ class Splitter {
   }
 
   /// Returns the number of leaves. Parts that need new keys of their own go to `later`.
-  /// It is kept apart, since tasks can nest deeply and this takes much of the stack.
-  __attribute__((noinline)) Index finish_small(SplitTask task, std::vector<Split>& splits,
-                                               std::vector<SplitTask>& later) {
+  Index finish_small(SplitTask task, std::vector<Split>& splits, std::vector<SplitTask>& later) {
     if (!task.keys_are_final && holds_crowd(task) && !job_.spans_systems(task)) {
       rekey(serial_, task, small_rekey_bits);
     }
@@ -185,7 +177,7 @@ class Splitter {
   const Cpu& backend_;
   const Cpu serial_{1};
   const SplitJob<Key, T>& job_;
-  FirstFailure failure_;
+  CpuQueue<SplitTask> queue_;
   std::mutex mutex_;
   std::vector<SplitTask> waiting_;
 };

@@ -21,6 +21,7 @@ set(files
   rays/scene_test.cpp)
 list(TRANSFORM files PREPEND ../ OUTPUT_VARIABLE sources)
 file(GLOB support CONFIGURE_DEPENDS ../support/*.cpp)
+list(FILTER support EXCLUDE REGEX nvtx_recorder)
 
 add_executable(mortree-tests ${sources} ${support})
 target_include_directories(mortree-tests PRIVATE .. ../../src)

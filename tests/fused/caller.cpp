@@ -39,7 +39,11 @@ void check_products() {
     rounded.push_back(T{stored});
   }
   int plain_errors = 0;
-  for (std::size_t i = 0; i < count; ++i) plain_errors += cloud[i].x * cloud[i].y - rounded[i] != 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    // A sanitizer's check of this read would part the multiply from the add.
+    const T stored = rounded[i];
+    plain_errors += cloud[i].x * cloud[i].y - stored != 0;
+  }
   int errors = 0;
   for (std::size_t i = 0; i < count; ++i)
     errors += detail::product(cloud[i].x, cloud[i].y) - rounded[i] != 0;
