@@ -185,6 +185,30 @@ BACKEND_TEST("periodic trees and batches keep their cells and systems") {
   check_systems<double, 2>(backend, ragged, true);
 }
 
+BACKEND_TEST("a loaded periodic tree holds its points where the saved one did") {
+  const Backend backend;
+  const auto cell = orthogonal_cell(Vec3f{9, 9, 9});
+  std::vector<Vec3f> positions;
+  for (int i = 0; i < 729; ++i) {
+    positions.push_back(Vec3f{static_cast<float>(i % 9), static_cast<float>(i / 9 % 9),
+                              static_cast<float>(i / 81 % 9)} -
+                        Vec3f{4, 4, -20});
+  }
+  const auto centred = to_backend(backend, positions);
+  Bvh tree(backend, periodic(points(centred), cell));
+  const auto check_saved = [&] {
+    const auto loaded = load_tree<Vec3f>(backend, saved("held.mtree", backend, tree));
+    CHECK(to_host(backend, loaded.primitives(backend)) ==
+          to_host(backend, tree.primitives(backend)));
+    CHECK(nearest_ids(backend, loaded) == nearest_ids(backend, tree));
+  };
+  check_saved();
+  for (Vec3f& point : positions) point.x += point.x < 4 ? 0.75F : -8.25F;
+  const auto crossed = to_backend(backend, positions);
+  tree.refit(backend, periodic(points(crossed), cell));
+  check_saved();
+}
+
 BACKEND_TEST("a file has only the live primitives, and a loaded tree can grow") {
   const Backend backend;
   const Shapes<Vec3f, Backend> all(backend, 3000, 1);
