@@ -13,7 +13,23 @@
 namespace mortree::detail {
 
 /// So few points gain nothing from a leeway, which adds to the images of a long radius.
-inline constexpr Index fewest_for_origin = 129;
+inline constexpr Index fewest_to_sample = 129;
+
+/// Zero, unless two of three points lie far from it, where wrapping them would widen the margins.
+template <class T, int D>
+MORTREE_HOST_DEVICE Vec<T, D> origin_of_few(const Lattice<T, D>& lattice, const Vec<T, D>& first,
+                                            const Vec<T, D>& second, const Vec<T, D>& third) {
+  const Vec<T, D> a = lattice.fractions(first);
+  const Vec<T, D> b = lattice.fractions(second);
+  Vec<T, D> origin = lattice.fractions(third);
+  for (int axis = 0; axis < D; ++axis) {
+    const T median =
+        greater(lesser(a[axis], b[axis]), lesser(greater(a[axis], b[axis]), origin[axis]));
+    const bool is_far = std::fabs(median) > 8 && std::fabs(median) <= lattice.most_cells;
+    origin[axis] = is_far ? std::floor(median) : 0;
+  }
+  return origin;
+}
 
 /// Sets the origin and the leeway of a system whose points are `input[begin]` up to `input[end]`.
 template <class T, int D, class Input>
@@ -21,7 +37,12 @@ MORTREE_HOST_DEVICE void choose_origin(const Input& input, Index begin, Index en
                                        System<T, D>& system) {
   system.origin = {};
   system.leeway = 0;
-  if (end - begin < fewest_for_origin || system.lattice.half_height == infinity<T>()) return;
+  if (end <= begin || system.lattice.half_height == infinity<T>()) return;
+  if (end - begin < fewest_to_sample) {
+    system.origin = origin_of_few(system.lattice, input[begin], input[begin + (end - begin) / 2],
+                                  input[end - 1]);
+    return;
+  }
 
   Box<T, D> outer = Box<T, D>::empty();
   Box<T, D> inner = outer;

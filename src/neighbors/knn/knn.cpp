@@ -2,6 +2,33 @@
 #include "neighbors/knn/nearest_pool.hpp"
 
 namespace mortree::detail {
+namespace {
+
+/// Queries that lie close together have nearly the same k-th distance. So each first looks a little
+/// farther than the last one had to, and only if that finds too few, as far as it may.
+template <class Primitive>
+void find_long_rows(const FindRow<Primitive, Cpu>& job, std::size_t begin, std::size_t end) {
+  using T = ScalarOf<Primitive>;
+  NearestPool<T> pool(job.k, job.tree.size());
+  // Twice the standard deviation of a k-th squared distance in the plane, and three times in space.
+  const T allowance = 1 + 2 / root(static_cast<T>(job.k));
+  T guess = infinity<T>();
+  for (std::size_t item = begin; item < end; ++item) {
+    const auto query = job.queries.at(job.tree, item);
+    for (bool guesses = job.queries.are_close && guess < job.squared_radius;; guesses = false) {
+      pool.start(guesses ? guess : job.squared_radius, guesses);
+      if (query.is_live)
+        offer_nearest(job.tree, query.site, job.excluded_from(query.row), pool, job.queries.fault);
+      if (!guesses || pool.has_k()) break;
+    }
+    pool.finish([&](int rank, const NearestEntry<T>& entry) {
+      job.write(query.row, rank, entry);
+      guess = entry.squared_distance * allowance;
+    });
+  }
+}
+
+}  // namespace
 
 template <class Primitive>
 void find_rows(const Cpu& backend, const FindRow<Primitive, Cpu>& job) {
@@ -11,16 +38,8 @@ void find_rows(const Cpu& backend, const FindRow<Primitive, Cpu>& job) {
     }
     return for_each(backend, job.queries.size(), job);
   }
-  for_each_chunk(backend, job.queries.size(), 16, [&](std::size_t begin, std::size_t end) {
-    NearestPool<ScalarOf<Primitive>> pool(job.k, job.tree.size(), job.squared_radius);
-    for (std::size_t item = begin; item < end; ++item) {
-      const auto query = job.queries.at(job.tree, item);
-      pool.clear();
-      if (query.is_live)
-        offer_nearest(job.tree, query.site, job.excluded_from(query.row), pool, job.queries.fault);
-      pool.finish([&](int rank, const auto& entry) { job.write(query.row, rank, entry); });
-    }
-  });
+  for_each_chunk(backend, job.queries.size(), 32,
+                 [&](std::size_t begin, std::size_t end) { find_long_rows(job, begin, end); });
 }
 
 MORTREE_EACH_PRIMITIVE(MORTREE_INSTANTIATE_KNN, Cpu)

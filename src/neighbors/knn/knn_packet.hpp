@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "neighbors/knn/knn.hpp"
-#include "neighbors/packet.hpp"
+#include "neighbors/knn/packet_image.hpp"
 
 // The k nearest points for each lane of a packet, in one walk that takes the nearest nodes first.
 //
@@ -76,13 +76,17 @@ class PacketNearest {
   void enter_image(const Steps<D>& steps, unsigned lanes) {
     is_active_ = mask_of<T>(lanes);
     surely_nearest_ = Lanes<T>{} + infinity<T>();
+    rough_site_ = nullptr;
     for_each_lane(lanes, [&](int lane) {
       const Image<T, D>& image = images_[lane] = queries_[lane].site.image(steps);
       packet_.set(lane, image.point);
       factors_[lane] = image.factor();
       extras_[lane] = image.extra();
-      surely_nearest_[lane] = image.is_exact ? queries_[lane].site.surely_nearest(image) : -1;
+      surely_nearest_[lane] = queries_[lane].site.surely_nearest(image);
+      if (!image.is_exact) rough_site_ = &queries_[lane].site;
     });
+    for_each_lane(rough_site_ != nullptr ? lanes : 0,
+                  [&](int lane) { defining_.set(lane, queries_[lane].site, steps); });
     update_reach();
   }
 
@@ -139,12 +143,18 @@ class PacketNearest {
       return false;
     }
 
-    // NaN is within no limit, not even an infinite one, and `lesser` passes over it.
     if (job_.exclude_self) is_near &= excluded_ != job_.tree.permutation[slot];
+    if (rough_site_ != nullptr) {
+      squared_distances = defining_.distances_squared(
+          rough_site_->system->lattice, rough_site_->unwrap(job_.tree.domain, slot, point));
+    }
+    const unsigned doubtful =
+        is_plain_ ? 0 : lanes_where(is_near & ~(squared_distances < surely_nearest_));
+    // NaN is within no limit, not even an infinite one, and `lesser` passes over it.
     if (job_.exclude_self || !is_plain_)
       squared_distances =
           simd::select(is_near, squared_distances, Lanes<T>{} + static_cast<T>(NAN));
-    for_each_lane(is_plain_ ? 0 : lanes_where(squared_distances >= surely_nearest_), [&](int lane) {
+    for_each_lane(doubtful, [&](int lane) {
       const Site<T, D>& site = queries_[lane].site;
       squared_distances[lane] = site.squared_distance_if_nearest(
           site.unwrap(job_.tree.domain, slot, point), images_[lane]);
@@ -216,8 +226,10 @@ class PacketNearest {
   Packet<T, D> packet_;
   Masks<T> is_active_{};
   Lanes<T> factors_{}, extras_{}, reach_{};
-  /// From this squared distance on, a lane works out the exact one, and whether this image of the
-  /// point is its nearest.
+  const Site<T, D>* rough_site_ = nullptr;  ///< That of some lane whose distances are rough.
+  PacketImage<T, D> defining_;
+  /// From this squared distance on, a lane works out whether this image of the point is its
+  /// nearest.
   Lanes<T> surely_nearest_{};
 
   int logged_ = 0;

@@ -50,18 +50,26 @@ class NearestPool {
   using Entry = NearestEntry<T>;
 
   /// Keeps the best k of up to `offers`.
-  NearestPool(int k, Index offers, T squared_radius)
+  NearestPool(int k, Index offers)
       : k_(static_cast<std::size_t>(k)),
         full_(static_cast<std::size_t>(full_pool(k))),
-        bound_{max_count, squared_radius},
         entries_(std::min(full_, static_cast<std::size_t>(offers))),
         sorted_(entries_.size()) {}
 
   const Entry& worst() const { return worst_; }
 
+  bool has_k() const { return size_ >= k_; }
+
+  /// Starts a row. With a bound that `is_tight`, no trim is likely to be needed.
+  void start(T squared_radius, bool is_tight) {
+    bound_ = {max_count, squared_radius};
+    first_trim_ = is_tight ? full_ : k_;
+    clear();
+  }
+
   void clear() {
     size_ = 0;
-    trims_at_ = k_;
+    trims_at_ = first_trim_;
     worst_ = bound_;
   }
 
@@ -129,12 +137,13 @@ class NearestPool {
   }
 
   std::size_t k_, full_;
-  Entry bound_;
+  Entry bound_{};
+  std::size_t first_trim_ = 0;
   std::vector<Entry> entries_, sorted_;
   std::vector<int> counts_;
   std::size_t size_ = 0;
-  std::size_t trims_at_ = k_;
-  Entry worst_ = bound_;
+  std::size_t trims_at_ = 0;
+  Entry worst_{};
 };
 
 }  // namespace mortree::detail
