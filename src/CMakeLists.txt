@@ -30,6 +30,9 @@ target_sources(mortree PRIVATE ${stages})
 # Their 32-byte vectors are passed only within the file, so the calling convention does not matter.
 set_source_files_properties(neighbors/knn/knn.cpp neighbors/lists/lists.cpp
   neighbors/lists/cell_list.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
+# GCC otherwise stops inlining in this large file, and leaves a lone walk's distances as calls.
+set_property(SOURCE neighbors/knn/knn.cpp APPEND PROPERTY COMPILE_OPTIONS
+  $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=100>)
 # GCC otherwise leaves box unions and loads as calls, which nearly doubles a triangle build.
 set_source_files_properties(tree/fit.cpp tree/keys.cpp PROPERTIES COMPILE_OPTIONS
   "$<$<CXX_COMPILER_ID:GNU>:--param=max-inline-insns-auto=150;--param=early-inlining-insns=60>")

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <new>
+#include <optional>
 
 #include "neighbors/knn/knn.hpp"
 #include "neighbors/knn/packet_image.hpp"
@@ -24,7 +26,9 @@ class PacketNearest {
         is_plain_(job.tree.domain.systems == nullptr) {
     Lanes<T> squared_radii{};
     for (int lane = 0; lane < lane_count<T>; ++lane) {
-      queries_[lane] = job.queries.at(job.tree, first_item + static_cast<std::size_t>(lane));
+      // In place, since a copy would read as vectors what was just written as scalars, and stall.
+      new (queries_ +
+           lane) auto(job.queries.at(job.tree, first_item + static_cast<std::size_t>(lane)));
       if (ignores_wraps_at_first(queries_[lane].site)) {
         queries_[lane].site.meets_wraps = false;
         ignoring_wraps_ |= 1U << lane;
@@ -85,8 +89,9 @@ class PacketNearest {
       surely_nearest_[lane] = queries_[lane].site.surely_nearest(image);
       if (!image.is_exact) rough_site_ = &queries_[lane].site;
     });
+    if (rough_site_ != nullptr) defining_.emplace();
     for_each_lane(rough_site_ != nullptr ? lanes : 0,
-                  [&](int lane) { defining_.set(lane, queries_[lane].site, steps); });
+                  [&](int lane) { defining_->set(lane, queries_[lane].site, steps); });
     update_reach();
   }
 
@@ -103,11 +108,10 @@ class PacketNearest {
 
     const bool is_part = slots.begin > 0 || end < tree.size();
     T widest = infinity<T>();
-    walk_nearest_first(
+    walk_nearest_first</*OrdersTies=*/false>(
         tree, widest,
         [&](Index node, const Box<T, D>& box) {
-          if (logged_ == log_length || (is_part && lies_outside(tree, node, slots)))
-            return infinity<T>();
+          if (is_part && lies_outside(tree, node, slots)) return infinity<T>();
           const Lanes<T> squared_distances = packet_.distances_squared(box);
           const Lanes<T> needed = simd::select(squared_distances <= reach_, squared_distances,
                                                Lanes<T>{} + infinity<T>());
@@ -129,36 +133,51 @@ class PacketNearest {
         slots.root);
   }
 
+  /// Whether the last of the log are more ties than a row has room for, in the lanes `is_near`.
+  bool has_met_pile(const Masks<T>& is_near) const {
+    const int first = logged_ - k_ - 12;
+    for (int i = logged_ - 2; i >= first; --i) {
+      if (i < 0 || lanes_where(is_near & (log_squared_distances_[i] !=
+                                          log_squared_distances_[logged_ - 1])) != 0)
+        return false;
+    }
+    return true;
+  }
+
+  /// The defining squared distances of the lanes `is_near`, or NaN where another image is nearer.
+  Lanes<T> at_nearest_image(Index slot, const Masks<T>& is_near, Lanes<T> squared_distances) const {
+    const Domain<T, D>& domain = job_.tree.domain;
+    const Vec<T, D>& point = job_.tree.primitives[slot];
+    if (rough_site_ != nullptr) {
+      squared_distances = defining_->distances_squared(rough_site_->system->lattice,
+                                                       rough_site_->unwrap(domain, slot, point));
+    }
+    for_each_lane(lanes_where(is_near & ~(squared_distances < surely_nearest_)), [&](int lane) {
+      const Site<T, D>& site = queries_[lane].site;
+      squared_distances[lane] =
+          site.squared_distance_if_nearest(site.unwrap(domain, slot, point), images_[lane]);
+    });
+    return squared_distances;
+  }
+
   /// Returns whether any lane may have taken the point in `slot`.
   bool offer(Index slot) {
     const Vec<T, D>& point = job_.tree.primitives[slot];
     Lanes<T> squared_distances = packet_.distances_squared(point);
     Masks<T> is_near = squared_distances <= reach_;
     if (lanes_where(is_near) == 0) return false;
-    const bool differs = lanes_where(is_near & (squared_distances != last_offer_)) != 0;
-    repeats_ = differs ? 0 : repeats_ + 1;
-    last_offer_ = squared_distances;
-    if (repeats_ > k_ + 16) {
+    if ((logged_ & 31) == 31 && has_met_pile(is_near)) {
       logged_ = log_length;
       return false;
     }
 
     if (job_.exclude_self) is_near &= excluded_ != job_.tree.permutation[slot];
-    if (rough_site_ != nullptr) {
-      squared_distances = defining_.distances_squared(
-          rough_site_->system->lattice, rough_site_->unwrap(job_.tree.domain, slot, point));
-    }
-    const unsigned doubtful =
-        is_plain_ ? 0 : lanes_where(is_near & ~(squared_distances < surely_nearest_));
     // NaN is within no limit, not even an infinite one, and `lesser` passes over it.
-    if (job_.exclude_self || !is_plain_)
+    if (job_.exclude_self || !is_plain_) {
+      if (!is_plain_) squared_distances = at_nearest_image(slot, is_near, squared_distances);
       squared_distances =
           simd::select(is_near, squared_distances, Lanes<T>{} + static_cast<T>(NAN));
-    for_each_lane(doubtful, [&](int lane) {
-      const Site<T, D>& site = queries_[lane].site;
-      squared_distances[lane] = site.squared_distance_if_nearest(
-          site.unwrap(job_.tree.domain, slot, point), images_[lane]);
-    });
+    }
     log_squared_distances_[logged_] = squared_distances;
     log_slots_[logged_++] = slot;
     Lanes<T> here = limits();
@@ -227,14 +246,12 @@ class PacketNearest {
   Masks<T> is_active_{};
   Lanes<T> factors_{}, extras_{}, reach_{};
   const Site<T, D>* rough_site_ = nullptr;  ///< That of some lane whose distances are rough.
-  PacketImage<T, D> defining_;
+  std::optional<PacketImage<T, D>> defining_;
   /// From this squared distance on, a lane works out whether this image of the point is its
   /// nearest.
   Lanes<T> surely_nearest_{};
 
   int logged_ = 0;
-  int repeats_ = 0;  ///< How many offers in a row have tied, which shows a pile early.
-  Lanes<T> last_offer_{};
   Lanes<T> best_[largest_shared_k];
   Lanes<T> log_squared_distances_[log_length];
   Index log_slots_[log_length];

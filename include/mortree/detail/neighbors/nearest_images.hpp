@@ -62,7 +62,8 @@ class ImageDistances {
         slots_(slots),
         image_(site.image(steps)),
         margins_(image_.is_exact ? Point{} : site.margins(steps)),
-        surely_nearest_(site.surely_nearest(image_)) {}
+        surely_nearest_(site.surely_nearest(image_)),
+        plain_below_(image_.is_exact && !is_part() ? surely_nearest_ : -1) {}
 
   MORTREE_HOST_DEVICE const SlotRange& slots() const { return slots_; }
 
@@ -70,40 +71,17 @@ class ImageDistances {
   /// can beat `worst`.
   MORTREE_HOST_DEVICE T to_node(Index node, const BoxOf<Primitive>& box,
                                 const NearestEntry<T>& worst) const {
-    T least = at_least(box);
+    const T least = at_least(box);
     if (least > worst.squared_distance) return infinity<T>();
-    const bool is_part = slots_.begin > 0 || slots_.end < max_count;
-    if (is_part && lies_outside(tree_, node, slots_)) return infinity<T>();
-    if constexpr (is_point<Primitive>) {
-      if (is_rough(least) && is_pile(box)) {
-        least = to_slot(greater(tree_.nodes[node].first, slots_.begin), box.min, least);
-      } else if (least >= surely_nearest_ &&
-                 site_.system->lattice.has_nearer_image(
-                     {box.min - image_.point, box.max - image_.point}, image_.margin)) {
-        return infinity<T>();
-      }
-    }
-    const bool may_win = least < worst.squared_distance ||
-                         (least == worst.squared_distance && tree_.least_ids[node] < worst.id);
-    return may_win ? least : infinity<T>();
+    return least < lesser(plain_below_, worst.squared_distance) ? least
+                                                                : refined(node, box, least, worst);
   }
 
   /// No more than the defining squared distance to a shape, and at home usually just that.
-  ///
-  /// Each gap is narrowed by its own margin. Rounding never reverses an order, so the sum needs
-  /// none, and a query that is far off along an open axis still sees its ties.
   template <class Shape>
   MORTREE_HOST_DEVICE T at_least(const Shape& shape) const {
     if (!is_point<Primitive> || image_.is_exact) return distance_squared(image_.point, shape);
-    const BoxOf<Primitive> box = bounds(shape);
-    Point gaps{};
-    for (int axis = 0; axis < dimensions; ++axis) {
-      const T gap = greater(box.min[axis] - image_.point[axis], image_.point[axis] - box.max[axis]);
-      const T doubt =
-          margins_[axis] != 0 ? margins_[axis] + rounding_bound<T>() * greater(T(0), gap) : 0;
-      gaps[axis] = greater(T(0), gap - doubt);
-    }
-    return length_squared(gaps);
+    return within_margins(bounds(shape));
   }
 
   /// The defining squared distance to the primitive in a slot, given `at_least` for it. NaN if it
@@ -111,7 +89,7 @@ class ImageDistances {
   MORTREE_HOST_DEVICE T to_slot([[maybe_unused]] Index slot,
                                 [[maybe_unused]] const Primitive& shape, T least) const {
     if constexpr (is_point<Primitive>) {
-      if (is_rough(least))
+      if (least >= plain_below_ && is_rough(least))
         return site_.squared_distance_if_nearest(site_.unwrap(tree_.domain, slot, shape), image_);
     }
     return least;
@@ -127,6 +105,39 @@ class ImageDistances {
   }
 
  private:
+  /// Narrows each gap to a box by its own margin. Rounding never reverses an order, so the sum
+  /// needs none, and a query that is far off along an open axis still sees its ties.
+  MORTREE_HOST_DEVICE T within_margins(const BoxOf<Primitive>& box) const {
+    Point gaps{};
+    for (int axis = 0; axis < dimensions; ++axis) {
+      const T gap = greater(box.min[axis] - image_.point[axis], image_.point[axis] - box.max[axis]);
+      const T doubt =
+          margins_[axis] != 0 ? margins_[axis] + rounding_bound<T>() * greater(T(0), gap) : 0;
+      gaps[axis] = greater(T(0), gap - doubt);
+    }
+    return length_squared(gaps);
+  }
+
+  MORTREE_HOST_DEVICE bool is_part() const { return slots_.begin > 0 || slots_.end < max_count; }
+
+  /// `to_node`, where slots, images or ties have a say.
+  MORTREE_HOST_DEVICE T refined(Index node, const BoxOf<Primitive>& box, T least,
+                                const NearestEntry<T>& worst) const {
+    if (is_part() && lies_outside(tree_, node, slots_)) return infinity<T>();
+    if constexpr (is_point<Primitive>) {
+      if (is_rough(least) && is_pile(box)) {
+        least = to_slot(greater(tree_.nodes[node].first, slots_.begin), box.min, least);
+      } else if (least >= surely_nearest_ && site_.system != nullptr &&
+                 site_.system->lattice.has_nearer_image(
+                     {box.min - image_.point, box.max - image_.point}, image_.margin)) {
+        return infinity<T>();
+      }
+    }
+    const bool may_win = least < worst.squared_distance ||
+                         (least == worst.squared_distance && tree_.least_ids[node] < worst.id);
+    return may_win ? least : infinity<T>();
+  }
+
   MORTREE_HOST_DEVICE bool is_rough(T least) const {
     return site_.system != nullptr && (!image_.is_exact || least >= surely_nearest_);
   }
@@ -143,6 +154,7 @@ class ImageDistances {
   Image<T, dimensions> image_;
   Point margins_;
   T surely_nearest_;
+  T plain_below_;  ///< Below this squared distance, the search is that of a plain tree.
 };
 
 /// The image of a site that is likely to hold its nearest: across a vacuum, that need not be home.

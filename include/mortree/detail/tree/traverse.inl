@@ -72,7 +72,7 @@ MORTREE_HOST_DEVICE Walk walk_slots(const BvhView<Primitive>& tree, const SlotRa
 
 /// `traverse_nearest_first` over all the systems, from the node `top`.
 MORTREE_ANY_CALLBACK
-template <class Primitive, class Distance, class Visit>
+template <bool OrdersTies = true, class Primitive, class Distance, class Visit>
 MORTREE_HOST_DEVICE void walk_nearest_first(const BvhView<Primitive>& tree,
                                             const typename Primitive::Scalar& limit,
                                             Distance&& distance, Visit&& visit, Index top = 0) {
@@ -110,11 +110,12 @@ MORTREE_HOST_DEVICE void walk_nearest_first(const BvhView<Primitive>& tree,
         const Candidate first{left, distance(left, left_node.box)};
         const Candidate second{left_node.skip,
                                distance(left_node.skip, tree.nodes[left_node.skip].box)};
-        // Ties go to the lowest id, so of two children at one distance that one's may rule out the
+        // Ties go to the lowest id, so of two children at the limit, that one's may rule out the
         // other.
-        const bool swap = second.distance < first.distance ||
-                          (second.distance == first.distance && first.distance <= limit &&
-                           tree.least_ids[second.node] < tree.least_ids[first.node]);
+        const bool swap =
+            second.distance < first.distance ||
+            (OrdersTies && second.distance == first.distance && first.distance == limit &&
+             tree.least_ids[second.node] < tree.least_ids[first.node]);
         const Candidate farther = swap ? first : second;
         current = swap ? second : first;
         if (farther.distance <= limit && farther.distance < infinity<T>()) {
