@@ -32,14 +32,14 @@ struct FindRow {
   T squared_radius;  ///< The largest square whose root is within `max_distance`.
   Index* ids;
   T* distances;
-  int tune_shared = 0, tune_lone = 0;
 
   MORTREE_HOST_DEVICE void operator()(Index item) const {
     const auto query = queries.at(tree, static_cast<std::size_t>(item));
     // The heap lives in the thread's own memory, which a GPU interleaves across the warp.
     Index found_ids[largest_shared_k];
     T squared_distances[largest_shared_k];
-    const Offset budget = std::is_same_v<Backend, Cpu> ? no_budget : tune_lone + 8 * k;
+    // On the GPU, a few times the nodes that a usual walk meets.
+    const Offset budget = std::is_same_v<Backend, Cpu> ? no_budget : 256 + 8 * k;
     if (find_nearest_within(tree, query.is_live ? &query.site : nullptr, k,
                             {found_ids, squared_distances}, excluded_from(query.row),
                             squared_radius, queries.fault, budget) < 0) {

@@ -26,7 +26,6 @@ struct TeamPlan {
   TeamRows rows;
   int rows_per_block;
   int part_length;
-  int tune_grain, tune_budget;
 };
 
 /// Writes the row of one item. With `is_block`, all the block's warps call this together. A warp
@@ -61,9 +60,9 @@ __device__ bool find_row_as_team(const FindRow<Primitive, Cuda>& job,
     WarpPool<T> pool(memory_of(warp), wanted, floor, job.squared_radius);
     int steps = 0;
     const auto search = [&](const ImageDistances<Primitive>& distances) {
-      const Index grain = (is_point<Primitive> ? plan.tune_grain : 32) + wanted / 4;
+      const Index grain = (is_point<Primitive> ? 64 : 32) + wanted / 4;
       return TeamWalk<Primitive>(tree, distances, pool, job.excluded_from(query.row))
-          .run(grain, steps, is_block ? max_count : plan.tune_budget + done / 4 + wanted / 2);
+          .run(grain, steps, is_block ? max_count : 192 + done / 4 + wanted / 2);
     };
     if (has_more &&
         !search_nearest_images(tree, query.site, slots, pool, job.queries.fault, search))
@@ -146,7 +145,7 @@ __global__ void __launch_bounds__(32 * most_team_warps,
 template <class Primitive>
 void find_rows_by_teams(const Cuda& backend, const FindRow<Primitive, Cuda>& job, TeamRows rows) {
   using T = ScalarOf<Primitive>;
-  const int longest_part = tune("KNN_PART", 512);
+  constexpr int longest_part = 512;
   const int part_length = (job.k - 1) / ((job.k - 1) / longest_part + 1) + 1;
   // A block gets 48 kB without asking, of which its items take some.
   const std::size_t warp_bytes = WarpPool<T>::length(part_length) * sizeof(NearestEntry<T>);
@@ -164,8 +163,7 @@ void find_rows_by_teams(const Cuda& backend, const FindRow<Primitive, Cuda>& job
   }
   kernel<<<static_cast<unsigned>((size - 1) / rows_per_block + 1),
            static_cast<unsigned>(32 * warps), warps * warp_bytes, stream_of(backend)>>>(
-      job, {rows, static_cast<int>(rows_per_block), part_length, tune("KNN_GRAIN", 64),
-            tune("KNN_BUDGET", 192)});
+      job, {rows, static_cast<int>(rows_per_block), part_length});
   check_launch("find_team_rows");
 }
 

@@ -23,6 +23,9 @@
 // too long or too deep. Its row is left for a team.
 namespace mortree::detail {
 
+/// The steps of one image's walk: several times what a warp among even points takes.
+__device__ inline int shared_walk_budget(int k) { return 200 + 6 * k; }
+
 /// Not inlined, so that the lone walk takes none of the kernel's registers.
 template <class T, int D>
 __device__ __noinline__ void find_row_alone(const FindRow<Vec<T, D>, Cuda>& job, Index item) {
@@ -57,7 +60,7 @@ __device__ void search_image(const FindRow<Vec<T, D>, Cuda>& job, const Site<T, 
   __syncwarp();
   const bool has_seeds = job.queries.are_own && steps == Steps<D>{};
   NearestSlots<T, D, IsPlain> slots(job.tree, range, static_cast<Index>(block_first_item()),
-                                    has_seeds ? Nearest::seeds : 0, job.tune_shared + 6 * job.k);
+                                    has_seeds ? Nearest::seeds : 0, shared_walk_budget(job.k));
   for (bool has_more = true; has_more || !window.is_empty();) {
     Index first = 0;
     Index end = 0;
