@@ -34,40 +34,49 @@ class BallPacket {
   /// the lanes that list it.
   template <class Take>
   void for_each_near(const Take& take) const {
-    for_each_image([&](const SlotRange& slots, const Steps<D>& steps, unsigned lanes) {
-      walk_image(slots, steps, lanes, take, [](const auto&...) { return true; });
-    });
+    const auto images_of = [&](int lane) { return balls[lane].images; };
+    for_each_shared_image<T>(
+        balls, images_of, [&](const SlotRange& slots, const Steps<D>& steps, unsigned lanes) {
+          walk_image(slots, steps, lanes, take, [](const auto&...) { return true; });
+        });
   }
 
   /// Adds each lane's entries to its total, or as many of them as bring that to `enough`.
   void count(Offset (&totals)[8], Offset enough) const {
-    for_each_image([&](const SlotRange& slots, const Steps<D>& steps, unsigned lanes) {
-      // A lane of 32 bits can hold the hits in one image, but not in all.
-      Masks<T> counts{};
-      Masks<T> wanted{};
-      T squared_radius = -1;
-      for_each_lane(lanes, [&](int lane) {
-        wanted[lane] =
-            static_cast<Index>(clamped(enough - totals[lane], Offset{0}, Offset{max_count}));
-        squared_radius = greater(squared_radius, balls[lane].squared_radius);
-      });
-      // Few nodes that are wider than a radius lie within one, so those are not tested.
-      const T widest_whole = filter_ ? -1 : squared_radius;
-      const auto opens = [&](Index node, const Box<T, D>& box, const Masks<T>& is_near,
-                             const LaneTests& tests) {
-        const Masks<T> needs = is_near & (wanted > counts);
-        if (enough != endless && lanes_where(needs) == 0) return false;
-        if (length_squared(box.max - box.min) > widest_whole) return true;
-        if (lanes_where(needs & (tests.packet.farthest_squared(box) > tests.low)) != 0) return true;
-        counts = counts + (needs & count_whole(node, slots, steps, tests));
-        return false;
-      };
-      const auto take = [&](Index, Index, const Steps<D>&, const Masks<T>& holds) {
-        counts -= holds;
-      };
-      if (lanes_where(wanted > counts) != 0) walk_image(slots, steps, lanes, take, opens);
-      for (int lane = 0; lane < lane_count<T>; ++lane) totals[lane] += counts[lane];
-    });
+    const auto images_of = [&](int lane) {
+      return totals[lane] < enough ? balls[lane].images : StepRange<D>{};
+    };
+    for_each_shared_image<T>(
+        balls, images_of, [&](const SlotRange& slots, const Steps<D>& steps, unsigned lanes) {
+          // A lane of 32 bits can hold the hits in one image, but not in all.
+          Masks<T> counts{};
+          Masks<T> wanted{};
+          T squared_radius = -1;
+          for_each_lane(lanes, [&](int lane) {
+            wanted[lane] =
+                static_cast<Index>(clamped(enough - totals[lane], Offset{0}, Offset{max_count}));
+            squared_radius = greater(squared_radius, balls[lane].squared_radius);
+          });
+          // Few nodes that are wider than a radius lie within one, so those are not tested.
+          // A half list reads the names of a whole node, where a cap would rather stop.
+          const T widest_whole =
+              filter_ || (search_.rule.half && enough != endless) ? -1 : squared_radius;
+          const auto opens = [&](Index node, const Box<T, D>& box, const Masks<T>& is_near,
+                                 const LaneTests& tests) {
+            const Masks<T> needs = is_near & (wanted > counts);
+            if (enough != endless && !has_names_for(lanes_where(needs), node, tests)) return false;
+            if (length_squared(box.max - box.min) > widest_whole) return true;
+            if (lanes_where(needs & (tests.packet.farthest_squared(box) > tests.low)) != 0)
+              return true;
+            counts = counts + (needs & count_whole(node, slots, steps, tests));
+            return false;
+          };
+          const auto take = [&](Index, Index, const Steps<D>&, const Masks<T>& holds) {
+            counts -= holds;
+          };
+          if (lanes_where(wanted > counts) != 0) walk_image(slots, steps, lanes, take, opens);
+          for (int lane = 0; lane < lane_count<T>; ++lane) totals[lane] += counts[lane];
+        });
   }
 
   Pair<T, D> pair(int lane, Index slot, const Steps<D>& steps) const {
@@ -86,10 +95,13 @@ class BallPacket {
     const Masks<T>& excluded;
   };
 
-  template <class Visit>
-  void for_each_image(const Visit& visit) const {
-    for_each_shared_image<T>(
-        balls, [&](int lane) { return balls[lane].images; }, visit);
+  /// Whether a node may hold a name that the rule allows any of the lanes.
+  bool has_names_for(unsigned lanes, Index node, const LaneTests& tests) const {
+    if (lanes == 0 || !search_.rule.half) return lanes != 0;
+    Index least = max_count;
+    for_each_lane(lanes,
+                  [&](int lane) { least = lesser(least, static_cast<Index>(tests.least[lane])); });
+    return search_.has_names_from(node, least);
   }
 
   /// The points of a node that the rule allows each lane.

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include <mortree/knn.hpp>
-#include <mortree/reduce.hpp>
 
 #include "neighbors/lists/rows_of_knn.hpp"
 
@@ -17,21 +16,6 @@
 // the counting pass has set the others aside. Either way, the rows that are set aside are then
 // filled nearest first (capped_row.hpp).
 namespace mortree::detail {
-
-struct NamesOfSlot {
-  const Index* names;
-
-  MORTREE_HOST_DEVICE NameRange operator()(Index slot) const {
-    const Index name = names != nullptr ? names[slot] : slot;
-    return {name, name};
-  }
-};
-
-struct JoinNames {
-  MORTREE_HOST_DEVICE NameRange operator()(const NameRange& a, const NameRange& b) const {
-    return {lesser(a.least, b.least), greater(a.greatest, b.greatest)};
-  }
-};
 
 template <class Primitive, class Backend>
 class CappedList {
@@ -74,16 +58,12 @@ class CappedList {
     if (uses_knn) {
       find_nearest(scratch.nearest);
       pass.long_rows.marks = ranks_rows ? scratch.marks : nullptr;
-      if (ranks_rows) find_names(pass, scratch.names);
       if (ranks_rows || has_ways) sort_again();
       write_nearest(pass, scratch.nearest, has_ways);
+    } else if (is_point<Primitive> && search_.queries.are_close) {
+      run(search_, pass);
     } else {
-      if (is_point<Primitive> && search_.queries.are_close) {
-        run(search_, pass);
-      } else {
-        pass.long_rows.marks = nullptr;
-      }
-      if (find_names(pass, scratch.names)) sort_again();
+      pass.long_rows.marks = nullptr;
     }
     pass.goes_nearest_first = true;
     if (ranks_rows) run(search_, pass);
@@ -96,7 +76,6 @@ class CappedList {
     Ranked<T>* ranked;
     NearestRows<T> nearest;  ///< In the same memory as `ranked`, which is used after it.
     RowMark* marks;
-    NameRange* names;
   };
 
   /// Whether padding each row to the cap would take at most eight times the entries. Where radii
@@ -137,10 +116,8 @@ class CappedList {
     return laid_out_scratch(backend_, Scratch::output, [&](Arena& arena) {
       void* shared = arena.take<char>(shared_bytes);
       Arena within(shared);
-      return Scratches{
-          static_cast<Ranked<T>*>(shared), lay_out_nearest(within),
-          arena.take<RowMark>(search_.size()),
-          arena.take<NameRange>(ranks_rows && is_large_job(pass) ? tree_.max_nodes() : 0)};
+      return Scratches{static_cast<Ranked<T>*>(shared), lay_out_nearest(within),
+                       arena.take<RowMark>(search_.size())};
     });
   }
 
@@ -172,16 +149,6 @@ class CappedList {
       run_loop(backend_, threads,
                CopyNearest<T, Pass>{nearest, pass, lanes, search_.names == nullptr});
     }
-  }
-
-  /// Gives the search the range of names in each node, if the list repays that. Returns whether it
-  /// did, which takes the stage's scratch.
-  bool find_names(const Pass& pass, NameRange* names) {
-    if (!is_large_job(pass)) return false;
-    reduce_nodes(backend_, tree_, SpanOn<NameRange, Backend>(names, tree_.max_nodes()),
-                 NamesOfSlot{search_.names}, JoinNames{});
-    search_.node_names = names;
-    return true;
   }
 
   /// The order of sorted queries lay in scratch that has been used since. It comes out the same.

@@ -27,6 +27,12 @@ struct RadiusOfSlot {
   }
 };
 
+struct IdOfSlot {
+  const Index* ids;
+
+  MORTREE_HOST_DEVICE Index operator()(Index slot) const { return ids[slot]; }
+};
+
 struct Greater {
   template <class T>
   MORTREE_HOST_DEVICE T operator()(T a, T b) const {
@@ -59,14 +65,28 @@ TreeSearch<Primitive, Backend> prepare_search(const Backend& backend,
   // A half list has each pair of the full one once, whichever of its two rows found it.
   const bool is_folded =
       options.half && radius.each && is_point<Primitive> && queries.size() == tree.size();
-  if (radius.combine != Combine::gather || is_folded) {
+  const bool is_symmetric = radius.combine != Combine::gather || is_folded;
+  // A row of a half list that has a high id would read many points for each that it may keep. A cap
+  // spares it the rest of its ball, so then it pays to skip those.
+  const bool skips_low_ids =
+      options.half && options.max_neighbors && search.names != nullptr && queries.are_own;
+  const std::size_t nodes = tree.max_nodes();
+  const auto [node_radii, greatest_ids] =
+      laid_out_scratch(backend, Scratch::input, [&](Arena& arena) {
+        return std::pair{arena.take<T>(is_symmetric ? nodes : 0),
+                         arena.take<Index>(skips_low_ids ? nodes : 0)};
+      });
+  if (is_symmetric) {
     // With one bound for all, a single large particle would make every search as wide.
-    const std::size_t nodes = tree.max_nodes();
-    T* node_radii = scratch_array<T>(backend, Scratch::input, nodes);
     reduce_nodes(backend, tree, SpanOn<T, Backend>(node_radii, nodes),
                  RadiusOfSlot<T>{search.radii, search.names}, Greater{});
     search.node_radii = node_radii;
     search.sums_radii = radius.combine == Combine::sum;
+  }
+  if (skips_low_ids) {
+    reduce_nodes(backend, tree, SpanOn<Index, Backend>(greatest_ids, nodes), IdOfSlot{search.names},
+                 Greater{});
+    search.greatest_ids = greatest_ids;
   }
   search.queries =
       in_tree_order(backend, tree, with_fault(backend, view, queries, radius.each.has_value()));

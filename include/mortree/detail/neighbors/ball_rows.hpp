@@ -56,11 +56,13 @@ struct BallRows {
     const Query& query;
     Image<T, d> image;
     Band<T> band;
+    Index least;  ///< The least name that the rule allows.
 
     MORTREE_HOST_DEVICE bool nears(Index node, const Box<T, d>& box) const {
-      const bool is_symmetric = rows.search.node_radii != nullptr;
-      return distance_squared(image.point, box) <=
-             (is_symmetric ? rows.search.reach(query, image, node) : band.high);
+      const Search& search = rows.search;
+      const T high = search.node_radii != nullptr ? search.reach(query, image, node) : band.high;
+      return distance_squared(image.point, box) <= high &&
+             (!search.rule.half || search.has_names_from(node, least));
     }
 
     MORTREE_HOST_DEVICE bool covers(const Box<T, d>& box) const {
@@ -115,7 +117,9 @@ struct BallRows {
     Band<T> band = image.band(query.radius, query.squared_radius);
     // The distance to a sphere takes a root and a square of that to its centre, which add 3u.
     if constexpr (!is_point<Primitive>) band.low = band_around(query.radius, T(0)).low;
-    return {*this, query, image, band};
+    const Index least =
+        search.rule.half ? search.rule.least(query.row, query.site.side_of(steps)) : 0;
+    return {*this, query, image, band, least};
   }
 };
 

@@ -7,9 +7,9 @@
 // A lone walk that fills a row which `max_neighbors` cuts, with the work of a kNN.
 //
 // It takes the nearer child first, and keeps the best entries so far in a heap. The worst of those
-// is the limit beyond which nodes are skipped. The range of names in a node rules out two more
-// kinds: one that lies exactly at the limit and has only higher names, such as the rest of a pile
-// of duplicates, and one whose names are all too low for a row of a half list.
+// is the limit beyond which nodes are skipped. The names in a node rule out two more kinds: one
+// that lies exactly at the limit and has only higher names, such as the rest of a pile of
+// duplicates, and one whose names are all too low for a row of a half list.
 //
 // Images are taken in shells around home, each twice as wide as the last, until the limit reaches
 // no farther. On the GPU, a warp takes the place of the lone thread (capped_row.cuh).
@@ -44,13 +44,21 @@ struct NodeRanker {
         (nodes[node].first >= slots.end || nodes[nodes[node].skip].first <= slots.begin)) {
       return infinity<T>();
     }
-    const Index least =
-        search.rule.least(probe.query.row, probe.query.site.side_of(probe.image.steps));
-    const bool ties = probe.image.is_exact && squared_distance == worst.squared_distance;
-    if (search.node_names == nullptr || (!ties && least == 0)) return squared_distance;
-    const NameRange names = search.node_names[node];
-    const bool may_enter = names.greatest >= least && !(ties && names.least > worst.j);
-    return may_enter ? squared_distance : infinity<T>();
+    T least = squared_distance;
+    if (!probe.image.is_exact) {
+      if (!is_pile(box)) return squared_distance;
+      const Index slot = greater(nodes[node].first, slots.begin);
+      least = search.pair(probe.query.site, no_id, slot, probe.image.steps).distance_squared;
+    }
+    const bool may_win = least < worst.squared_distance ||
+                         (least == worst.squared_distance && search.least_name(node) <= worst.j);
+    return may_win ? squared_distance : infinity<T>();
+  }
+
+  /// Whether one point of a periodic tree stands for all in the box.
+  MORTREE_HOST_DEVICE bool is_pile(const Box<T, Rows::d>& box) const {
+    const auto& site = probe.query.site;
+    return box.min == box.max && !(site.meets_wraps && site.system->occupancy.has_mixed_pile != 0);
   }
 };
 

@@ -30,15 +30,13 @@ __global__ void __launch_bounds__(32 * query_block_warps,
   const bool has_many_images = !IsPlain && budget.has_too_many_images(ball);
   if (has_many_images) ball.is_live = false;
 
-  const auto is_unfinished = [&] { return ball.is_live && budget.entries < pass.enough(); };
   const auto take = [&](const auto&, const Hits& hits, const auto&) {
     budget.entries += hits.count();
-    return any_lane(is_unfinished()) ? Walk::proceed : Walk::stop;
   };
   const bool has_stopped =
       for_each_hits<IsPlain>(search, ball, filter, take, max_count, true, budget) == Walk::stop ||
       !budget.spend(0);
-  const bool is_over = has_many_images || (has_stopped && is_unfinished());
+  const bool is_over = has_many_images || (has_stopped && ball.is_live && budget.wants_more());
   pass.write_first_count(lane_item(), ball.row, is_over ? over_budget : budget.entries);
 }
 

@@ -15,11 +15,6 @@
 // within it, so that one large particle widens only the walks that come near it.
 namespace mortree::detail {
 
-/// The least and the greatest name in a node.
-struct NameRange {
-  Index least, greatest;
-};
-
 template <class Primitive, class Backend>
 struct TreeSearch {
   using T = ScalarOf<Primitive>;
@@ -35,12 +30,21 @@ struct TreeSearch {
   Column<T> radii = {};           ///< By row, in place of the one radius.
   const T* node_radii = nullptr;  ///< The greatest radius in each node. Null unless symmetric.
   bool sums_radii = false;  ///< Whether a symmetric pair reaches the sum, or the greater radius.
-  const NameRange* node_names = nullptr;  ///< Null, unless rows are being filled nearest first.
+  const Index* greatest_ids = nullptr;  ///< By node. Only a capped half list by id has them.
 
   MORTREE_HOST_DEVICE std::size_t size() const { return queries.size(); }
   MORTREE_HOST_DEVICE Index name(Index slot) const { return names != nullptr ? names[slot] : slot; }
   MORTREE_HOST_DEVICE T combined(T own, T other) const {
     return sums_radii ? own + other : greater(own, other);
+  }
+
+  /// Whether a node may hold a name of `least` or more.
+  MORTREE_HOST_DEVICE bool has_names_from(Index node, Index least) const {
+    if (names == nullptr) return least <= 0 || tree.nodes[tree.nodes[node].skip].first > least;
+    return greatest_ids == nullptr || greatest_ids[node] >= least;
+  }
+  MORTREE_HOST_DEVICE Index least_name(Index node) const {
+    return names != nullptr ? tree.least_ids[node] : tree.nodes[node].first;
   }
 
   /// Whether `rule.count` holds. A half list by id has to read the ids.

@@ -27,6 +27,13 @@ class WarpBudget {
     return company_.laps != nullptr && ball.images.size() > 4096;
   }
 
+  __device__ bool wants_more() const { return enough_ == endless || entries < enough_; }
+
+  /// Whether any of the active lanes does.
+  __device__ bool wants_more_of(bool is_active) const {
+    return enough_ == endless || any_lane(is_active && entries < enough_);
+  }
+
   /// Returns whether the walk may go on.
   __device__ bool spend(Index steps) {
     steps_left_ -= steps;
@@ -50,7 +57,7 @@ class WarpBudget {
     laps_ = lesser(laps_ + added, max_count / 2);
     if (company_.laps == nullptr) return true;
 
-    const auto own = static_cast<float>(entries < enough_ ? entries : 0);
+    const auto own = static_cast<float>(wants_more() ? entries : 0);
     const float most = greatest_of_lanes(own);
     const float all = of_last_lane(sums_of_lanes(own));
     if (most > 512 && all < 4 * most) return false;

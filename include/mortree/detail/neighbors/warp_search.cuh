@@ -26,6 +26,8 @@ using BallWindow = Window<T, D, true>;
 /// For a search that takes as many steps as it needs. See WarpBudget.
 struct NoBudget {
   static constexpr bool counts_whole = false;
+  __device__ static bool wants_more() { return true; }
+  __device__ static bool wants_more_of(bool /*is_active*/) { return true; }
   __device__ static bool spend(Index /*steps*/) { return true; }
 };
 
@@ -53,8 +55,10 @@ class ImageSearch {
     };
     const auto nears_lane = [&](Index node, const Box<T, D>& box) {
       const T high = is_symmetric() ? high_with(search_.node_radii[node]) : band_.high;
-      const bool is_near = distance_squared(image_.point, box) <= high;
+      bool is_near = distance_squared(image_.point, box) <= high;
       if constexpr (Budget::counts_whole) {
+        is_near = is_near && budget.wants_more() &&
+                  (!search_.rule.half || search_.has_names_from(node, least_name()));
         if (count_whole(node, box, is_near, slots, budget)) return false;
       }
       return is_near;
@@ -88,6 +92,7 @@ class ImageSearch {
       const bool has_itself = static_cast<unsigned>(own_position) < window.length;
       const Hits hits(find_hits(window, has_itself ? Hits::bit(own_position) : 0));
       if (call(take, window, hits, image_.steps) == Walk::stop) return Walk::stop;
+      if (!budget.wants_more_of(band_.high >= 0)) break;
       window.advance();
       own_position = greater(own_position - window.length, -1);
     }
@@ -96,6 +101,10 @@ class ImageSearch {
 
  private:
   __device__ bool is_symmetric() const { return search_.node_radii != nullptr; }
+
+  __device__ Index least_name() const {
+    return search_.rule.least(ball_.row, ball_.site.side_of(image_.steps));
+  }
 
   /// In a symmetric search, the Reach holds radii. This gives the function from one of those to the
   /// rough squared distance that it reaches together with the radius `other`.
@@ -147,7 +156,7 @@ class ImageSearch {
       nearest_edge = fminf(nearest_edge, magnitude(found));
       return found;
     };
-    const Index least = search_.rule.least(ball_.row, ball_.site.side_of(image_.steps));
+    const Index least = least_name();
     const auto half_excess = [&](const Candidate<T, D>& other) {
       const T found = excess(other);
       return other.id >= least ? found : T(1);
@@ -187,8 +196,12 @@ __device__ Walk for_each_hits(const PointSearch<T, D>& search, const Ball<T, D>&
   __shared__ typename BallWindow<T, D>::Storage storage[query_block_warps];
   Walk outcome = Walk::proceed;
   for_each_shared_image<IsPlain>(
-      ball.site, ball.is_live, [&] { return ball.images; },
+      ball.site, ball.is_live,
+      [&] {
+        return outcome == Walk::proceed && budget.wants_more() ? ball.images : StepRange<D>{};
+      },
       [&](SlotRange slots, const Steps<D>& steps, bool is_active) {
+        if (!IsPlain && !budget.wants_more_of(is_active)) return;
         // The way down the tree takes about as long as four reads.
         if (!IsPlain && outcome == Walk::proceed && !budget.spend(4)) outcome = Walk::stop;
         if (outcome == Walk::stop) return;
