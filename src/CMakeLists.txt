@@ -6,6 +6,7 @@ add_library(mortree
   core/profile.cpp
   core/require.cpp
   core/workspace.cpp
+  neighbors/lists/sampled_size.cpp
   rays/simd_walk.cpp
   rays/storage.cpp
   rays/validate.cpp

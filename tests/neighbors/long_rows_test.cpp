@@ -225,7 +225,9 @@ BACKEND_TEST("a cap keeps the nearest where a kNN cannot find them") {
   std::fill_n(piled.points.begin() + 100, 300, piled.points[0]);
   World batched{piled.points, {cube(1)}};
   batched.starts = {0, 5, 70, 900};
-  for (const World& given : {piled, scattered(random, batched, 1)}) {
+  World shifted{piled.points, {cube(1)}};
+  for (std::size_t i = 0; i < 900; i += 2) shifted.points[i].x += 3;
+  for (const World& given : {piled, shifted, scattered(random, batched, 1)}) {
     const World world = rounded_to_float(given);
     for (const Index most : {1, 32, 33, 128, 129, 400}) {
       Question question{0.625, {true, false, most}};

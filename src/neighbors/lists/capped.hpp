@@ -38,7 +38,6 @@ class CappedList {
   /// GPU, one lane would take long over a large heap.
   Offset crowded(Offset most) const {
     const Offset length = suits_knn_ && search_.node_radii == nullptr ? most : 2 * most;
-    if (std::getenv("LISTS_CROWDED") != nullptr) return std::atoi(std::getenv("LISTS_CROWDED"));
     return is_cpu ? length : std::min(length, Offset{longest_shared_ranking});
   }
 
@@ -48,8 +47,7 @@ class CappedList {
     const bool has_ways = !pass.list.displacements.empty() || !pass.list.shifts.empty();
     const bool needs_slots = has_ways || search_.names == nullptr;
     const bool uses_knn = suits_knn_ && are_full_enough(pass) &&
-                          (!needs_slots || is_large_job(pass)) &&
-                          std::getenv("LISTS_NO_KNN") == nullptr;
+                          (!needs_slots || is_large_job(pass)) && !has_small_cells(pass);
     const bool ranks_rows = !uses_knn || search_.names == nullptr || tree_.is_periodic() ||
                             search_.node_radii != nullptr;
     const Scratches scratch = take_scratch(pass, uses_knn, needs_slots, ranks_rows);
@@ -89,6 +87,13 @@ class CappedList {
     }
     const std::size_t allowed = search_.node_radii == nullptr ? 8 * entries : entries + entries / 8;
     return pass.most < max_count && padded_size(pass) <= allowed;
+  }
+
+  /// Whether most rows would reach past half a cell. A ball that does not holds at most 52% of the
+  /// cell.
+  bool has_small_cells(const Pass& pass) const {
+    const Offset systems = search_.tree.domain.system_count;
+    return tree_.is_periodic() && static_cast<Offset>(tree_.size()) < 2 * pass.most * systems;
   }
 
   /// Whether the list repays a step over the whole tree.

@@ -93,6 +93,22 @@ TreeSearch<Primitive, Backend> prepare_search(const Backend& backend,
   return search;
 }
 
+/// The caller's filter on the CPU, if there is one, so that one type of rows serves all searches.
+template <class Search>
+struct OptionalFilter {
+  const HostFilter<Search>* filter;
+
+  bool operator()(const typename Search::PairType& pair) const {
+    return filter == nullptr || (*filter)(pair);
+  }
+};
+
+template <class Search>
+BallRows<Search, OptionalFilter<Search>> host_rows(const Search& search,
+                                                   const HostFilter<Search>* filter = nullptr) {
+  return {search, {filter}, filter != nullptr};
+}
+
 template <class Primitive, class Backend>
 CsrStatus<Backend> run_neighbors(
     const Backend& backend, const Bvh<Primitive, Backend>& tree,
@@ -117,8 +133,7 @@ CsrStatus<Backend> run_neighbors(
   LongRows long_rows;
   return write_list(backend, request, target, [&](auto pass) {
     if constexpr (std::is_same_v<Backend, Cpu>) {
-      const BallRows<TreeSearch<Primitive, Cpu>, KeepAll> rows{search, {}};
-      if (!pass.fills() && !filtered) refuse_huge_list(backend, rows, target, pass.most);
+      if (!pass.fills() && !filtered) refuse_huge_list(backend, host_rows(search), target, pass);
     }
     if (!pass.fills()) long_rows = take_long_rows(backend, layer, shape);
     pass.long_rows = long_rows;
@@ -195,7 +210,7 @@ CsrStatus<Backend> run_overlaps(const Backend& backend, const Bvh<Primitive, Bac
   const BoxRows<Primitive, Backend> rows{tree.view(), queries};
   return write_list(backend, request, target, [&](auto pass) {
     if constexpr (std::is_same_v<Backend, Cpu>) {
-      if (!pass.fills()) refuse_huge_list(backend, rows, target, pass.most);
+      if (!pass.fills()) refuse_huge_list(backend, rows, target, pass);
     }
     if (!pass.fills()) long_rows = take_long_rows(backend, Scratch::stage, shape);
     pass.long_rows = long_rows;

@@ -8,6 +8,7 @@
 #include <mortree/for_each_neighbor.hpp>
 
 #include "neighbors/lists/ball_packet.hpp"
+#include "neighbors/lists/lists.hpp"
 
 // The CPU's passes over the pairs from a tree. Queries that lie close together among points go a
 // packet at a time, and others take a lone walk each. Rows that are set aside are split among the
@@ -82,8 +83,7 @@ void run_host_pass(const Cpu& backend, const TreeSearch<Primitive, Cpu>& search,
                    const HostFilter<Search>& filter, const PassFor<Search, Cpu>& pass) {
   using T = typename Search::T;
   constexpr int d = Search::dimensions;
-  const auto keeps = [&](const Pair<T, d>& pair) { return !filter || filter(pair); };
-  const BallRows<Search, decltype(keeps)> rows{search, keeps, static_cast<bool>(filter)};
+  const auto rows = host_rows(search, filter ? &filter : nullptr);
   if (pass.goes_nearest_first) return fill_nearest_first(backend, rows, pass);
   if constexpr (std::is_same_v<Search, typename BallPacket<T, d>::Search>) {
     if (search.queries.are_close) {

@@ -57,8 +57,7 @@ inline LongRows budgets_for(const Cuda& backend, const ListShape& shape) {
 template <class Backend>
 LongRows take_long_rows(const Backend& backend, Scratch layer, const ListShape& shape) {
   constexpr bool has_warps = !std::is_same_v<Backend, Cpu>;
-  LongRows budgets = budgets_for(backend, shape);
-  if (std::getenv("LISTS_NO_BUDGET") != nullptr) budgets = {};
+  const LongRows budgets = budgets_for(backend, shape);
   const bool has_queues = budgets.part_room > 0;
   RowCounters* counters = nullptr;
   const auto lay_out = [&](Arena& arena) {

@@ -45,7 +45,7 @@ struct NodeRanker {
       return infinity<T>();
     }
     T least = squared_distance;
-    if (!probe.image.is_exact) {
+    if (Rows::has_images && !probe.image.is_exact) {
       if (!is_pile(box)) return squared_distance;
       const Index slot = greater(nodes[node].first, slots.begin);
       least = search.pair(probe.query.site, no_id, slot, probe.image.steps).distance_squared;

@@ -128,7 +128,6 @@ PausedRows take_paused_rows(const Cuda& backend, const Search& search, Index com
     return std::pair{counters, paused};
   };
   const Scratch layer = search.queries.are_sorted() ? Scratch::result : Scratch::stage;
-  if (std::getenv("LISTS_NO_BUDGET") != nullptr) return {};
   if (!can_have(backend, layer, measured_bytes(lay_out))) return {};
   auto [counters, paused] = laid_out_scratch(backend, layer, lay_out);
   zero_bytes(backend, counters, sizeof(RowCounters));
