@@ -5,6 +5,7 @@
 #include <string>
 
 #include <mortree/detail/tree/list_pass.hpp>
+#include <mortree/detail/tree/tree_storage.hpp>
 #include <mortree/scan.hpp>
 
 // The steps of any list whose rows differ in length:
