@@ -45,7 +45,8 @@ inline LongRows budgets_for(const Cuda& backend, const ListShape& shape) {
   const Index multiprocessors = Access::multiprocessors(backend);
   const auto rows = static_cast<Index>(shape.rows);
   long_rows.part_room = std::max(static_cast<Index>(shape.primitives / 8), 8192);
-  long_rows.lone_steps = rows <= 128 * multiprocessors ? 0 : 1024;
+  long_rows.lone_steps =
+      rows <= 32 * multiprocessors ? 0 : std::clamp(2 * (rows / 4 / multiprocessors), 1024, 16384);
   long_rows.company = {nullptr, 8 * multiprocessors,
                        std::clamp(rows / 2048 / multiprocessors, 3, 16)};
   return long_rows;

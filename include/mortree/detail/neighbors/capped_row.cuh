@@ -206,6 +206,7 @@ __global__ void __launch_bounds__(long_row_threads, long_row_blocks<T>)
       return ranking.worst().squared_distance;
     });
     // A filter that changes its mind between the passes could leave the row short, and unsorted.
+    __syncwarp();
     for (auto at = static_cast<unsigned>(lane()); at < ranking.size(); at += 32) {
       const Ranked<T> entry = entries[at];
       pass.write(start + at,

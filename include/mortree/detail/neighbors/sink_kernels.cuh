@@ -153,7 +153,7 @@ void run_sink(const Cuda& backend, const TreeSearch<Primitive, Cuda>& search, co
       launch_warps(backend, kernel, search.size(), search, KeepAll{}, sink, paused);
     }
     if (paused.queue.size == nullptr) return;
-  } else if (search.size() > static_cast<std::size_t>(warps)) {
+  } else if (search.size() > static_cast<std::size_t>(warps / 2)) {
     // Fewer rows have a warp each from the start, since threads would leave the device idle.
     paused = take_paused_rows(backend, search, warps);
     run_loop(backend, search.size(), SinkLoneRow<Search, Sink>{search, sink, paused});

@@ -60,9 +60,10 @@ class WarpBudget {
     const auto own = static_cast<float>(wants_more() ? entries : 0);
     const float most = greatest_of_lanes(own);
     const float all = of_last_lane(sums_of_lanes(own));
-    if (most > 512 && all < 4 * most) return false;
-    // To start 32 rows again costs about three laps, and each 2,500 of their entries one more.
-    if (!IsFiltered && static_cast<float>(laps_) > 3 + all / 2500) return false;
+    // To start 32 rows again costs up to about 16 laps, the more with several images, and each
+    // 2,000 of their entries one more. A lane that is far ahead of the rest is likely to stay so.
+    if (most > 8192 && all < 4 * most) return false;
+    if (!IsFiltered && static_cast<float>(laps_) > 16 + all / 2000) return false;
     return laps_ == 1 || !any_lane(lane() == 0 && !company_.allows(laps_, added));
   }
 
