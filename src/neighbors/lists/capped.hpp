@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include <mortree/knn.hpp>
-#include <mortree/reduce.hpp>
 
 #include "neighbors/lists/rows_of_knn.hpp"
 
@@ -17,21 +16,6 @@
 // the counting pass has set the others aside. Either way, the rows that are set aside are then
 // filled nearest first (capped_row.hpp).
 namespace mortree::detail {
-
-struct NamesOfSlot {
-  const Index* names;
-
-  MORTREE_HOST_DEVICE NameRange operator()(Index slot) const {
-    const Index name = names != nullptr ? names[slot] : slot;
-    return {name, name};
-  }
-};
-
-struct JoinNames {
-  MORTREE_HOST_DEVICE NameRange operator()(const NameRange& a, const NameRange& b) const {
-    return {lesser(a.least, b.least), greater(a.greatest, b.greatest)};
-  }
-};
 
 template <class Primitive, class Backend>
 class CappedList {
@@ -54,7 +38,6 @@ class CappedList {
   /// GPU, one lane would take long over a large heap.
   Offset crowded(Offset most) const {
     const Offset length = suits_knn_ && search_.node_radii == nullptr ? most : 2 * most;
-    if (std::getenv("LISTS_CROWDED") != nullptr) return std::atoi(std::getenv("LISTS_CROWDED"));
     return is_cpu ? length : std::min(length, Offset{longest_shared_ranking});
   }
 
@@ -64,8 +47,7 @@ class CappedList {
     const bool has_ways = !pass.list.displacements.empty() || !pass.list.shifts.empty();
     const bool needs_slots = has_ways || search_.names == nullptr;
     const bool uses_knn = suits_knn_ && are_full_enough(pass) &&
-                          (!needs_slots || is_large_job(pass)) &&
-                          std::getenv("LISTS_NO_KNN") == nullptr;
+                          (!needs_slots || is_large_job(pass)) && !has_small_cells(pass);
     const bool ranks_rows = !uses_knn || search_.names == nullptr || tree_.is_periodic() ||
                             search_.node_radii != nullptr;
     const Scratches scratch = take_scratch(pass, uses_knn, needs_slots, ranks_rows);
@@ -74,16 +56,12 @@ class CappedList {
     if (uses_knn) {
       find_nearest(scratch.nearest);
       pass.long_rows.marks = ranks_rows ? scratch.marks : nullptr;
-      if (ranks_rows) find_names(pass, scratch.names);
       if (ranks_rows || has_ways) sort_again();
       write_nearest(pass, scratch.nearest, has_ways);
+    } else if (is_point<Primitive> && search_.queries.are_close) {
+      run(search_, pass);
     } else {
-      if (is_point<Primitive> && search_.queries.are_close) {
-        run(search_, pass);
-      } else {
-        pass.long_rows.marks = nullptr;
-      }
-      if (find_names(pass, scratch.names)) sort_again();
+      pass.long_rows.marks = nullptr;
     }
     pass.goes_nearest_first = true;
     if (ranks_rows) run(search_, pass);
@@ -96,7 +74,6 @@ class CappedList {
     Ranked<T>* ranked;
     NearestRows<T> nearest;  ///< In the same memory as `ranked`, which is used after it.
     RowMark* marks;
-    NameRange* names;
   };
 
   /// Whether padding each row to the cap would take at most eight times the entries. Where radii
@@ -110,6 +87,13 @@ class CappedList {
     }
     const std::size_t allowed = search_.node_radii == nullptr ? 8 * entries : entries + entries / 8;
     return pass.most < max_count && padded_size(pass) <= allowed;
+  }
+
+  /// Whether most rows would reach past half a cell. A ball that does not holds at most 52% of the
+  /// cell.
+  bool has_small_cells(const Pass& pass) const {
+    const Offset systems = search_.tree.domain.system_count;
+    return tree_.is_periodic() && static_cast<Offset>(tree_.size()) < 2 * pass.most * systems;
   }
 
   /// Whether the list repays a step over the whole tree.
@@ -137,10 +121,8 @@ class CappedList {
     return laid_out_scratch(backend_, Scratch::output, [&](Arena& arena) {
       void* shared = arena.take<char>(shared_bytes);
       Arena within(shared);
-      return Scratches{
-          static_cast<Ranked<T>*>(shared), lay_out_nearest(within),
-          arena.take<RowMark>(search_.size()),
-          arena.take<NameRange>(ranks_rows && is_large_job(pass) ? tree_.max_nodes() : 0)};
+      return Scratches{static_cast<Ranked<T>*>(shared), lay_out_nearest(within),
+                       arena.take<RowMark>(search_.size())};
     });
   }
 
@@ -172,16 +154,6 @@ class CappedList {
       run_loop(backend_, threads,
                CopyNearest<T, Pass>{nearest, pass, lanes, search_.names == nullptr});
     }
-  }
-
-  /// Gives the search the range of names in each node, if the list repays that. Returns whether it
-  /// did, which takes the stage's scratch.
-  bool find_names(const Pass& pass, NameRange* names) {
-    if (!is_large_job(pass)) return false;
-    reduce_nodes(backend_, tree_, SpanOn<NameRange, Backend>(names, tree_.max_nodes()),
-                 NamesOfSlot{search_.names}, JoinNames{});
-    search_.node_names = names;
-    return true;
   }
 
   /// The order of sorted queries lay in scratch that has been used since. It comes out the same.

@@ -45,7 +45,8 @@ inline LongRows budgets_for(const Cuda& backend, const ListShape& shape) {
   const Index multiprocessors = Access::multiprocessors(backend);
   const auto rows = static_cast<Index>(shape.rows);
   long_rows.part_room = std::max(static_cast<Index>(shape.primitives / 8), 8192);
-  long_rows.lone_steps = rows <= 128 * multiprocessors ? 0 : 1024;
+  long_rows.lone_steps =
+      rows <= 32 * multiprocessors ? 0 : std::clamp(2 * (rows / 4 / multiprocessors), 1024, 16384);
   long_rows.company = {nullptr, 8 * multiprocessors,
                        std::clamp(rows / 2048 / multiprocessors, 3, 16)};
   return long_rows;
@@ -57,8 +58,7 @@ inline LongRows budgets_for(const Cuda& backend, const ListShape& shape) {
 template <class Backend>
 LongRows take_long_rows(const Backend& backend, Scratch layer, const ListShape& shape) {
   constexpr bool has_warps = !std::is_same_v<Backend, Cpu>;
-  LongRows budgets = budgets_for(backend, shape);
-  if (std::getenv("LISTS_NO_BUDGET") != nullptr) budgets = {};
+  const LongRows budgets = budgets_for(backend, shape);
   const bool has_queues = budgets.part_room > 0;
   RowCounters* counters = nullptr;
   const auto lay_out = [&](Arena& arena) {

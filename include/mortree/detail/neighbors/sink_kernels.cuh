@@ -128,7 +128,6 @@ PausedRows take_paused_rows(const Cuda& backend, const Search& search, Index com
     return std::pair{counters, paused};
   };
   const Scratch layer = search.queries.are_sorted() ? Scratch::result : Scratch::stage;
-  if (std::getenv("LISTS_NO_BUDGET") != nullptr) return {};
   if (!can_have(backend, layer, measured_bytes(lay_out))) return {};
   auto [counters, paused] = laid_out_scratch(backend, layer, lay_out);
   zero_bytes(backend, counters, sizeof(RowCounters));
@@ -154,7 +153,7 @@ void run_sink(const Cuda& backend, const TreeSearch<Primitive, Cuda>& search, co
       launch_warps(backend, kernel, search.size(), search, KeepAll{}, sink, paused);
     }
     if (paused.queue.size == nullptr) return;
-  } else if (search.size() > static_cast<std::size_t>(warps)) {
+  } else if (search.size() > static_cast<std::size_t>(warps / 2)) {
     // Fewer rows have a warp each from the start, since threads would leave the device idle.
     paused = take_paused_rows(backend, search, warps);
     run_loop(backend, search.size(), SinkLoneRow<Search, Sink>{search, sink, paused});
