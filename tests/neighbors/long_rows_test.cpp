@@ -207,6 +207,7 @@ CPU_TEST("a list that cannot fit is refused before it is counted") {
   CsrFor<Vec3f, Cpu> list(Store::distances);
   CHECK_FAILS(OutOfMemory, "a list of more than", neighbors(cpu, tree, 0.4F, list));
   CHECK_FAILS(OutOfMemory, "a list of more than", neighbors(cpu, tree, 2.0F, list, {true}));
+  CHECK_FAILS(OutOfMemory, "a list of more than", neighbors(cpu, points(positions), 0.4F, list));
   const std::vector<Box3f> regions(size, {{0, 0, 0}, {1, 1, 1}});
   CHECK_FAILS(OutOfMemory, "a list of more than", overlaps(cpu, tree, boxes(regions), list));
   CHECK(list.size() == 0);

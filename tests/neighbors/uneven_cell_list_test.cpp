@@ -120,6 +120,21 @@ SMALL_BACKEND_TEST("rows with hundreds of images are whole, and in one order on 
   check();
 }
 
+BACKEND_TEST("a list with no tree has the pairs of a few points that have run far from the cell") {
+  const Backend backend;
+  World world = float_world(uniform_cloud(1000).points);
+  world.cells = {cube(1)};
+  world.points[3] = {3000.5, 0.5, 0.5};
+  world.points[4] = {-2999.5, 0.4375, 2000.5};
+  world.points[5] = {0.25, -40.75, 0.96875};
+  for (const bool half : {false, true}) {
+    Question question{0.125, {half}};
+    question.store = half ? store_all : Store::counts;
+    const RawList list = list_with_no_tree<Vec3f>(backend, world, question);
+    CHECK(fault_in_list(list, question, brute_force_pairs(world, question)) == "");
+  }
+}
+
 BACKEND_TEST("a capped list with no tree is the tree's, for one kind of input after another") {
   const Backend backend;
   const NeighborOptions capped{false, false, 6};

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <mortree/detail/neighbors/ball_walk.hpp>
+#include <mortree/detail/neighbors/ball_rows.hpp>
 
 #include "core/union_find.hpp"
-#include "neighbors/far_corner.hpp"
 
 // The three lone walks of clustering: is a point core, which core points does it join, and which is
 // its lowest-id core neighbour?
@@ -78,7 +77,7 @@ class ClusterWalk {
         if (distance_squared(image.point, node.box) > band.high) continue;
         const Index first = greater(node.first, slots_.begin);
         const Index size = greater(0, lesser(tree_.nodes[index].first, slots_.end) - first);
-        if (squared_distance_to_corner(image.point, node.box) <= band.low) {
+        if (squared_distance_across(image.point, node.box) <= band.low) {
           found.sure += size;
         } else if (size <= grain) {
           found.doubtful += size;

@@ -69,7 +69,7 @@ __device__ void test_images(const CellListSearch<T, D>& search, const Take& take
                             const EndTile& end_tile) {
   // Reading the ball only now leaves the registers to the plain search.
   asm volatile("" ::: "memory");
-  const bool has_left_home = search.is_plain_at_home();
+  const bool has_left_home = search.is_plain_at_home(cell_list_item());
   if (has_left_home && !search.is_outer(cell_list_item())) return;
   const Ball<T, D> ball = search.ball(cell_list_item());
   Steps<D> steps{};
@@ -105,7 +105,7 @@ __global__ void __launch_bounds__(32 * query_block_warps, cell_list_blocks<T>(16
   const auto take = [&](bool is_listed, Index /*id*/) {
     if (is_listed) ++hits;
   };
-  if (ball.is_live && (IsPlain || search.is_plain_at_home())) {
+  if (ball.is_live && (IsPlain || search.is_plain_at_home(cell_list_item()))) {
     if (search.rule.half) {
       test_home(home, ball, take, [] {});
     } else {
@@ -157,7 +157,7 @@ __global__ void __launch_bounds__(32 * query_block_warps, cell_list_blocks<T>(11
     start += size;
     size = 0;
   };
-  if (ball.is_live && (IsPlain || search.is_plain_at_home()))
+  if (ball.is_live && (IsPlain || search.is_plain_at_home(cell_list_item())))
     test_home(home, ball, take, make_room);
   if constexpr (!IsPlain) {
     if (ball.is_live) test_images(search, take, make_room);

@@ -6,6 +6,7 @@
 
 #include "core/radius.hpp"
 #include "neighbors/lists/fill_bins.hpp"
+#include "neighbors/lists/sampled_size.hpp"
 #include "neighbors/lists/scratch_tree.hpp"
 #include "shapes/instantiate.hpp"
 #include "tree/write_list.hpp"
@@ -47,6 +48,10 @@ void run_unfiltered(const Cpu& backend, const CellListSearch<T, D>& search,
                     const ListPass<T, D, Host>& pass) {
   run_pass(backend, search, KeepAll{}, pass);
 }
+
+// In cell_list_lanes.hpp.
+template <class T, int D>
+Offset row_length(const CellListSearch<T, D>& search, std::size_t item, Offset most);
 
 #ifdef MORTREE_HAS_CUDA
 /// Up to 2^17 points, testing all pairs takes a few milliseconds, and no crowd repays two launches.
@@ -136,6 +141,9 @@ CsrStatus<Backend> run_cell_list(const Backend& backend,
       rows > 0 ? fill_bins(backend, input, radius, limits, scratch) : SlotQueue{};
   return write_list(backend, request, target, [&](const auto& pass) {
     if (filtered) return filtered(backend, search, pass);
+    if constexpr (std::is_same_v<Backend, Cpu>) {
+      if (!pass.fills()) refuse_huge_list(backend, search, target, pass.most);
+    }
     run_unfiltered(backend, search, limits, many_images, pass);
   });
 }

@@ -149,6 +149,11 @@ class LaneSearch {
   const Ball<T, D>& ball_;
 };
 
+template <class T, int D>
+Offset row_length(const CellListSearch<T, D>& search, std::size_t item, Offset /*most*/) {
+  return LaneSearch<T, D>(search, {}, search.ball(item)).count();
+}
+
 /// Rows lie in the order of the ids, far from each other. This asks for the offsets of a later
 /// item, and for the entries of a nearer one, whose offsets have come by now. Unless it is inlined
 /// first, GCC finds that it has no effect, and drops the call.

@@ -43,22 +43,6 @@ struct CountCrowdedRow {
   }
 };
 
-/// The image that `advance_from_home` comes to after so many others.
-template <int D>
-__device__ Steps<D> image_at(const StepRange<D>& range, Index position) {
-  if (position == 0) return {};
-  const auto width = [&](int axis) { return range.last[axis] - range.first[axis] + 1; };
-  Index home = 0;
-  for (int axis = 0; axis < D; ++axis) home = home * width(axis) - range.first[axis];
-  Index rest = position <= home ? position - 1 : position;
-  Steps<D> steps{};
-  for (int axis = D - 1; axis >= 0; --axis) {
-    steps[axis] = range.first[axis] + rest % width(axis);
-    rest /= width(axis);
-  }
-  return steps;
-}
-
 inline constexpr int image_threads = 256;
 
 template <class T, int D>
@@ -71,7 +55,7 @@ __global__ void __launch_bounds__(image_threads)
     const auto images = static_cast<Index>(ball.images.size());
     for (Index first_image = 0; first_image < images; first_image += image_threads) {
       const Index position = first_image + static_cast<Index>(threadIdx.x);
-      const Steps<D> steps = image_at(ball.images, lesser(position, images - 1));
+      const Steps<D> steps = steps_at(ball.images, lesser(position, images - 1));
       const bool is_near =
           position < images && (position == 0 || ball.site.may_reach(steps, search.radius));
       const ImageTest<T, D> test = search.template test_for<KeepAll>(ball, steps);

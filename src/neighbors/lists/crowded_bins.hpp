@@ -1,9 +1,8 @@
 #pragma once
 
 #include <mortree/atomic.hpp>
+#include <mortree/detail/neighbors/ball_rows.hpp>
 #include <mortree/detail/neighbors/cell_list_search.hpp>
-
-#include "neighbors/far_corner.hpp"
 
 // Counts the rows of a cell list that has a crowded bin, without a test for each pair.
 //
@@ -34,7 +33,7 @@ struct SlotSummary {
   MORTREE_HOST_DEVICE bool is_all_listed(const ImageTest<T, D>& test) const {
     return test.spans(least_id) && test.spans(greatest_id) &&
            (test.excluded < least_id || test.excluded > greatest_id) &&
-           squared_distance_to_corner(test.image.point, box) <= test.band.low;
+           squared_distance_across(test.image.point, box) <= test.band.low;
   }
   MORTREE_HOST_DEVICE bool is_none_listed(const ImageTest<T, D>& test) const {
     return greatest_id < test.least || !test.spans(greater(least_id, test.least)) ||

@@ -10,11 +10,11 @@
 
 // Sorts points into the bins of a cell list, with launches that depend only on the input's size.
 //
-//   1. With a cell or a batch, the points are wrapped, and the widest margin of any query is found.
+//   1. With a cell or a batch, the points are wrapped, and the widest margin of any pair is found.
 //   2. One thread chooses the grid, from the radius, that margin and a sample of the points.
 //   3. The points are sorted by bin. The sort is stable, so the order is repeatable.
 //   4. Each point goes to its slot and counts itself in its bin, and a scan gives the bins' starts.
-//   5. With a cell, the points that have images to search are put first in the order of the work.
+//   5. With a cell, the outer points are put first in the order of the work.
 //   6. If a bin is crowded, the slots get summaries (crowded_bins.hpp).
 //
 // Bins are as wide as the radius plus the margin, so they hold every pair that is in range by the
@@ -24,9 +24,9 @@ namespace mortree::detail {
 /// What the kernels that fill a cell list tell each other. It starts as zero.
 struct CellListStatus {
   FaultRecord fault;
-  /// No query's margin is above 2^(`margin_exponent` - `margin_bias`). An exponent is seldom
-  /// raised, so few threads need an atomic, and the bias makes zero stand for no margin.
-  Index margin_exponent;
+  /// The widest margin of any pair, rounded up to an exponent and three more bits. So coarse a code
+  /// is seldom raised, and few threads need an atomic. The bias makes zero stand for no margin.
+  Index margin_code;
   Index crowded_rows, crowded_tiles;  ///< All of them if a bin is crowded, and else none.
   Index many_image_rows;
 
@@ -34,8 +34,15 @@ struct CellListStatus {
 
   template <class T>
   MORTREE_HOST_DEVICE void widen(T margin) {
-    if (margin > 0 && margin < infinity<T>())
-      raise_to(&margin_exponent, std::ilogb(margin) + 1 + margin_bias);
+    if (!(margin > 0 && margin < infinity<T>())) return;
+    int exponent = 0;
+    const auto sixteenths = static_cast<Index>(16 * std::frexp(margin, &exponent));
+    raise_to(&margin_code, 8 * (exponent + margin_bias) + sixteenths - 8);
+  }
+
+  template <class T>
+  MORTREE_HOST_DEVICE T margin() const {
+    return std::ldexp(static_cast<T>(margin_code % 8 + 9) / 16, margin_code / 8 - margin_bias);
   }
 };
 
@@ -98,14 +105,13 @@ CellListScratch<T, D> lay_out_cell_list(Arena& arena, Arena& passing,
   return scratch;
 }
 
-/// A margin whose greatest value over all points covers the margin of every query.
+/// A margin whose greatest value over all points covers the error of every pair's rough distance.
 ///
-/// Here a site has only its own wraps. As a query, it also has its system's most along each axis,
-/// which are not known yet. Margins are linear in the wraps, so the query's is at most this site's
-/// plus, for each axis, that of the point with the most wraps.
+/// Here a site has only its own wraps, and a pair has those of both its points. Margins are linear
+/// in the wraps, so a pair's is at most the sum of its points': twice the greatest.
 template <class T, int D>
 MORTREE_HOST_DEVICE T margin_at(const Site<T, D>& site, T radius) {
-  return (1 + D) * site.widest_margin(site.system->lattice.steps_for(radius));
+  return 2 * site.widest_margin(site.system->lattice.steps_for(radius));
 }
 
 /// `margin_at` for a point that was wrapped by one cell. Each system starts with it, so that most
@@ -155,8 +161,7 @@ struct ChooseGrid {
     Vec3d extent{};
     for (int axis = 0; axis < D; ++axis) extent[axis] = 1.125 * (box.max[axis] - box.min[axis]);
     if (scratch.systems == nullptr) *scratch.status = {};
-    const T margin =
-        std::ldexp(T(1), scratch.status->margin_exponent - CellListStatus::margin_bias);
+    const T margin = scratch.status->template margin<T>();
     *scratch.list.grid = BinGrid(radius + margin, extent, scratch.bits);
   }
 };
@@ -212,11 +217,14 @@ struct FillBin {
     if (slot % summary_tile == 0) look_for_crowd(slot);
     if (keep_given.unwrapped == nullptr) return;
     keep_given(slot, id);
-    const StepRange<D> images = Site<T, D>::of_slot(list.domain, slot, id, point).images(radius);
+    auto site = Site<T, D>::of_slot(list.domain, slot, id, point);
+    site.narrow(radius);
+    const StepRange<D> images = site.images(radius);
     // A bad point has images without end, and its own fault says more.
     if (!images.is_searchable() && load_relaxed(&list.fault->word) == 0)
       report(list.fault, Fault::too_many_images);
-    sorted.spare_ids[slot] = images.first != images.last ? 1 : 0;
+    const bool meets_few = site.meets_wraps && site.system->has_clear_places();
+    sorted.spare_ids[slot] = images.first != images.last || meets_few ? 1 : 0;
     if (images.size() > limits.lone_images) {
       sorted.spare_keys[fetch_add(status->many_image_rows, 1)] = static_cast<std::uint32_t>(slot);
     }

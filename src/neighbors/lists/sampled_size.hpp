@@ -22,6 +22,16 @@
 // The GPU counts faster than a wait for such a sample would repay.
 namespace mortree::detail {
 
+/// The length of an item's row, of which only `most` have to be counted. A cell list overloads
+/// this.
+template <class Rows>
+Offset row_length(const Rows& rows, std::size_t item, Offset most) {
+  const auto query = rows.query(item);
+  if (!query.is_live) return 0;
+  return search_alone(rows, query, whole_row(rows, query), {true, most},
+                      [](const auto&, Offset) {});
+}
+
 /// The lengths of so many rows, from all over the list, each cut to `most`.
 template <class Rows>
 std::vector<Offset> sampled_lengths(const Cpu& backend, const Rows& rows, std::size_t samples,
@@ -34,10 +44,7 @@ std::vector<Offset> sampled_lengths(const Cpu& backend, const Rows& rows, std::s
   std::vector<Offset> lengths(samples);
   const auto count = [&](Index sample) {
     const auto i = static_cast<std::size_t>(sample);
-    const auto query = rows.query(items[i]);
-    if (!query.is_live) return;
-    lengths[i] = lesser(most, search_alone(rows, query, whole_row(rows, query), {true, most},
-                                           [](const auto&, Offset) {}));
+    lengths[i] = lesser(most, row_length(rows, items[i], most));
   };
   run_loop(backend, samples, count, /*grain=*/16);
   return lengths;

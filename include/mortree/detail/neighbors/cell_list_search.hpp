@@ -43,7 +43,8 @@ struct CellList {
   Index size;
   Domain<T, D> domain;
   /// The slot of each item, or null if there is no cell. First come the *outer* points, which have
-  /// images to search: they take longer, and would leave the other lanes of their warps waiting.
+  /// images to search, or are near one of a few wrapped points. They take longer, and would leave
+  /// the other lanes of their warps waiting.
   Index* order;
   Index* outer_count;
 
@@ -115,10 +116,12 @@ struct CellListSearch {
   }
 
   /// Whether plain distances and ids decide the pairs that an item has at home.
-  MORTREE_HOST_DEVICE bool is_plain_at_home() const {
-    return list.domain.is_plain_at_home() &&
-           (list.domain.systems == nullptr || !only_nearest ||
-            squared_radius < list.domain.systems->lattice.surely_nearest(0));
+  MORTREE_HOST_DEVICE bool is_plain_at_home(std::size_t item) const {
+    const System<T, D>* system = list.domain.systems;
+    if (system == nullptr) return true;
+    if (list.domain.system_of != nullptr) return false;
+    if (system->has_wraps != 0 && (!system->has_clear_places() || is_outer(item))) return false;
+    return !only_nearest || squared_radius < system->lattice.surely_nearest(0);
   }
 
   MORTREE_HOST_DEVICE Ball<T, D> ball(std::size_t item) const {
@@ -127,12 +130,15 @@ struct CellListSearch {
     return ball_at(slot, is_outer(item));
   }
 
-  MORTREE_HOST_DEVICE Ball<T, D> ball_at(Index slot, bool has_images) const {
+  MORTREE_HOST_DEVICE Ball<T, D> ball_at(Index slot, bool is_outer_point) const {
     const Candidate<T, D> self = list.candidates[slot];
     if (list.fault->word != 0) return {{}, self.id, false, radius, squared_radius, {}};
     const auto site = Site<T, D>::of_slot(list.domain, slot, self.id, self.point);
     Ball<T, D> found{site, self.id, true, radius, squared_radius, {}};
-    if (!has_images) return found;
+    if (!is_outer_point) {
+      if (site.meets_wraps) found.site.meets_wraps = !site.system->has_clear_places();
+      return found;
+    }
     // Too many images were a fault when the list was filled.
     static_cast<void>(found.find_images(radius));
     if (found.images.size() > most_lone_images) found.images = {};
