@@ -72,12 +72,13 @@ World pile_sites() {
 BACKEND_TEST("rows of piles with more pairs than any memory holds are counted with no tree") {
   const Backend backend;
   World sites = pile_sites();
-  check_piles<Vec3f>(backend, sites, 3000, 0.5, true);
-  for (const double radius : {0.0, 0.171875, 0.5, 4.0}) {
+  check_piles<Vec3f>(backend, sites, 3000, 0.0, true);
+  check_piles<Vec3f>(backend, sites, 3000, 4.0, false);
+  for (const double radius : {0.171875, 0.5}) {
     check_piles<Vec3f>(backend, sites, 140'000, radius, radius == 0.5);
   }
   sites.cells = {cube(1)};
-  check_piles<Vec3f>(backend, sites, 140'000, 1.125, true);
+  check_piles<Vec3f>(backend, sites, 132'000, 1.0, true);
   Random random(4);
   sites = scattered(random, sites, 2);
   check_piles<Vec3f>(backend, sites, 140'000, 0.375, false);

@@ -75,25 +75,29 @@ MORTREE_HOST_DEVICE Index count_whole(const CellList<T, D>& list, const ImageTes
   Index count = 0;
   const Index end_tile = end / summary_tile;
   Index tile = begin / summary_tile + (begin % summary_tile != 0 ? 1 : 0);
-  while (tile < end_tile) {
-    // The largest block that starts here and ends within the run.
-    int level = lowest_bit(static_cast<std::uint32_t>(
-        tile | 1 << highest_bit(static_cast<std::uint32_t>(end_tile - tile))));
-    for (;; --level) {
-      count_work();
-      const SlotSummary<T, D> summary = list.summaries[summary_place(tile, level)];
-      const bool is_all = summary.is_all_listed(test);
-      if (is_all || summary.is_none_listed(test)) {
-        test_slots(begin, tile * summary_tile);
-        begin = (tile + (1 << level)) * summary_tile;
-        count += is_all ? summary_tile << level : 0;
-        break;
+  while (begin < end) {
+    Index settled_begin = end, settled_end = end;
+    while (tile < end_tile && settled_begin == end) {
+      // The largest block that starts here and ends within the run, and then ever smaller ones.
+      const auto tiles_left = static_cast<std::uint32_t>(end_tile - tile);
+      int level = lowest_bit(static_cast<std::uint32_t>(tile | 1 << highest_bit(tiles_left)));
+      for (;; --level) {
+        count_work();
+        const SlotSummary<T, D> summary = list.summaries[summary_place(tile, level)];
+        const bool is_all = summary.is_all_listed(test);
+        if (is_all || summary.is_none_listed(test)) {
+          settled_begin = tile * summary_tile;
+          settled_end = settled_begin + (summary_tile << level);
+          count += is_all ? summary_tile << level : 0;
+          break;
+        }
+        if (level == 0) break;
       }
-      if (level == 0) break;
+      tile += 1 << level;
     }
-    tile += 1 << level;
+    test_slots(begin, settled_begin);
+    begin = settled_end;
   }
-  test_slots(begin, end);
   return count;
 }
 
