@@ -78,7 +78,7 @@ BACKEND_TEST("rows of piles with more pairs than any memory holds are counted wi
     check_piles<Vec3f>(backend, sites, 140'000, radius, radius == 0.5);
   }
   sites.cells = {cube(1)};
-  check_piles<Vec3f>(backend, sites, 132'000, 1.0, true);
+  check_piles<Vec3f>(backend, sites, 140'000, 1.125, true);
   Random random(4);
   sites = scattered(random, sites, 2);
   check_piles<Vec3f>(backend, sites, 140'000, 0.375, false);
