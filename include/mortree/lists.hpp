@@ -61,8 +61,8 @@ CsrStatus<Backend> neighbors(const Backend& backend, const Bvh<Primitive, Backen
 
 /// The neighbours among `points`, `periodic` or `batch`, with no tree, through a cell list in the
 /// back end's scratch. That is usually faster than building a tree for one list. With
-/// `max_neighbors` and no filter, it builds a tree there. Bad input leaves the entries unwritten and
-/// the last offset negative, and the next blocking call throws.
+/// `max_neighbors` and no filter, it builds a tree there. Bad input leaves the entries unwritten
+/// and the last offset negative, and the next blocking call throws.
 template <class Backend, class Input, class Filter = KeepAll>
 void neighbors(const Backend& backend, const Input& input, ScalarOf<PointOf<Input>> radius,
                CsrFor<PointOf<Input>, Backend>& list, const NeighborOptions& options = {},

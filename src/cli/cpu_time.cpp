@@ -11,7 +11,8 @@ namespace {
 /// What CUDA takes to start and to load its kernels.
 constexpr double gpu_start = 0.35;
 
-// The rates in this file are rounded from the CPU's rows of the benchmark.
+// The rates in this file are rounded from the command's own summaries, on one thread of an AMD
+// EPYC.
 constexpr double microsecond = 1e-6;
 
 template <class Element>
@@ -24,15 +25,15 @@ const io::Model<double>& queries_of(const Inputs<double>& inputs) {
 }
 
 double point_tree_time(const io::Model<double>& cloud) {
-  return 0.05 * microsecond * size_of(cloud.vertices);
+  return 0.08 * microsecond * size_of(cloud.vertices);
 }
 
 double triangle_tree_time(const io::Model<double>& mesh) {
-  return 0.15 * microsecond * size_of(mesh.triangles);
+  return 0.2 * microsecond * size_of(mesh.triangles);
 }
 
 double ray_tree_time(const Options& options, const io::Model<double>& mesh) {
-  return (options.quality == Quality::fast ? 0.25 : 0.7) * microsecond * size_of(mesh.triangles);
+  return (options.quality == Quality::fast ? 0.25 : 0.8) * microsecond * size_of(mesh.triangles);
 }
 
 /// The images of a point that a ball holds, if its cell is filled evenly. Zero unless all of the
@@ -73,14 +74,14 @@ double mean_neighbors(const Inputs<double>& inputs, double radius) {
   return size_of(points) * std::max(share, images_in_ball(inputs.model, radius));
 }
 
-double nearest_time(double k) { return (0.3 + 0.045 * k) * microsecond; }
+double nearest_time(double k) { return (0.2 + 0.1 * k) * microsecond; }
 
 }  // namespace
 
 double info_time(const Options& /*options*/, const Inputs<double>& inputs) {
   const io::Model<double>& model = inputs.model;
   if (model.triangles.empty()) return point_tree_time(model);
-  return triangle_tree_time(model) + microsecond * size_of(model.triangles);
+  return triangle_tree_time(model) + 2.5 * microsecond * size_of(model.triangles);
 }
 
 double build_time(const Options& options, const Inputs<double>& inputs) {
@@ -94,7 +95,7 @@ double knn_time(const Options& options, const Inputs<double>& inputs) {
 
 double neighbors_time(const Options& options, const Inputs<double>& inputs) {
   const double pairs = mean_neighbors(inputs, options.radius);
-  double row = (0.3 + 0.003 * pairs) * microsecond;
+  double row = (0.4 + 0.002 * pairs) * microsecond;
   if (options.output && options.max_neighbors) {
     row += nearest_time(std::min<double>(pairs, *options.max_neighbors));
   } else if (options.output) {
@@ -104,11 +105,11 @@ double neighbors_time(const Options& options, const Inputs<double>& inputs) {
 }
 
 double cluster_time(const Options& options, const Inputs<double>& inputs) {
-  // Past a few hundred neighbours, whole nodes are linked and counted.
+  // Past a few dozen neighbours, whole nodes are linked and counted.
   const double pairs = mean_neighbors(inputs, options.eps);
-  const double links = 0.4 + 0.02 * std::min(pairs, 100.0);
+  const double links = 0.4 + 0.02 * std::min(pairs, 50.0);
   const double counted = std::min<double>(pairs, options.min_points);
-  const double counts = options.min_points > 1 ? 0.5 + 0.05 * std::cbrt(counted * counted) : 0;
+  const double counts = options.min_points > 1 ? 0.2 + 0.02 * std::cbrt(counted * counted) : 0;
   return point_tree_time(inputs.model) +
          (links + counts) * microsecond * size_of(inputs.model.vertices);
 }
@@ -121,7 +122,7 @@ double trace_time(const Options& options, const Inputs<double>& inputs) {
 double closest_time(const Options& options, const Inputs<double>& inputs) {
   const double triangles = size_of(inputs.model.triangles);
   // A query away from a mesh has many triangles at nearly the same distance.
-  const double query = 0.5 + 0.02 * std::sqrt(triangles);
+  const double query = 0.5 + 0.03 * std::sqrt(triangles);
   const double signs = triangles + 5 * size_of(queries_of(inputs).vertices);
   return triangle_tree_time(inputs.model) +
          (query * size_of(queries_of(inputs).vertices) + (options.is_signed ? signs : 0)) *
@@ -137,7 +138,7 @@ double collide_time(const Options& /*options*/, const Inputs<double>& inputs) {
 
 double render_time(const Options& options, const Inputs<double>& inputs) {
   const RenderOptions& render = options.render;
-  const double sample = render.mode == RenderMode::ao ? 0.3 : 0.15;
+  const double sample = render.mode == RenderMode::ao ? 0.4 : 0.25;
   double seconds = sample * microsecond * render.width * render.height * render.sample_count();
   for (const io::Model<double>& mesh : inputs.scene.meshes) seconds += ray_tree_time(options, mesh);
   return seconds;
