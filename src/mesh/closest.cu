@@ -104,22 +104,19 @@ __global__ void __launch_bounds__(32 * block_warps, closest_blocks<T>)
   }
 }
 
-/// Clears the signals and the plan. If many of a sample of the triangles fill little of their
-/// boxes, nearly every query would overrun, and had better do so at once. One warp runs it.
+/// Clears the signals and the plan, and looks for slivers. One warp runs it.
 template <class T>
-__global__ void open_closest(PausedWarps<T> paused, BvhView<Triangle<T, 3>> tree, bool has_hulls) {
+__global__ void open_closest(PausedWarps<T> paused, BvhView<Triangle<T, 3>> tree,
+                             std::size_t queries) {
   auto* words = reinterpret_cast<Index*>(paused.plan);
   for (unsigned i = threadIdx.x; i < sizeof(OverrunPlan) / sizeof(Index); i += 32) words[i] = 0;
   if (lane() == 0) *paused.signals = {};
-  if (!has_hulls || tree.size() < 512) return;
-  const Triangle<T, 3> triangle = tree.primitives[tree.size() / 64 * (2 * lane() + 1)];
-  const Box<T, 3> box = bounds(triangle);
-  const Vec<T, 3> side = box.max - box.min;
-  const T area = sum_of_magnitudes(cross(triangle.b - triangle.a, triangle.c - triangle.a));
-  const bool is_sliver = (side.x * side.y + (side.x + side.y) * side.z) / 32 > area;
-  const int slivers = count_ones(__ballot_sync(all_lanes, is_sliver));
+  if (!SliverSample::is_worth_taking(tree.size(), queries)) return;
+  // A shared walk is quick enough to bear thinner triangles than the CPU's.
+  const int slivers =
+      count_ones(__ballot_sync(all_lanes, SliverSample::is_sliver(tree, lane(), 32)));
   __syncwarp();
-  if (lane() == 0 && slivers >= 10) paused.plan->wants_hulls = 1;
+  if (lane() == 0 && slivers >= SliverSample::many) paused.plan->wants_hulls = 1;
 }
 
 }  // namespace
@@ -147,12 +144,12 @@ void find_closest(const Cuda& backend, const ClosestJob<T, Device>& job) {
                      rest};
   };
   if (!can_have(backend, Scratch::result, measured_bytes(lay_out))) {
-    return launch({}, query_warps, /*resumes=*/false, no_budget);
+    return launch({}, query_warps, /*resumes=*/false, unlimited_steps);
   }
   const auto [paused, rest] = laid_out_scratch(backend, Scratch::result, lay_out);
   const char* tuned = std::getenv("MESH_BUDGET");
   const char* tuned2 = std::getenv("MESH_BUDGET2");
-  open_closest<<<1, 32, 0, stream_of(backend)>>>(paused, job.tree, job.queries.size() >= 64);
+  open_closest<<<1, 32, 0, stream_of(backend)>>>(paused, job.tree, job.queries.size());
   check_launch("open_closest");
   launch(paused, query_warps, /*resumes=*/false, tuned ? std::atoi(tuned) : 2048);
   launch(paused, capacity * warps_per_paused, /*resumes=*/true, tuned2 ? std::atoi(tuned2) : 1024);

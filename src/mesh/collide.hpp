@@ -49,7 +49,7 @@ struct PairPass {
     const bool has_stops = is_live && stops != nullptr;
     SlotRange slots;
     if (has_stops && pass.fills()) slots.end = stops[slot];
-    return {search, slot, slots, has_stops && !pass.fills() ? budget : no_budget, is_live};
+    return {search, slot, slots, has_stops && !pass.fills() ? budget : unlimited_steps, is_live};
   }
 
   /// Ends the first walk of a live slot.
@@ -117,7 +117,7 @@ struct PairPass {
       next += round.teams[at * cut.teams() + team].count;
     for (Index before = item - share % Shares::team; before < item; ++before)
       next += round.results[before].count;
-    walk_share(entry.slot, cut[share], has_hulls, no_budget, next);
+    walk_share(entry.slot, cut[share], has_hulls, unlimited_steps, next);
   }
 
   /// Searches what the first walk has left of a share. Writes from `at` on, unless that is `no_id`.
@@ -162,7 +162,7 @@ struct PairPass {
     };
     for (Runs at = from(all.first); at.first < all.end;) {
       count_work();
-      if (budget != no_budget && (budget -= 4) < 0) return false;
+      if (budget != unlimited_steps && (budget -= 4) < 0) return false;
       const Hull<T>& hull = hulls[at];
       if (!rules.may_meet(hull.upright) || probe.misses(hull)) {
         at = from(at.end);
@@ -173,7 +173,7 @@ struct PairPass {
         const Index end = first + lesser(Index{Runs::length}, slots.end - first);
         for (Index other = greater(first, slots.begin); other < end; ++other) {
           if (!rules.is_candidate(other)) continue;
-          if (budget != no_budget) budget -= Search::candidate_steps;
+          if (budget != unlimited_steps) budget -= Search::candidate_steps;
           visit(other);
         }
         at = from(at.end);

@@ -26,7 +26,7 @@ struct MeshSurvey {
   /// Near the surface, a sum of angles takes about as many triangles as their aspect. Weighing that
   /// by area finds a few large slivers, and by count many small ones.
   MORTREE_HOST_DEVICE bool is_thin(Index triangles) const {
-    return squared_lengths / 24 > areas || aspects / 48 > static_cast<std::uint64_t>(triangles);
+    return squared_lengths / 24 > areas || aspects / 32 > static_cast<std::uint64_t>(triangles);
   }
 };
 
@@ -41,6 +41,22 @@ MORTREE_HOST_DEVICE std::uint64_t in_quanta(T squared_length) {
   return static_cast<std::uint64_t>(
       static_cast<std::int64_t>(clamped<T>(squared_length, 0, 8) * T(0x1p32)));
 }
+
+/// A triangle's longest edge, squared, and twice its area. They are in a unit of its own, so that
+/// they do not vanish beside a far outlier.
+template <class T>
+struct TriangleSize {
+  T unit, longest, area;
+
+  MORTREE_HOST_DEVICE static TriangleSize of(const Triangle<T, 3>& triangle) {
+    Vec<T, 3> ab = triangle.b - triangle.a, ac = triangle.c - triangle.a;
+    const T unit = sum_of_magnitudes(ab) + sum_of_magnitudes(ac) + underflow_margin<T>();
+    ab = ab * (1 / unit);
+    ac = ac * (1 / unit);
+    return {unit, greater(dot(ab, ab), greater(dot(ac, ac), dot(ac - ab, ac - ab))),
+            length(cross(ab, ac))};
+  }
+};
 
 /// The finalizer of SplitMix64.
 MORTREE_HOST_DEVICE inline std::uint64_t scrambled(std::uint64_t bits) {
@@ -90,12 +106,10 @@ struct SurveyTriangles {
       const Triangle<T, 3> triangle = tree.primitives[slot];
       sums.edge_hash +=
           static_cast<std::uint64_t>(std::int64_t{weights[slot]}) * edges_hash(triangle);
-      const Vec<T, 3> ab = (triangle.b - triangle.a) * per_unit;
-      const Vec<T, 3> ac = (triangle.c - triangle.a) * per_unit;
-      const T longest = greater(dot(ab, ab), greater(dot(ac, ac), dot(ac - ab, ac - ab)));
-      const T area = root(length_squared(cross(ab, ac)));
-      sums.squared_lengths += in_quanta(longest);
-      sums.areas += in_quanta(area);
+      const auto [unit, longest, area] = TriangleSize<T>::of(triangle);
+      const T scale = (unit * per_unit) * (unit * per_unit);
+      sums.squared_lengths += in_quanta(longest * scale);
+      sums.areas += in_quanta(area * scale);
       const T aspect = area > 0 ? clamped<T>(longest / area, 0, sums.greatest_aspect) : 0;
       sums.aspects += static_cast<std::uint64_t>(static_cast<int>(aspect));
     }

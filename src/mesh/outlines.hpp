@@ -23,7 +23,9 @@ struct RimEntry {
 struct OutlinePlan {
   PhaseCounters counters;
   MeshSurvey survey;
-  std::uint64_t rim_squared_lengths;  ///< In the survey's units.
+  // The squared lengths of the rim's edges: in the survey's units, and as shares of the longest
+  // edges of their triangles, so that one huge triangle does not outweigh the rest.
+  std::uint64_t rim_squared_lengths, rim_shares;
 };
 
 /// A job of phases.hpp.
@@ -60,7 +62,10 @@ struct ChooseMethod {
       phases.run(4 * size, [&](Index at) { edges[at] = {no_id, 0}; });
       phases.run(size, [&](Index slot) { enter_edges(slot); });
       phases.run(size, [&](Index slot) { mark_rim(slot); });
-      if (plan->rim_squared_lengths > survey.squared_lengths / 16) return;
+      if (plan->rim_squared_lengths > survey.squared_lengths / 16 &&
+          plan->rim_shares / static_cast<std::uint64_t>(size) > in_quanta(T(1) / 16)) {
+        return;
+      }
     }
     phases.run(tree.node_count(), FindParents<Node<T, 3>>{tree.nodes, climbs, max_nodes, nullptr});
     phases.run(tree.node_count(), [&](Index node) { climb_from(node); });
@@ -99,16 +104,20 @@ struct ChooseMethod {
 
   /// Marks all the edges of an entry that does not cancel. With their weights they make the rim.
   MORTREE_HOST_DEVICE void mark_rim(Index slot) const {
+    const auto own = TriangleSize<T>::of(tree.primitives[slot]);
     unsigned marks = 0;
     T squared_lengths = 0;
     for (int k = 0; k < 3; ++k) {
       const Index name = 3 * slot + k;
       if (entry_of[name] == no_id || edges[entry_of[name]].balance == 0) continue;
       marks |= 1U << k;
-      squared_lengths += length_squared((end(name) - start(name)) * per_mesh_unit(tree));
+      squared_lengths += length_squared((end(name) - start(name)) * (1 / own.unit));
     }
     rims[slot] = static_cast<std::uint8_t>(marks);
-    if (marks != 0) fetch_add(plan->rim_squared_lengths, in_quanta(squared_lengths));
+    if (marks == 0) return;
+    const T scale = own.unit * per_mesh_unit(tree);
+    fetch_add(plan->rim_squared_lengths, in_quanta(squared_lengths * scale * scale));
+    fetch_add(plan->rim_shares, in_quanta(squared_lengths / own.longest));
   }
 
   MORTREE_HOST_DEVICE Vec<T, 3> seen_corner(Index slot, int k) const {

@@ -13,7 +13,7 @@
 // No launch depends on the data, and no answer on which stage has found it.
 namespace mortree::detail {
 
-inline constexpr Index no_budget = max_count;
+inline constexpr Index unlimited_steps = max_count;
 
 /// Must be all zero before the first walk.
 struct OverrunPlan {
@@ -131,7 +131,7 @@ struct Overruns {
         hulls.fit(phases);
         has_hulls = true;
       }
-      const Index budget = k == 0 ? round_budget : no_budget;
+      const Index budget = k == 0 ? round_budget : unlimited_steps;
       const Round<Entry, Result> round = k == 0 ? rounds[0] : rounds[1];
       round.run(
           phases, slots,

@@ -155,7 +155,9 @@ struct PairSearch {
     }
 
    private:
-    MORTREE_HOST_DEVICE void spend(Index steps) { budget_ -= budget_ != no_budget ? steps : 0; }
+    MORTREE_HOST_DEVICE void spend(Index steps) {
+      budget_ -= budget_ != unlimited_steps ? steps : 0;
+    }
 
     const PairSearch& search_;
     Index slot_;
