@@ -91,7 +91,9 @@ class MeshTrials {
     Random for_queries(random.bits());
     const bool is_slanted = one_in(random, 2);
     is_refitted_ = one_in(random, 4) && data == Data::drawn;
-    const double reach = one_of(random, {0.01, 0.01, 1.0, 1.0, 30.0});
+    double reach = one_of(random, {0.01, 0.01, 1.0, 1.0, 30.0});
+    // Far from a closed mesh an inside test takes no step, so that is no measure for an open one.
+    if (call == MeshCall::inside && data == Data::even) reach = std::min(reach, 1.0);
     Mesh mesh = data == Data::drawn ? draw_shape(random, size) : Mesh{"", even_ring(size)};
     if (is_slanted) {
       mesh.name += ", slanted";
