@@ -90,7 +90,7 @@ std::string rounded(double value) {
 /// The drawn and the even trial of one size.
 struct Comparison {
   std::string name;
-  double primitives = 0, queries = 0, excused_bytes = 0;
+  double primitives = 0, queries = 0, excused_bytes = 0, inherent_ratio = 1;
   Cost drawn, even;
 
   Comparison(const DrawTrial& draw, const Random& random, std::size_t size) {
@@ -100,13 +100,16 @@ struct Comparison {
     primitives = static_cast<double>(trial.primitives);
     queries = static_cast<double>(trial.queries);
     excused_bytes = static_cast<double>(trial.scratch_bytes);
+    inherent_ratio = trial.inherent_ratio;
     const double longest_answer =
         steps_per_entry * static_cast<double>(trial.room) + queries * steps_to_count(primitives);
-    drawn = cost_of(trial, most_ratio * (4 * even.steps + (trial.is_list ? longest_answer : 0)));
+    const double excused = 4 * inherent_ratio * even.steps + (trial.is_list ? longest_answer : 0);
+    drawn = cost_of(trial, most_ratio * excused);
   }
 
   double ratio() const {
-    return drawn.steps / (even.steps + std::max(0.0, drawn.answer.steps - even.answer.steps));
+    const double for_longer_answer = std::max(0.0, drawn.answer.steps - even.answer.steps);
+    return drawn.steps / (inherent_ratio * even.steps + for_longer_answer);
   }
 
   double item_ratio() const {
@@ -127,7 +130,9 @@ struct Comparison {
     return (drawn.was_stopped ? "stopped at " : "") + rounded(ratio()) + "x, " +
            rounded(drawn.steps / queries) + " steps a query against " + rounded(even_steps_each()) +
            ", and " + rounded(drawn.heaviest_item) + " in one item against " +
-           rounded(even.heaviest_item) + ": " + name;
+           rounded(even.heaviest_item) +
+           (inherent_ratio > 1.1 ? ", with " + rounded(inherent_ratio) + "x inherent: " : ": ") +
+           name;
   }
 };
 

@@ -26,6 +26,7 @@ struct Trial {
   std::size_t room = 0;  ///< Of a list.
   bool is_list = false;
   std::size_t scratch_bytes = 0;  ///< What the answer excuses of memory.
+  double inherent_ratio = 1;      ///< The input needs so many times the steps of even data.
 };
 
 /// One thread, whose memory is counted: that of trees and scratch, and not that of answers.

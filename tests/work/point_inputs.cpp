@@ -1,6 +1,9 @@
 #include "work/point_inputs.hpp"
 
+#include <algorithm>
 #include <cmath>
+
+#include <mortree/detail/tree/band.hpp>
 
 namespace mortree::test {
 namespace {
@@ -175,6 +178,23 @@ World draw_queries(Random random, const World& world, Data data) {
     for (Vec3d& point : queries.points) move(point, 50);
   }
   return queries;
+}
+
+double widening_by_rounding(const World& world, const World& queries) {
+  if (world.cells.empty()) return 1;
+  const double share =
+      world.space.is_float ? detail::rounding_bound<float>() : detail::rounding_bound<double>();
+  const auto margin_at = [&](const Vec3d& at) {
+    return share * (std::fabs(at.x) + std::fabs(at.y) + std::fabs(at.z)) / world.spacing;
+  };
+  std::vector<double> margins(world.points.size());
+  std::transform(world.points.begin(), world.points.end(), margins.begin(), margin_at);
+  std::sort(margins.begin(), margins.end());
+  double volumes = 0;
+  for (const Vec3d& query : queries.points) {
+    volumes += std::pow(1 + margins[margins.size() / 2] + margin_at(query), world.space.dimensions);
+  }
+  return volumes / static_cast<double>(queries.points.size());
 }
 
 }  // namespace mortree::test

@@ -24,4 +24,12 @@ PointInput draw_point_input(Random random, std::size_t size, Data data);
 /// Queries among the points. For drawn data, one or all of them may be far away.
 World draw_queries(Random random, const World& world, Data data);
 
+/// The work that is inherent in points or queries which lie far outside their cell.
+///
+/// A pair is decided on the coordinates as given, but found on wrapped ones, so each ball is
+/// widened by the rounding of both its ends. This is the mean ratio of the volumes, for balls of
+/// one spacing. It nears 2 only where float resolves a hundredth of the spacing. The indexed points
+/// count by their median, so a runaway excuses nothing but its own search.
+double widening_by_rounding(const World& world, const World& queries);
+
 }  // namespace mortree::test

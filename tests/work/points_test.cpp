@@ -190,6 +190,7 @@ void hunt_points(int percent, PointCall call) {
                       : draw_trial_on<Vec2d>(input, queries, random, call, data);
     if (queries) trial.name += ", " + describe(queries->points.size()) + " queries" + queries->name;
     trial.name += "; " + input.world.name;
+    trial.inherent_ratio = widening_by_rounding(input.world, queries.value_or(input.world));
     return trial;
   });
 }
