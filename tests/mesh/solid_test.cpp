@@ -134,7 +134,7 @@ void check_sliver_winding(const Backend& backend, const Turning& shape, int side
   CHECK(has_outlines());
   check_winding(backend, faces, queries);
   faces.erase(faces.begin() + 9, faces.begin() + 14);
-  if (scale == 1) faces.push_back({{90, 0, -80}, {-90, 90, 10}, {0, -90, 100}});
+  if (scale == 1) faces.push_back({{90, 0, 900}, {-90, 90, 950}, {0, -90, 990}});
   CHECK(has_outlines());
   check_winding(backend, faces, queries);
 }
