@@ -113,8 +113,8 @@ __global__ void open_closest(PausedWarps<T> paused, BvhView<Triangle<T, 3>> tree
   if (lane() == 0) *paused.signals = {};
   if (!SliverSample::is_worth_taking(tree.size(), queries)) return;
   // A shared walk is quick enough to bear thinner triangles than the CPU's.
-  const int slivers =
-      count_ones(__ballot_sync(all_lanes, SliverSample::is_sliver(tree, lane(), 32)));
+  const int slivers = count_ones(
+      __ballot_sync(all_lanes, SliverSample::is_sliver(tree.primitives, tree.size(), lane(), 32)));
   __syncwarp();
   if (lane() == 0 && slivers >= SliverSample::many) paused.plan->wants_hulls = 1;
 }

@@ -27,29 +27,6 @@ MORTREE_HOST_DEVICE T at_least(const Vec<T, 3>& point, const OrientedBox<T>& box
   return dot(gap, gap) - underflow_margin<T>();
 }
 
-/// If many of a sample of the triangles fill little of their boxes, nearly every query would
-/// overrun, and had better go to the hulls at once.
-struct SliverSample {
-  static constexpr int size = 32;
-  static constexpr int many = 10;
-
-  MORTREE_HOST_DEVICE static bool is_worth_taking(Index triangles, std::size_t queries) {
-    return triangles >= 512 && queries >= 64;
-  }
-
-  /// Whether a sample's box has over `ratio` times the area that it would if the triangle filled
-  /// it.
-  template <class T>
-  MORTREE_HOST_DEVICE static bool is_sliver(const BvhView<Triangle<T, 3>>& tree, int sample,
-                                            Stated<T> ratio) {
-    const Triangle<T, 3> triangle = tree.primitives[tree.size() / (2 * size) * (2 * sample + 1)];
-    const Box<T, 3> box = bounds(triangle);
-    const Vec<T, 3> side = box.max - box.min;
-    const T area = sum_of_magnitudes(cross(triangle.b - triangle.a, triangle.c - triangle.a));
-    return (side.x * side.y + (side.x + side.y) * side.z) / ratio > area;
-  }
-};
-
 template <class T>
 struct ClosestShare {
   NearestTriangle<T> nearest;

@@ -59,19 +59,20 @@ struct PairPass {
     if (!walk.has_finished()) overruns.rounds[0].add({slot, no_id});
   }
 
-  /// Counts or fills a row by itself, and returns what is left of the budget.
+  /// Counts or fills a row by itself, and returns the steps that it took.
   MORTREE_HOST_DEVICE Index walk_row(Index slot, Index budget) const {
     Row row(pass, search.row(slot));
+    Index spent = 0;
     if (row.is_wanted() && search.is_live(slot)) {
       auto walk = first_walk(slot, true, budget);
       for (Index candidate = walk.next(); candidate != no_id; candidate = walk.next()) {
         if (search.meets(slot, candidate)) row.add(search.other.permutation[candidate], T(0));
       }
       end_walk(slot, walk);
-      budget = walk.budget();
+      spent = walk.spent();
     }
     row.close();
-    return budget;
+    return spent;
   }
 
   /// Finishes the overruns, as a job of phases.hpp.

@@ -145,25 +145,59 @@ struct Overruns {
   }
 };
 
+/// If many of a sample of the triangles fill little of their boxes, nearly every query would
+/// overrun, and had better go to the hulls at once.
+struct SliverSample {
+  static constexpr int size = 32;
+  static constexpr int many = 10;
+
+  MORTREE_HOST_DEVICE static bool is_worth_taking(Index triangles, std::size_t queries) {
+    return triangles >= 512 && queries >= 64;
+  }
+
+  /// Whether a sample's box has over `ratio` times the area that it would if the triangle filled
+  /// it.
+  template <class T>
+  MORTREE_HOST_DEVICE static bool is_sliver(const Triangle<T, 3>* triangles, Index count,
+                                            int sample, Stated<T> ratio) {
+    const Triangle<T, 3> triangle = triangles[count / (2 * size) * (2 * sample + 1)];
+    const Box<T, 3> box = bounds(triangle);
+    const Vec<T, 3> side = box.max - box.min;
+    const T area = sum_of_magnitudes(cross(triangle.b - triangle.a, triangle.c - triangle.a));
+    return (side.x * side.y + (side.x + side.y) * side.z) / ratio > area;
+  }
+};
+
 /// The budget of the CPU's first walks. An overrun costs a CPU more than it saves, unless hulls or
 /// other threads take it. So walks run long until they have spent on that what hulls would cost.
 class CpuBudget {
  public:
-  /// The steps of a walk that hulls would not shorten.
-  static constexpr Index usual = 512;
+  /// The steps of a walk that hulls would not shorten. A step among hulls costs about four.
+  static constexpr Index usual = 3072;
 
   CpuBudget(OverrunPlan* plan, Index slots, bool has_hulls)
       : plan_(plan), slots_(slots), has_hulls_(has_hulls) {}
 
+  /// Sends every query to the hulls if the mesh has many slivers.
+  template <class T>
+  void sample(const Triangle<T, 3>* triangles, std::size_t queries) {
+    if (!has_hulls_ || !SliverSample::is_worth_taking(slots_, queries)) return;
+    int slivers = 0;
+    for (int i = 0; i < SliverSample::size; ++i)
+      slivers += SliverSample::is_sliver(triangles, slots_, i, 12) ? 1 : 0;
+    is_thin_ = slivers >= SliverSample::many;
+    if (is_thin_) plan_->wants_hulls = 1;
+  }
+
   /// A neighbour of an overrun will most likely be one too.
   Index next(bool follows_overrun) const {
-    if (load_relaxed(&plan_->wants_hulls) == 0) return 8 * usual + slots_ / 8;
-    return follows_overrun ? 0 : usual;
+    if (load_relaxed(&plan_->wants_hulls) == 0) return 4 * usual + slots_ / 8;
+    return is_thin_ || follows_overrun ? 0 : usual;
   }
 
   void spend(Index steps) {
     if (steps <= usual || !has_hulls_) return;
-    if (fetch_add(excess_, steps - usual) > Offset{8} * slots_)
+    if (fetch_add(excess_, steps - usual) > Offset{32} * slots_)
       store_relaxed(&plan_->wants_hulls, 1);
   }
 
@@ -171,7 +205,8 @@ class CpuBudget {
   OverrunPlan* plan_;
   Index slots_;
   bool has_hulls_;
-  Offset excess_ = 0;
+  bool is_thin_ = false;
+  alignas(64) Offset excess_ = 0;  ///< Apart from what every walk reads.
 };
 
 }  // namespace mortree::detail

@@ -97,7 +97,7 @@ struct PairSearch {
           least_id_(is_live && search.partners == Partners::higher ? search.row(slot) + 1 : 0),
           box_(is_live ? bounds_at(search.tree, slot) : Box<T, D>{}),
           end_(lesser(slots.end, search.other.header->count)),
-          budget_(budget) {
+          budget_(budget == unlimited_steps ? ~0U : static_cast<unsigned>(budget)) {
       if (slots.begin == 0) return;
       // The walk goes on from the leaf of the first slot.
       const Node<T, D>* nodes = search.other.nodes;
@@ -115,13 +115,13 @@ struct PairSearch {
         while (next_ < leaf_end_) {
           const Index other = next_++;
           if (!is_candidate(other)) continue;
-          spend(candidate_steps);
+          spent_ += candidate_steps;
           return other;
         }
         const Node<T, D> node = search_.other.nodes[node_];
-        if (node.first >= end_ || budget_ < 0) return no_id;
+        if (node.first >= end_ || spent_ > budget_) return no_id;
         count_work();
-        spend(1);
+        ++spent_;
         if (!may_meet(node.box)) {
           node_ = node.skip;
         } else if (++node_ == node.skip) {
@@ -134,7 +134,7 @@ struct PairSearch {
     /// Once `next` has given `no_id`: the first slot that it has not looked at.
     MORTREE_HOST_DEVICE Index stop() const { return search_.other.nodes[node_].first; }
     MORTREE_HOST_DEVICE bool has_finished() const { return stop() >= end_; }
-    MORTREE_HOST_DEVICE Index budget() const { return budget_; }
+    MORTREE_HOST_DEVICE Index spent() const { return static_cast<Index>(spent_ & 0x7FFFFFFF); }
 
     MORTREE_HOST_DEVICE bool is_candidate(Index other) const {
       count_work();
@@ -155,16 +155,13 @@ struct PairSearch {
     }
 
    private:
-    MORTREE_HOST_DEVICE void spend(Index steps) {
-      budget_ -= budget_ != unlimited_steps ? steps : 0;
-    }
-
     const PairSearch& search_;
     Index slot_;
     Index least_id_;
     Box<T, D> box_;
     Index end_;
-    Index budget_;
+    unsigned budget_;
+    unsigned spent_ = 0;  ///< Without a limit, it may wrap round.
     Index node_ = 0;
     Index next_ = 0;
     Index leaf_end_ = 0;

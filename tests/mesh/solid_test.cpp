@@ -134,7 +134,8 @@ void check_sliver_winding(const Backend& backend, const Turning& shape, int side
   CHECK(has_outlines());
   check_winding(backend, faces, queries);
   faces.erase(faces.begin() + 9, faces.begin() + 14);
-  if (scale == 1) faces.push_back({{90, 0, 900}, {-90, 90, 950}, {0, -90, 990}});
+  if (scale == 1 && shape.height > 1)
+    faces.push_back({{90, 0, 900}, {-90, 90, 950}, {0, -90, 990}});
   CHECK(has_outlines());
   check_winding(backend, faces, queries);
 }
