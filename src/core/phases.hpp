@@ -3,7 +3,8 @@
 #include <cstdint>
 
 #include <mortree/atomic.hpp>
-#include <mortree/detail/core/loops.hpp>
+
+#include "core/stage.hpp"
 
 #if defined(MORTREE_HAS_CUDA) && defined(__CUDACC__)
 #include <mortree/detail/core/warp.cuh>
@@ -37,7 +38,7 @@ class CpuPhases {
   /// `grain` is the fewest items that are worth a thread.
   template <class Stage>
   void run(Index size, const Stage& stage, std::size_t grain = 256) const {
-    run_loop(backend_, static_cast<std::size_t>(size), stage, grain);
+    run_stage(backend_, static_cast<std::size_t>(size), stage, grain);
   }
 
   /// Adds to a sum. All `lanes` must call it together.

@@ -113,10 +113,10 @@ struct PairSearch {
     MORTREE_HOST_DEVICE Index next() {
       while (true) {
         while (next_ < leaf_end_) {
-          const Index other = next_++;
-          if (!is_candidate(other)) continue;
+          const Index candidate = next_++;
+          if (!is_candidate(candidate)) continue;
           spent_ += candidate_steps;
-          return other;
+          return candidate;
         }
         const Node<T, D> node = search_.other.nodes[node_];
         if (node.first >= end_ || spent_ > budget_) return no_id;
@@ -136,11 +136,11 @@ struct PairSearch {
     MORTREE_HOST_DEVICE bool has_finished() const { return stop() >= end_; }
     MORTREE_HOST_DEVICE Index spent() const { return static_cast<Index>(spent_ & 0x7FFFFFFF); }
 
-    MORTREE_HOST_DEVICE bool is_candidate(Index other) const {
+    MORTREE_HOST_DEVICE bool is_candidate(Index candidate) const {
       count_work();
-      return (other != slot_ || search_.partners == Partners::all) &&
-             search_.other.permutation[other] >= least_id_ &&
-             overlaps(box_, bounds_at(search_.other, other));
+      return (candidate != slot_ || search_.partners == Partners::all) &&
+             search_.other.permutation[candidate] >= least_id_ &&
+             overlaps(box_, bounds_at(search_.other, candidate));
     }
 
     MORTREE_HOST_DEVICE bool may_meet(const Box<T, D>& box) const {
