@@ -107,7 +107,7 @@ class GpuPhases {
 
 template <class Job>
 __global__ void __launch_bounds__(phase_block_threads, phase_blocks)
-    phases_kernel(PhaseCounters* counters, const Job job) {
+    phases_kernel(PhaseCounters* counters, const __grid_constant__ Job job) {
   GpuPhases phases(counters);
   job(phases);
 }

@@ -1,7 +1,5 @@
 #include "mesh/closest.hpp"
 
-#include <cstdlib>
-
 #include <mortree/atomic.hpp>
 
 #include "mesh/closest_overruns.hpp"
@@ -147,12 +145,13 @@ void find_closest(const Cuda& backend, const ClosestJob<T, Device>& job) {
     return launch({}, query_warps, /*resumes=*/false, unlimited_steps);
   }
   const auto [paused, rest] = laid_out_scratch(backend, Scratch::result, lay_out);
-  const char* tuned = std::getenv("MESH_BUDGET");
-  const char* tuned2 = std::getenv("MESH_BUDGET2");
   open_closest<<<1, 32, 0, stream_of(backend)>>>(paused, job.tree, job.queries.size());
   check_launch("open_closest");
-  launch(paused, query_warps, /*resumes=*/false, tuned ? std::atoi(tuned) : 2048);
-  launch(paused, capacity * warps_per_paused, /*resumes=*/true, tuned2 ? std::atoi(tuned2) : 1024);
+  // An ordinary walk grows with the mesh. A resumed one holds up the whole call, so its budget
+  // also keeps in proportion to the rest of the work.
+  const auto resumed_budget = 256 + lesser(job.triangles / 256, job.queries.size() / 64);
+  launch(paused, query_warps, /*resumes=*/false, static_cast<Index>(4096 + job.triangles / 128));
+  launch(paused, capacity * warps_per_paused, /*resumes=*/true, static_cast<Index>(resumed_budget));
   run_phases(backend, rest.overruns.plan->counters, rest);
 }
 

@@ -168,30 +168,30 @@ struct TurnNodes {
   MORTREE_HOST_DEVICE void fit(Index index) const {
     const WideNode<T> node = tree.nodes[index];
     const auto* slots = static_cast<const WideSlot<Triangle<T, 3>>*>(tree.slots);
-    // Each child is one or two *pieces*.
-    OrientedBox<T> pieces[2 * wide_children];
-    int owners[2 * wide_children];
+    OrientedBox<T> children[wide_children];  // Those that are there, in order.
     int count = 0;
     Index next_node = node.first_child, next_slot = node.first_slot;
     MORTREE_NO_UNROLL
     for (int child = 0; child < wide_children; ++child) {
-      for (std::uint32_t bits = node.masks >> 2 * child & 0x10003; bits != 0; bits &= bits - 1) {
-        pieces[count] = bits == 0x10000 ? boxes[next_node++] : oriented_bounds(slots[next_slot++]);
-        owners[count++] = child;
+      const std::uint32_t bits = node.masks >> 2 * child & 0x10003;
+      if (bits == 0) continue;
+      children[count] = bits == 0x10000 ? boxes[next_node++] : oriented_bounds(slots[next_slot++]);
+      if (bits == 3) {
+        const OrientedBox<T> pair[2] = {children[count], oriented_bounds(slots[next_slot++])};
+        children[count] = oriented_bounds(pair, 2);
       }
+      ++count;
     }
     if (count == 0) return;
-    const OrientedBox<T> whole = boxes[index] = oriented_bounds(pieces, count);
+    const OrientedBox<T> whole = boxes[index] = oriented_bounds(children, count);
 
     Box<T, 3> ranges[wide_children];
-    for (Box<T, 3>& range : ranges) range = Box<T, 3>::empty();
-    for (int i = 0; i < count; ++i) {
-      ranges[owners[i]] = merged(ranges[owners[i]], pieces[i].seen_in(whole.frame, node.origin));
-    }
     auto all = Box<T, 3>::empty();
     T gain = 0;
-    for (int child = 0; child < wide_children; ++child) {
+    for (int child = 0, next = 0; child < wide_children; ++child) {
+      ranges[child] = Box<T, 3>::empty();
       if ((node.masks >> 2 * child & 0x10003) == 0) continue;
+      ranges[child] = children[next++].seen_in(whole.frame, node.origin);
       all = merged(all, ranges[child]);
       const Vec<T, 3> sides = (ranges[child].max - ranges[child].min) * (1 / longest_side(node));
       gain += upright_area(node, child) - 2 * half_area(Box<T, 3>{{}, sides});
