@@ -3,7 +3,8 @@
 #include <cstdint>
 
 #include <mortree/atomic.hpp>
-#include <mortree/detail/core/loops.hpp>
+
+#include "core/stage.hpp"
 
 #if defined(MORTREE_HAS_CUDA) && defined(__CUDACC__)
 #include <mortree/detail/core/warp.cuh>
@@ -37,7 +38,7 @@ class CpuPhases {
   /// `grain` is the fewest items that are worth a thread.
   template <class Stage>
   void run(Index size, const Stage& stage, std::size_t grain = 256) const {
-    run_loop(backend_, static_cast<std::size_t>(size), stage, grain);
+    run_stage(backend_, static_cast<std::size_t>(size), stage, grain);
   }
 
   /// Adds to a sum. All `lanes` must call it together.
@@ -106,7 +107,7 @@ class GpuPhases {
 
 template <class Job>
 __global__ void __launch_bounds__(phase_block_threads, phase_blocks)
-    phases_kernel(PhaseCounters* counters, const Job job) {
+    phases_kernel(PhaseCounters* counters, const __grid_constant__ Job job) {
   GpuPhases phases(counters);
   job(phases);
 }
