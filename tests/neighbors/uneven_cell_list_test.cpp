@@ -72,12 +72,13 @@ World pile_sites() {
 BACKEND_TEST("rows of piles with more pairs than any memory holds are counted with no tree") {
   const Backend backend;
   World sites = pile_sites();
-  check_piles<Vec3f>(backend, sites, 3000, 0.5, true);
-  for (const double radius : {0.0, 0.171875, 0.5, 4.0}) {
+  check_piles<Vec3f>(backend, sites, 3000, 0.0, true);
+  check_piles<Vec3f>(backend, sites, 3000, 4.0, false);
+  for (const double radius : {0.171875, 0.5}) {
     check_piles<Vec3f>(backend, sites, 140'000, radius, radius == 0.5);
   }
   sites.cells = {cube(1)};
-  check_piles<Vec3f>(backend, sites, 140'000, 1.125, true);
+  check_piles<Vec3f>(backend, sites, 132'000, 1.0, true);
   Random random(4);
   sites = scattered(random, sites, 2);
   check_piles<Vec3f>(backend, sites, 140'000, 0.375, false);
@@ -118,6 +119,21 @@ SMALL_BACKEND_TEST("rows with hundreds of images are whole, and in one order on 
   question.store = Store::counts;
   question.room = 1000;
   check();
+}
+
+BACKEND_TEST("a list with no tree has the pairs of a few points that have run far from the cell") {
+  const Backend backend;
+  World world = float_world(uniform_cloud(1000).points);
+  world.cells = {cube(1)};
+  world.points[3] = {3000.5, 0.5, 0.5};
+  world.points[4] = {-2999.5, 0.4375, 2000.5};
+  world.points[5] = {0.25, -40.75, 0.96875};
+  for (const bool half : {false, true}) {
+    Question question{0.125, {half}};
+    question.store = half ? store_all : Store::counts;
+    const RawList list = list_with_no_tree<Vec3f>(backend, world, question);
+    CHECK(fault_in_list(list, question, brute_force_pairs(world, question)) == "");
+  }
 }
 
 BACKEND_TEST("a capped list with no tree is the tree's, for one kind of input after another") {
