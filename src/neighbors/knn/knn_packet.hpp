@@ -54,7 +54,10 @@ class PacketNearest {
       queries_[lane].site.meets_wraps = true;
       if (!queries_[lane].site.is_clear(root(T{limits()[lane]}))) unsettled |= 1U << lane;
     });
-    for_each_lane(unsettled, [&](int lane) { find_alone(job_, first_item_ + lane); });
+    for_each_lane(unsettled, [&](int lane) {
+      if (lane == 0 || !copy_row(queries_[lane - 1], queries_[lane]))
+        find_alone(job_, first_item_ + lane);
+    });
   }
 
  private:
@@ -64,6 +67,25 @@ class PacketNearest {
 
   __attribute__((noinline)) static void find_alone(const FindRow<Vec<T, D>, Cpu>& job, Index item) {
     job(item);
+  }
+
+  using Query = typename QueryPoints<Vec<T, D>, Cpu>::Query;
+
+  /// Gives a query the finished row of another at the same point. Returns false if they may differ.
+  bool copy_row(const Query& from, const Query& to) const {
+    if (!from.is_live || !to.is_live || from.site.system != to.site.system ||
+        from.site.origin.given != to.site.origin.given) {
+      return false;
+    }
+    const Offset first = Offset{from.row} * k_;
+    // A row that is full of ties with lower ids would have had neither of the two.
+    if (job_.exclude_self && (job_.distances[first + k_ - 1] != 0 ||
+                              job_.ids[first + k_ - 1] >= lesser(from.row, to.row))) {
+      return false;
+    }
+    std::copy_n(job_.ids + first, k_, job_.ids + Offset{to.row} * k_);
+    std::copy_n(job_.distances + first, k_, job_.distances + Offset{to.row} * k_);
+    return true;
   }
 
   const Lanes<T>& limits() const { return best_[k_ - 1]; }
@@ -235,7 +257,7 @@ class PacketNearest {
   Index first_item_;
   int k_;
   bool is_plain_;
-  typename QueryPoints<Vec<T, D>, Cpu>::Query queries_[8];
+  Query queries_[8];
   unsigned with_rows_ = 0;  ///< The lanes that have a row to write.
   unsigned ignoring_wraps_ = 0;
   Masks<T> excluded_{};  ///< The id that `exclude_self` leaves out of each lane.

@@ -51,7 +51,8 @@ void run_unfiltered(const Cpu& backend, const CellListSearch<T, D>& search,
 
 // In cell_list_lanes.hpp.
 template <class T, int D>
-Offset row_length(const CellListSearch<T, D>& search, std::size_t item, Offset most);
+Offset row_length(const CellListSearch<T, D>& search, std::size_t item, Offset enough,
+                  const ListPass<T, D, Host>& pass);
 
 #ifdef MORTREE_HAS_CUDA
 /// Up to 2^17 points, testing all pairs takes a few milliseconds, and no crowd repays two launches.

@@ -150,7 +150,8 @@ class LaneSearch {
 };
 
 template <class T, int D>
-Offset row_length(const CellListSearch<T, D>& search, std::size_t item, Offset /*most*/) {
+Offset row_length(const CellListSearch<T, D>& search, std::size_t item, Offset /*enough*/,
+                  const ListPass<T, D, Host>& /*pass*/) {
   return LaneSearch<T, D>(search, {}, search.ball(item)).count();
 }
 

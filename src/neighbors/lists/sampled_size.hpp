@@ -20,15 +20,21 @@ using LengthOfRow = std::function<Offset(std::size_t item, Offset enough)>;
 std::size_t sampled_least_size(const Cpu& backend, std::size_t rows, Offset most,
                                const LengthOfRow& length_of);
 
+/// A LengthOfRow for the rows of a tree. A cell list overloads this.
+template <class Rows, class Pass>
+Offset row_length(const Rows& rows, std::size_t item, Offset enough, const Pass& pass) {
+  const auto query = rows.query(item);
+  if (!query.is_live) return 0;
+  return LoneTeam::search(rows, query, whole_row(rows, query), {true, enough}, pass, 0);
+}
+
 /// Throws OutOfMemory if a sample of the rows shows that a Csr cannot grow to hold them.
 template <class Rows, class T, int D>
 void refuse_huge_list(const Cpu& backend, const Rows& rows, const ListTarget<T, D, Cpu>& target,
                       const ListPass<T, D, Host>& pass) {
   if (target.growing == nullptr) return;
-  const auto length_of = [&](std::size_t item, Offset enough) -> Offset {
-    const auto query = rows.query(item);
-    if (!query.is_live) return 0;
-    return LoneTeam::search(rows, query, whole_row(rows, query), {true, enough}, pass, 0);
+  const auto length_of = [&](std::size_t item, Offset enough) {
+    return row_length(rows, item, enough, pass);
   };
   const std::size_t least = sampled_least_size(backend, rows.size(), pass.most, length_of);
   if (least == 0) return;
