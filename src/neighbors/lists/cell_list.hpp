@@ -143,7 +143,7 @@ CsrStatus<Backend> run_cell_list(const Backend& backend,
   return write_list(backend, request, target, [&](const auto& pass) {
     if (filtered) return filtered(backend, search, pass);
     if constexpr (std::is_same_v<Backend, Cpu>) {
-      if (!pass.fills()) refuse_huge_list(backend, search, target, pass.most);
+      if (!pass.fills()) refuse_huge_list(backend, search, target, pass);
     }
     run_unfiltered(backend, search, limits, many_images, pass);
   });
