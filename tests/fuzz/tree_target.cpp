@@ -106,7 +106,8 @@ template <class Primitive>
 bool is_quick_to_search(const BvhView<Primitive>& tree) {
   for (Index i = 0; tree.domain.systems != nullptr && i < tree.domain.system_count; ++i) {
     const auto& lattice = tree.domain.systems[i].lattice;
-    const auto lengths = std::sqrt(dot(lattice.lengths, lattice.lengths));
+    ScalarOf<Primitive> lengths = 0;
+    for (const auto& size : lattice.sizes) lengths += mortree::detail::size_of(size);
     if (lattice.half_height < 0.2 || lengths > 50 * lattice.half_height) return false;
   }
   return true;
