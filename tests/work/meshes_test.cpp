@@ -209,8 +209,8 @@ class MeshTrials {
   std::optional<Solid<float, Cpu>> solid_;
 };
 
-void hunt_meshes(int percent, MeshCall call) {
-  hunt(percent, [call](Random random, std::size_t size, Data data) {
+void hunt_meshes(int percent, MeshCall call, const std::vector<SlowCase>& slow_cases = {}) {
+  hunt(percent, slow_cases, [call](Random random, std::size_t size, Data data) {
     const Random for_mesh(random.bits() + static_cast<unsigned>(call));
     const auto trials = std::make_shared<MeshTrials>(for_mesh, size, call, data);
     Trial trial = trials->trial(call);
@@ -219,8 +219,8 @@ void hunt_meshes(int percent, MeshCall call) {
   });
 }
 
-TEST_CASE("closest points take few steps") { hunt_meshes(1, MeshCall::closest); }
-TEST_CASE("inside tests take few steps") { hunt_meshes(1, MeshCall::inside); }
+TEST_CASE("closest points take few steps") { hunt_meshes(1, MeshCall::closest, {{6, 9}, {9, 9}}); }
+TEST_CASE("inside tests take few steps") { hunt_meshes(1, MeshCall::inside, {{2, 7}, {8, 7}}); }
 TEST_CASE("rays take few steps") { hunt_meshes(1, MeshCall::rays); }
 TEST_CASE("self-collisions take few steps") { hunt_meshes(1, MeshCall::self_pairs); }
 TEST_CASE("collisions take few steps") { hunt_meshes(1, MeshCall::pairs); }

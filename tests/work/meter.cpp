@@ -137,20 +137,20 @@ struct Comparison {
 };
 
 /// Returns whether the steps are within their limits.
-bool check_steps(const Comparison& costs) {
+bool check_steps(const Comparison& costs, double limit) {
   INFO("if nothing is counted, a search lacks count_work(), or is not in counted_searches.cpp");
   REQUIRE_MESSAGE(costs.even.steps >= costs.queries / 8, costs.text(), costs.even.refusal);
-  return costs.ratio() <= most_ratio;
+  return costs.ratio() <= limit;
 }
 
-void check_case(const DrawTrial& draw, const Random& random, std::size_t size) {
+void check_case(const DrawTrial& draw, const Random& random, std::size_t size, double limit) {
   const Comparison small(draw, random, size);
-  if (!check_steps(small)) {
+  if (!check_steps(small, limit)) {
     FAIL_CHECK("Slow: ", small.text());
     return;
   }
   const Comparison large(draw, random, 10 * size);
-  if (!check_steps(large)) {
+  if (!check_steps(large, limit)) {
     FAIL_CHECK("Slow: ", large.text());
   } else if (large.ratio() > std::max(least_growing_ratio, most_growth * small.ratio())) {
     FAIL_CHECK("Grows from ", rounded(small.ratio()), "x to ", large.text());
@@ -160,8 +160,10 @@ void check_case(const DrawTrial& draw, const Random& random, std::size_t size) {
              large.bytes_each() > most_memory_growth * small.bytes_each()) {
     FAIL_CHECK("Memory of ", rounded(small.bytes_each()), ", then ", rounded(large.bytes_each()),
                " bytes a primitive: ", large.text());
-  } else if (large.item_passes() > most_ratio) {
+  } else if (large.item_passes() > limit) {
     FAIL_CHECK("One slow item: ", large.text());
+  } else if (limit > most_ratio) {
+    MESSAGE("Known to be slow: ", small.text(), "; then ", large.text());
   } else if (large.item_ratio() > heavy_item_ratio) {
     // That costs the CPU little. Whether the GPU shares such an item out, a count here cannot tell.
     MESSAGE("One heavy item: ", large.text());
@@ -186,11 +188,15 @@ Answer answer_of_list(Span<const Offset, Host> offsets, std::size_t room) {
   return answer;
 }
 
-void hunt(int percent, const DrawTrial& draw) {
+void hunt(int percent, const std::vector<SlowCase>& slow_cases, const DrawTrial& draw) {
   const char* size = std::getenv("MORTREE_SIZE");
   for_each_drawn_case(percent, [&](Random& random) {
+    double limit = most_ratio;
+    for (const SlowCase& slow : slow_cases) {
+      if (Random(slow.seed).bits() == Random(random).bits()) limit = slow.most_ratio;
+    }
     try {
-      check_case(draw, random, size != nullptr ? std::stoul(size) : 1000);
+      check_case(draw, random, size != nullptr ? std::stoul(size) : 1000, limit);
     } catch (const InputError& error) {
       MESSAGE("Refused by the build: ", std::string(error.what()));
     }

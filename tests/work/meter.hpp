@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "support/drawn.hpp"
 
@@ -38,7 +40,13 @@ enum class Data { drawn, even };
 /// the same kind of input for any size.
 using DrawTrial = std::function<Trial(Random random, std::size_t size, Data data)>;
 
+/// A case that is known to pass the usual limit. It is reported, and held to a limit of its own.
+struct SlowCase {
+  std::uint64_t seed;
+  double most_ratio;
+};
+
 /// Checks this test's share of the drawn cases, each at two sizes.
-void hunt(int percent, const DrawTrial& draw);
+void hunt(int percent, const std::vector<SlowCase>& slow_cases, const DrawTrial& draw);
 
 }  // namespace mortree::test

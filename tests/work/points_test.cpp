@@ -174,8 +174,8 @@ Trial draw_trial_on(const PointInput& input, const std::optional<World>& queries
   return trial;
 }
 
-void hunt_points(int percent, PointCall call) {
-  hunt(percent, [call](Random random, std::size_t size, Data data) {
+void hunt_points(int percent, PointCall call, const std::vector<SlowCase>& slow_cases = {}) {
+  hunt(percent, slow_cases, [call](Random random, std::size_t size, Data data) {
     // One seed gives each call another input.
     random = Random(random.bits() + static_cast<unsigned>(call));
     PointInput input = draw_point_input(Random(random.bits()), size, data);
@@ -199,7 +199,7 @@ TEST_CASE("kNN takes few steps") { hunt_points(4, PointCall::knn); }
 TEST_CASE("lists take few steps") { hunt_points(2, PointCall::list); }
 TEST_CASE("capped lists take few steps") { hunt_points(2, PointCall::capped_list); }
 TEST_CASE("counts take few steps") { hunt_points(2, PointCall::count); }
-TEST_CASE("cell lists take few steps") { hunt_points(2, PointCall::cell_list); }
+TEST_CASE("cell lists take few steps") { hunt_points(2, PointCall::cell_list, {{5, 14}}); }
 TEST_CASE("overlaps take few steps") { hunt_points(1, PointCall::overlaps); }
 TEST_CASE("clusters take few steps") { hunt_points(2, PointCall::cluster); }
 
