@@ -164,13 +164,13 @@ CTRL_C = """
 
 ENDLESS = {
     "query": "tree.query(np.zeros((1_000_000, 3)))",
-    "lists": "tree.query_ball_point(np.zeros((1_000_000, 3)), 2, return_length=True)",
-    "cluster": "tree.cluster(2, min_points=10**9)",
+    "lists": "tree.query_ball_point(np.zeros((1_000_000, 3)), 1, return_length=True)",
+    "cluster": "tree.cluster(1.4, min_points=245_000)",
     "closest": "mesh.closest_point(many)",
     "inside": "mesh.contains(many)",
     "rays": "mesh.raycast([0.9, 0.9, -1], np.broadcast_to([0.0, 0, 1], (1_000_000, 3)))",
-    "lock": "(threading.Thread(target=tree.cluster, args=(2, 10**9), daemon=True).start(),"
-    " time.sleep(0.02), tree.rebuild(points))",
+    "lock": "(threading.Thread(target=tree.query, args=(np.zeros((10**6, 3)),), daemon=True)"
+    ".start(), time.sleep(0.02), tree.rebuild(points))",
 }
 
 

@@ -88,7 +88,8 @@ struct FinishClosest {
                                       NearestTriangle<T>& nearest) const {
     const Node<T, 3>* nodes = job.tree.nodes;
     find_nearest_triangle(job.tree, point, nearest, [&](Index node) {
-      if (budget != unlimited_steps && --budget < 0) return false;
+      if (budget != unlimited_steps) --budget;
+      if (budget < 0) return false;
       return nodes[node].first < slots.end && nodes[nodes[node].skip].first > slots.begin;
     });
     return budget >= 0;
@@ -109,7 +110,8 @@ struct FinishClosest {
     while (depth > 0) {
       const Candidate at = stack[--depth];
       if (at.bound > nearest.squared_distance || at.bound == infinity<T>()) continue;
-      if (budget != unlimited_steps && (budget -= 4) < 0) return false;
+      if (budget != unlimited_steps) budget -= 4;
+      if (budget < 0) return false;
       if (at.runs.is_leaf()) {
         const Index first = at.runs.first * Runs::length;
         const Index end = first + lesser(Index{Runs::length}, slots.end - first);

@@ -163,7 +163,8 @@ struct PairPass {
     };
     for (Runs at = from(all.first); at.first < all.end;) {
       count_work();
-      if (budget != unlimited_steps && (budget -= 4) < 0) return false;
+      if (budget != unlimited_steps) budget -= 4;
+      if (budget < 0) return false;
       const Hull<T>& hull = hulls[at];
       if (!rules.may_meet(hull.upright) || probe.misses(hull)) {
         at = from(at.end);

@@ -178,6 +178,16 @@ void apply_changes(const Backend& backend, const LifeJob& job, RowMove positions
   for_each_below(backend, &job.plan->touched, MarkRow{job, 0});
 }
 
+/// Once ids are slots, a node's least id is its first slot. Each call takes two nodes.
+struct RenameLeastIds {
+  TreeArrays tree;
+
+  MORTREE_HOST_DEVICE void operator()(Index pair) const {
+    for (Index node = greater(0, 2 * pair - 1); node <= 2 * pair; ++node)
+      tree.least_ids[node] = tree.links[node].first;
+  }
+};
+
 /// The positions in the tree's order. The tree has them, unless it has wrapped them.
 template <class Backend>
 unsigned char* sorted_positions(const Backend& backend, RowMove positions, const TreeArrays& tree,
@@ -222,6 +232,7 @@ void LifeStorage<Backend>::update(const Backend& backend, Fields& fields, const 
   }
   move_rows(backend, all, origins);
   if (failure) std::rethrow_exception(failure);
+  for_each_below(backend, &tree.header->leaf_count, RenameLeastIds{tree});
 }
 
 }  // namespace mortree::detail

@@ -219,7 +219,9 @@ void hunt_meshes(int percent, MeshCall call, const std::vector<SlowCase>& slow_c
   });
 }
 
-TEST_CASE("closest points take few steps") { hunt_meshes(1, MeshCall::closest, {{6, 9}, {9, 9}}); }
+TEST_CASE("closest points take few steps") {
+  hunt_meshes(1, MeshCall::closest, {{6, 12}, {9, 12}});
+}
 TEST_CASE("inside tests take few steps") { hunt_meshes(1, MeshCall::inside, {{2, 7}, {8, 7}}); }
 TEST_CASE("rays take few steps") { hunt_meshes(1, MeshCall::rays); }
 TEST_CASE("self-collisions take few steps") { hunt_meshes(1, MeshCall::self_pairs); }

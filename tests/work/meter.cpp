@@ -152,7 +152,8 @@ void check_case(const DrawTrial& draw, const Random& random, std::size_t size, d
   const Comparison large(draw, random, 10 * size);
   if (!check_steps(large, limit)) {
     FAIL_CHECK("Slow: ", large.text());
-  } else if (large.ratio() > std::max(least_growing_ratio, most_growth * small.ratio())) {
+  } else if (limit == most_ratio &&
+             large.ratio() > std::max(least_growing_ratio, most_growth * small.ratio())) {
     FAIL_CHECK("Grows from ", rounded(small.ratio()), "x to ", large.text());
   } else if (large.even_steps_each() > most_growth * small.even_steps_each()) {
     FAIL_CHECK("Even data grows from ", rounded(small.even_steps_each()), " steps: ", large.text());

@@ -68,7 +68,8 @@ struct SinkLoneRow {
       return search.reach(ball, image, node);
     };
     for_each_candidate(search.tree, ball, reach, [&](const auto& image, Index slot, auto) {
-      if (++candidates % 256 == 0 && paused.company.laps != nullptr &&
+      ++candidates;
+      if (candidates % 256 == 0 && paused.company.laps != nullptr &&
           !paused.company.allows(static_cast<Index>(candidates / 256), 1)) {
         paused.pause(item, done);
         return Walk::stop;

@@ -128,7 +128,11 @@ struct Site {
     if (!within_limit(point)) return false;
     if (home == nullptr) return true;
     meets_wraps = home->has_wraps != 0;
-    return enter(home, [](T place, int /*axis*/) { return cells_out(place, T(most_leeway)); });
+    // A query among the points stays as it is, so one at an indexed point has that point's row.
+    const Box<T, D> others = home->places();
+    return enter(home, [&](T place, int axis) {
+      return others.min[axis] <= place && place < others.max[axis] ? 0 : std::floor(place);
+    });
   }
 
   MORTREE_HOST_DEVICE SlotRange slots() const {

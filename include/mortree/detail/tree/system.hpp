@@ -97,7 +97,9 @@ struct System {
       if (!lattice.is_periodic(axis)) continue;
       const T at = place[axis] -= static_cast<T>(wraps[axis]);
       if (at < inset(axis)) raise_to(&occupancy.below[axis], ticks(-at));
-      if (at > 1 - inset(axis)) raise_to(&occupancy.above[axis], ticks(at - 1));
+      // The upper bound is open for a point that was left as given.
+      if (at >= 1 - inset(axis))
+        raise_to(&occupancy.above[axis], ticks(at - 1) + (wraps[axis] == 0 ? 1 : 0));
       depth = lesser(depth, from_whole(at));
       is_far |= wraps[axis] < -1 || wraps[axis] > 1;
     }
