@@ -189,6 +189,7 @@ BACKEND_TEST("a loaded periodic tree holds its points where the saved one did") 
   const Backend backend;
   const auto cell = orthogonal_cell(Vec3f{9, 9, 9});
   std::vector<Vec3f> positions;
+  positions.reserve(729);
   for (int i = 0; i < 729; ++i) {
     positions.push_back(Vec3f{static_cast<float>(i % 9), static_cast<float>(i / 9 % 9),
                               static_cast<float>(i / 81 % 9)} -
