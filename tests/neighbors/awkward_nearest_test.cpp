@@ -47,7 +47,7 @@ BACKEND_TEST("outliers and piles among many points have the lowest ids of their 
     subject->refit(world);
     check_many_rows(*subject, {}, 3);
     subject->rebuild(world);
-    for (const int k : {1, 20}) check_many_rows(*subject, {}, k);
+    for (const int k : {1, 20, 70}) check_many_rows(*subject, {}, k);
   }
 }
 
@@ -62,6 +62,7 @@ BACKEND_TEST("a vacuum, a vapour and runaway points among many periodic points m
   const auto subject = subject_of(backend, film);
   check_many_rows(*subject, {}, 8);
   check_many_rows(*subject, anywhere, 2);
+  check_many_rows(*subject, {}, 65);
   film.points[2] = {5000.5, -300.25, 0.125};
   for (std::size_t i = 3; i < film.points.size(); ++i) {
     if (film.points[i].x < 0.01) film.points[i].x = film.space.rounded(film.points[i].x + 0.995);

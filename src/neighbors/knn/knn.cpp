@@ -4,14 +4,11 @@
 namespace mortree::detail {
 namespace {
 
-/// Queries that lie close together have nearly the same k-th distance. So each first looks a little
-/// farther than the last one had to, and only if that finds too few, as far as it may.
 template <class Primitive>
 void find_long_rows(const FindRow<Primitive, Cpu>& job, std::size_t begin, std::size_t end) {
   using T = ScalarOf<Primitive>;
   NearestPool<T> pool(job.k, job.tree.size());
-  // Twice the standard deviation of a k-th squared distance in the plane, and three times in space.
-  const T allowance = 1 + 2 / root(static_cast<T>(job.k));
+  const T allowance = allowance_for_guess<T>(job.k);
   T guess = infinity<T>();
   for (std::size_t item = begin; item < end; ++item) {
     const auto query = job.queries.at(job.tree, item);

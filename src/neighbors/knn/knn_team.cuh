@@ -29,11 +29,12 @@ struct TeamPlan {
 };
 
 /// Writes the row of one item. With `is_block`, all the block's warps call this together. A warp
-/// alone returns false if it passes its budget.
+/// alone returns false if it passes its budget. It starts from the `guess` of its last row, and
+/// leaves the next.
 template <class Primitive>
 __device__ bool find_row_as_team(const FindRow<Primitive, Cuda>& job,
                                  const BvhView<Primitive>& tree, const TeamPlan& plan, Index item,
-                                 bool is_block) {
+                                 bool is_block, ScalarOf<Primitive>& guess) {
   using T = ScalarOf<Primitive>;
   using Entry = NearestEntry<T>;
   extern __shared__ uint4 shared_memory[];
@@ -53,11 +54,14 @@ __device__ bool find_row_as_team(const FindRow<Primitive, Cuda>& job,
     slots.end = slots.begin + lesser(share, size - lesser(size, share * warp));
   }
 
+  const bool may_guess = !is_block && plan.rows == TeamRows::all && job.queries.are_close &&
+                         job.k > largest_shared_k && job.k == plan.part_length;
   Entry floor{no_id, -1};
   bool has_more = query.is_live;
   for (int done = 0; done < job.k;) {
     const int wanted = lesser(plan.part_length, job.k - done);
-    WarpPool<T> pool(memory_of(warp), wanted, floor, job.squared_radius);
+    const bool guesses = may_guess && guess < job.squared_radius;
+    WarpPool<T> pool(memory_of(warp), wanted, floor, guesses ? guess : job.squared_radius, guesses);
     int steps = 0;
     const auto search = [&](const ImageDistances<Primitive>& distances) {
       const Index grain = (is_point<Primitive> ? 64 : 32) + wanted / 4;
@@ -67,6 +71,8 @@ __device__ bool find_row_as_team(const FindRow<Primitive, Cuda>& job,
     if (has_more &&
         !search_nearest_images(tree, query.site, slots, pool, job.queries.fault, search))
       return false;
+    guess = infinity<T>();
+    if (guesses && pool.size() < wanted) continue;
 
     if (is_block) {
       if (lane() == 0) sizes[warp] = pool.size();
@@ -88,6 +94,7 @@ __device__ bool find_row_as_team(const FindRow<Primitive, Cuda>& job,
     if (is_block) __syncthreads();
     has_more = (is_block ? sizes[0] : pool.size()) == wanted;
     if (has_more) floor = found[wanted - 1];
+    if (has_more) guess = floor.squared_distance * allowance_for_guess<T>(wanted);
     if (is_block) __syncthreads();
     done += wanted;
   }
@@ -125,7 +132,8 @@ __global__ void __launch_bounds__(32 * most_team_warps,
 
   BvhView<Primitive> tree = job.tree;
   if constexpr (IsPlain) tree.domain = {};
-    // One loop for both turns, since the walk is compiled into each place that calls it.
+  auto guess = infinity<ScalarOf<Primitive>>();
+  // One loop for both turns, since the walk is compiled into each place that calls it.
 #pragma unroll 1
   for (bool is_block = false;; is_block = true) {
     bool has_left_any = false;
@@ -134,7 +142,7 @@ __global__ void __launch_bounds__(32 * most_team_warps,
     for (auto i = static_cast<int>(is_block ? 0 : warp_in_block()); i < count; i += stride) {
       const Index item = __shfl_sync(all_lanes, items[i], 0);
       if (item == no_id) continue;
-      const bool is_done = find_row_as_team(job, tree, plan, item, is_block);
+      const bool is_done = find_row_as_team(job, tree, plan, item, is_block, guess);
       if (is_done && !is_block && lane() == 0) items[i] = no_id;
       has_left_any |= !is_done;
     }
@@ -155,7 +163,7 @@ void find_rows_by_teams(const Cuda& backend, const FindRow<Primitive, Cuda>& job
   const std::size_t size = job.queries.size();
   const std::size_t share = size / (4 * static_cast<std::size_t>(Access::multiprocessors(backend)));
   const std::size_t rows_per_block =
-      rows == TeamRows::all ? warps * std::clamp<std::size_t>(share / warps / 8, 1, 8)
+      rows == TeamRows::all ? warps * std::clamp<std::size_t>(share / warps / 8, 1, 16)
                             : std::clamp<std::size_t>(share + 1, warps, most_team_rows);
   auto kernel = find_team_rows<true, Primitive>;
   if constexpr (is_point<Primitive>) {

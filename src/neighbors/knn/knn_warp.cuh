@@ -145,6 +145,8 @@ __device__ bool search_small_system(const BvhView<Vec<T, D>>& tree, const Site<T
   return is_small;
 }
 
+inline constexpr int few_lanes = 4;
+
 /// After a plain search of home, returns whether this lane has to search there again. The site is
 /// narrowed for the others.
 template <class T, int D, class Nearest>
@@ -153,16 +155,18 @@ __device__ bool must_repeat_home(Site<T, D>& site, T squared_radius, Nearest& ne
   if (limit >= 0) site.narrow(root(limit));
   // From half the cell on, a point at home may have a nearer image.
   const bool repeats =
-      limit >= 0 && (site.meets_wraps || limit >= site.surely_nearest(site.image({})));
-  // A team is quicker for a few, which may be far from all else.
-  if (__popc(__ballot_sync(all_lanes, repeats)) <= 4) {
-    if (repeats) nearest.give_up();
+      limit >= 0 && (site.has_wraps() || limit >= site.system->lattice.surely_nearest(0));
+  const unsigned repeating = __ballot_sync(all_lanes, repeats);
+  if (!repeats) return false;
+  // A team is quicker for a few, which may be far from all else, and its margins are tighter.
+  const Image<T, D> home = site.image({});
+  if (__popc(repeating) <= few_lanes || home.extra() > limit) {
+    nearest.give_up();
     return false;
   }
   // The k that were found are still that near, but for rounding.
-  if (repeats)
-    nearest.restart(lesser(squared_radius, band_around(root(limit), site.image({}).margin).high));
-  return repeats;
+  nearest.restart(lesser(squared_radius, band_around(root(limit), home.margin).high));
+  return true;
 }
 
 /// The blocks on a multiprocessor, for launch bounds: as many as shared memory holds, at a log and
@@ -191,8 +195,8 @@ __global__ void __launch_bounds__(32, resident_nearest_warps<T, K, IsPlain>)
   // At home in one cell, distances are plain ones unless a point was wrapped.
   const bool starts_plain =
       IsPlain || (tree.domain.system_of == nullptr &&
-                  !any_lane(self.site.is_wrapped ||
-                            (self.site.meets_wraps && !self.site.system->has_clear_places())));
+                  __popc(__ballot_sync(all_lanes, self.site.is_wrapped)) <= few_lanes &&
+                  !any_lane(self.site.meets_wraps && !self.site.system->has_clear_places()));
   if (starts_plain && any_lane(self.is_live)) {
     search_image<true>(job, Site<T, D>::in_open_space(self.site.point), {}, {}, self.is_live,
                        excluded, nearest, window);

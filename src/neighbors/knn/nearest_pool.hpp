@@ -22,6 +22,14 @@ namespace mortree::detail {
 /// The size at which a pool that has its k is trimmed again.
 MORTREE_HOST_DEVICE constexpr Offset full_pool(int k) { return Offset{k} + k / 2 + 2; }
 
+/// Queries that lie close together have nearly the same k-th squared distance. So each first looks
+/// this much farther than the last one had to, and only if that finds too few, as far as it may. It
+/// is twice the standard deviation in the plane, and three times in space.
+template <class T>
+MORTREE_HOST_DEVICE T allowance_for_guess(int k) {
+  return 1 + 2 / root(static_cast<T>(k));
+}
+
 /// Cuts a range of squared distances into equal buckets. A greater one is never in a lower bucket.
 template <class T>
 class DistanceBuckets {

@@ -20,11 +20,12 @@ class WarpPool {
   }
   __device__ static Entry* entries_in(Entry* memory) { return memory + 16; }
 
-  /// Keeps the best k that come after `floor`.
-  __device__ WarpPool(Entry* memory, int k, const Entry& floor, T squared_radius)
+  /// Keeps the best k that come after `floor`. With a radius that `is_tight`, it waits to trim.
+  __device__ WarpPool(Entry* memory, int k, const Entry& floor, T squared_radius, bool is_tight)
       : entries_(entries_in(memory)),
         counts_(reinterpret_cast<int*>(memory)),
         k_(k),
+        first_trim_(is_tight ? static_cast<int>(full_pool(k)) : k),
         squared_radius_(squared_radius),
         floor_(floor) {
     clear();
@@ -43,7 +44,7 @@ class WarpPool {
 
   __device__ void offer(bool is_real, const Entry& entry) {
     append(is_real && entry.is_before(worst_) && floor_.is_before(entry), entry);
-    if (size_ >= (trimmed_size_ == 0 ? k_ : full_pool(k_))) trim();
+    if (size_ >= (trimmed_size_ == 0 ? first_trim_ : full_pool(k_))) trim();
   }
 
   /// Lowers the limit if that is likely to be worth a trim, before work that depends on it.
@@ -142,6 +143,7 @@ class WarpPool {
   Entry* entries_;
   int* counts_;
   int k_;
+  int first_trim_;
   T squared_radius_;
   Entry floor_, worst_;
   int size_;

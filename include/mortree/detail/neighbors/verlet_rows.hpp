@@ -79,7 +79,7 @@ struct VerletRows {
     for (int axis = 0; axis < D; ++axis)
       wraps[axis] = static_cast<T>(2 * system.occupancy.wraps[axis] + 2);
     const T surely_nearest = lattice.surely_nearest(lattice.margin(point, wraps));
-    if (squared_cutoff < surely_nearest) {
+    if (squared_cutoff < surely_nearest && !lattice.is_reduced) {
       for (Offset at = offsets[i]; at < end; ++at) {
         const Vec<T, D> difference = positions[ids[at]] - point;
 #ifndef __CUDA_ARCH__
@@ -89,12 +89,13 @@ struct VerletRows {
           continue;
         }
 #endif
-        const auto way = lattice.separation(difference, lattice.rounded_steps(difference));
-        visit(ids[at], way.displacement, way.shift);
+        const Steps<D> shift = lattice.rounded_steps(difference);
+        visit(ids[at], with_multiples(difference, lattice.given, shift), shift);
       }
       return;
     }
     // The cell is so small that a pair may have several images in range, and a point its own.
+    // A reduced cell comes here too, since its shifts would cost the loop above nine registers.
     for (Offset at = offsets[i]; at <= end; ++at) {
       for_each_image(&lattice, i, at < end ? ids[at] : i, function);
     }
