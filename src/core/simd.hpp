@@ -112,6 +112,7 @@ struct Lanes {
   MORTREE_BY_HALVES(Lanes, +)
   MORTREE_BY_HALVES(Lanes, -)
   MORTREE_BY_HALVES(Lanes, *)
+  MORTREE_BY_HALVES(Lanes, /)
   MORTREE_BY_HALVES(Lanes, &)
   MORTREE_BY_HALVES(Lanes, |)
   MORTREE_BY_HALVES(Lanes, ^)

@@ -255,7 +255,7 @@ class SimdRay {
   /// Where the ray is within the children's turned bounds.
   MORTREE_SIMD Range turned_range(const WideNode<float>& node,
                                   const TurnedNode<float>& turned) const {
-    const Floats8 heading = (Floats8{} + 1) / slope_;
+    const Floats8 heading = 1 / slope_;
     const Floats8 offset = origin_ - load_twice(&node);
     Ints8 planes;
     memcpy(&planes, turned.planes, sizeof(planes));

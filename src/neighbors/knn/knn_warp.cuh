@@ -155,7 +155,7 @@ __device__ bool must_repeat_home(Site<T, D>& site, T squared_radius, Nearest& ne
   if (limit >= 0) site.narrow(root(limit));
   // From half the cell on, a point at home may have a nearer image.
   const bool repeats =
-      limit >= 0 && (site.has_wraps() || limit >= site.system->lattice.surely_nearest(0));
+      limit >= 0 && (site.has_wraps() || limit >= site.surely_nearest(site.image({})));
   const unsigned repeating = __ballot_sync(all_lanes, repeats);
   if (!repeats) return false;
   // A team is quicker for a few, which may be far from all else, and its margins are tighter.
