@@ -63,7 +63,8 @@ class Scene {
   View view() const& {
     const auto top = top_.view();
     if (*recall_) detail::throw_fault(detail::Fault::stale_scene);
-    return {top, placements_.data(), geometries_.data(), &words_.data()->spread, ties_};
+    return {top,   placements_.data(), geometries_.data(), &words_.data()->spread,
+            ties_, may_have_slivers_};
   }
   void view() const&& = delete;
 
@@ -83,6 +84,7 @@ class Scene {
   Buffer<detail::Generation, Backend> followed_;  ///< See SceneTies.
   Buffer<detail::SceneWords, Backend> words_;
   detail::SceneTies ties_{};
+  bool may_have_slivers_ = false;
 };
 
 template <class Backend, class Instances,
@@ -107,6 +109,7 @@ struct SceneView {
   /// How far rounding moves a ray in the worst transform, per unit of length, as a double's bits.
   const std::uint64_t* spread;
   detail::SceneTies ties;
+  bool may_have_slivers;  ///< As the host knew at the last rebuild. It changes only the speed.
 };
 
 }  // namespace mortree

@@ -98,15 +98,13 @@ struct PairSearch {
           box_(is_live ? bounds_at(search.tree, slot) : Box<T, D>{}),
           end_(lesser(slots.end, search.other.header->count)),
           budget_(budget == unlimited_steps ? ~0U : static_cast<unsigned>(budget)) {
-      if (slots.begin == 0) return;
-      // The walk goes on from the leaf of the first slot.
       const Node<T, D>* nodes = search.other.nodes;
-      while (nodes[node_].skip != node_ + 1) {
-        const Index right = nodes[node_ + 1].skip;
-        node_ = nodes[right].first <= slots.begin ? right : node_ + 1;
-      }
+      if (end_ > 0)
+        end_node_ = end_ < search.other.header->count ? after_leaf_of(end_ - 1) : nodes[0].skip;
+      if (slots.begin == 0) return;
+      node_ = after_leaf_of(slots.begin);
       next_ = slots.begin;
-      leaf_end_ = lesser(end_, nodes[++node_].first);
+      leaf_end_ = lesser(end_, nodes[node_].first);
     }
 
     /// The next candidate, or `no_id` after the last, or once the budget is spent.
@@ -118,8 +116,9 @@ struct PairSearch {
           spent_ += candidate_steps;
           return candidate;
         }
+        // Asking the node for its first slot here would put off reading its box.
+        if (node_ >= end_node_ || spent_ > budget_) return no_id;
         const Node<T, D> node = search_.other.nodes[node_];
-        if (node.first >= end_ || spent_ > budget_) return no_id;
         count_work();
         ++spent_;
         if (!may_meet(node.box)) {
@@ -133,7 +132,7 @@ struct PairSearch {
 
     /// Once `next` has given `no_id`: the first slot that it has not looked at.
     MORTREE_HOST_DEVICE Index stop() const { return search_.other.nodes[node_].first; }
-    MORTREE_HOST_DEVICE bool has_finished() const { return stop() >= end_; }
+    MORTREE_HOST_DEVICE bool has_finished() const { return node_ >= end_node_; }
     MORTREE_HOST_DEVICE Index spent() const { return static_cast<Index>(spent_ & 0x7FFFFFFF); }
 
     MORTREE_HOST_DEVICE bool is_candidate(Index candidate) const {
@@ -155,6 +154,17 @@ struct PairSearch {
     }
 
    private:
+    /// The node that follows a slot's leaf.
+    MORTREE_HOST_DEVICE Index after_leaf_of(Index slot) const {
+      const Node<T, D>* nodes = search_.other.nodes;
+      Index node = 0;
+      while (nodes[node].skip != node + 1) {
+        const Index right = nodes[node + 1].skip;
+        node = nodes[right].first <= slot ? right : node + 1;
+      }
+      return node + 1;
+    }
+
     const PairSearch& search_;
     Index slot_;
     Index least_id_;
@@ -162,6 +172,7 @@ struct PairSearch {
     Index end_;
     unsigned budget_;
     unsigned spent_ = 0;  ///< Without a limit, it may wrap round.
+    Index end_node_ = 0;
     Index node_ = 0;
     Index next_ = 0;
     Index leaf_end_ = 0;

@@ -51,8 +51,9 @@ class MeshRay {
     best_ = {no_id, lesser(ray.tmax, FLT_MAX), 0, 0};
   }
 
+  template <bool Turns>
   __device__ void open_node(const MeshJob& job, WideStack& stack) {
-    if (way_.has_node() && !way_.has_slot()) way_.open_node(job.mesh.tree, stack, best_.t);
+    if (way_.has_node() && !way_.has_slot()) way_.open_node<Turns>(job.mesh.tree, stack, best_.t);
   }
 
   __device__ void test_slot(const MeshJob& job) {
@@ -88,6 +89,7 @@ class MeshRay {
   Index index_ = no_id;  ///< The ray's position in the caller's array.
 };
 
+template <bool Turns>
 __global__ void __launch_bounds__(threads, mesh_blocks)
     trace_mesh(MeshJob job, unsigned count, unsigned* claimed) {
   WideStack stack;
@@ -113,7 +115,7 @@ __global__ void __launch_bounds__(threads, mesh_blocks)
     const int enough = next >= end && end == count ? 1 : fewest_busy;
     int busy = 0;
     do {
-      own.open_node(job, stack);
+      own.open_node<Turns>(job, stack);
       while (true) {
         busy = __popc(__ballot_sync(all_lanes, own.is_busy()));
         if (3 * __popc(__ballot_sync(all_lanes, own.has_slot())) <= busy) break;
@@ -123,7 +125,7 @@ __global__ void __launch_bounds__(threads, mesh_blocks)
   }
 }
 
-void launch(const Cuda& backend, const MeshJob& job, std::size_t count) {
+void launch(const Cuda& backend, const MeshJob& job, std::size_t count, bool turns) {
   if (count == 0) return;
   const auto lock = lock_scratch(backend);
   auto* claimed = scratch_array<unsigned>(backend, Scratch::primitive, 1);
@@ -132,9 +134,18 @@ void launch(const Cuda& backend, const MeshJob& job, std::size_t count) {
       std::size_t{mesh_blocks} * static_cast<std::size_t>(Access::multiprocessors(backend));
   const auto blocks =
       static_cast<unsigned>(std::min(count / (threads / 32 * claim_size) + 1, resident));
-  trace_mesh<<<blocks, threads, 0, stream_of(backend)>>>(job, static_cast<unsigned>(count),
-                                                         claimed);
+  const auto kernel = turns ? trace_mesh<true> : trace_mesh<false>;
+  kernel<<<blocks, threads, 0, stream_of(backend)>>>(job, static_cast<unsigned>(count), claimed);
   check_launch("trace_mesh");
+}
+
+template <class T>
+bool may_have_slivers(const Geometry<T>& geometry) {
+  return holds<Triangle<T, 3>>(geometry) && geometry.anchor->may_have_slivers;
+}
+template <class T>
+bool may_have_slivers(const SceneView<T>& scene) {
+  return scene.may_have_slivers;
 }
 
 }  // namespace
@@ -143,9 +154,15 @@ template <class Backend, class View, class Output>
 void trace_built_in(const Backend& backend, const View& view,
                     SpanOn<const RayFor<View>, Backend> rays, const Output& output,
                     std::uint32_t mask) {
+  // The host cannot know what a graph's replays will trace.
+  const bool turns = may_have_slivers(view) || is_capturing(backend);
   if constexpr (may_be_plain_mesh<View, Output>) {
     if (holds<Triangle3f>(view))
-      return launch(backend, {view_as<Triangle3f>(view), rays.data(), output}, rays.size());
+      return launch(backend, {view_as<Triangle3f>(view), rays.data(), output}, rays.size(), turns);
+  }
+  if (turns) {
+    return for_each(backend, rays.size(),
+                    TracePlainly<View, Output, TurnedRayOptions>{view, rays.data(), output, mask});
   }
   for_each(backend, rays.size(), TracePlainly<View, Output>{view, rays.data(), output, mask});
 }

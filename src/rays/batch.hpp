@@ -6,7 +6,7 @@
 namespace mortree::detail {
 
 /// Traces ray i by the search that users' kernels have.
-template <class View, class Output>
+template <class View, class Output, class Options = RayOptions<>>
 struct TracePlainly {
   View view;
   const RayFor<View>* rays;
@@ -15,7 +15,9 @@ struct TracePlainly {
 
   MORTREE_HOST_DEVICE void operator()(Index i) const {
     // Options that are made here are known to count no steps.
-    TraceOne<View, RayOptions<>, Output>{view, rays, output, {mask}}(i);
+    Options options{};
+    options.mask = mask;
+    TraceOne<View, Options, Output>{view, rays, output, options}(i);
   }
 };
 

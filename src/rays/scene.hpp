@@ -83,6 +83,11 @@ void Scene<T, Backend>::reserve(const Backend& backend, std::size_t capacity) {
 template <class T, class Backend>
 void Scene<T, Backend>::rebuild(const Backend& backend, Instances instances) {
   const detail::ProfileRange range("Scene::rebuild");
+  may_have_slivers_ = false;
+  for (const auto& weak : anchors_) {
+    const auto anchor = weak.lock();
+    may_have_slivers_ |= anchor && anchor->may_have_slivers;
+  }
   const auto lock = detail::lock_scratch(backend);
   const std::size_t count = instances.size();
   // Some slack, so that a slowly growing scene does not allocate at every step.

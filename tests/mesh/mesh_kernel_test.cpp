@@ -120,7 +120,7 @@ GPU_TEST("a graph that was captured on an even mesh follows it into slivers") {
   auto distances = filled<float>(gpu, queries.size());
   auto hits = filled<SurfaceHit<float>>(gpu, rays.size());
   auto offsets = filled<Offset>(gpu, other.size() + 1);
-  auto ids = filled<Index>(gpu, 100'000);
+  auto ids = filled<Index>(gpu, other.size() * thin.size());
   const auto queue = [&] {
     tree.rebuild(gpu, input);
     ray_tree.rebuild(gpu, input);

@@ -22,7 +22,8 @@ template <class T>
 struct RayAnchor : std::enable_shared_from_this<RayAnchor<T>> {
   Geometry<T> geometry{};
   std::unique_ptr<Borrowers> borrowers;  ///< The scenes that hold a copy of `geometry`.
-  /// False once the host has seen that the last build found none, which spares a refit a launch.
+  /// False once the host has seen that the last build found none, which spares a refit a launch and
+  /// rays a test.
   std::atomic<bool> may_have_slivers{true};
 };
 

@@ -34,6 +34,10 @@ struct HitGoal {
   bool skips_edges = false;  ///< Hits on an edge at the t and instance of `last` do not count.
 };
 
+/// On the GPU, only a search with these options tests turned bounds, since the code for that slows
+/// the walk of any mesh by up to an eighth. Batch calls choose them if a mesh may have slivers.
+struct TurnedRayOptions : RayOptions<> {};
+
 /// Finds the first hit that meets a goal.
 template <class T, class Options>
 class HitSearch {
@@ -62,6 +66,12 @@ class HitSearch {
   }
 
  private:
+#ifdef __CUDA_ARCH__
+  static constexpr bool turns = std::is_same_v<Options, TurnedRayOptions>;
+#else
+  static constexpr bool turns = true;
+#endif
+
   /// GCC copies a whole hit through memory. That stalls a CPU, and keeps members that no one reads.
   MORTREE_HOST_DEVICE static SurfaceHit<T> by_members(const SurfaceHit<T>& hit) {
     const Vec<T, 3> normal{hit.normal.x, hit.normal.y, hit.normal.z};
@@ -109,7 +119,7 @@ class HitSearch {
     while (!way.is_over()) {
       if (!way.has_slot()) {
         count_nodes(1);
-        way.open_node(view.tree, stack, hit_.t);
+        way.template open_node<turns>(view.tree, stack, hit_.t);
       }
       if (is_turn_of_slots(way.has_slot())) {
         visit(way.take_slot(), sheared);
@@ -143,7 +153,8 @@ class HitSearch {
     while (!way.is_over() && !is_satisfied()) {
       if (!way.has_slot()) {
         count_nodes(1);
-        way.open_node(geometry.tree, memory.stacks[instance == no_id ? 0 : 1], hit_.t);
+        way.template open_node<turns>(geometry.tree, memory.stacks[instance == no_id ? 0 : 1],
+                                      hit_.t);
       }
       if (is_turn_of_slots(way.has_slot() && instance != no_id)) {
         const Placement<T>& placement = scene.placements[instance];

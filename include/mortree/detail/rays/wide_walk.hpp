@@ -94,7 +94,9 @@ class WideWalk {
 
   MORTREE_HOST_DEVICE bool has_node() const { return !nodes_.is_empty(); }
 
-  /// Tests the children of the next node. Slots that have not been taken are lost.
+  /// Tests the children of the next node. Slots that have not been taken are lost. Only with
+  /// `Turns` does it test turned bounds too.
+  template <bool Turns>
   MORTREE_HOST_DEVICE void open_node(const WideTree<T>& tree, WideStack& stack, T tmax) {
     Index index = nodes_.take(nearest(nodes_.bits));
     if (depth_ < wide_stack_size && has_node()) stack[depth_] = nodes_;
@@ -102,7 +104,7 @@ class WideWalk {
     const WideNode<T>& node = read_whole(tree.nodes[index]);
     count_work();
     std::uint32_t met = ray_.children_met(node, tmax);
-    if (__builtin_expect(node.is_turned(), 0)) {
+    if (Turns && node.is_turned()) {
       // Reading the node anew keeps it out of the registers meanwhile.
       met = ray_.still_met(tree.nodes[index], turned_nodes(tree)[index], met, tmax);
     }
