@@ -189,7 +189,9 @@ void run_lone_rows(const Cuda& backend, const CellListSearch<T, D>& search,
         is_plain ? fill_bare_cell_list_rows<true, T, D> : fill_bare_cell_list_rows<false, T, D>;
     return launch_warps(backend, fill, search.size(), search, pass);
   }
-  launch_warps(backend, fill_cell_list_rows<T, D, KeepAll>, search.size(), search, KeepAll{}, pass);
+  const auto fill = is_plain ? fill_cell_list_rows<true, T, D, KeepAll>
+                             : fill_cell_list_rows<false, T, D, KeepAll>;
+  launch_warps(backend, fill, search.size(), search, KeepAll{}, pass);
 }
 
 }  // namespace mortree::detail

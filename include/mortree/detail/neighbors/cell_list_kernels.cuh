@@ -19,12 +19,16 @@ constexpr int cell_list_blocks(int in_float) {
 
 __device__ inline std::size_t cell_list_item() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
-/// Fills rows that have a filter, or more than ids.
-template <class T, int D, class Filter>
+/// Fills rows that have a filter, or more than ids. IsPlain drops the code for cells and batches.
+template <bool IsPlain, class T, int D, class Filter>
 __global__ void __launch_bounds__(32 * query_block_warps, cell_list_blocks<T>(10))
     fill_cell_list_rows(CellListSearch<T, D> search, Filter filter, ListPass<T, D, Device> pass) {
   using Writer = RowWriter<CellListSearch<T, D>, false>;
   __shared__ typename Writer::Stage stages[query_block_warps];
+  if constexpr (IsPlain) {
+    search.make_plain();
+    search.list.order = nullptr;
+  }
   Ball<T, D> ball = search.ball(cell_list_item());
   Writer writer(stages[threadIdx.x / 32], search, pass, ball);
   search.for_each_word(
@@ -42,7 +46,7 @@ void run_pass(const Cuda& backend, const CellListSearch<T, D>& search, const Fil
               const ListPass<T, D, Device>& pass) {
   const std::size_t rows = search.size();
   if (!pass.fills() || pass.ranked != nullptr) return run_rows_alone(backend, search, filter, pass);
-  launch_warps(backend, fill_cell_list_rows<T, D, Filter>, rows, search, filter, pass);
+  launch_warps(backend, fill_cell_list_rows<false, T, D, Filter>, rows, search, filter, pass);
 }
 
 }  // namespace mortree::detail

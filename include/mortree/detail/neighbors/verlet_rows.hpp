@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include <mortree/detail/core/loops.hpp>
 #include <mortree/detail/neighbors/cell_list_search.hpp>
@@ -79,7 +80,7 @@ struct VerletRows {
     for (int axis = 0; axis < D; ++axis)
       wraps[axis] = static_cast<T>(2 * system.occupancy.wraps[axis] + 2);
     const T surely_nearest = lattice.surely_nearest(lattice.margin(point, wraps));
-    if (squared_cutoff < surely_nearest) {
+    const auto visit_nearest = [&](auto is_reduced) {
       for (Offset at = offsets[i]; at < end; ++at) {
         const Vec<T, D> difference = positions[ids[at]] - point;
 #ifndef __CUDA_ARCH__
@@ -89,10 +90,15 @@ struct VerletRows {
           continue;
         }
 #endif
-        const auto way = lattice.separation(difference, lattice.rounded_steps(difference));
-        visit(ids[at], way.displacement, way.shift);
+        const Steps<D> steps = lattice.rounded_steps(difference);
+        const Steps<D> shift = decltype(is_reduced)::value ? lattice.shift_of(steps) : steps;
+        visit(ids[at], with_multiples(difference, lattice.given, shift), shift);
       }
-      return;
+    };
+    // A loop for each kind of cell spares the usual one a product of matrices for each pair.
+    if (squared_cutoff < surely_nearest) {
+      return lattice.is_reduced ? visit_nearest(std::true_type{})
+                                : visit_nearest(std::false_type{});
     }
     // The cell is so small that a pair may have several images in range, and a point its own.
     for (Offset at = offsets[i]; at <= end; ++at) {
