@@ -61,7 +61,7 @@ Offset row_length(const CellListSearch<T, D>& search, std::size_t item, Offset e
 inline CellListLimits limits_for(const Cuda& /*backend*/, std::size_t rows) {
   const auto size = static_cast<float>(rows);
   return {rows > 1 << 17 ? static_cast<Index>(8 * std::sqrt(size)) : max_count,
-          greater(128.0F, size / 128)};
+          greater(8.0F, size / 64)};
 }
 
 // In cell_list_pass.cuh.
