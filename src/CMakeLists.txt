@@ -3,6 +3,7 @@ add_library(mortree
   core/fault_mailbox.cpp
   core/fault_text.cpp
   core/generation.cpp
+  core/host_memory.cpp
   core/profile.cpp
   core/require.cpp
   core/workspace.cpp

@@ -8,6 +8,8 @@
 #include <mortree/detail/tree/tree_storage.hpp>
 #include <mortree/scan.hpp>
 
+#include "core/host_memory.hpp"
+
 // The steps of any list whose rows differ in length:
 //
 //   1. A search counts the entries of each row, into the offsets.
@@ -36,7 +38,9 @@ void require_room(const Backend& backend, CsrStorage<T, D, Backend>& storage, st
                                   (storage.keeps(Store::shifts) ? D * sizeof(Index) : 0) +
                                   (storage.keeps(Store::displacements) ? D * sizeof(T) : 0);
   const std::size_t most = std::numeric_limits<std::ptrdiff_t>::max() / entry_bytes;
-  const Allocation trial(Access::workspace(backend).memory(), lesser(size, most) * entry_bytes);
+  const std::size_t bytes = lesser(size, most) * entry_bytes;
+  require_host_memory(bytes);
+  const Allocation trial(Access::workspace(backend).memory(), bytes);
 }
 
 template <class T, int D, class Backend>

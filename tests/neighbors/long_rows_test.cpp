@@ -219,6 +219,15 @@ CPU_TEST("a list that cannot fit is refused before it is counted") {
   CHECK(list.size() == 70 * (size - 1));
 }
 
+#ifdef __linux__
+CPU_TEST("a list larger than the host's memory is refused, whatever the system would grant") {
+  const Cpu cpu;
+  const auto tree = tree_of(cpu, std::vector<Vec3f>(2'000'000));
+  CsrFor<Vec3f, Cpu> list(store_all);
+  CHECK_FAILS(OutOfMemory, "the host has", neighbors(cpu, tree, 1.0F, list));
+}
+#endif
+
 BACKEND_TEST("a cap keeps the nearest where a kNN cannot find them") {
   const Backend backend;
   Random random(4);
