@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include <mortree/backend.hpp>
+#include <mortree/error.hpp>
 
 #ifdef __linux__
 #include <sys/sysinfo.h>

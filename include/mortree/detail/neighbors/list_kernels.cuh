@@ -25,19 +25,19 @@ __global__ void __launch_bounds__(32 * query_block_warps,
     count_warp_rows(PointSearch<T, D> search, Filter filter, ListPass<T, D, Device> pass) {
   if constexpr (IsPlain) search.make_plain();
   if constexpr (!IsSymmetric) search.node_radii = nullptr;
-  Ball<T, D> ball = search.ball(lane_item());
-  WarpBudget<keeps_all<Filter>, !keeps_all<Filter>> budget(pass.long_rows.company, pass.enough());
+  Ball<T, D> ball = ball_of_lane<IsPlain>(search);
+  Offset count = 0;
+  WarpBudget<keeps_all<Filter>, !keeps_all<Filter>> budget(pass.long_rows.company, count,
+                                                           pass.enough());
   const bool has_many_images = !IsPlain && budget.has_too_many_images(ball);
   if (has_many_images) ball.is_live = false;
 
-  const auto take = [&](const auto&, const Hits& hits, const auto&) {
-    budget.entries += hits.count();
-  };
+  const auto take = [&](const auto&, const Hits& hits, const auto&) { count += hits.count(); };
   const bool has_stopped =
       for_each_hits<IsPlain>(search, ball, filter, take, max_count, true, budget) == Walk::stop ||
       !budget.spend(0);
   const bool is_over = has_many_images || (has_stopped && ball.is_live && budget.wants_more());
-  pass.write_first_count(lane_item(), ball.row, is_over ? over_budget : budget.entries);
+  pass.write_first_count(lane_item(), ball.row, is_over ? over_budget : count);
 }
 
 template <bool IsPlain, bool IsBare, class T, int D, class Filter>
@@ -49,7 +49,7 @@ __global__ void __launch_bounds__(32 * query_block_warps,
   __shared__ typename Writer::Stage stages[query_block_warps];
   if constexpr (IsPlain) search.make_plain();
   if constexpr (IsBare) search.node_radii = nullptr;
-  Ball<T, D> ball = search.ball(lane_item());
+  Ball<T, D> ball = ball_of_lane<IsPlain>(search);
   ball.is_live = ball.is_live && pass.long_rows.is_in_place(lane_item());
   Writer writer(stages[threadIdx.x / 32], search, pass, ball);
   for_each_hits<IsPlain>(

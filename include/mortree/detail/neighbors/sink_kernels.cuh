@@ -29,14 +29,17 @@ template <bool IsPlain, class T, int D, class Filter, class Sink>
 __global__ void __launch_bounds__(32 * query_block_warps, query_blocks<T, false> * 3 / 4)
     sink_warp_rows(PointSearch<T, D> search, Filter filter, Sink sink, PausedRows paused) {
   if constexpr (IsPlain) search.make_plain();
-  Ball<T, D> ball = search.ball(lane_item());
+  Ball<T, D> ball = ball_of_lane<IsPlain>(search);
   auto row = sink.open(ball);
-  WarpBudget<false, !keeps_all<Filter>> budget(paused.company);
+  // The registers are left to the sink.
+  __shared__ Offset pairs_of_threads[32 * query_block_warps];
+  Offset& done = pairs_of_threads[threadIdx.x];
+  WarpBudget<false, !keeps_all<Filter>> budget(paused.company, done);
   const bool has_many_images = !IsPlain && budget.has_too_many_images(ball);
   if (has_many_images) ball.is_live = false;
 
   const auto take = [&](const BallWindow<T, D>& window, Hits hits, const Steps<D>& steps) {
-    budget.entries += hits.count();
+    done += hits.count();
     while (hits.any()) {
       const int position = hits.take();
       const Candidate<T, D> other = window[position];
@@ -47,7 +50,7 @@ __global__ void __launch_bounds__(32 * query_block_warps, query_blocks<T, false>
   const Walk outcome = for_each_hits<IsPlain>(search, ball, filter, take, max_count, true, budget);
   row.close(search, ball);
   if (has_many_images || (outcome == Walk::stop && ball.is_live)) {
-    paused.pause(lane_item(), budget.entries);
+    paused.pause(lane_item(), done);
   }
 }
 

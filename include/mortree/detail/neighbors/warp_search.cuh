@@ -23,6 +23,15 @@ using PointSearch = TreeSearch<Vec<T, D>, Cuda>;
 template <class T, int D>
 using BallWindow = Window<T, D, true>;
 
+/// This lane's ball. The compiler does not see by itself that a plain search gives only sites in
+/// open space, and would keep a cell's code in the innermost loops.
+template <bool IsPlain, class T, int D>
+__device__ Ball<T, D> ball_of_lane(const PointSearch<T, D>& search) {
+  Ball<T, D> ball = search.ball(lane_item());
+  if constexpr (IsPlain) ball.site = Site<T, D>::in_open_space(ball.site.point);
+  return ball;
+}
+
 /// For a search that takes as many steps as it needs. See WarpBudget.
 struct NoBudget {
   static constexpr bool counts_whole = false;
