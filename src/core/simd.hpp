@@ -126,6 +126,7 @@ struct Lanes {
   MORTREE_BY_HALVES(Mask, >=)
 #undef MORTREE_BY_HALVES
 
+  Lanes& operator+=(Lanes other) { return *this = *this + other; }
   Lanes& operator-=(Lanes other) { return *this = *this - other; }
   Lanes& operator&=(Lanes other) { return *this = *this & other; }
   Lanes& operator|=(Lanes other) { return *this = *this | other; }
