@@ -23,6 +23,7 @@ set(stages
   tree/fit tree/keys tree/pipeline tree/split
   neighbors/query_order neighbors/knn/knn neighbors/cluster/cluster
   neighbors/lists/cell_list neighbors/lists/lists neighbors/lists/verlet
+  neighbors/edges/edges neighbors/clouds/clouds
   rays/batch rays/bvh_hits rays/pipeline
   mesh/closest mesh/collide mesh/winding
   sets/rows)
@@ -31,7 +32,7 @@ target_sources(mortree PRIVATE ${stages})
 
 # Their 32-byte vectors are passed only within the file, so the calling convention does not matter.
 set_source_files_properties(neighbors/knn/knn.cpp neighbors/lists/lists.cpp
-  neighbors/lists/cell_list.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
+  neighbors/lists/cell_list.cpp neighbors/edges/edges.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 # GCC otherwise stops inlining in this large file, and leaves a lone walk's distances as calls.
 set_property(SOURCE neighbors/knn/knn.cpp APPEND PROPERTY COMPILE_OPTIONS
   $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=100>)
@@ -54,7 +55,8 @@ endif()
 
 if(MORTREE_CUDA)
   target_sources(mortree PRIVATE core/cuda.cpp
-    neighbors/knn/knn.cu neighbors/lists/cell_list.cu neighbors/lists/lists.cu)
+    neighbors/knn/knn.cu neighbors/lists/cell_list.cu neighbors/lists/lists.cu
+    neighbors/edges/edges.cu neighbors/clouds/clouds.cu)
   # nvcc takes four seconds over the headers of any file.
   mortree_add_cuda_batch(mortree primitives core/compact.cu core/scan.cu core/sort.cu)
   mortree_add_cuda_batch(mortree tree

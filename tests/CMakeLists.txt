@@ -33,7 +33,9 @@ add_executable(mortree-tests
   neighbors/awkward_cells_test.cpp
   neighbors/awkward_nearest_test.cpp
   neighbors/cell_list_test.cpp
+  neighbors/clouds_test.cpp
   neighbors/cluster_test.cpp
+  neighbors/edges_test.cpp
   neighbors/uneven_cell_list_test.cpp
   neighbors/uneven_clusters_test.cpp
   neighbors/differential_test.cpp
@@ -92,8 +94,8 @@ mortree_add_kernel_tests(sets
   sets/directed_graph_test.cpp sets/life_model_test.cpp sets/message_list_test.cpp
   sets/named_values_test.cpp sets/particle_set_test.cpp)
 if(MORTREE_CUDA)
-  target_sources(mortree-tests PRIVATE neighbors/periodic_capture_test.cpp)
-  target_sources(mortree-tests PRIVATE neighbors/capped_capture_test.cpp)
+  target_sources(mortree-tests PRIVATE neighbors/capped_capture_test.cpp
+    neighbors/edges_capture_test.cpp neighbors/periodic_capture_test.cpp)
   mortree_add_kernel_tests(gpu_only core/block_scan_test.cu core/stream_test.cu shapes/thrust_test.cu)
 endif()
 

@@ -13,6 +13,11 @@ struct CUstream_st;  // NOLINT(readability-identifier-naming): cudaStream_t poin
 
 namespace mortree {
 
+/// The base of a memory resource that may be asked while its stream is being captured, because it
+/// keeps what it gives then for as long as the graph lives. PyTorch's allocator does. With one,
+/// scratch and buffers grow in a capture too, and the scratch may be released after it.
+class CaptureSafeMemory : public std::pmr::memory_resource {};
+
 /// Runs on the host, under OpenMP. Every call has finished when it returns.
 ///
 /// A back end owns scratch memory, which grows on demand and which its copies share. Keep one
@@ -78,6 +83,9 @@ class Cuda {
 
   /// Blocks until the stream is idle, and throws what its work has met.
   void synchronize() const;
+
+  /// Throws what the work has met so far. It blocks only if there is something to throw.
+  void poll() const { detail::throw_pending(*this); }
 
   std::size_t scratch_bytes() const { return workspace_->bytes(); }
 

@@ -24,7 +24,7 @@ class Buffer {
     if (size > std::numeric_limits<std::size_t>::max() / 2 / sizeof(T)) {
       throw OutOfMemory("out of memory: cannot allocate " + std::to_string(size) + " elements");
     }
-    detail::refuse_in_capture(backend, "allocate");
+    detail::require_may_allocate(backend, "allocate");
     block_ = detail::Allocation(detail::Access::workspace(backend).memory(), size * sizeof(T));
   }
 

@@ -21,10 +21,11 @@ struct Culprit {
     primitive,     ///< The coordinates, or the radius, of a point, box, sphere or triangle.
     vertex_index,  ///< One of a triangle's three indices. The id is the triangle's.
     key,           ///< A key of a RadixTree.
-    radius,        ///< One of a query's `radii`.
+    radius,        ///< One of a query's `radii`, or an entry of a table of cutoffs.
     system,        ///< The start or the end of a system in a batch.
     cell,          ///< The vectors of a periodic cell.
     instance,      ///< The transform or the geometry of an instance in a Scene.
+    type,          ///< A point's type, in `cutoffs_by_type`.
   };
 
   Kind kind;

@@ -32,7 +32,9 @@
 #include <mortree/traverse.hpp>
 
 // neighbors: the nearest, those within a radius, and clusters.
+#include <mortree/clouds.hpp>
 #include <mortree/cluster.hpp>
+#include <mortree/edges.hpp>
 #include <mortree/for_each_neighbor.hpp>
 #include <mortree/knn.hpp>
 #include <mortree/lists.hpp>

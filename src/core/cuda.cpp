@@ -181,9 +181,14 @@ void refuse_in_capture(const Cuda& backend, const char* action) {
               "same back end, and write to your own buffers");
 }
 
+bool may_allocate(const Cuda& backend) {
+  return !is_capturing(backend) ||
+         dynamic_cast<const CaptureSafeMemory*>(Access::workspace(backend).memory()) != nullptr;
+}
+
 void* scratch(const Cuda& backend, Scratch layer, std::size_t bytes) {
   Workspace& workspace = Access::workspace(backend);
-  if (!workspace.holds(layer, bytes)) refuse_in_capture(backend, "grow the scratch memory");
+  if (!workspace.holds(layer, bytes)) require_may_allocate(backend, "grow the scratch memory");
   return workspace.get(layer, bytes);
 }
 

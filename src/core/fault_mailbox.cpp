@@ -29,6 +29,7 @@ struct FaultEntry {
   std::weak_ptr<void> listener;  ///< The back end that is to throw, and its stream.
   const void* stream = nullptr;
   bool has_owner = false;
+  bool is_in_graph = false;
 
   bool is_raised() const { return __atomic_load_n(&record->is_raised, __ATOMIC_ACQUIRE) != 0; }
   bool can_be_heard() const { return has_owner || !listener.expired(); }
@@ -90,7 +91,7 @@ class Board {
 
   void give_back(FaultEntry* entry) {
     entry->has_owner = false;
-    free_.push_back(entry);
+    if (!entry->is_in_graph) free_.push_back(entry);
   }
 
   /// The first entry with a fault for this back end, or null.
@@ -165,6 +166,13 @@ void FaultMailbox::route_to(const Backend& backend) const {
   entry_->stream = stream_key(backend);
 }
 
+template <class Backend>
+void FaultMailbox::keep_for_graph(const Backend& backend) const {
+  if (!entry_ || !is_capturing(backend)) return;
+  const std::lock_guard lock(entry_->board->mutex);
+  entry_->is_in_graph = true;
+}
+
 void FaultMailbox::throw_own() const {
   if (!entry_ || !entry_->is_raised()) return;
   std::unique_lock lock(entry_->board->mutex);
@@ -204,12 +212,14 @@ const FaultMailbox& query_faults(const Backend& backend) {
   const auto lock = lock_scratch(backend);
   FaultMailbox& mailbox = Access::workspace(backend).query_faults();
   if (mailbox.record() == nullptr) mailbox = FaultMailbox(backend, FaultSubject{"point", 0});
+  mailbox.keep_for_graph(backend);
   return mailbox;
 }
 
 #define MORTREE_INSTANTIATE_FAULTS(Backend)                         \
   template FaultMailbox::FaultMailbox(const Backend&, ThrowRecord); \
   template void FaultMailbox::route_to(const Backend&) const;       \
+  template void FaultMailbox::keep_for_graph(const Backend&) const; \
   template void FaultMailbox::throw_any(const Backend&) const;      \
   template void throw_pending(const Backend&);                      \
   template const FaultMailbox& query_faults(const Backend&);

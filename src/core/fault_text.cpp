@@ -45,6 +45,11 @@ std::string describe(Fault fault, Index id, const FaultSubject& subject) {
              " in double; wrap it";
     case Fault::bad_radius:
       return "radius " + number + " must be zero or more";
+    case Fault::bad_type:
+      return culprit + " has a type that the table of cutoffs has no row for";
+    case Fault::too_many_pairs:
+      return "the cutoff reaches too many pairs in system " + number +
+             ": a list of small systems may test 2^33 pairs and images in all";
     case Fault::too_many_images:
       return "the search reaches too many images of the cell: the limits are " +
              std::to_string(most_steps) + " cells each way and " + std::to_string(most_images) +
@@ -110,6 +115,8 @@ std::optional<Culprit> culprit_of(Fault fault, Index id) {
       return Culprit{Culprit::Kind::key, id};
     case Fault::bad_radius:
       return Culprit{Culprit::Kind::radius, id};
+    case Fault::bad_type:
+      return Culprit{Culprit::Kind::type, id};
     case Fault::bad_starts:
     case Fault::changed_starts:
       return Culprit{Culprit::Kind::system, id};

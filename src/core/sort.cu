@@ -71,7 +71,7 @@ KeyedIds<std::uint32_t> sort_by_key(const Cuda& backend, KeyedIds<std::uint32_t>
 }
 
 bool has_room_to_sort(const Cuda& backend, std::size_t count) {
-  return !is_capturing(backend) ||
+  return may_allocate(backend) ||
          Access::workspace(backend).holds(Scratch::primitive,
                                           sort_bytes(backend, static_cast<Index>(count)));
 }

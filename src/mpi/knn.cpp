@@ -123,6 +123,7 @@ void knn(const Backend& backend, const Tree<Vec<T, D>, Backend>& tree, int k,
   auto& shard = detail::shard_of(tree);
   shard.channel->together([&] {
     if (k < 0) throw InputError("k is negative: " + std::to_string(k));
+    if (options.all_images) throw InputError("a distributed tree finds only nearest images");
     detail::checked_squared_radius("max_distance", static_cast<T>(options.max_distance));
     const auto width = static_cast<std::size_t>(k);
     const std::size_t entries = shard.given_size() * width;

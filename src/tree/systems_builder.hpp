@@ -67,13 +67,15 @@ struct SetDomainSerial {
   MORTREE_HOST_DEVICE void operator()(Index /*only*/) const { header->domain_serial = serial; }
 };
 
-/// Grows a buffer to at least `size`, and keeps its contents. Blocks if it has to grow.
+/// Grows a buffer to at least `size`, and keeps its contents. Blocks if it has any to move.
 template <class Element, class Backend>
 void grow_keeping(const Backend& backend, Buffer<Element, Backend>& buffer, std::size_t size) {
   if (buffer.size() >= size) return;
   Buffer<Element, Backend> larger(backend, greater(size, buffer.size() + buffer.size() / 16));
-  copy_bytes(backend, larger.data(), buffer.data(), buffer.size() * sizeof(Element));
-  wait(backend);
+  if (buffer.size() > 0) {
+    copy_bytes(backend, larger.data(), buffer.data(), buffer.size() * sizeof(Element));
+    wait(backend);
+  }
   buffer = std::move(larger);
 }
 

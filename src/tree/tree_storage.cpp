@@ -52,7 +52,7 @@ TreeStorage<Backend>::TreeStorage(const Backend& backend, const TreeKind& kind, 
                                   std::size_t capacity)
     : kind_(kind), rule_(rule), capacity_(capacity) {
   require_within_limit(capacity);
-  refuse_in_capture(backend, "grow the tree");
+  require_may_allocate(backend, "grow the tree");
   const auto arrays_in = [&](Arena& arena) { return lay_out(arena, kind_, rule_, capacity); };
   block_ = Allocation(Access::workspace(backend).memory(), measured_bytes(arrays_in));
   Arena arena(block_.data());

@@ -139,7 +139,7 @@ CsrStatus<Backend> run_cell_list(const Backend& backend,
   // A filter has to see every pair, and its kernels are the caller's.
   const CellListLimits limits = filtered ? CellListLimits{} : limits_for(backend, rows);
   const SlotQueue many_images =
-      rows > 0 ? fill_bins(backend, input, radius, limits, scratch) : SlotQueue{};
+      rows > 0 ? fill_bins(backend, input, {radius}, limits, scratch) : SlotQueue{};
   return write_list(backend, request, target, [&](const auto& pass) {
     if (filtered) return filtered(backend, search, pass);
     if constexpr (std::is_same_v<Backend, Cpu>) {
@@ -149,7 +149,27 @@ CsrStatus<Backend> run_cell_list(const Backend& backend,
   });
 }
 
+template <class T, int D, class Backend>
+FilledCellList<T, D> fill_cell_list(const Backend& backend,
+                                    const Systems<T, D, typename Backend::Memory>& input,
+                                    const BinRadius<T>& radius, bool half) {
+  const auto scratch = take_cell_list<T, D>(backend, input, nullptr);
+  const CellListLimits limits = limits_for(backend, input.size());
+  return {{scratch.list, radius.given, largest_squared_distance(radius.given), {true, half}, false},
+          limits,
+          fill_bins(backend, input, radius, limits, scratch)};
+}
+
+template <class T, int D, class Backend>
+void count_rows(const Backend& backend, const FilledCellList<T, D>& filled, Offset* offsets) {
+  const ListPass<T, D, typename Backend::Memory> pass{
+      {{offsets, filled.search.size() + 1}}, endless, nullptr};
+  run_unfiltered(backend, filled.search, filled.limits, filled.many_images, pass);
+}
+
 #define MORTREE_INSTANTIATE_CELL_LIST(Backend, Shape, T, D)                                 \
+  template FilledCellList<T, D> fill_cell_list(const Backend&, const Systems<T, D, Backend::Memory>&, const BinRadius<T>&, bool); \
+  template void count_rows(const Backend&, const FilledCellList<T, D>&, Offset*); \
   template CsrStatus<Backend> run_cell_list(                                                \
       const Backend&, const Systems<T, D, Backend::Memory>&, T, const NeighborOptions&,     \
       const ListTarget<T, D, Backend>&, const FilteredPass<CellListSearch<T, D>, Backend>&, \

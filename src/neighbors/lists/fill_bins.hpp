@@ -5,6 +5,7 @@
 
 #include "core/sort.hpp"
 #include "neighbors/lists/crowded_bins.hpp"
+#include "neighbors/lists/filled_cell_list.hpp"
 #include "shapes/sampled_bounds.hpp"
 #include "tree/systems.hpp"
 
@@ -57,12 +58,6 @@ struct CellListScratch {
   Vec<T, D>* wrapped;
   Unwrapped<T, D>* unwrapped;
   Index* arrivals;  ///< For each tile, a counter of the summaries.
-};
-
-/// From which sizes the passes of a list take other ways. By default they never do.
-struct CellListLimits {
-  Index crowd = max_count;                ///< The points in a bin.
-  float lone_images = infinity<float>();  ///< The images that one thread searches.
 };
 
 inline std::size_t table_size(int bits) { return (std::size_t{1} << bits) + 1; }
@@ -126,26 +121,26 @@ MORTREE_HOST_DEVICE T usual_margin(const System<T, D>* system, T radius) {
 template <class T, int D, class Memory>
 struct PrepareAndMeasure {
   PrepareSystem<T, D, Memory> prepare;
-  T radius;
+  BinRadius<T> radius;
   CellListStatus* status;
 
   MORTREE_HOST_DEVICE void operator()(Index system) const {
     prepare(system);
-    status->widen(usual_margin(prepare.systems + system, radius));
+    status->widen(usual_margin(prepare.systems + system, radius()));
   }
 };
 
 template <class T, int D, class Memory>
 struct PlaceAndMeasure {
   PlacePoint<T, D, Memory> place;
-  T radius;
+  BinRadius<T> radius;
   CellListStatus* status;
 
   MORTREE_HOST_DEVICE void operator()(Index id) const {
     const Site<T, D> site = place(id);
     if (site.system == nullptr) return;
-    const T margin = margin_at(site, radius);
-    if (margin > usual_margin(site.system, radius)) status->widen(margin);
+    const T margin = margin_at(site, radius());
+    if (margin > usual_margin(site.system, radius())) status->widen(margin);
   }
 };
 
@@ -153,7 +148,7 @@ template <class T, int D, class Memory>
 struct ChooseGrid {
   Points<T, D, Memory> input;
   CellListScratch<T, D> scratch;
-  T radius;
+  BinRadius<T> radius;
 
   MORTREE_HOST_DEVICE void operator()(Index /*only*/) const {
     const Box<T, D> box = sampled_bounds(input);
@@ -162,7 +157,7 @@ struct ChooseGrid {
     for (int axis = 0; axis < D; ++axis) extent[axis] = 1.125 * (box.max[axis] - box.min[axis]);
     if (scratch.systems == nullptr) *scratch.status = {};
     const T margin = scratch.status->template margin<T>();
-    *scratch.list.grid = BinGrid(radius + margin, extent, scratch.bits);
+    *scratch.list.grid = BinGrid(radius() + margin, extent, scratch.bits);
   }
 };
 
@@ -196,7 +191,7 @@ struct FillBin {
   CellList<T, D> list;
   KeyedIds<std::uint32_t> sorted;
   KeepGiven<T, D, Memory> keep_given;
-  T radius;
+  BinRadius<T> radius;
   CellListLimits limits;
   CellListStatus* status;
   Index* arrivals;
@@ -218,8 +213,8 @@ struct FillBin {
     if (keep_given.unwrapped == nullptr) return;
     keep_given(slot, id);
     auto site = Site<T, D>::of_slot(list.domain, slot, id, point);
-    site.narrow(radius);
-    const StepRange<D> images = site.images(radius);
+    site.narrow(radius());
+    const StepRange<D> images = site.images(radius());
     // A bad point has images without end, and its own fault says more.
     if (!images.is_searchable() && load_relaxed(&list.fault->word) == 0)
       report(list.fault, Fault::too_many_images);
@@ -254,15 +249,9 @@ struct PutOuterFirst {
   }
 };
 
-/// Slots in no particular order.
-struct SlotQueue {
-  const Index* size;
-  const std::uint32_t* slots;
-};
-
 /// Returns the slots that have more images than the limit.
 template <class Backend, class T, int D, class Memory>
-SlotQueue fill_bins(const Backend& backend, const Systems<T, D, Memory>& input, T radius,
+SlotQueue fill_bins(const Backend& backend, const Systems<T, D, Memory>& input, const BinRadius<T>& radius,
                     const CellListLimits& limits, const CellListScratch<T, D>& scratch) {
   const std::size_t size = input.size();
   const CellList<T, D>& list = scratch.list;

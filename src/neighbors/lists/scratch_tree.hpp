@@ -4,7 +4,7 @@
 
 #include <mortree/bvh.hpp>
 
-// A tree in a back end's scratch, for the lists with no tree that only a tree finds quickly.
+// A tree in a back end's scratch, for the calls with no tree that only a tree answers quickly.
 //
 // As all scratch, it stays for the next call, so that a call which has run once can be captured. A
 // graph keeps pointers into its tree, so that one never grows again: a larger input gets another.
@@ -55,6 +55,7 @@ class ScratchTree final : public ScratchObject {
 
   const Tree& rebuild(const Backend& backend, const Input& input) {
     is_in_graph_ = is_in_graph_ || is_capturing(backend);
+    Access::storage(tree_).faults().keep_for_graph(backend);
     // A build from another kind of input tells the device so. Each build here must, since a graph
     // may be replayed between any two.
     Access::domain(tree_).system_count = 0;

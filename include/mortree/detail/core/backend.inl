@@ -74,9 +74,15 @@ bool is_capturing(const Cuda& backend);
 /// Throws if the stream is being captured, before `action` can spoil the capture.
 void refuse_in_capture(const Cuda& backend, const char* action);
 
-/// Scratch cannot grow in a capture.
+/// In a capture, only a CaptureSafeMemory may be asked.
+bool may_allocate(const Cuda& backend);
+
+inline void require_may_allocate(const Cuda& backend, const char* action) {
+  if (!may_allocate(backend)) refuse_in_capture(backend, action);
+}
+
 inline bool can_have(const Cuda& backend, Scratch layer, std::size_t bytes) {
-  return Access::workspace(backend).holds(layer, bytes) || !is_capturing(backend);
+  return Access::workspace(backend).holds(layer, bytes) || may_allocate(backend);
 }
 #endif
 inline bool can_have(const Cpu& /*backend*/, Scratch /*layer*/, std::size_t /*bytes*/) {
@@ -84,6 +90,7 @@ inline bool can_have(const Cpu& /*backend*/, Scratch /*layer*/, std::size_t /*by
 }
 inline bool is_capturing(const Cpu& /*backend*/) { return false; }
 inline void refuse_in_capture(const Cpu& /*backend*/, const char* /*action*/) {}
+inline void require_may_allocate(const Cpu& /*backend*/, const char* /*action*/) {}
 
 template <class T, class Backend>
 T* scratch_array(const Backend& backend, Scratch layer, std::size_t count) {

@@ -23,7 +23,9 @@ enum class Fault : std::uint8_t {
   far_from_cell,
   far_query,
   bad_radius,
+  bad_type,
   too_many_images,
+  too_many_pairs,
   bad_starts,
   changed_starts,
   cell_not_finite,
@@ -115,6 +117,14 @@ MORTREE_HOST_DEVICE inline void report(FaultRecord* record, std::uint64_t word) 
 
 MORTREE_HOST_DEVICE inline void report(FaultRecord* record, Fault fault, Index id = 0) {
   report(record, fault_word(fault, id));
+}
+
+/// `report`, to a record that serves both precisions, as a back end's does.
+template <class T>
+MORTREE_HOST_DEVICE void report_in_precision(FaultRecord* record, std::uint64_t word) {
+  if (word == 0) return;
+  store_relaxed(reinterpret_cast<Index*>(record->details), Index{sizeof(T)});
+  report(record, word);
 }
 
 /// Does nothing if the record has a fault already. Otherwise `write(Details&)` says more.

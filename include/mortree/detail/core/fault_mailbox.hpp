@@ -34,6 +34,11 @@ class FaultMailbox {
   template <class Backend>
   void route_to(const Backend& backend) const;
 
+  /// In a capture, keeps the record from ever going to another mailbox, since the graph may outlive
+  /// this one.
+  template <class Backend>
+  void keep_for_graph(const Backend& backend) const;
+
   /// Throws this mailbox's fault, once. The work that may report it has finished.
   void throw_own() const;
 

@@ -37,7 +37,8 @@ class Allocation {
 };
 
 /// One block of scratch per layer, so that a stage can call a primitive while it holds its own.
-enum class Scratch { primitive, result, stage, input, output, layers };
+/// `outermost` is for a call that is made of builds and other queries.
+enum class Scratch { primitive, result, stage, input, output, outermost, layers };
 
 /// Orders the work of threads that share scratch but not a stream.
 class Handover {

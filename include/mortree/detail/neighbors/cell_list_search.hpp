@@ -63,9 +63,11 @@ struct KeptCellList {
   CellList<T, D> list = {};
 };
 
-/// Whether a system is so small that reading it whole is quicker than finding runs.
+/// Up to this size, reading a system whole is quicker than finding runs.
+inline constexpr Index largest_in_one_bin = 128;
+
 MORTREE_HOST_DEVICE inline bool takes_one_bin(const SlotRange& slots) {
-  return Offset{slots.end} - slots.begin <= 128;
+  return Offset{slots.end} - slots.begin <= largest_in_one_bin;
 }
 
 /// Code that a warp can run in step takes a vote, `any(holds)`. This is the vote of a thread alone.

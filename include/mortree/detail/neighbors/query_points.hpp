@@ -100,14 +100,13 @@ QueryPoints<Primitive, Backend> in_tree_order(const Backend& backend,
                                               QueryPoints<Primitive, Backend> queries);
 
 /// Gives the queries a record for faults if they need one. Only a cell, a batch or radii of their
-/// own can make them fail on the device.
+/// own can make them fail on the device. Queries that bring a record keep it.
 template <class Primitive, class Backend>
 QueryPoints<Primitive, Backend> with_fault(const Backend& backend, const BvhView<Primitive>& tree,
                                            QueryPoints<Primitive, Backend> queries,
                                            bool has_radii = false) {
-  if (tree.domain.systems != nullptr || queries.starts != nullptr || has_radii) {
-    queries.fault = query_faults(backend).record();
-  }
+  const bool can_fail = tree.domain.systems != nullptr || queries.starts != nullptr || has_radii;
+  if (can_fail && queries.fault == nullptr) queries.fault = query_faults(backend).record();
   return queries;
 }
 

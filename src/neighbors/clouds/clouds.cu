@@ -1,0 +1,7 @@
+#include "neighbors/clouds/clouds.hpp"
+#include "neighbors/clouds/farthest.cuh"
+#include "neighbors/clouds/small_clouds.cuh"
+
+namespace mortree::detail {
+MORTREE_EACH_SPACE(MORTREE_INSTANTIATE_CLOUDS, Cuda, Vec)
+}  // namespace mortree::detail

@@ -1,0 +1,114 @@
+#pragma once
+
+#include "neighbors/edges/edge_job.hpp"
+#include "neighbors/edges/edges_by_tree.hpp"
+#include "neighbors/edges/verlet_edges.hpp"
+#include "shapes/instantiate.hpp"
+
+// `neighbor_list`, and its choice of search.
+//
+// Few points, or a small batch of small systems, are searched directly (direct.hpp), in three
+// launches. Other input goes through a cell list or, if each point has its own radius, through a
+// tree, where one large radius widens only the walks near it. The choice rests on what the host
+// knows, and is the same on both back ends, so that they order a row alike.
+namespace mortree::detail {
+
+inline bool suits_direct_search(std::size_t points, std::size_t systems) {
+  return points <= 2048 || (points <= 32768 && points <= 512 * systems);
+}
+
+/// Whether the direct search would be slower than a cell list whose rows are then sorted.
+template <class T, int D>
+bool has_large_system(const Systems<T, D, Host>& input) {
+  constexpr Offset large = 640;
+  for (std::size_t system = 0; system + 1 < input.starts.size(); ++system) {
+    if (Offset{input.starts[system + 1]} - input.starts[system] > large) return true;
+  }
+  return input.starts.empty() && static_cast<Offset>(input.size()) > large;
+}
+
+template <class T, int D>
+bool has_large_system(const Systems<T, D, Device>& /*input*/) {
+  return false;
+}
+
+template <class T, int D, class Backend, class Memory>
+void list_by_bins(const Backend& backend, const EdgeJob<T, D, Memory>& job,
+                  const EdgeTarget<T, D>& target, bool in_direct_order) {
+  const Systems<T, D, Memory>& input = job.direct.input;
+  const PairCutoffs<T>& cutoffs = job.direct.cutoffs;
+  const FilledCellList<T, D> filled =
+      fill_cell_list(backend, input, {cutoffs.all, job.padding().found_cutoff}, cutoffs.half);
+  const BinnedRows<T, D, Memory> rows{filled.search, job.direct, input.is_batch()};
+  if (rows.has_small_systems) {
+    zero_bytes(backend, job.found, sizeof(FaultRecord));
+    prepare_direct(backend, job, largest_in_one_bin, job.found);
+  }
+
+  // On the GPU, a thread for each row takes fewer instructions than a warp does, and far more time.
+  const bool are_few = !std::is_same_v<Backend, Cpu> && job.rows() <= 32768;
+  const EdgePass<T, D> counting{job.offsets, job.rows()};
+  if (cutoffs.vary() || are_few) {
+    run_binned_pass(backend, job, rows, counting, false);
+  } else {
+    count_rows(backend, filled, job.offsets);
+  }
+  const Offset* total = close_counts(backend, job,
+                                     {cutoffs.vary() ? &cutoffs.survey->fault : nullptr,
+                                      filled.search.list.fault,
+                                      rows.has_small_systems ? job.found : nullptr});
+  finish_edges(backend, target, total, job.padding(), [&](const EdgeArrays<T, D>& edges) {
+    run_binned_pass(backend, job, rows, {job.offsets, job.rows(), edges}, in_direct_order);
+  });
+}
+
+/// The GPU's direct search keeps the total of each of its blocks after the offsets.
+inline constexpr std::size_t most_direct_blocks = 1024;
+
+template <class T, int D, class Memory>
+EdgeJob<T, D, Memory> lay_out_edge_job(Arena& arena, const Systems<T, D, Memory>& input,
+                                       PairCutoffs<T> cutoffs, bool do_vary) {
+  const std::size_t size = input.size();
+  if (do_vary) cutoffs.survey = arena.take<CutoffSurvey<T>>(1);
+  EdgeJob<T, D, Memory> job{
+      {input, cutoffs, input.is_periodic(), arena.take<DirectSystem<T, D>>(input.system_count()),
+       input.is_batch() ? arena.take<Index>(size) : nullptr},
+      arena.take<Offset>(size + 1 + most_direct_blocks),
+      arena.take<FaultRecord>(1),
+      {}};
+  if (std::is_same_v<Memory, Host> && (input.is_batch() || suits_direct_search(size, 1))) {
+    for (T*& axis : job.columns.axes) axis = arena.take<T>(size + CandidateColumns<T, D>::padding);
+  }
+  return job;
+}
+
+template <class T, int D, class Backend>
+void run_edges(const Backend& backend, const Systems<T, D, typename Backend::Memory>& input,
+               const CutoffStorage<T>& cutoff, bool half, const EdgeTarget<T, D>& target) {
+  const Index rows = checked_count(input.size(), "points");
+  check_systems(input);
+  const PairCutoffs<T> cutoffs = checked_cutoffs(cutoff, input.size(), half);
+  const bool do_vary = rows > 0 && (cutoff.radius.each || cutoff.table);
+
+  const auto lock = lock_scratch(backend);
+  const auto job = laid_out_scratch(backend, Scratch::outermost, [&](Arena& arena) {
+    return lay_out_edge_job(arena, input, cutoffs, do_vary);
+  });
+  if (rows == 0) {
+    zero_bytes(backend, job.offsets, sizeof(Offset));
+    return finish_edges(backend, target, job.offsets, job.padding(), [](const auto& /*edges*/) {});
+  }
+  if (do_vary) survey_cutoffs(backend, job.direct.cutoffs, rows);
+
+  const bool is_small = suits_direct_search(input.size(), input.system_count());
+  if (is_small && !has_large_system(input)) return list_directly(backend, job, target);
+  if (!is_small && cutoff.radius.each) return list_by_tree(backend, job, cutoff.radius, target);
+  list_by_bins(backend, job, target, /*in_direct_order=*/is_small);
+}
+
+#define MORTREE_INSTANTIATE_EDGES(Backend, Shape, T, D)                          \
+  template void run_edges(const Backend&, const Systems<T, D, Backend::Memory>&, \
+                          const CutoffStorage<T>&, bool, const EdgeTarget<T, D>&); \
+  template void run_verlet_edges(const Backend&, const VerletView<T, D>&, const EdgeTarget<T, D>&);
+
+}  // namespace mortree::detail
