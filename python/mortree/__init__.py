@@ -1,12 +1,29 @@
 """Exact spatial searches on the CPU and on NVIDIA GPUs, for NumPy, PyTorch, CuPy and JAX."""
 
 from . import _core
+from . import ase as ase
+from ._clouds import farthest_points, knn
+from ._edges import VerletList, neighbor_list
 from ._files import load
 from ._mesh import MeshTree
 from ._points import PointTree
-from ._results import Closest, Hits, Neighbors
+from ._results import Closest, Hits, Nearest, Neighbors, Pairs
 
-__all__ = ["Closest", "Hits", "MeshTree", "Neighbors", "PointTree", "cuda_available", "load"]
+__all__ = [
+    "Closest",
+    "Hits",
+    "MeshTree",
+    "Nearest",
+    "Neighbors",
+    "Pairs",
+    "PointTree",
+    "VerletList",
+    "cuda_available",
+    "farthest_points",
+    "knn",
+    "load",
+    "neighbor_list",
+]
 __version__: str = _core.version
 
 
@@ -16,5 +33,5 @@ def cuda_available() -> bool:
 
 
 # Pickles name a class by its module, and the private ones may move.
-for _public in (Closest, Hits, MeshTree, Neighbors, PointTree):
+for _public in (Closest, Hits, MeshTree, Nearest, Neighbors, Pairs, PointTree, VerletList):
     _public.__module__ = __name__

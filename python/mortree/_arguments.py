@@ -2,6 +2,7 @@
 
 import math
 import operator
+import sys
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ._frameworks import space_of
+from ._native import NativeSpace
 from ._spaces import HOST, NUMPY, Array, Shape, Space, dtype_name
 
 MAX_COUNT = 2**31 - 1
@@ -25,11 +27,15 @@ def _is_real(dtype: object) -> bool:
 def _numbers(array: Array, name: str) -> Array:
     if _is_real(array.dtype):
         return array
-    dtype = dtype_name(array.dtype)
-    if dtype == "object":
+    if dtype_name(array.dtype) == "object":
         with suppress(TypeError, ValueError, OverflowError):
             return array.astype(np.float64)
-    raise ValueError(f"{name} must hold real numbers, not {dtype}")
+    return require_reals(array, name)
+
+
+def require_reals(array: Array, name: str) -> None:
+    if not _is_real(array.dtype):
+        raise ValueError(f"{name} must hold real numbers, not {dtype_name(array.dtype)}")
 
 
 def host_array(value: Any, name: str) -> Array:
@@ -47,6 +53,11 @@ def host_array(value: Any, name: str) -> Array:
     return _numbers(array, name)
 
 
+def require_same_device(given: Space, rest: Space, name: str) -> None:
+    if given.device != rest.device:
+        raise ValueError(f"{name} is on {given}, but the rest are on {rest}")
+
+
 def space_for(home: Space, value: Any, name: str) -> Space:
     """Where a call with this argument runs, on a tree at `home`."""
     space = space_of(value, name) or home
@@ -59,6 +70,8 @@ def array_in(space: Space, value: Any, name: str, dtype: str | None = None) -> A
     """As an array to work on, which is the caller's own memory unless it has to be cast."""
     if dtype is not None and space.is_ready(value, dtype):
         return value
+    if isinstance(space, NativeSpace):
+        return space.adopt(value, name, dtype)
     return _converted(space, space_of(value, name), value, name, dtype)
 
 
@@ -70,7 +83,7 @@ def _converted(
         return space.upload(array if dtype is None else array.astype(dtype))
     if given is not space:
         given.refuse_tracing()
-        space_for(space, value, name)
+        require_same_device(given, space, name)
         if space.device != HOST:
             raise ValueError(f"{name} is from {given.framework}, and the rest {space.framework}")
     array = _numbers(given.unwrap(value), name)
@@ -87,6 +100,8 @@ def taken(home: Space, value: Any, name: str, dtype: str | None = None) -> tuple
     """The argument that decides where a call runs, on a tree at `home`."""
     if dtype is not None and home.is_ready(value, dtype):
         return home, value
+    if isinstance(home, NativeSpace):
+        return home, home.adopt(value, name, dtype)
     given = space_of(value, name)
     space = home if given is None or given is home else space_for(home, value, name)
     return space, _converted(space, given, value, name, dtype)
@@ -101,12 +116,17 @@ def precision_for(space: Space, array: Array) -> str:
     return "float32" if is_short or not space.has_64_bits() else "float64"
 
 
+def _is_too_many(count: int) -> bool:
+    """A tracer's symbol is left to the compiled module, since a comparison would bound it."""
+    return type(count) is int and count > MAX_COUNT
+
+
 def require_table(array: Array, name: str, *widths: int) -> None:
     shape = array.shape
     if len(shape) != 2 or shape[1] not in widths:
         wanted = " or ".join(f"(n, {width})" for width in widths)
         raise ValueError(f"{name} must have the shape {wanted}, not {tuple(shape)}")
-    if shape[0] > MAX_COUNT:
+    if _is_too_many(shape[0]):
         raise ValueError(f"{name} has {shape[0]} rows, which is past the limit of {MAX_COUNT}")
 
 
@@ -124,28 +144,29 @@ def as_rows(space: Space, array: Array, leading: Shape, *tail: int) -> Array:
     if len(leading) == 1 and array.shape == shape:
         return array
     count = math.prod(leading)
-    if count > MAX_COUNT:
+    if _is_too_many(count):
         raise ValueError(f"{count} queries are past the limit of {MAX_COUNT}")
     if array.shape != shape:
         return space.compute(lambda xp: xp.broadcast_to(array, shape).reshape(count, *tail))
     return space.compute(lambda _: array.reshape(count, *tail))
 
 
-def vectors(home: Space, x: Any, dtype: str, width: int) -> tuple[Space, object, Shape]:
-    """Where a query runs, its points for the compiled module, and the shape of its results."""
+def vectors(home: Space, x: Any, dtype: str, width: int) -> tuple[Space, Array, Shape]:
+    """Where a query runs, its points as a table, and the shape of its results."""
     space, array = taken(home, x, "x", dtype)
     leading = leading_shape(array, "x", width)
     rows = array if len(leading) == 1 else as_rows(space, array, leading, width)
-    return space, space.export(rows), leading
+    return space, rows, leading
 
 
 def per_row(space: Space, value: Any, name: str, dtype: str, leading: Shape) -> float | Array:
     """One number for all queries, or a 1D array with one for each."""
     if isinstance(value, _NUMBERS):
         return float(value)
-    refuse_traced(value, name)
-    if getattr(value, "ndim", None) == 0:
-        return float(value)
+    if not space.is_native:
+        refuse_traced(value, name)
+        if getattr(value, "ndim", None) == 0:
+            return float(value)
     array = array_in(space, value, name, dtype)
     shape = tuple(array.shape)
     sizes = zip(reversed(shape), reversed(leading), strict=False)
@@ -174,6 +195,8 @@ def length(value: Any, name: str) -> float:
 
 def integer(value: Any, name: str, least: int, most: int = MAX_COUNT) -> int:
     if not isinstance(value, _NUMBERS):
+        if isinstance(value, getattr(sys.modules.get("torch"), "SymInt", ())):
+            return value  # type: ignore[no-any-return]
         refuse_traced(value, name)
     elif isinstance(value, float) and value.is_integer():
         value = int(value)
@@ -192,7 +215,7 @@ def require_flag(value: Any, name: str, hint: str) -> None:
 
 
 def require_integers(array: Array, name: str) -> None:
-    if math.prod(array.shape) > 0 and not dtype_name(array.dtype).startswith(_INTEGERS):
+    if not dtype_name(array.dtype).startswith(_INTEGERS) and math.prod(array.shape) > 0:
         raise ValueError(f"{name} must hold integers, not {dtype_name(array.dtype)}")
 
 

@@ -4,8 +4,9 @@ from typing import Any, TypeAlias
 
 # Anything that DLPack can carry, or its capsule.
 _Tensor: TypeAlias = Any
-# The stream, what lends device memory, whether there are 64-bit integers, and the threads.
-_Caller: TypeAlias = tuple[int, Callable[[int], tuple[object, int]] | None, bool, int]
+# The stream, what lends device memory, whether there are 64-bit integers, the threads, and
+# whether a CUDA graph may capture the call.
+_Caller: TypeAlias = tuple[int, Callable[[int], tuple[object, int]] | None, bool, int, bool]
 # For each array its memory (None if it is empty), its dtype and its size.
 _Results: TypeAlias = list[tuple[Any, str, int]]
 _Path: TypeAlias = str | PathLike[str]
@@ -18,6 +19,8 @@ class Block:
 class AnyTree:
     @property
     def state(self) -> Any: ...
+    @property
+    def is_in_graph(self) -> bool: ...
     def coordinates(self, caller: _Caller, /) -> _Results: ...
     def sample(self, caller: _Caller, /) -> _Results: ...
     def snapshot(self, caller: _Caller, /) -> tuple[_Results, Any]: ...
@@ -34,16 +37,6 @@ class PointTree(AnyTree):
         state: object,
         /,
     ) -> None: ...
-    def nearest(
-        self,
-        caller: _Caller,
-        x: _Tensor | None,
-        starts: _Tensor | None,
-        k: int,
-        bound: float,
-        exclude_self: bool,
-        /,
-    ) -> _Results: ...
     def within(
         self,
         caller: _Caller,
@@ -59,29 +52,29 @@ class PointTree(AnyTree):
         displacements: bool,
         /,
     ) -> _Results: ...
-    def cluster(self, caller: _Caller, eps: float, min_points: int, /) -> _Results: ...
 
 class MeshTree(AnyTree):
     def update(
         self, caller: _Caller, vertices: _Tensor, faces: _Tensor | None, state: object, /
     ) -> None: ...
     def faces(self, caller: _Caller, /) -> _Results: ...
-    def raycast(
-        self,
-        caller: _Caller,
-        origins: _Tensor,
-        directions: _Tensor,
-        tmin: float,
-        tmins: _Tensor | None,
-        tmax: float,
-        tmaxes: _Tensor | None,
-        answer: int,
-        /,
-    ) -> _Results: ...
-    def closest(self, caller: _Caller, x: _Tensor, max_distance: float, /) -> _Results: ...
-    def signed_distance(self, caller: _Caller, x: _Tensor, max_distance: float, /) -> _Results: ...
-    def contains(self, caller: _Caller, x: _Tensor, /) -> _Results: ...
 
+class Candidates: ...
+
+def operate(
+    caller: _Caller,
+    name: str,
+    subject: AnyTree | Candidates | None,
+    device: int,
+    arrays: list[_Tensor | None],
+    settings: list[float],
+    /,
+) -> _Results: ...
+def candidates(
+    is_double: bool, device: int, dimensions: int, cutoff: float, skin: float, half: bool, /
+) -> Candidates: ...
+def xla_handler(is_for_gpu: bool, /) -> object: ...
+def share_with_xla(handle: int, tree: AnyTree | None, /) -> None: ...
 def point_tree(is_double: bool, device: int, dimensions: int, leaf_size: int, /) -> PointTree: ...
 def mesh_tree(is_double: bool, device: int, /) -> MeshTree: ...
 def has_frame_hook() -> bool: ...

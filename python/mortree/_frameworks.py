@@ -18,17 +18,21 @@ _DLPACK_HOST = (1, 3)
 _DLPACK_CUDA = 2
 
 
+def _torch_check(torch: Any) -> Callable[[], None]:
+    return _tracing.refusing(_tracing.torch_recording(torch), _tracing.TORCH_TRACERS)
+
+
 class _TorchCpu(Space):
     framework = "torch"
 
     def __init__(self) -> None:
         super().__init__()
         self.torch = importlib.import_module("torch")
-        self.refuse_tracing = _tracing.torch_check(self.torch)
+        self.refuse_tracing = _torch_check(self.torch)
 
     def caller(self, threads: int = 0) -> Caller:
         self.refuse_tracing()
-        return 0, None, True, threads
+        return 0, None, True, threads, False
 
     def unwrap(self, value: Any) -> Array:
         is_narrow = value.element_size() < 4 and value.is_floating_point()
@@ -44,7 +48,7 @@ class _TorchGpu(Space):
     def __init__(self, device: int) -> None:
         super().__init__(device)
         self.xp = torch = importlib.import_module("torch")
-        self.refuse_tracing = _tracing.torch_check(torch)
+        self.refuse_tracing = _torch_check(torch)
         self.is_transformed = torch._C._functorch.is_functorch_wrapped_tensor
         self.place = torch.device("cuda", device)
         self.no_bytes = torch.empty(0, dtype=torch.uint8, device=self.place)
@@ -60,7 +64,7 @@ class _TorchGpu(Space):
 
     def caller(self, threads: int = 0) -> Caller:
         self.refuse_tracing()
-        return self.stream_of(self.device), self.lend, True, 0
+        return self.stream_of(self.device), self.lend, True, 0, True
 
     def is_ready(self, value: Any, dtype: str) -> bool:
         return (
@@ -93,7 +97,11 @@ class _TorchGpu(Space):
         return self.to_dlpack(array)
 
     def view(self, memory: Any, dtype: str, shape: Shape) -> Array:
-        return memory.view(getattr(self.xp, dtype)).view(shape)
+        flat = memory.view(getattr(self.xp, dtype))
+        return flat if flat.shape == shape else flat.view(shape)
+
+    def empty(self, dtype: str, shape: Shape) -> Array:
+        return self.no_bytes.new_empty(shape, dtype=getattr(self.xp, dtype))
 
 
 class _Cupy(Space):
@@ -108,7 +116,7 @@ class _Cupy(Space):
         return block, block.ptr
 
     def caller(self, threads: int = 0) -> Caller:
-        return self.xp.cuda.get_current_stream(self.device).ptr, self.lend, True, 0
+        return self.xp.cuda.get_current_stream(self.device).ptr, self.lend, True, 0, False
 
     def is_ready(self, value: Any, dtype: str) -> bool:
         is_here = type(value) is self.xp.ndarray and value.data.device_id == self.device
@@ -132,6 +140,9 @@ class _Cupy(Space):
             return array
         return self.compute(lambda _: array.astype(dtype))
 
+    def reshaped(self, array: Array, shape: Shape) -> Array:
+        return self.compute(lambda _: array.reshape(shape))
+
     def export(self, array: Array) -> object:
         # The call goes on the array's own stream, so DLPack has nothing to order.
         return (array if min(array.strides) >= 0 else self.copy(array)).__dlpack__(stream=-1)
@@ -151,11 +162,11 @@ class _JaxCpu(Space):
         if not places:
             raise RuntimeError(f"JAX has no GPU {device}")
         self.place = places[0]
-        self.refuse_tracing = _tracing.jax_check(self.jax)
+        self.refuse_tracing = _tracing.refusing(_tracing.jax_staging(self.jax), _tracing.JAX_TRACERS)
 
     def caller(self, threads: int = 0) -> Caller:
         self.refuse_tracing()
-        return 0, None, self.has_64_bits(), threads
+        return 0, None, self.has_64_bits(), threads, False
 
     def has_64_bits(self) -> bool:
         return bool(self.jax.config.jax_enable_x64)

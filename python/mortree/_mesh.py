@@ -1,26 +1,20 @@
 """Searches on a mesh of triangles."""
 
 import math
-from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
 from . import _arguments as arguments
-from . import _core, _precision
+from . import _core, _gradients, _precision
+from ._extended import with_extras
 from ._frameworks import space_of
+from ._native import NativeSpace
+from ._operators import Call
 from ._results import Closest, Hits
 from ._spaces import NUMPY, Array, Space, dtype_name
-from ._tracing import uncompiled
-from ._tree import State, Tree
-
-
-class _Answer(IntEnum):
-    """RayAnswer in trees.hpp."""
-
-    ANY_HIT = 0
-    FIRST_HIT = 1
-    FIRST_HIT_WITH_NORMAL = 2
+from ._tracing import compilable, uncompiled
+from ._tree import State, Tree, source_of
 
 
 def _faces_in(space: Space, value: Any) -> Array:
@@ -61,6 +55,11 @@ class MeshTree(Tree):
         space, given = arguments.first(vertices, "vertices")
         points = _precision.coordinates(space, given, "vertices", 3)
         self._build(space, points, _faces_in(space, faces))
+        self._follow(vertices)
+
+    def _follow(self, vertices: Any, faces: tuple[Array, ...] = ()) -> None:
+        source = source_of(vertices)
+        self._after_change((*source, *(faces or (self.faces,))) if source else ())
 
     def _build(self, space: Space, vertices: Array, faces: Array) -> None:
         self._m = 3
@@ -79,10 +78,13 @@ class MeshTree(Tree):
         old: State = self._core.state
         space, points, dtype = _precision.replacement(old.space, old.dtype, vertices, "vertices", 3)
         corners = _faces_in(space, faces)
+        self._before_change(moves_memory=True)
         if dtype != old.dtype:
-            return self._build(space, points, corners)
-        new = State(space, dtype, corners.shape[0], points.shape[0], {})
-        return _update(self._core, new, points, corners)
+            self._build(space, points, corners)
+        else:
+            new = State(space, dtype, corners.shape[0], points.shape[0], {})
+            _update(self._core, new, points, corners)
+        self._follow(vertices)
 
     @uncompiled
     def refit(self, vertices: Array) -> None:
@@ -92,9 +94,12 @@ class MeshTree(Tree):
         given, wanted = tuple(points.shape), (old.layout, 3)
         if given != wanted:
             raise ValueError(f"vertices must have the shape {wanted}, not {given}")
+        self._before_change(moves_memory=dtype != old.dtype)
         if dtype != old.dtype:
-            return self._build(space, points, *space.run(self._core.faces, (), [(-1, 3)]))
-        return _update(self._core, State(space, dtype, old.count, old.layout, {}), points, None)
+            self._build(space, points, *space.run(self._core.faces, (), [(-1, 3)]))
+        else:
+            _update(self._core, State(space, dtype, old.count, old.layout, {}), points, None)
+        self._follow(vertices, self._source[1:])
 
     @property
     @uncompiled
@@ -113,10 +118,10 @@ class MeshTree(Tree):
         return f"<MeshTree of {state.count} triangles, {state.dtype}, on {state.space}>"
 
     def _trace(
-        self, origins: Array, directions: Array, tmin: Any, tmax: Any, answer: _Answer
+        self, origins: Array, directions: Array, tmin: Any, tmax: Any, name: str, has_normal: bool
     ) -> list[Array]:
-        core, state = self._answering(origins)
-        home, dtype = state.space, state.dtype
+        home, subject, state = self._asked(origins, directions, tmin, tmax)
+        dtype = state.dtype
         if isinstance(origins, (list, tuple)):
             space, directions = arguments.taken(home, directions, "directions", dtype)
             origins = arguments.array_in(space, origins, "origins", dtype)
@@ -127,26 +132,61 @@ class MeshTree(Tree):
         other = arguments.leading_shape(directions, "directions", 3)
         if other != shape or len(shape) != 1:
             try:
-                shape = np.broadcast_shapes(shape, other)
-            except ValueError:
+                shape = tuple(getattr(space.xp, "broadcast_shapes", np.broadcast_shapes)(shape, other))
+            except (ValueError, RuntimeError):
                 raise ValueError(
                     f"origins {(*shape, 3)} and directions {(*other, 3)} do not broadcast"
                 ) from None
             origins = arguments.as_rows(space, origins, shape, 3)
             directions = arguments.as_rows(space, directions, shape, 3)
 
-        def limit(value: Any, name: str) -> tuple[float, object]:
+        def limit(value: Any, what: str) -> tuple[float, Array | None]:
             if type(value) is float:
                 return value, None
-            each = arguments.per_row(space, value, name, dtype, shape)
-            return (each, None) if isinstance(each, float) else (0.0, space.export(each))
+            each = arguments.per_row(space, value, what, dtype, shape)
+            return (each, None) if isinstance(each, float) else (0.0, each)
 
-        rays = space.export(origins), space.export(directions)
-        request = (*rays, *limit(tmin, "tmin"), *limit(tmax, "tmax"), answer)
-        results = space.run(core.raycast, request, (shape, shape, (*shape, 2), (*shape, 3)))
-        return list(map(space.wrap, results))
+        (least, leasts), (most, mosts) = limit(tmin, "tmin"), limit(tmax, "tmax")
+        arrays = origins, directions, leasts, mosts
+        call = Call(name, 3, dtype, shape, arrays, (), (has_normal, least, most))
+        results = space.operate(call, subject)
+        if not isinstance(space, NativeSpace):
+            return list(map(space.wrap, results))
+        if name == "occluded" or not space.has_gradient(origins, directions, *self._source[:1]):
+            return results
+        rays = origins.reshape((*shape, 3)), directions.reshape((*shape, 3))
+        corners = self._corners(space, subject, dtype, results[1])
+        return _gradients.of_hits(space, *rays, corners, results)
 
-    @uncompiled
+    def _corners(self, space: NativeSpace, subject: Any, dtype: str, triangles: Array) -> Array:
+        """(..., 3, 3), with gradients if the vertices want them. A miss has those of any triangle."""
+        if self._source and self._source[1].shape[0] > 0:
+            vertices, faces = self._source
+            corners = space.take(faces, triangles.clip(0, None))
+            return space.take(space.cast(vertices, dtype), corners)
+        call = Call("corners", 3, dtype, tuple(triangles.shape), (triangles.reshape(-1),))
+        return space.operate(call, subject)[0]
+
+    def _ask(self, name: str, x: Any, max_distance: float) -> list[Array]:
+        home, subject, state = self._asked(x)
+        space, points, shape = arguments.vectors(home, x, state.dtype, 3)
+        limit = arguments.length(max_distance, "max_distance")
+        call = Call(name, 3, state.dtype, shape, (points,), (), (limit,))
+        results = space.operate(call, subject)
+        if not isinstance(space, NativeSpace):
+            return list(map(space.wrap, results))
+        if name == "contains" or not space.has_gradient(points, *self._source[:1]):
+            return results
+        is_signed = name == "signed_distance"
+        closest = space.operate(call._replace(name="closest_point"), subject) if is_signed else results
+        corners = self._corners(space, subject, state.dtype, closest[2])
+        closest = _gradients.of_closest(space, points.reshape((*shape, 3)), corners, closest)
+        if not is_signed:
+            return closest
+        distance = space.xp.where(closest[2] >= 0, closest[1], 0)
+        return [space.attach(results[0], space.xp.where(results[0] < 0, -distance, distance))]
+
+    @compilable(Hits, "normal")
     def raycast(
         self,
         origins: Array,
@@ -162,14 +202,11 @@ class MeshTree(Tree):
         ray. No ray slips between triangles that share an edge. `normal` adds the attribute of that
         name to the result.
         """
-        answer = _Answer.FIRST_HIT_WITH_NORMAL if normal else _Answer.FIRST_HIT
-        results = self._trace(origins, directions, tmin, tmax, answer)
-        hits = Hits(*results[:3])
-        if normal:
-            hits.normal = results[3]
+        results = self._trace(origins, directions, tmin, tmax, "raycast", bool(normal))
+        hits: Hits = with_extras(Hits(*results[:3]), {"normal": results[3]} if normal else {})
         return hits
 
-    @uncompiled
+    @compilable(None)
     def occluded(
         self,
         origins: Array,
@@ -178,31 +215,22 @@ class MeshTree(Tree):
         tmax: float | Array = math.inf,
     ) -> Array:
         """Whether each ray hits anything. It takes rays as `raycast` does, and is faster."""
-        return self._trace(origins, directions, tmin, tmax, _Answer.ANY_HIT)[0]
+        return self._trace(origins, directions, tmin, tmax, "occluded", False)[0]
 
-    @uncompiled
+    @compilable(Closest)
     def closest_point(self, x: Array, max_distance: float = math.inf) -> Closest:
         """The closest point on the mesh to each of `x`, (..., 3), within `max_distance`."""
-        core, state = self._answering(x)
-        space, points, shape = arguments.vectors(state.space, x, state.dtype, 3)
-        limit = arguments.length(max_distance, "max_distance")
-        shapes = (*shape, 3), shape, shape, (*shape, 2)
-        return Closest(*map(space.wrap, space.run(core.closest, (points, limit), shapes)))
+        return Closest(*self._ask("closest_point", x, max_distance))
 
-    @uncompiled
+    @compilable(None)
     def signed_distance(self, x: Array, max_distance: float = math.inf) -> Array:
         """The distance to the mesh, negative inside. Past `max_distance`, a signed infinity."""
-        core, state = self._answering(x)
-        space, points, shape = arguments.vectors(state.space, x, state.dtype, 3)
-        limit = arguments.length(max_distance, "max_distance")
-        return space.wrap(*space.run(core.signed_distance, (points, limit), [shape]))
+        return self._ask("signed_distance", x, max_distance)[0]
 
-    @uncompiled
+    @compilable(None)
     def contains(self, x: Array) -> Array:
         """Whether each point is inside, by the winding number of the repaired mesh."""
-        core, state = self._answering(x)
-        space, points, shape = arguments.vectors(state.space, x, state.dtype, 3)
-        return space.wrap(*space.run(core.contains, (points,), [shape]))
+        return self._ask("contains", x, math.inf)[0]
 
     def _inputs(self, state: State, *arrays: Array) -> dict[str, Any]:
         return dict(zip(("vertices", "faces"), arrays, strict=True))
@@ -211,3 +239,4 @@ class MeshTree(Tree):
     def _build_in(self, space: Space, inputs: dict[str, Any]) -> None:
         vertices, faces = space.upload(inputs["vertices"]), space.upload(inputs["faces"])
         self._build(space, vertices, faces)
+        self._after_change()

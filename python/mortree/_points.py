@@ -8,11 +8,12 @@ from typing import Any, Literal, NoReturn
 from . import _arguments as arguments
 from . import _core, _precision
 from ._domain import OPEN_SPACE, Domain, checked_starts
+from ._operators import Call
 from ._results import Neighbors
 from ._search import Search
 from ._spaces import Array, Space
-from ._tracing import uncompiled
-from ._tree import State, Tree
+from ._tracing import compilable, uncompiled
+from ._tree import State, Tree, source_of
 
 _LARGEST_LEAF = 256
 
@@ -64,6 +65,7 @@ class PointTree(Tree):
         space, given = arguments.first(data, "data")
         points = _precision.coordinates(space, given, "data", 2, 3)
         self._build(space, points, leafsize, boxsize, cell, pbc, starts)
+        self._after_change(source_of(data))
 
     def _build(self, space: Space, data: Array, leafsize: int, *domain: Any) -> None:
         count, self._m = data.shape
@@ -96,10 +98,12 @@ class PointTree(Tree):
             pbc = old.layout.pbc_for(cell)
         domain = old.layout.changed(count, self._m, boxsize, cell, pbc, starts)
         new = State(space, dtype, count, domain, {})
+        self._before_change(moves_memory=True)
         if dtype == old.dtype:
             _update(self._core, new, points, is_refit=False)
         else:
             self._core = self._built(new, points)
+        self._after_change(source_of(data))
 
     @uncompiled
     def refit(
@@ -119,11 +123,13 @@ class PointTree(Tree):
         if (domain.cell is None) != (old.layout.cell is None):
             raise ValueError("a refit cannot add or remove the cell or boxsize: rebuild")
         new = State(space, dtype, old.count, domain, {})
+        self._before_change(moves_memory=dtype != old.dtype)
         if dtype == old.dtype:
             old.kept.clear()  # A refit that fails has overwritten the points too.
             _update(self._core, new, points, is_refit=True)
         else:
             self._core = self._built(new, points)
+        self._after_change(source_of(data))
 
     @property
     @uncompiled
@@ -172,16 +178,21 @@ class PointTree(Tree):
         state: State = self._core.state
         return f"<PointTree of {state.count} points in {self._m}D, {state.dtype}, on {state.space}>"
 
-    def _search(self, x: Array | None = None, starts: Array | None = None) -> Search:
+    def _search(
+        self, x: Array | None = None, starts: Array | None = None, *, is_operator: bool = False
+    ) -> Search:
+        if is_operator:
+            home, core, state = self._asked(x)
+        else:
+            core = self._core
+            core, state = (core, core.state) if x is None else self._answering(x)
+            home = state.space
+        tree = core, state.layout, state.count, self._m, state.dtype
         if x is None:
             if starts is not None:
                 raise ValueError("starts divides x, which is not given")
-            core = self._core
-            state = core.state
-            return Search(core, state.layout, state.count, self._m, state.dtype, state.space)
-        core, state = self._answering(x)
-        tree = core, state.layout, state.count, self._m, state.dtype
-        space, points, shape = arguments.vectors(state.space, x, state.dtype, self._m)
+            return Search(*tree, home)
+        space, points, shape = arguments.vectors(home, x, state.dtype, self._m)
         systems = 1 if state.layout.starts is None else len(state.layout.starts) - 1
         if starts is not None:
             starts = checked_starts(starts, math.prod(shape))
@@ -189,7 +200,7 @@ class PointTree(Tree):
             raise ValueError(f"starts must divide x into as many systems as the tree's {systems}")
         return Search(*tree, space, points, starts if systems > 1 else None, shape)
 
-    @uncompiled
+    @compilable(tuple)
     def query(
         self,
         x: Array | None = None,
@@ -217,10 +228,11 @@ class PointTree(Tree):
         """
         arguments.require_euclidean(p, eps)
         bound = arguments.length(distance_upper_bound, "distance_upper_bound")
-        search = self._search(x, starts)
+        search = self._search(x, starts, is_operator=True)
         if exclude_self:
             search.require_rows_as_ids("exclude_self")
-        return search.nearest(k, bound, bool(exclude_self), arguments.threads_for(workers))
+        threads = arguments.threads_for(workers)
+        return search.nearest(k, bound, bool(exclude_self), threads, *self._source)
 
     @uncompiled
     def neighbors(
@@ -306,18 +318,18 @@ class PointTree(Tree):
             return search.space.wrap(search.pairs(radius))
         return search.pair_set(radius)
 
-    @uncompiled
+    @compilable(None)
     def cluster(self, eps: float, min_points: int = 1) -> Array:
         """A label for each point: friends-of-friends, or with more `min_points`, DBSCAN.
 
         A core point has `min_points` within `eps`, counting itself. Labels run from 0 in the order
         of each group's lowest id, and noise has -1.
         """
-        state: State = self._core.state
-        space = state.space
-        request = arguments.length(eps, "eps"), arguments.integer(min_points, "min_points", 1)
-        state.layout.require_within_reach(request[0], "eps")
-        return space.wrap(*space.run(self._core.cluster, request, [(-1,)]))
+        search = self._search(is_operator=True)
+        least, radius = arguments.integer(min_points, "min_points", 1), arguments.length(eps, "eps")
+        search.domain.require_within_reach(radius, "eps")
+        call = Call("cluster", self._m, search.dtype, search.rows(), (), (least,), (radius,))
+        return search.space.wrap(*search.space.operate(call, search.core))
 
     def _inputs(self, state: State, *arrays: Array) -> dict[str, Any]:
         domain = {
@@ -330,5 +342,6 @@ class PointTree(Tree):
         arguments.require_table(inputs["data"], "data", 2, 3)
         domain = (None, inputs["cell"], inputs["pbc"], inputs["starts"])
         self._build(space, space.upload(inputs["data"]), inputs["leafsize"], *domain)
+        self._after_change()
         if "given_pbc" in inputs:
             self._core.state.layout = replace(self._domain, given_pbc=inputs["given_pbc"])

@@ -18,6 +18,11 @@ _EXACT_INTEGERS = {"float32": 2.0**24, "float64": 2.0**53}
 def coordinates(space: Space, given: Array, name: str, *widths: int) -> Array:
     """A table of points, in the precision that a new tree gives them."""
     arguments.require_table(given, name, *widths)
+    return exactly(space, given, name)
+
+
+def exactly(space: Space, given: Array, name: str) -> Array:
+    """The same, for any shape."""
     dtype = arguments.precision_for(space, given)
     points = space.cast(given, dtype)
     if points is not given and len(points) > 0 and "int" in dtype_name(given.dtype):

@@ -1,12 +1,13 @@
 """What queries return.
 
 Each result is a named tuple whose items never change, so that unpacking it stays right. What comes
-only with an option, or with a later release, is an attribute and not an item.
+only with an option, or with a later release, is an attribute and not an item: see _extended.py.
 """
 
 import math
 from typing import Any, NamedTuple
 
+from ._extended import Kind
 from ._spaces import Array
 
 
@@ -44,7 +45,7 @@ class _Neighbors(NamedTuple):
     ids: Array
 
 
-class Neighbors(_Neighbors):
+class Neighbors(_Neighbors, metaclass=Kind):
     """A neighbour list. It unpacks as `offsets, ids`, and for one query is true if it has any."""
 
     distances = _OnRequest()
@@ -68,7 +69,7 @@ class _Hits(NamedTuple):
     """The point is `(1 - u - v) * a + u * b + v * c`."""
 
 
-class Hits(_Hits):
+class Hits(_Hits, metaclass=Kind):
     """The first hit of each ray. For one ray, it is true if that hit."""
 
     normal = _OnRequest()
@@ -94,3 +95,44 @@ class Closest(_Closest):
 
     __repr__ = _describe
     __bool__ = _has_triangle
+
+
+class _Nearest(NamedTuple):
+    distances: Array
+    """Infinite where a row is padded."""
+    ids: Array
+    """-1 where a row is padded."""
+
+
+class Nearest(_Nearest, metaclass=Kind):
+    """The nearest points of each query."""
+
+    displacements = _OnRequest()
+    """`points[id] - query + shift @ cell`. Zero where a row is padded."""
+    shifts = _OnRequest()
+
+    __repr__ = _describe
+
+
+class Pairs(NamedTuple):
+    """A list of edges, in order of i.
+
+    With a capacity, padding follows the edges: the last point with itself and no shift, as far apart
+    as the greatest cutoff, and with no gradient.
+    """
+
+    edge_index: Array
+    """(2, edges): each edge's i, and each one's j."""
+    shifts: Array
+    vectors: Array
+    """`positions[j] - positions[i] + shifts @ cell`."""
+    distances: Array
+    count: Array  # type: ignore[assignment]
+    """The edges that there are, as an array with no axes. -1 after bad input on a GPU."""
+
+    @property
+    def mask(self) -> Array:
+        """False for the padding. A list that is not whole has none, so that its NaN get through."""
+        ones = self.shifts[..., 0] * 0 + 1
+        count = self.count[..., None]
+        return (ones.cumsum(-1) <= count) | (count < 0)

@@ -9,8 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _arguments as arguments
-from . import _core
+from . import _gradients
 from ._domain import Domain
+from ._extended import with_extras
+from ._native import NativeSpace
+from ._operators import Call
 from ._results import Neighbors
 from ._spaces import NUMPY, Array, Shape, Space
 
@@ -41,17 +44,22 @@ def _sorted_sets(offsets: Array, ids: Array) -> tuple[Array, Array]:
 
 
 class Search(NamedTuple):
-    core: _core.PointTree
+    core: Any
+    """The compiled tree, or what a traced operator names it by."""
     domain: Domain
     n: int
     m: int
     dtype: str
     space: Space
-    points: object = None
+    points: Array = None
     """Those that ask, or None for the tree's own."""
     starts: Array = None
     shape: Shape = (-1,)
     """Of the queries. -1 for the tree's own, whose number another thread may change."""
+
+    def rows(self) -> Shape:
+        """`shape`, as far as the space needs it known."""
+        return (self.n,) if self.points is None and self.space.is_native else self.shape
 
     def require_rows_as_ids(self, option: str) -> None:
         """For an option that compares a query's row with an id."""
@@ -67,18 +75,23 @@ class Search(NamedTuple):
         raise ValueError(f"{option} takes row i of x for point i of the tree, but {problem}")
 
     def nearest(
-        self, k: int | Sequence[int], bound: float, exclude_self: bool, threads: int
+        self, k: int | Sequence[int], bound: float, exclude_self: bool, threads: int, source: Array | None = None
     ) -> tuple[Array, Array]:
         ranks = None
-        if isinstance(k, int) or np.ndim(k) == 0:
+        if isinstance(k, int) or not isinstance(k, (list, tuple)) and np.ndim(k) == 0:
             most = arguments.integer(k, "k", 1)
         else:
             ranks = [arguments.integer(rank, "k", 1) - 1 for rank in k]
             most = max(ranks, default=0) + 1
         space = self.space
-        shape = (*self.shape, most) if ranks is not None or most > 1 else self.shape
-        request = (self.points, self.starts, most, bound, exclude_self)
-        distances, ids = space.run(self.core.nearest, request, (shape, shape), threads)
+        shape = (*self.rows(), most) if ranks is not None or most > 1 else self.rows()
+        has_gradient = isinstance(space, NativeSpace) and space.has_gradient(self.points, source)
+        starts = () if self.starts is None else self.starts.tolist()
+        sizes, settings = (most, len(starts), *starts), (has_gradient, exclude_self, bound)
+        call = Call("query", self.m, self.dtype, shape, (self.points,), sizes, settings)
+        distances, ids, *ways = space.operate(call, self.core, threads)
+        if has_gradient:
+            distances = self._with_gradient(space, source, distances, ids, *ways)
         if ranks is not None:
             columns = space.upload(np.array(ranks, np.int32))
             distances, ids = space.compute(lambda _: (distances[..., columns], ids[..., columns]))
@@ -86,12 +99,24 @@ class Search(NamedTuple):
             return distances.item(), ids.item()
         return space.wrap(distances), space.wrap(ids)
 
+    def _with_gradient(
+        self, space: Any, source: Array | None, distances: Array, ids: Array, ways: Array
+    ) -> Array:
+        source = None if source is None else space.cast(source, self.dtype)
+        asking = source if self.points is None else self.points
+        spread = (1,) * (ids.ndim - len(self.rows()))
+        way = -asking.reshape((*self.rows(), *spread, self.m))
+        if source is not None and source.shape[0] > 0:
+            way = way + space.take(source, ids.clip(0, source.shape[0] - 1))
+        is_found = distances < math.inf
+        way = space.attach(ways, _gradients.where_found(space, is_found, way))
+        return space.attach(distances, _gradients.length_of(space, way))
+
     def neighbors(self, r: Any, half: bool, most: int | None, wanted: dict[str, bool]) -> Neighbors:
         extras = [name for name in _EXTRAS if wanted[name]]
         results = self._within(self._radius(r), _Form.ROWS, half=half, most=most, extras=extras)
         offsets, ids, *rest = map(self.space.wrap, results)
-        found = Neighbors(offsets, ids)
-        vars(found).update(zip(extras, rest, strict=True))
+        found: Neighbors = with_extras(Neighbors(offsets, ids), dict(zip(extras, rest, strict=True)))
         return found
 
     def ball_lists(self, r: Any, threads: int, *, is_sorted: bool) -> Any:
@@ -187,5 +212,6 @@ class Search(NamedTuple):
         shapes: list[Shape] = [(-1, 2)] if form is _Form.PAIRS else [(-1,), (-1,)]
         shapes += [(-1,) if name == "distances" else (-1, self.m) for name in extras]
         flags = [name in extras for name in _EXTRAS]
-        request = (self.points, self.starts, radius, radii, form, half, most, *flags)
+        points = None if self.points is None else space.export(self.points)
+        request = (points, self.starts, radius, radii, form, half, most, *flags)
         return space.run(self.core.within, request, shapes, threads)

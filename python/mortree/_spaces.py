@@ -11,12 +11,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from . import _core
+from ._operators import Call
+from ._operators import Shape as Shape
+
 Array: TypeAlias = Any
 """An array of NumPy, PyTorch, CuPy or JAX. Lists are taken as input too."""
 
-Shape: TypeAlias = tuple[int, ...]
 Result: TypeAlias = tuple[Any, str, int]
-Caller: TypeAlias = tuple[int, Callable[[int], tuple[object, int]] | None, bool, int]
+Caller: TypeAlias = tuple[int, Callable[[int], tuple[object, int]] | None, bool, int, bool]
 
 HOST = -1
 
@@ -35,6 +38,7 @@ class Space:
 
     framework = "numpy"
     xp: ModuleType = np
+    is_native = False
 
     def __init__(self, device: int = HOST) -> None:
         self.device = device
@@ -47,7 +51,7 @@ class Space:
         return True
 
     def caller(self, threads: int = 0) -> Caller:
-        return 0, None, True, threads
+        return 0, None, True, threads, False
 
     def run(
         self,
@@ -58,6 +62,12 @@ class Space:
     ) -> list[Array]:
         """Calls the compiled module, and gives its results these shapes."""
         return list(map(self.shaped, query(self.caller(threads), *arguments), shapes))
+
+    def operate(self, call: Call, subject: Any = None, threads: int = 0) -> list[Array]:
+        """Runs an operator on arrays to work on. Its `subject` may be a compiled tree."""
+        arrays = [None if array is None else self.export(array) for array in call.arrays]
+        request = call.name, subject, self.device, arrays, call.numbers()
+        return self.run(_core.operate, request, [shape for shape, _ in call.kinds()], threads)
 
     def is_ready(self, value: Any, dtype: str) -> bool:
         """A quick test for the usual argument, which is here and needs no conversion."""
@@ -85,6 +95,9 @@ class Space:
     def cast(self, array: Array, dtype: str) -> Array:
         return array.astype(dtype, copy=False)
 
+    def reshaped(self, array: Array, shape: Shape) -> Array:
+        return array.reshape(shape)
+
     def copy(self, array: Array) -> Array:
         """In C order."""
         return self.compute(lambda _: array.copy())
@@ -96,13 +109,15 @@ class Space:
         return array if is_readable else array.copy()
 
     def shaped(self, result: Result, shape: Shape) -> Array:
-        """What the compiled module has written, as an array to work on. Its length may be -1."""
+        """What the compiled module has written, as an array to work on. One length may be -1."""
         memory, dtype, size = result
-        if shape and shape[0] == -1:
-            shape = (size // math.prod(shape[1:]), *shape[1:])
-        if size == 0:
-            return self.upload(np.empty(shape, dtype))
-        return self.view(memory, dtype, shape)
+        if -1 in shape:
+            axis = shape.index(-1)
+            shape = (*shape[:axis], size // -math.prod(shape), *shape[axis + 1 :])
+        return self.view(memory, dtype, shape) if size > 0 else self.empty(dtype, shape)
+
+    def empty(self, dtype: str, shape: Shape) -> Array:
+        return self.upload(np.empty(shape, dtype))
 
     def view(self, memory: Any, dtype: str, shape: Shape) -> Array:
         # int64 comes as long long, which equals it but is another type.

@@ -1,16 +1,20 @@
 """What trees of points and of triangles share."""
 
 import os
+import secrets
+import sys
 import warnings
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _core, _precision
+from . import _core, _precision, _tracing
 from ._frameworks import space_named
-from ._spaces import HOST, NUMPY, Array, Caller, Result, Space
+from ._native import NativeSpace, native_space
+from ._spaces import HOST, NUMPY, Array, Caller, Result, Space, dtype_name
 from ._tracing import uncompiled
 
 _PICKLE_FORMAT = 1
@@ -32,10 +36,46 @@ class State:
     """What was derived from the tree since the change."""
 
 
+_by_handle: "weakref.WeakValueDictionary[int, Tree]" = weakref.WeakValueDictionary()
+
+
+def tree_with_handle(handle: int) -> "Tree":
+    tree = _by_handle.get(handle)
+    if tree is None:
+        raise ValueError("the tree of a traced query was deleted, or is in another process")
+    return tree
+
+
+def source_of(given: Any) -> tuple[Array, ...]:
+    """A copy of new coordinates through which gradients reach them, if they want any."""
+    if not getattr(given, "requires_grad", False) or not sys.modules["torch"].is_grad_enabled():
+        return ()
+    return (given.clone(),)
+
+
 class Tree:
-    __slots__ = ("__weakref__", "_core", "_m")
+    __slots__ = (
+        *("__weakref__", "_core", "_count", "_handle", "_m"),
+        *("_on_change", "_source", "_ticket", "_traits"),
+    )
     _core: _core.AnyTree
     _m: int
+    _source: tuple[Array, ...]
+    """From `source_of`. A mesh adds its faces."""
+    _handle: int
+    """What traced queries name the tree by. It is set at its first use."""
+    _on_change: Callable[[int, _core.AnyTree], None]
+    """Set once XLA knows the tree. It waits for XLA's queries, and tells it the compiled tree."""
+    # Dynamo reads these three, since it cannot read the state. The ticket is the handle as a tensor,
+    # which makes the tree an input of the graph and not a constant.
+    _traits: tuple[str, int, str, int]
+    _count: int
+    _ticket: Array | None
+
+    def __init_subclass__(cls) -> None:
+        if cls.__base__ is Tree:
+            _tracing.TREE_KINDS[cls.__name__] = cls
+            cls._kind = cls.__name__  # type: ignore[attr-defined]
 
     def __len__(self) -> int:
         """The number of points or triangles."""
@@ -50,6 +90,48 @@ class Tree:
     def _built(self, state: State, *arrays: Array) -> Any:
         """A new compiled tree, from arrays like those of a snapshot."""
         raise NotImplementedError
+
+    def _registered(self) -> int:
+        if not hasattr(self, "_handle"):
+            # A double holds it, and no program that was saved in another process has it.
+            self._handle = secrets.randbits(52) + 1
+            _by_handle[self._handle] = self
+        return self._handle
+
+    def _before_change(self, *, moves_memory: bool) -> None:
+        if moves_memory and self._core.is_in_graph:
+            raise RuntimeError(
+                "a CUDA graph has captured a query of this tree, so it can only be refitted, in "
+                "the same precision: delete the graph first, or make a new tree"
+            )
+        if hasattr(self, "_on_change"):
+            self._on_change(self._handle, self._core)
+
+    def _after_change(self, source: tuple[Array, ...] = ()) -> None:
+        state: State = self._core.state
+        self._source, self._count = source, state.count
+        self._traits = self._kind, self._m, state.dtype, state.space.device  # type: ignore[attr-defined]
+        if getattr(self, "_ticket", None) is None:
+            is_torch = state.space.framework == "torch"
+            to_tensor = sys.modules["torch"].from_numpy if is_torch else None
+            self._ticket = to_tensor(np.array(self._registered())) if to_tensor else None
+        if hasattr(self, "_on_change"):
+            self._on_change(self._handle, self._core)
+
+    def _asked(self, x: Array, *others: Any) -> tuple[Space, Any, State]:
+        """Where a query of these arguments is at home, the subject of its operator, and the state."""
+        core = self._core
+        state: State = core.state
+        native: Space | None = state.space
+        if isinstance(native, NativeSpace):  # This tree stands in for one in a compiled graph.
+            return native, core.ticket, state  # type: ignore[attr-defined]
+        native = native_space((x, *others, *self._source[:1]), state.space)
+        if native is None or not native.is_traced:
+            core, state = (core, state) if x is None else self._answering(x)
+            return native or state.space, core, state
+        if state.dtype == "float32" and dtype_name(getattr(x, "dtype", None)) == "float64":
+            raise ValueError("a traced query in float64 needs a tree in float64: cast one of them")
+        return native, native.subject_of(self), state
 
     def _snapshot(self) -> tuple[State, list[Array]]:
         """The state, and copies of the points or of the vertices and faces, from one moment."""

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -64,6 +65,12 @@ struct Result {
   Block block;
   const char* dtype;
   std::size_t size;
+
+  /// The name of a number's type ends in its bits.
+  std::size_t bytes() const {
+    const char last = std::string_view(dtype).back();
+    return size * (last == '4' ? 8 : (last == '2' ? 4 : 1));
+  }
 };
 using Results = std::vector<Result>;
 

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <cstdlib>
+#include <cstring>
 
 namespace mortree::python {
 
@@ -57,7 +58,12 @@ Block Context<Cpu>::make_block(std::size_t bytes, std::size_t alignment) {
 }
 
 #ifndef MORTREE_HAS_CUDA
-void follow_default_stream(int /*device*/, std::optional<CUstream_st*> /*follower*/) {}
+void order_streams(int /*device*/, CUstream_st* /*leader*/,
+                   std::optional<CUstream_st*> /*follower*/) {}
+void copy_on_default_stream(int /*device*/, void* to, const void* from, std::size_t bytes) {
+  if (bytes > 0) std::memcpy(to, from, bytes);
+}
+int current_device() { return 0; }
 void release_when_idle(Block block) noexcept { block.owner.reset(); }
 #endif
 

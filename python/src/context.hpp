@@ -23,11 +23,16 @@ namespace mortree::python {
 /// Where a call comes from.
 struct Caller {
   CUstream_st* stream = nullptr;
-  /// Gives device memory that is ready for use on the stream. Without it, memory comes from a pool
-  /// of the default stream, which must then be the caller's.
+  /// Gives device memory that is ready for use on the stream. Without it, memory comes from a pool.
+  /// What is to outlast the call then needs the default stream.
   std::function<Block(std::size_t)> lend;
   bool has_int64 = true;  ///< False in JAX, unless jax_enable_x64 is set.
   int threads = 0;        ///< For a query on the CPU. With 0, OpenMP decides.
+  /// Whether what `lend` gives in a capture stays with the graph. Without that, a capture is refused.
+  bool can_be_captured = false;
+  /// For a call on a tree that may be captured: makes an owner of the tree, which any thread may
+  /// let go at any time.
+  std::function<std::shared_ptr<void>()> keep_tree = {};
 };
 
 enum class Use { read, write };
@@ -44,7 +49,7 @@ Lock<Mutex> cancellable_lock(Mutex& mutex) {
 
 /// The memory resource of a tree's back end. It keeps the Block behind each allocation, so that a
 /// buffer which the library has filled can go to Python as a result, and outlive the call.
-class SharedMemory : public std::pmr::memory_resource {
+class SharedMemory : public CaptureSafeMemory {
  public:
   /// `elements` must fill one whole allocation, and be made of scalars of type T.
   template <class T, class Elements>
@@ -76,6 +81,9 @@ class SharedMemory : public std::pmr::memory_resource {
 };
 
 /// A tree's memory and lock. `run(caller, use, work)` calls `work(backend)`.
+///
+/// `run_apart(caller, waits, work)` is for work that touches no tree, and keeps no scratch. Unless
+/// it `waits`, its bad input is thrown by a later call.
 template <class Backend>
 class Context;
 
@@ -86,6 +94,12 @@ class Context<Cpu> final : public SharedMemory {
   explicit Context(int /*device*/) {}
 
   void run(const Caller& caller, Use use, const std::function<void(const Cpu&)>& work);
+  void run_apart(const Caller& caller, bool /*waits*/, const std::function<void(const Cpu&)>& work) {
+    work(Cpu(caller.threads, this));
+  }
+
+  static bool is_capturing() { return false; }
+  static bool is_in_graph() { return false; }
 
  private:
   Block make_block(std::size_t bytes, std::size_t alignment) override;
@@ -107,14 +121,27 @@ class Context<Cuda> final : public SharedMemory {
   ~Context() override;
 
   void run(const Caller& caller, Use use, const std::function<void(const Cuda&)>& work);
+  void run_apart(const Caller& caller, bool waits, const std::function<void(const Cuda&)>& work);
+
+  /// Whether the call that is running is being captured, so that it must not wait.
+  bool is_capturing() const { return is_capturing_; }
+  /// Whether a graph that has captured a query of the tree is alive.
+  bool is_in_graph() const { return graphs_.use_count() > 1; }
 
  private:
+  /// Starts a call, and throws what the earlier ones that could not wait have met.
+  void open_call(const Caller& caller, bool must_wait);
+  void run_with_own_scratch(const Caller& caller, const Cuda& backend,
+                            const std::function<void(const Cuda&)>& work);
   Block make_block(std::size_t bytes, std::size_t alignment) override;
   void retire(std::uint64_t epoch) override;
 
   int device_;
   std::mutex tree_mutex_;
   std::optional<Cuda> backend_;
+  std::optional<Cuda> unwatched_;  ///< For the calls that cannot wait to hear of their bad input.
+  std::shared_ptr<void> graphs_ = std::make_shared<char>();  ///< Each graph has a copy.
+  bool is_capturing_ = false;
   const Caller* caller_ = nullptr;    ///< Null between calls.
   CUevent_st* finished_ = nullptr;    ///< Recorded at the end of the last call.
   unsigned long long stream_id_ = 0;  ///< The id of the last call's stream.
@@ -134,8 +161,14 @@ class DeviceScope {
 
 #endif
 
-/// Makes another stream wait for a GPU's default stream, or else waits for it here.
-void follow_default_stream(int device, std::optional<CUstream_st*> follower);
+/// Makes one stream of a GPU wait for another, or with no `follower` waits here. On the host it
+/// does nothing.
+void order_streams(int device, CUstream_st* leader, std::optional<CUstream_st*> follower);
+
+void copy_on_default_stream(int device, void* to, const void* from, std::size_t bytes);
+
+/// The GPU that this thread has chosen.
+int current_device();
 
 /// Lets go of a block that a framework may still be using on streams of its own. It neither waits
 /// nor calls CUDA, since the framework may do this with the GIL held, or from a stream's callback.

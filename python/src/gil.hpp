@@ -40,20 +40,24 @@ class WithoutGil {
   static inline thread_local PyThreadState* released = nullptr;
 };
 
-/// Takes the GIL back within a WithoutGil. Anywhere else, the thread must hold it already.
+/// Takes the GIL back within a WithoutGil, and takes it on a thread that is not Python's.
 class WithGil {
  public:
   WithGil() {
     if (was_released_) WithoutGil::acquire();
+    if (is_foreign_) state_ = or_sleep_at_exit(PyGILState_Ensure);
   }
   WithGil(const WithGil&) = delete;
   WithGil& operator=(const WithGil&) = delete;
   ~WithGil() {
     if (was_released_) WithoutGil::release();
+    if (is_foreign_) PyGILState_Release(state_);
   }
 
  private:
   bool was_released_ = WithoutGil::released != nullptr;
+  bool is_foreign_ = !was_released_ && PyGILState_Check() == 0;
+  PyGILState_STATE state_{};
 };
 
 }  // namespace mortree::python

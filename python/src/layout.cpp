@@ -1,5 +1,7 @@
 #include "layout.hpp"
 
+#include "operator_passes.hpp"
+
 namespace mortree::python {
 namespace {
 
@@ -19,5 +21,6 @@ void run_pass(const Backend& backend, std::size_t count, const Pass& pass) {
 }
 
 MORTREE_INSTANTIATE_PASSES(Cpu)
+MORTREE_INSTANTIATE_OPERATOR_PASSES(Cpu)
 
 }  // namespace mortree::python

@@ -1,5 +1,7 @@
 #include "layout.hpp"
 
+#include "operator_passes.hpp"
+
 namespace mortree::python {
 namespace {
 
@@ -26,5 +28,6 @@ void run_pass(const Backend& backend, std::size_t count, const Pass& pass) {
 }
 
 MORTREE_INSTANTIATE_PASSES(Cuda)
+MORTREE_INSTANTIATE_OPERATOR_PASSES(Cuda)
 
 }  // namespace mortree::python

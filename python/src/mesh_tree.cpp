@@ -1,10 +1,11 @@
 #include <atomic>
+#include <set>
 
 #include <mortree/rays.hpp>
 #include <mortree/solid.hpp>
 #include <mortree/tree_file.hpp>
 
-#include "layout.hpp"
+#include "operator_passes.hpp"
 #include "trees.hpp"
 
 // The tree behind mortree.MeshTree: a Bvh for closest points, a RayBvh for rays and a Solid for
@@ -116,6 +117,16 @@ class MeshTreeOf final : public MeshTree {
     });
   }
 
+  Results corners(const Caller& caller, const Operand& triangles) override {
+    return read(caller, triangles.matrix, [&](const Backend& backend, std::size_t count) -> Results {
+      Array<Triangle<T, 3>> found(backend, count);
+      run_pass(backend, count,
+               GatherCorners<T>{triangles, mesh_.vertices.data(), mesh_.faces.data(),
+                                static_cast<Index>(mesh_.faces.size()), found.data()});
+      return {reals(found)};
+    });
+  }
+
   Results sample(const Caller& caller) override {
     return read(caller, {}, [&](const Backend& backend, std::size_t /*count*/) -> Results {
       return {reals(sample_of(backend, mesh_.vertices.data(), mesh_.vertices.size()))};
@@ -138,6 +149,8 @@ class MeshTreeOf final : public MeshTree {
       return {};
     });
   }
+
+  bool is_in_graph() const override { return context_.is_in_graph(); }
 
  private:
   template <class Query>
@@ -174,6 +187,8 @@ class MeshTreeOf final : public MeshTree {
     gather(backend, vertices, spare_.vertices);
     const auto moved = triangles(spare_.vertices, mesh_.faces);
     auto solid = std::move(solid_);
+    if (!is_in_graph()) solids_in_graphs_.clear();
+    if (is_in_graph() && solid) solids_in_graphs_.insert(solid);
     is_fitted_ = false;
     mesh_.tree->refit(backend, moved);
     mesh_.tree->check(backend);
@@ -185,9 +200,18 @@ class MeshTreeOf final : public MeshTree {
       ray_tree_.reset();
       throw;
     }
-    std::swap(mesh_.vertices, spare_.vertices);
+    if (is_in_graph()) {
+      // The graph reads the vertices where they were at its capture.
+      gather(backend, packed(spare_.vertices), mesh_.vertices);
+    } else {
+      std::swap(mesh_.vertices, spare_.vertices);
+    }
     solid_ = std::move(solid);
     is_fitted_ = true;
+  }
+
+  static Matrix packed(const Array<Vec<T, 3>>& own) {
+    return {reinterpret_cast<const char*>(own.data()), own.size(), 3, sizeof(Vec<T, 3>), sizeof(T)};
   }
 
   template <class Scalar>
@@ -225,10 +249,17 @@ class MeshTreeOf final : public MeshTree {
     return memory().template result<T>(array);
   }
 
+  /// What a capture builds would exist only once its graph has run.
+  void refuse_first_use_in_capture() const {
+    if (!context_.is_capturing()) return;
+    throw Error("the first query of its kind on a mesh cannot be captured: run it once before");
+  }
+
   // Each of these three brings its structure up to date, if this is its first use since a change.
 
   const Tree& tree(const Backend& backend) {
     if (!is_fitted_) {
+      refuse_first_use_in_capture();
       const auto lock = cancellable_lock<std::unique_lock>(first_use_);
       if (!is_fitted_) mesh_.tree->refit(backend, mesh_.input());
       is_fitted_ = true;
@@ -239,6 +270,7 @@ class MeshTreeOf final : public MeshTree {
   const RayTree& ray_tree(const Backend& backend) {
     const auto lock = cancellable_lock<std::unique_lock>(first_use_);
     if (!ray_tree_) {
+      refuse_first_use_in_capture();
       ray_tree_ = std::make_unique<RayTree>(backend, mesh_.input());
       backend.release_scratch();
     }
@@ -249,7 +281,8 @@ class MeshTreeOf final : public MeshTree {
     const Tree& fitted = tree(backend);
     const auto lock = cancellable_lock<std::unique_lock>(first_use_);
     if (!solid_) {
-      auto made = std::make_unique<Solid<T, Backend>>(backend, fitted);
+      refuse_first_use_in_capture();
+      auto made = std::make_shared<Solid<T, Backend>>(backend, fitted);
       // Its queries on a GPU do not wait, so a mesh with no clear inside is refused here.
       made->check(backend);
       solid_ = std::move(made);
@@ -264,7 +297,9 @@ class MeshTreeOf final : public MeshTree {
       first_use_;  ///< Readers run side by side, and only one may make what is missing.
   std::atomic<bool> is_fitted_{false};  ///< Whether `mesh_.tree` is fitted to `mesh_.vertices`.
   std::unique_ptr<RayTree> ray_tree_;
-  std::unique_ptr<Solid<T, Backend>> solid_;
+  std::shared_ptr<Solid<T, Backend>> solid_;
+  /// A refit that fails drops the solid, which a graph may still read. It then gets NaN.
+  std::set<std::shared_ptr<Solid<T, Backend>>> solids_in_graphs_;
 };
 
 }  // namespace

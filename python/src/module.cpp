@@ -3,6 +3,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
@@ -11,8 +12,9 @@
 #include <mortree/version.hpp>
 
 #include "gil.hpp"
+#include "operators.hpp"
 #include "process.hpp"
-#include "trees.hpp"
+#include "xla.hpp"
 
 // mortree._core, whose types are in _core.pyi. The package checks and converts the arguments, and
 // knows the frameworks; this takes their arrays by DLPack, and lets go of the GIL.
@@ -24,28 +26,39 @@ using Tensor = nb::ndarray<nb::ro>;
 using MaybeTensor = std::optional<Tensor>;
 using Starts = std::optional<nb::ndarray<const Index, nb::ndim<1>, nb::c_contig, nb::device::cpu>>;
 
-/// Checks the shape, type and device of an array: the last guard before raw memory is read.
-Matrix matrix_of(const Tensor& tensor, nb::dlpack::dtype dtype, int device, std::size_t columns) {
+/// Checks that an array is a column or a table on the device.
+Operand operand_of(const Tensor& tensor, int device) {
   const bool is_on_host = tensor.device_type() == nb::device::cpu::value ||
                           tensor.device_type() == nb::device::cuda_host::value;
   const bool is_on_gpu = tensor.device_type() == nb::device::cuda::value ||
                          tensor.device_type() == nb::device::cuda_managed::value;
-  const bool has_shape =
-      columns == 1 ? tensor.ndim() == 1 : tensor.ndim() == 2 && tensor.shape(1) == columns;
-  if (!has_shape || tensor.dtype() != dtype ||
-      !(device == host ? is_on_host : is_on_gpu && tensor.device_id() == device)) {
-    throw InputError("an array does not have the tree's precision, dimension and device");
-  }
+  Dtype dtype = Dtype::missing;
+  if (tensor.dtype() == nb::dtype<bool>()) dtype = Dtype::flag;
+  if (tensor.dtype() == nb::dtype<std::int32_t>()) dtype = Dtype::int32;
+  if (tensor.dtype() == nb::dtype<std::int64_t>()) dtype = Dtype::int64;
+  if (tensor.dtype() == nb::dtype<float>()) dtype = Dtype::float32;
+  if (tensor.dtype() == nb::dtype<double>()) dtype = Dtype::float64;
+  Arguments::require(dtype != Dtype::missing && (tensor.ndim() == 1 || tensor.ndim() == 2) &&
+                     (device == host ? is_on_host : is_on_gpu && tensor.device_id() == device));
   const auto stride = [&](std::size_t axis) {
     return static_cast<std::size_t>(tensor.stride(axis)) * tensor.itemsize();
   };
   const std::size_t rows = tensor.shape(0);
-  return {rows > 0 ? static_cast<const char*>(tensor.data()) : nullptr, rows, columns, stride(0),
-          columns > 1 ? stride(1) : 0};
+  const std::size_t columns = tensor.ndim() == 2 ? tensor.shape(1) : 1;
+  return {{rows > 0 ? static_cast<const char*>(tensor.data()) : nullptr, rows, columns, stride(0),
+           columns > 1 ? stride(1) : 0},
+          dtype};
+}
+
+/// Checks the shape, type and device of an array: the last guard before raw memory is read.
+Matrix matrix_of(const Tensor& tensor, Dtype dtype, int device, std::size_t columns) {
+  const Operand operand = operand_of(tensor, device);
+  if (operand.dtype == dtype && operand.matrix.columns == columns) return operand.matrix;
+  throw InputError("an array does not have the tree's precision, dimension and device");
 }
 
 Matrix reals_for(const AnyTree& tree, const Tensor& tensor, std::size_t columns) {
-  const nb::dlpack::dtype dtype = tree.kind.is_double ? nb::dtype<double>() : nb::dtype<float>();
+  const Dtype dtype = tree.kind.is_double ? Dtype::float64 : Dtype::float32;
   return matrix_of(tensor, dtype, tree.kind.device, columns);
 }
 
@@ -89,12 +102,25 @@ Block borrow(nb::handle lend, std::size_t bytes) {
   return {PyLong_AsVoidPtr(nb::object(loan[1]).ptr()), owner_of(loan[0]), true};
 }
 
-/// `fields` is (stream, lend, has_int64, threads), from `Space.caller`.
+/// An owner of the object that CUDA may let go on a thread of its own, where nothing may wait.
+std::shared_ptr<void> owner_for_graph(nb::handle object) {
+  const WithGil gil;
+  return {object.inc_ref().ptr(), [](void* owned) {
+            const auto let_go = [](void* pending) {
+              Py_DecRef(static_cast<PyObject*>(pending));
+              return 0;
+            };
+            if (Py_IsInitialized() != 0) Py_AddPendingCall(let_go, owned);
+          }};
+}
+
+/// `fields` is (stream, lend, has_int64, threads, can_be_captured), from `Space.caller`.
 Caller caller_of(const nb::tuple& fields) {
   Caller caller{static_cast<CUstream_st*>(PyLong_AsVoidPtr(fields[0].ptr())),
                 {},
                 nb::cast<bool>(fields[2]),
-                nb::cast<int>(fields[3])};
+                nb::cast<int>(fields[3]),
+                nb::cast<bool>(fields[4])};
   if (const nb::handle lend = fields[1]; !lend.is_none()) {
     caller.lend = [lend](std::size_t bytes) { return borrow(lend, bytes); };
   }
@@ -163,6 +189,35 @@ auto call(Tree& tree, Returned (Tree::*method)(const Caller&, Parameters...),
   }
 }
 
+Arguments arguments_of(int device, const std::vector<MaybeTensor>& arrays,
+                       std::vector<double> settings) {
+  std::vector<Operand> operands;
+  operands.reserve(arrays.size());
+  for (const MaybeTensor& array : arrays)
+    operands.push_back(array ? operand_of(*array, device) : Operand{});
+  return {std::move(operands), std::move(settings)};
+}
+
+/// Runs an operator. Its `subject` is a tree, the candidates of a Verlet list, or None.
+nb::list operate(const nb::tuple& fields, std::string_view name, nb::handle subject, int device,
+                 const std::vector<MaybeTensor>& arrays, std::vector<double> settings) {
+  Caller caller = caller_of(fields);
+  AnyTree* tree = nullptr;
+  Candidates* candidates = nullptr;
+  if (!subject.is_none() && !nb::try_cast(subject, tree)) candidates = nb::cast<Candidates*>(subject);
+  Arguments::require((tree == nullptr || tree->kind.device == device) &&
+                     (candidates == nullptr || candidates->kind.device == device));
+  caller.keep_tree = [subject] { return owner_for_graph(subject); };
+  const Arguments arguments = arguments_of(device, arrays, std::move(settings));
+  Results results;
+  run_call([&] {
+    if (tree != nullptr) results = run_tree_operator(caller, *tree, name, arguments);
+    if (candidates != nullptr) results = candidates->update(caller, arguments);
+    if (subject.is_none()) results = run_operator(caller, device, name, arguments);
+  });
+  return list_of(results);
+}
+
 /// Runs a build or a refit. If it refuses a primitive, the error gets the name of the Python
 /// argument at fault in front.
 template <class Update>
@@ -205,16 +260,10 @@ void bind_point_tree(nb::module_& module) {
               const MaybeTensor& cells, bool is_refit, nb::object state) {
              PointInput input = input_for(tree, points, starts);
              const std::size_t d = tree.kind.dimensions;
-             if (cells) input.cells = matrix_of(*cells, nb::dtype<double>(), host, d * d + d);
+             if (cells) input.cells = matrix_of(*cells, Dtype::float64, host, d * d + d);
              naming_argument("data", [&] {
                call(tree, &PointTree::update, caller, input, is_refit, owner_of(std::move(state)));
              });
-           })
-      .def("nearest",
-           [](PointTree& tree, const nb::tuple& caller, const MaybeTensor& x, const Starts& starts,
-              int k, double bound, bool exclude_self) {
-             return call(tree, &PointTree::nearest, caller, queries_for(tree, x, starts), k, bound,
-                         exclude_self);
            })
       .def("within",
            [](PointTree& tree, const nb::tuple& caller, const MaybeTensor& x, const Starts& starts,
@@ -227,10 +276,7 @@ void bind_point_tree(nb::module_& module) {
                                        shifts,
                                        displacements};
              return call(tree, &PointTree::list, caller, queries_for(tree, x, starts), request);
-           })
-      .def("cluster", [](PointTree& tree, const nb::tuple& caller, double eps, Index min_points) {
-        return call(tree, &PointTree::cluster, caller, eps, min_points);
-      });
+           });
   module.def("point_tree", [](bool is_double, int device, std::size_t dimensions, int leaf_size) {
     return make_point_tree({is_double, device, dimensions}, leaf_size);
   });
@@ -242,34 +288,14 @@ void bind_mesh_tree(nb::module_& module) {
            [](MeshTree& tree, const nb::tuple& caller, const Tensor& vertices,
               const MaybeTensor& faces, nb::object state) {
              std::optional<Matrix> corners;
-             if (faces) corners = matrix_of(*faces, nb::dtype<Index>(), tree.kind.device, 3);
+             if (faces) corners = matrix_of(*faces, Dtype::int32, tree.kind.device, 3);
              naming_argument("vertices", [&] {
                call(tree, &MeshTree::update, caller, points_for(tree, vertices), corners,
                     owner_of(std::move(state)));
              });
            })
       .def("faces", [](MeshTree& tree,
-                       const nb::tuple& caller) { return call(tree, &MeshTree::faces, caller); })
-      .def("raycast",
-           [](MeshTree& tree, const nb::tuple& caller, const Tensor& origins,
-              const Tensor& directions, double tmin, const MaybeTensor& tmins, double tmax,
-              const MaybeTensor& tmaxes, int answer) {
-             const RayInput input{points_for(tree, origins), points_for(tree, directions),
-                                  per_row(tree, tmin, tmins), per_row(tree, tmax, tmaxes)};
-             return call(tree, &MeshTree::raycast, caller, input, static_cast<RayAnswer>(answer));
-           })
-      .def("closest",
-           [](MeshTree& tree, const nb::tuple& caller, const Tensor& x, double max_distance) {
-             return call(tree, &MeshTree::closest, caller, points_for(tree, x), max_distance);
-           })
-      .def("signed_distance",
-           [](MeshTree& tree, const nb::tuple& caller, const Tensor& x, double max_distance) {
-             return call(tree, &MeshTree::signed_distance, caller, points_for(tree, x),
-                         max_distance);
-           })
-      .def("contains", [](MeshTree& tree, const nb::tuple& caller, const Tensor& x) {
-        return call(tree, &MeshTree::contains, caller, points_for(tree, x));
-      });
+                       const nb::tuple& caller) { return call(tree, &MeshTree::faces, caller); });
   module.def("mesh_tree", [](bool is_double, int device) {
     return make_mesh_tree({is_double, device, 3});
   });
@@ -291,7 +317,21 @@ void bind_all(nb::module_& module) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): DLPack passes a stream as a number.
     if (stream) follower = reinterpret_cast<CUstream_st*>(*stream);
     const WithoutGil released;
-    follow_default_stream(device, follower);
+    order_streams(device, nullptr, follower);
+  });
+  module.def("operate", operate, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
+             nb::arg());
+  const nb::class_<Candidates> candidates(module, "Candidates");
+  module.def("candidates", [](bool is_double, int device, std::size_t dimensions, double cutoff,
+                              double skin, bool half) {
+    return make_candidates({is_double, device, dimensions}, {cutoff, skin, half});
+  });
+  module.def("xla_handler", [](bool is_for_gpu) {
+    return nb::capsule(reinterpret_cast<void*>(xla_handler(is_for_gpu)));
+  });
+  module.def("share_with_xla", [](std::uint64_t handle, std::optional<AnyTree*> tree) {
+    const WithoutGil released;
+    share_with_xla(handle, tree.value_or(nullptr));
   });
   module.def("has_frame_hook", [] {
     return _PyInterpreterState_GetEvalFrameFunc(PyInterpreterState_Get()) !=
@@ -320,6 +360,7 @@ void bind_all(nb::module_& module) {
            [](AnyTree& tree, const nb::tuple& caller) {
              return call(tree, &AnyTree::snapshot, caller);
            })
+      .def_prop_ro("is_in_graph", &AnyTree::is_in_graph)
       .def_prop_ro("state", [](const AnyTree& tree) { return owned_by(tree.state()); })
       .def("save", [](AnyTree& tree, const nb::tuple& caller, const std::filesystem::path& path) {
         call(tree, &AnyTree::save, caller, path);

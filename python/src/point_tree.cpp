@@ -117,20 +117,23 @@ class PointTreeOf final : public PointTree {
     });
   }
 
-  Results nearest(const Caller& caller, const Queries& queries, int k, double bound,
-                  bool exclude_self) override {
+  Results nearest(const Caller& caller, const Queries& queries, const NearestRequest& request) override {
     return read(caller, [&](const Backend& backend) -> Results {
       const Staged staged(backend, queries.value_or(PointInput{}));
-      const std::size_t entries = row_count(queries) * static_cast<std::size_t>(k);
+      const std::size_t entries = row_count(queries) * static_cast<std::size_t>(request.k);
       Buffer<Index, Backend> found(backend, entries);
       Buffer<T, Backend> distances(backend, entries);
-      const KnnOptions options{exclude_self, bound};
-      queries ? knn(backend, *tree_, staged.systems, k, found, distances, options)
-              : knn(backend, *tree_, k, found, distances, options);
+      Buffer<Vec<T, D>, Backend> ways(backend, request.has_displacements ? entries : 0);
+      const KnnSpans<T, Memory, D> rows{found, distances, ways};
+      const KnnOptions options{request.exclude_self, request.bound};
+      queries ? knn(backend, *tree_, staged.systems, request.k, rows, options)
+              : knn(backend, *tree_, request.k, rows, options);
       check_in_cell(backend);
       const auto n = static_cast<Index>(tree_->size());
-      return {context_.template result<T>(distances),
-              IdWriter(backend, context_, caller).nearest(found, distances.data(), n, bound)};
+      Results results{context_.template result<T>(distances),
+                      IdWriter(backend, context_, caller).nearest(found, distances.data(), n, request.bound)};
+      if (request.has_displacements) results.push_back(context_.template result<T>(ways));
+      return results;
     });
   }
 
@@ -176,8 +179,9 @@ class PointTreeOf final : public PointTree {
       if constexpr (std::is_same_v<Backend, Cpu>) {
         mortree::cluster(backend, *tree_, static_cast<T>(eps), labels, options);
       } else {
-        if (group_count_.size() == 0) group_count_ = {backend, 1};
-        mortree::cluster(backend, *tree_, static_cast<T>(eps), labels, group_count_, options);
+        // With a place for the count, the call need not wait.
+        Buffer<Index, Backend> count(backend, 1);
+        mortree::cluster(backend, *tree_, static_cast<T>(eps), labels, count, options);
       }
       check_in_cell(backend);
       return {context_.template result<Index>(labels)};
@@ -213,6 +217,8 @@ class PointTreeOf final : public PointTree {
     });
     std::move(copy).value().save(path);
   }
+
+  bool is_in_graph() const override { return context_.is_in_graph(); }
 
  private:
   /// Builds beside the tree, which has the only copy of its points, and then swaps the two.
@@ -251,7 +257,7 @@ class PointTreeOf final : public PointTree {
 
   /// Only in a cell can a search itself fail: by a query that is too far out, or too many images.
   void check_in_cell(const Backend& backend) const {
-    if (tree_->is_periodic()) tree_->check(backend);
+    if (tree_->is_periodic() && !context_.is_capturing()) tree_->check(backend);
   }
 
   std::size_t row_count(const Queries& queries) const {
@@ -265,8 +271,6 @@ class PointTreeOf final : public PointTree {
   std::unique_ptr<Tree> tree_;
   std::unique_ptr<Tree> spare_;  ///< The tree before the last rebuild, kept for its memory.
   bool has_bad_points_ = false;
-  /// Where `cluster` puts its count on a GPU, so that it need not wait. Calls there take turns.
-  Buffer<Index, Backend> group_count_;
 };
 
 }  // namespace

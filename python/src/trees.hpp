@@ -6,6 +6,7 @@
 #include <mortree/pairs.hpp>
 
 #include "context.hpp"
+#include "operands.hpp"
 
 // The trees behind the Python classes, for any precision, dimension and back end. Arrays are in the
 // tree's precision and memory unless stated. What changes a tree blocks, and throws on bad input.
@@ -28,6 +29,13 @@ struct ListRequest {
   PerRow radius;  ///< An array of radii must be contiguous.
   NeighborOptions options;
   bool distances, shifts, displacements;
+};
+
+struct NearestRequest {
+  int k;
+  bool has_displacements;
+  bool exclude_self;
+  double bound;  ///< Exclusive, as in SciPy.
 };
 
 /// What a tree's arrays have to be.
@@ -58,6 +66,8 @@ class AnyTree {
   virtual Results sample(const Caller& caller) = 0;
   virtual Snapshot snapshot(const Caller& caller) = 0;
   virtual void save(const Caller& caller, const std::filesystem::path& path) = 0;
+  /// Whether a CUDA graph reads the tree's memory, which must then stay where it is.
+  virtual bool is_in_graph() const = 0;
 
   State state() const {
     const std::lock_guard lock(state_mutex_);
@@ -86,8 +96,7 @@ class PointTree : public AnyTree {
 
   virtual void update(const Caller& caller, const PointInput& input, bool is_refit,
                       State& state) = 0;
-  virtual Results nearest(const Caller& caller, const Queries& queries, int k, double bound,
-                          bool exclude_self) = 0;
+  virtual Results nearest(const Caller& caller, const Queries& queries, const NearestRequest& request) = 0;
   virtual Results list(const Caller& caller, const Queries& queries,
                        const ListRequest& request) = 0;
   virtual Results cluster(const Caller& caller, double eps, Index min_points) = 0;
@@ -108,6 +117,7 @@ class MeshTree : public AnyTree {
   virtual void update(const Caller& caller, const Matrix& vertices,
                       const std::optional<Matrix>& faces, State& state) = 0;
   virtual Results faces(const Caller& caller) = 0;
+  virtual Results corners(const Caller& caller, const Operand& triangles) = 0;
   virtual Results raycast(const Caller& caller, const RayInput& input, RayAnswer answer) = 0;
   virtual Results closest(const Caller& caller, const Matrix& queries, double max_distance) = 0;
   virtual Results signed_distance(const Caller& caller, const Matrix& queries,

@@ -127,7 +127,7 @@ BACKEND_TEST("the edges of small systems match brute force") {
 }
 
 BACKEND_TEST("the edges of large systems and batches match brute force") {
-  std::vector<std::size_t> uneven(90, 40);
+  std::vector<std::size_t> uneven(60, 40);
   uneven[3] = 700;
   uneven[4] = 0;
   const std::vector<std::size_t> sizes[] = {{700}, {2049}, uneven, {1900, 1, 128, 0, 129, 1000}};

@@ -14,6 +14,8 @@
 // The box is that of `Lattice::steps_near`, with margins that hold for any pair of the system.
 namespace mortree::detail {
 
+inline constexpr std::size_t most_direct_points = 32768;
+
 /// A direct list may test this many candidates. One that needs more would fit no memory.
 inline constexpr float most_candidates = 0x1p33F;
 

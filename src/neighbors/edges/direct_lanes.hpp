@@ -3,14 +3,15 @@
 #include <cstring>
 
 #include "neighbors/edges/edge_job.hpp"
-#include "neighbors/packet.hpp"
+#include "neighbors/lists/cell_list_lanes.hpp"
 
 // One row of the direct search on the CPU, which tests a vector of j at a time.
 //
-// Each lane collects a bit for each offset that is in range, so the candidates come out in their
-// order. The lanes round as `DirectSearch::lists` does, which makes their verdicts final for all
-// but a point's own images and cutoffs that vary. A reduced cell, or more offsets than a lane has
-// bits, takes the candidates one by one; there a good part of them are pairs.
+// Each lane collects a bit for each offset that is in range. A *stage* keeps those for a few hundred
+// j, which are then written in a loop with no branch that depends on the data. The lanes round as
+// `DirectSearch::lists` does, which makes their verdicts final for all but a point's own images and
+// cutoffs that vary. A reduced cell, or more offsets than a lane has bits, takes the candidates one
+// by one; there a good part of them are pairs.
 namespace mortree::detail {
 
 template <class T, int D>
@@ -23,90 +24,135 @@ class DirectLanes {
         i_(i),
         point_(job.direct.input.points[i]) {}
 
-  Offset count() const {
-    Offset found = 0;
-    for_each_pair([&](const Pair<T, D>& /*pair*/) { ++found; },
-                  [&](std::uint32_t offsets) {
-                    found += count_ones(offsets);
-                    return true;
-                  });
-    return found;
-  }
+  /// Counts the row from `next` on, and with `Fills` writes it. Returns where it ends.
+  template <bool Fills>
+  Offset run(const EdgeArrays<T, D>& edges, Offset next) {
+    const auto test = [&](const RowPosition<D>& at) {
+      Pair<T, D> pair;
+      if (!search_.lists(system_, i_, point_, at, pair)) return;
+      if (Fills) write_edge(edges, next, pair);
+      ++next;
+    };
+    RowPosition<D> at{search_.first_j(system_, i_), {}};
+    if (at.j >= system_.end) return next;
+    const RowPosition<D> one = system_.position(1);
+    if (system_.lattice.is_reduced || system_.offsets > most_offsets) {
+      for (; at.j < system_.end; system_.advance(at, one)) test(at);
+      return next;
+    }
 
-  template <class Emit>
-  void for_each_pair(const Emit& emit) const {
-    for_each_pair(emit, [](std::uint32_t /*offsets*/) { return false; });
+    RowPosition<D> each{};
+    for (Index bit = 0; bit < system_.offsets; ++bit, system_.advance(each, one))
+      offsets_[bit] = each.offset;
+    const bool are_final = !search_.cutoffs.vary();
+    for (Index first = at.j; first < system_.end; first += stage_length) {
+      const Index staged = stage(first, lesser(system_.end - first, stage_length));
+      Index place = 0;
+      auto bits = static_cast<std::uint32_t>(staged > 0 ? bits_[places_[0]] : 0);
+      while (place < staged) {
+        const Index own = places_[place];
+        if (!are_final || first + own == i_) {
+          test({first + own, offsets_[lowest_bit(bits)]});
+        } else if (Fills) {
+          write_edge(edges, next++, pair_at(first, own, offsets_[lowest_bit(bits)]));
+        } else {
+          next += count_ones(std::exchange(bits, 0));
+        }
+        bits &= bits - 1;
+        const auto following = static_cast<std::uint32_t>(bits_[places_[place + 1]]);
+        const std::uint32_t moves_on = bits == 0 ? 1 : 0;
+        place += static_cast<Index>(moves_on);
+        bits |= following * moves_on;
+      }
+    }
+    return next;
   }
 
  private:
   static constexpr Index most_offsets = 31;
+  static constexpr Index stage_length = 256;
 
-  /// `takes_whole(offsets)` is offered the bits that are surely pairs, in place of `emit`.
-  template <class Emit, class TakesWhole>
-  void for_each_pair(const Emit& emit, const TakesWhole& takes_whole) const {
-    const auto test = [&](const RowPosition<D>& at) {
-      Pair<T, D> pair;
-      if (search_.lists(system_, i_, point_, at, pair)) emit(pair);
-    };
-    RowPosition<D> at{search_.first_j(system_, i_), {}};
-    if (at.j >= system_.end) return;
-    const RowPosition<D> one = system_.position(1);
-    if (system_.lattice.is_reduced || system_.offsets > most_offsets) {
-      for (; at.j < system_.end; system_.advance(at, one)) test(at);
-      return;
+  /// Tests so many j from `first` on. Returns how many of them have an image in range.
+  Index stage(Index first, Index length) {
+    Index staged = 0;
+    for (Index place = 0; place < length; place += lane_count<T>) {
+      const Masks<T> found = offsets_in_range(first + place, place);
+      store(bits_ + place, found);
+      const unsigned real = (1U << lesser(length - place, lane_count<T>)) - 1;
+      const unsigned lanes = lanes_where(found != 0) & real;
+      store(places_ + staged, load_lanes<simd::Ints8>(positions_of_bits[lanes].data()) + place);
+      staged += count_ones(lanes);
     }
-
-    Steps<D> offsets[most_offsets];
-    RowPosition<D> next{};
-    for (Index bit = 0; bit < system_.offsets; ++bit, system_.advance(next, one))
-      offsets[bit] = next.offset;
-    for (Index first = at.j; first < system_.end; first += lane_count<T>) {
-      const Masks<T> found = offsets_in_range(first, offsets);
-      const unsigned real = (1U << lesser(system_.end - first, lane_count<T>)) - 1;
-      for_each_lane(lanes_where(found != 0) & real, [&](int lane) {
-        auto bits = static_cast<std::uint32_t>(found[lane]);
-        if (first + lane != i_ && !search_.cutoffs.vary() && takes_whole(bits)) return;
-        for (; bits != 0; bits &= bits - 1) test({first + lane, offsets[lowest_bit(bits)]});
-      });
-    }
+    places_[staged] = 0;
+    return staged;
   }
 
-  Masks<T> offsets_in_range(Index first, const Steps<D>* offsets) const {
-    Lanes<T> difference[3] = {};
-    for (int axis = 0; axis < D; ++axis) {
-      std::memcpy(&difference[axis], columns_.axes[axis] + first, sizeof(Lanes<T>));
-      difference[axis] = difference[axis] - point_[axis];
-    }
+  Masks<T> offsets_in_range(Index first, Index place) {
+    const Lattice<T, D>& lattice = system_.lattice;
+    const auto gap = [&](int axis) {
+      return axis < D ? load_lanes<Lanes<T>>(columns_.axes[axis % D] + first) - point_[axis] : Lanes<T>{};
+    };
+    const Ways difference{gap(0), gap(1), gap(2)};
     if (!search_.is_periodic) return is_in_range(difference) & 1;
 
-    const Lattice<T, D>& lattice = system_.lattice;
-    Lanes<T> first_steps[3] = {};
-    for (int axis = 0; axis < D; ++axis) {
-      const Lanes<T> cells =
-          sum([&](int along) { return difference[along] * lattice.duals[axis][along]; });
-      first_steps[axis] = rounded_up(-cells - system_.reach[axis]);
-    }
+    const auto first_steps = [&](int axis) {
+      const Vec<T, D>& dual = lattice.duals[axis];
+      Lanes<T> cells = difference.x * dual.x + difference.y * dual.y;
+      if constexpr (D == 3) cells = cells + difference.z * dual.z;
+      const Lanes<T> steps = rounded_up(-cells - system_.reach[axis]);
+      store(first_steps_[axis] + place, steps);
+      return steps;
+    };
+    const auto multiple = [&](int axis, const Lanes<T>& steps) {
+      const Vec<T, D>& vector = lattice.given[axis];
+      return Ways{steps * vector.x, steps * vector.y, steps * vector[D - 1]};
+    };
+    const Lanes<T> first_a = first_steps(0), first_b = first_steps(1);
+    const Lanes<T> first_c = D == 3 ? first_steps(D - 1) : Lanes<T>{};
     Masks<T> found{};
-    for (Index bit = 0; bit < system_.offsets; ++bit) {
-      Lanes<T> steps[3] = {}, way[3] = {};
-      for (int axis = 0; axis < D; ++axis)
-        steps[axis] = first_steps[axis] + static_cast<T>(offsets[bit][axis]);
-      for (int along = 0; along < D; ++along) {
-        way[along] = difference[along] +
-                     sum([&](int axis) { return steps[axis] * lattice.given[axis][along]; });
+    Masks<T> bit = found + 1;
+    const auto test = [&](const Ways& shift) {
+      found |= is_in_range(difference + shift) & bit;
+      bit += bit;
+    };
+    if (system_.offsets == 1) {
+      const Ways ab = multiple(0, first_a) + multiple(1, first_b);
+      test(D == 3 ? ab + multiple(D - 1, first_c) : ab);
+      return found;
+    }
+    for (Index a = 0; a < system_.widths.x; ++a) {
+      for (Index b = 0; b < system_.widths.y; ++b) {
+        const Ways ab =
+            multiple(0, first_a + static_cast<T>(a)) + multiple(1, first_b + static_cast<T>(b));
+        if (D == 2) test(ab);
+        for (Index c = 0; D == 3 && c < system_.widths[D - 1]; ++c)
+          test(ab + multiple(D - 1, first_c + static_cast<T>(c)));
       }
-      found |= is_in_range(way) & (1 << bit);
     }
     return found;
   }
 
-  Masks<T> is_in_range(const Lanes<T>* way) const {
-    return sum([&](int axis) { return way[axis] * way[axis]; }) <= system_.squared_cutoff;
+  Pair<T, D> pair_at(Index first, Index place, const Steps<D>& offset) const {
+    Vec<T, D> way{};
+    Steps<D> shift{};
+    for (int axis = 0; axis < D; ++axis) {
+      way[axis] = columns_.axes[axis][first + place] - point_[axis];
+      if (search_.is_periodic) shift[axis] = static_cast<Index>(first_steps_[axis][place]) + offset[axis];
+    }
+    if (search_.is_periodic) way = with_multiples(way, system_.lattice.given, shift);
+    return {i_, first + place, length_squared(way), way, shift};
   }
 
-  template <class Term>
-  static Lanes<T> sum(const Term& term) {
-    return D == 2 ? term(0) + term(1) : term(0) + term(1) + term(D - 1);
+  /// A vector in each lane. In 2D, z is not read.
+  struct Ways {
+    Lanes<T> x, y, z;
+
+    Ways operator+(const Ways& other) const { return {x + other.x, y + other.y, z + other.z}; }
+  };
+
+  Masks<T> is_in_range(const Ways& way) const {
+    const Lanes<T> in_plane = way.x * way.x + way.y * way.y;
+    return (D == 3 ? in_plane + way.z * way.z : in_plane) <= system_.squared_cutoff;
   }
 
   /// `std::ceil`, for less than 2^22 cells in float. A sum as large as this one has no fraction.
@@ -116,11 +162,21 @@ class DirectLanes {
     return simd::select(nearest < cells, nearest + T(1), nearest);
   }
 
+  template <class Element, class Vector>
+  static void store(Element* to, const Vector& lanes) {
+    std::memcpy(to, &lanes, sizeof(lanes));
+  }
+
   const DirectSearch<T, D, Host>& search_;
-  const PointColumns<T, D>& columns_;
+  PointColumns<T, D> columns_;
   const DirectSystem<T, D>& system_;
   Index i_;
   Vec<T, D> point_;
+  Steps<D> offsets_[most_offsets];
+  // The stage, by place. `places_` lists those that have any bits.
+  typename CandidateColumns<T, D>::Id bits_[stage_length];
+  T first_steps_[static_cast<unsigned>(D)][stage_length];
+  Index places_[stage_length + 8];
 };
 
 }  // namespace mortree::detail

@@ -27,13 +27,15 @@ struct EdgeJob {
   }
 };
 
-/// The rows of a cell list. Those of a system that `takes_one_bin` are searched directly, which
-/// spares each of their many images its runs.
+/// The rows of a cell list. Those of small systems are searched directly, which spares each of their
+/// many images its runs.
 template <class T, int D, class Memory>
 struct BinnedRows {
   CellListSearch<T, D> search;
   DirectSearch<T, D, Memory> direct;
-  bool has_small_systems;  ///< Whether `direct` has been prepared for them.
+  Index largest_direct;  ///< The size of the largest system that is searched directly, or zero.
+  /// Whether the rows must come out as the direct search gives them. Only the CPU is asked for that.
+  bool are_in_direct_order;
 
   /// The search out to the greatest cutoff, which the host may not know.
   MORTREE_HOST_DEVICE CellListSearch<T, D> to_greatest_cutoff() const {
@@ -44,7 +46,8 @@ struct BinnedRows {
   }
 
   MORTREE_HOST_DEVICE bool is_direct(const Ball<T, D>& ball) const {
-    return has_small_systems && takes_one_bin(ball.site.slots());
+    const SlotRange slots = ball.site.slots();
+    return slots.end - slots.begin <= largest_direct;
   }
 };
 
@@ -60,11 +63,9 @@ template <class T, int D>
 void list_directly(const Cpu& backend, const EdgeJob<T, D, Host>& job,
                    const EdgeTarget<T, D>& target);
 
-/// With `in_direct_order`, rows come out as the direct search would give them.
 template <class T, int D>
 void run_binned_pass(const Cpu& backend, const EdgeJob<T, D, Host>& job,
-                     const BinnedRows<T, D, Host>& rows, const EdgePass<T, D>& pass,
-                     bool in_direct_order);
+                     const BinnedRows<T, D, Host>& rows, const EdgePass<T, D>& pass);
 
 #ifdef MORTREE_HAS_CUDA
 // The same, in passes.cuh. There the direct search takes systems of any size.
@@ -79,8 +80,7 @@ void list_directly(const Cuda& backend, const EdgeJob<T, D, Device>& job,
 
 template <class T, int D>
 void run_binned_pass(const Cuda& backend, const EdgeJob<T, D, Device>& job,
-                     const BinnedRows<T, D, Device>& rows, const EdgePass<T, D>& pass,
-                     bool in_direct_order);
+                     const BinnedRows<T, D, Device>& rows, const EdgePass<T, D>& pass);
 #endif
 
 /// Turns the counts into offsets, and makes the total negative if any of the records has a fault.

@@ -14,17 +14,18 @@
 namespace mortree::detail {
 
 inline bool suits_direct_search(std::size_t points, std::size_t systems) {
-  return points <= 2048 || (points <= 32768 && points <= 512 * systems);
+  return points <= 2048 || (points <= most_direct_points && points <= 512 * systems);
 }
 
-/// Whether the direct search would be slower than a cell list whose rows are then sorted.
+/// Past this size, the CPU finds a system's rows sooner in a cell list, though it must sort them.
+inline constexpr Index largest_direct_on_cpu = 448;
+
 template <class T, int D>
 bool has_large_system(const Systems<T, D, Host>& input) {
-  constexpr Offset large = 640;
   for (std::size_t system = 0; system + 1 < input.starts.size(); ++system) {
-    if (Offset{input.starts[system + 1]} - input.starts[system] > large) return true;
+    if (Offset{input.starts[system + 1]} - input.starts[system] > largest_direct_on_cpu) return true;
   }
-  return input.starts.empty() && static_cast<Offset>(input.size()) > large;
+  return input.starts.empty() && input.size() > largest_direct_on_cpu;
 }
 
 template <class T, int D>
@@ -39,26 +40,33 @@ void list_by_bins(const Backend& backend, const EdgeJob<T, D, Memory>& job,
   const PairCutoffs<T>& cutoffs = job.direct.cutoffs;
   const FilledCellList<T, D> filled =
       fill_cell_list(backend, input, {cutoffs.all, job.padding().found_cutoff}, cutoffs.half);
-  const BinnedRows<T, D, Memory> rows{filled.search, job.direct, input.is_batch()};
-  if (rows.has_small_systems) {
+  const Index largest_direct = in_direct_order ? largest_direct_on_cpu : largest_in_one_bin;
+  const BinnedRows<T, D, Memory> rows{filled.search, job.direct,
+                                      input.is_batch() ? largest_direct : 0, in_direct_order};
+  const bool has_direct_rows = input.is_batch() || in_direct_order;
+  if (has_direct_rows) {
     zero_bytes(backend, job.found, sizeof(FaultRecord));
-    prepare_direct(backend, job, largest_in_one_bin, job.found);
+    prepare_direct(backend, job, in_direct_order ? max_count : largest_direct, job.found);
+    // The CPU need not count what it is about to refuse.
+    if constexpr (std::is_same_v<Backend, Cpu>) {
+      if (filled.search.list.fault->word == 0) filled.search.list.fault->word = job.found->word;
+    }
   }
 
   // On the GPU, a thread for each row takes fewer instructions than a warp does, and far more time.
   const bool are_few = !std::is_same_v<Backend, Cpu> && job.rows() <= 32768;
   const EdgePass<T, D> counting{job.offsets, job.rows()};
   if (cutoffs.vary() || are_few) {
-    run_binned_pass(backend, job, rows, counting, false);
+    run_binned_pass(backend, job, rows, counting);
   } else {
     count_rows(backend, filled, job.offsets);
   }
   const Offset* total = close_counts(backend, job,
                                      {cutoffs.vary() ? &cutoffs.survey->fault : nullptr,
                                       filled.search.list.fault,
-                                      rows.has_small_systems ? job.found : nullptr});
+                                      has_direct_rows ? job.found : nullptr});
   finish_edges(backend, target, total, job.padding(), [&](const EdgeArrays<T, D>& edges) {
-    run_binned_pass(backend, job, rows, {job.offsets, job.rows(), edges}, in_direct_order);
+    run_binned_pass(backend, job, rows, {job.offsets, job.rows(), edges});
   });
 }
 

@@ -163,11 +163,10 @@ __global__ void __launch_bounds__(edge_threads / 2)
 
 template <class T, int D>
 void run_binned_pass(const Cuda& backend, const EdgeJob<T, D, Device>& job,
-                     const BinnedRows<T, D, Device>& rows, const EdgePass<T, D>& pass,
-                     bool /*in_direct_order*/) {
-  const auto count = rows.has_small_systems ? search_binned_rows<false, true, T, D>
+                     const BinnedRows<T, D, Device>& rows, const EdgePass<T, D>& pass) {
+  const auto count = rows.largest_direct > 0 ? search_binned_rows<false, true, T, D>
                                             : search_binned_rows<false, false, T, D>;
-  const auto fill = rows.has_small_systems ? search_binned_rows<true, true, T, D>
+  const auto fill = rows.largest_direct > 0 ? search_binned_rows<true, true, T, D>
                                            : search_binned_rows<true, false, T, D>;
   const auto kernel = pass.fills() ? fill : count;
   const unsigned blocks = blocks_for_warps(job.direct.input.size(), edge_warps / 2);

@@ -1,27 +1,20 @@
 #pragma once
 
 #include <algorithm>
-#include <vector>
 
+#include "neighbors/edges/binned_lanes.hpp"
 #include "neighbors/edges/direct_lanes.hpp"
-#include "neighbors/lists/cell_list_lanes.hpp"
 
 // The CPU's passes over the rows of a list of edges.
 namespace mortree::detail {
 
-/// Calls `work(item)` for each row, compiled for the widest vectors that the processor has.
+/// Calls `work()`, compiled for the widest vectors that the processor has.
 template <class Work>
-void for_each_edge_row(const Cpu& backend, Index rows, const Work& work) {
-  const auto run_chunk = [&](std::size_t begin, std::size_t end) {
-    const auto run_rows = [&](std::size_t item) {
-      for (; item < end; ++item) work(item);
-    };
+void run_in_simd(const Work& work) {
 #ifdef MORTREE_HAS_SIMD
-    if (simd::is_available()) return run_packet_in_simd(run_rows, begin);
+  if (simd::is_available()) return run_packet_in_simd([&](std::size_t /*item*/) { work(); }, 0);
 #endif
-    run_rows(begin);
-  };
-  for_each_chunk(backend, static_cast<std::size_t>(rows), /*grain=*/16, run_chunk);
+  work();
 }
 
 template <class T, int D>
@@ -43,17 +36,12 @@ void prepare_direct(const Cpu& backend, const EdgeJob<T, D, Host>& job, Index la
 template <class T, int D>
 __attribute__((noinline)) void run_direct_row(const EdgeJob<T, D, Host>& job,
                                               const EdgePass<T, D>& pass, Index row) {
-  const auto run = [&](std::size_t /*item*/) {
-    const DirectLanes<T, D> lanes(job, row);
-    if (!pass.fills()) return pass.write_count(row, lanes.count());
+  run_in_simd([&] {
+    DirectLanes<T, D> lanes(job, row);
     const EdgeArrays<T, D> edges = pass.edges;  // No store can change a copy.
-    Offset next = pass.offsets[row];
-    lanes.for_each_pair([&](const Pair<T, D>& pair) { write_edge(edges, next++, pair); });
-  };
-#ifdef MORTREE_HAS_SIMD
-  if (simd::is_available()) return run_packet_in_simd(run, 0);
-#endif
-  run(0);
+    if (!pass.fills()) return pass.write_count(row, lanes.template run<false>(edges, 0));
+    lanes.template run<true>(edges, pass.offsets[row]);
+  });
 }
 
 template <class T, int D>
@@ -72,53 +60,38 @@ void list_directly(const Cpu& backend, const EdgeJob<T, D, Host>& job,
   finish_edges(backend, target, close_counts(backend, job, {job.found}), job.padding(), run);
 }
 
-/// A key that sorts a row's entries by j and then by their steps. The direct search takes up to
-/// 2^15 points, so an id and a slot have 16 bits each.
-template <int D>
-struct DirectOrder {
-  static constexpr Index bias = 1 << 30;
-
-  static std::uint64_t key(Index j, const Steps<D>& steps, Index slot) {
-    const auto bits = [](Index value) { return static_cast<std::uint64_t>(value); };
-    return bits(j) << 48 | bits(packed(steps) + bias) << 16 | bits(slot);
-  }
-  static Index slot(std::uint64_t key) { return static_cast<Index>(key & 0xFFFF); }
-  static Steps<D> steps(std::uint64_t key) {
-    return unpacked<D>(static_cast<Index>(key >> 16 & 0xFFFFFFFF) - bias);
-  }
-};
-
 template <class T, int D>
 void run_binned_pass(const Cpu& backend, const EdgeJob<T, D, Host>& job,
-                     const BinnedRows<T, D, Host>& rows, const EdgePass<T, D>& pass,
-                     bool in_direct_order) {
+                     const BinnedRows<T, D, Host>& rows, const EdgePass<T, D>& pass) {
   if (!pass.is_wanted()) return;
   const PairCutoffs<T>& cutoffs = rows.direct.cutoffs;
   const CellListSearch<T, D> search = rows.to_greatest_cutoff();
-  const HostFilter<CellListSearch<T, D>> no_filter;
-  for_each_edge_row(backend, pass.rows, [&](std::size_t item) {
-    Ball<T, D> ball = search.ball(item);
-    ball.is_live = ball.is_live && !cutoffs.are_bad();
-    if (ball.is_live && rows.is_direct(ball)) return run_direct_row(job, pass, ball.row);
+  const CellList<T, D>& list = search.list;
 
-    const EdgeArrays<T, D> edges = pass.edges;
-    Offset next = pass.fills() ? pass.offsets[ball.row] : 0;
-    const auto emit = [&](Index slot, const Steps<D>& steps) {
-      const Pair<T, D> pair = search.pair(ball.site, ball.row, slot, steps);
-      if (cutoffs.reach(pair)) write_edge(edges, next++, pair);
-    };
-    std::vector<std::uint64_t> keys;
-    if (in_direct_order) keys.reserve(static_cast<std::size_t>(pass.offsets[ball.row + 1] - next));
-    const auto take = [&](const Index* slots, int count, const Steps<D>& steps) {
-      for (int at = 0; at < count && !in_direct_order; ++at) emit(slots[at], steps);
-      for (int at = 0; at < count && in_direct_order; ++at)
-        keys.push_back(DirectOrder<D>::key(search.list.candidates[slots[at]].id, steps, slots[at]));
-    };
-    LaneSearch<T, D>(search, no_filter, ball).for_each_stage(take);
-    std::sort(keys.begin(), keys.end());
-    for (const std::uint64_t key : keys) emit(DirectOrder<D>::slot(key), DirectOrder<D>::steps(key));
-    if (!pass.fills()) pass.write_count(ball.row, next);
+  // A row's edges take more memory than its candidates, so the rows are taken in their own order.
+  Index* item_of = scratch_array<Index>(backend, Scratch::output, search.size());
+  for_each_offset(backend, pass.rows, [&](Offset item) {
+    const Offset slot = list.order != nullptr ? list.order[item] : item;
+    item_of[list.candidates[slot].id] = static_cast<Index>(item);
   });
+  const auto run_chunk = [&](std::size_t begin, std::size_t end) {
+    BinnedLanes<T, D> lanes(search, cutoffs, pass.edges);
+    run_in_simd([&] {
+      for (std::size_t row = begin; row < end; ++row) {
+        Ball<T, D> ball = search.ball(static_cast<std::size_t>(item_of[row]));
+        ball.is_live = ball.is_live && !cutoffs.are_bad();
+        const bool is_by_id = rows.are_in_direct_order && pass.fills();
+        if ((ball.is_live && rows.is_direct(ball)) || !lanes.find(ball, is_by_id)) {
+          run_direct_row(job, pass, ball.row);
+        } else if (pass.fills()) {
+          lanes.write(ball, pass.offsets[row], is_by_id);
+        } else {
+          pass.write_count(ball.row, lanes.count());
+        }
+      }
+    });
+  };
+  for_each_chunk(backend, search.size(), /*grain=*/16, run_chunk);
 }
 
 }  // namespace mortree::detail

@@ -30,6 +30,13 @@ inline constexpr auto positions_of_bits = [] {
   return table;
 }();
 
+template <class Vector, class Element>
+Vector load_lanes(const Element* from) {
+  Vector lanes;
+  std::memcpy(&lanes, from, sizeof(lanes));
+  return lanes;
+}
+
 struct SlotRun {
   Index begin, end;
 };
@@ -114,12 +121,12 @@ class LaneSearch {
     for (Offset first = begin; first < end; first += lane_count<T>) {
       count_work();
       const auto squared_gaps = [&](int axis) {
-        const Lanes<T> gaps = load<Lanes<T>>(columns.axes[axis] + first) - point[axis];
+        const Lanes<T> gaps = load_lanes<Lanes<T>>(columns.axes[axis] + first) - point[axis];
         return gaps * gaps;
       };
       Lanes<T> rough = squared_gaps(0) + squared_gaps(1);
       if constexpr (D == 3) rough = rough + squared_gaps(2);
-      const auto ids = load<Masks<T>>(columns.ids + first);
+      const auto ids = load_lanes<Masks<T>>(columns.ids + first);
       unsigned listed =
           lanes_where((rough <= band.high) & (ids >= least) & (ids < id_end) & (ids != excluded));
       listed &= (1U << lesser<Offset>(end - first, lane_count<T>)) - 1;
@@ -129,13 +136,6 @@ class LaneSearch {
       }
       take(static_cast<Index>(first), listed);
     }
-  }
-
-  template <class Vector, class Element>
-  static Vector load(const Element* from) {
-    Vector lanes;
-    std::memcpy(&lanes, from, sizeof(lanes));
-    return lanes;
   }
 
   __attribute__((noinline)) unsigned confirmed(const Steps<D>& steps, Index first, unsigned listed,

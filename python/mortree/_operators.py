@@ -1,0 +1,78 @@
+"""The compiled operators, and the shapes of their results. operands.hpp has their other side.
+
+An operator takes arrays, of which any may be None, and then numbers: its `sizes`, which a tracer
+may keep symbolic, and its `settings`.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+Shape: TypeAlias = tuple[int, ...]
+Kinds: TypeAlias = Sequence[tuple[Shape, str]]
+"""The shape and dtype of each result. "real" and "id" stand for the call's own."""
+
+
+class Call(NamedTuple):
+    name: str
+    m: int
+    dtype: str
+    shape: Shape
+    """Of the results, before any last axis. -1 is a length that only the search can tell."""
+    arrays: Sequence[Any]
+    sizes: Sequence[int] = ()
+    settings: Sequence[float] = ()
+
+    def numbers(self) -> list[float]:
+        return [self.m, self.dtype == "float64", *self.sizes, *self.settings]
+
+    def kinds(self) -> Kinds:
+        return KINDS[self.name](self.shape, self.m, bool(self.settings and self.settings[0]))
+
+    def typed_kinds(self, id_dtype: str) -> Kinds:
+        named = {"real": self.dtype, "id": id_dtype}
+        return [(shape, named.get(dtype, dtype)) for shape, dtype in self.kinds()]
+
+    def given(self) -> tuple[list[Any], int]:
+        """The arrays that are there, and a bit for the place of each."""
+        places = [place for place, array in enumerate(self.arrays) if array is not None]
+        return [self.arrays[place] for place in places], sum(1 << place for place in places)
+
+
+def _edges(shape: Shape, m: int, _: bool) -> Kinds:
+    ways = (*shape, m)
+    return ((2, *shape), "id"), (ways, "int32"), (ways, "real"), (shape, "real"), ((), "id")
+
+
+def _nearest(shape: Shape, m: int, has_ways: bool) -> Kinds:
+    ways = [((*shape, m), "real"), ((*shape, m), "int32")] if has_ways else []
+    return [(shape, "real"), (shape, "id"), *ways]
+
+
+def _hits(shape: Shape, _: int, has_normal: bool) -> Kinds:
+    normals = [((*shape, 3), "real")] if has_normal else []
+    return [(shape, "real"), (shape, "int32"), ((*shape, 2), "real"), *normals]
+
+
+def _closest(shape: Shape, *_: object) -> Kinds:
+    return ((*shape, 3), "real"), (shape, "real"), (shape, "int32"), ((*shape, 2), "real")
+
+
+def _one(dtype: str, *tail: int) -> Callable[..., Kinds]:
+    return lambda shape, *_: [((*shape, *tail), dtype)]
+
+
+KINDS: dict[str, Callable[[Shape, int, bool], Kinds]] = {
+    "neighbor_list": _edges,
+    "sized_neighbor_list": _edges,
+    "knn": _nearest,
+    "farthest_points": _one("id"),
+    "query": lambda *request: _nearest(*request)[:3],
+    "cluster": _one("int32"),
+    "raycast": _hits,
+    "occluded": _one("bool"),
+    "closest_point": _closest,
+    "signed_distance": _one("real"),
+    "contains": _one("bool"),
+    "corners": _one("real", 3, 3),
+}
+"""By name, from the shape, the dimension, and whether the first setting asks for more results."""
