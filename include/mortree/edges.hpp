@@ -46,7 +46,9 @@ class Edges {
 
   // As in EdgeSpans. What is not stored is empty.
   SpanOn<const Offset, Backend> count() const { return storage_.count; }
-  SpanOn<const Id, Backend> index() const { return detail::used(storage_.index, 2 * storage_.size); }
+  SpanOn<const Id, Backend> index() const {
+    return detail::used(storage_.index, 2 * storage_.size);
+  }
   SpanOn<const Vec<Index, D>, Backend> shifts() const {
     return detail::used(storage_.shifts, storage_.size);
   }

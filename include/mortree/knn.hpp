@@ -40,7 +40,8 @@ void knn(const Backend& backend, const Bvh<Primitive, Backend>& tree,
   const detail::ProfileRange range("knn");
   const auto asking = detail::given_points(tree, queries);
   if constexpr (detail::is_point<Primitive>) {
-    if (options.all_images) return detail::run_knn_ways(backend, tree, asking, k, {ids, distances}, options);
+    if (options.all_images)
+      return detail::run_knn_ways(backend, tree, asking, k, {ids, distances}, options);
   }
   detail::run_knn(backend, tree, asking, k, ids, distances, options);
 }
@@ -52,7 +53,8 @@ void knn(const Backend& backend, const Bvh<Primitive, Backend>& tree, int k,
          const KnnOptions& options = {}) {
   const detail::ProfileRange range("knn");
   const auto asking = detail::own_points(tree);
-  if (options.all_images) return detail::run_knn_ways(backend, tree, asking, k, {ids, distances}, options);
+  if (options.all_images)
+    return detail::run_knn_ways(backend, tree, asking, k, {ids, distances}, options);
   detail::run_knn(backend, tree, asking, k, ids, distances, options);
 }
 

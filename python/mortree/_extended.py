@@ -20,13 +20,17 @@ class Kind(type):
 
 
 class Extended:
+    __slots__ = ("__dict__", "_items")
+
     def __init__(self, items: Any, extras: dict[str, Array]) -> None:
-        self._items, self._extras = items, extras
+        self._items = items
+        for name, value in extras.items():
+            setattr(self, name, value)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") or name in ("_items", "_extras"):
+        if name.startswith("__") or name == "_items":
             raise AttributeError(name)
-        return self._extras[name] if name in self._extras else getattr(self._items, name)
+        return getattr(self._items, name)
 
     def __iter__(self) -> Iterator[Array]:
         return iter(self._items)
@@ -41,14 +45,14 @@ class Extended:
         return bool(self._items)
 
     def __repr__(self) -> str:
-        more = "".join(f", {name}={value!r}" for name, value in self._extras.items())
+        more = "".join(f", {name}={value!r}" for name, value in vars(self).items())
         return f"{repr(self._items)[:-1]}{more})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return with_extras, (self._items, self._extras)
+        return with_extras, (self._items, vars(self))
 
     def _replace(self, **changes: Array) -> "Extended":
-        extras = {name: changes.pop(name, value) for name, value in self._extras.items()}
+        extras = {name: changes.pop(name, value) for name, value in vars(self).items()}
         return Extended(self._items._replace(**changes), extras)
 
     def pin_memory(self) -> "Extended":
@@ -60,7 +64,7 @@ class Extended:
 
 def _taken_apart(result: Extended) -> tuple[list[Array], tuple[str, ...]]:
     """Its arrays, and the names of its class and of its extras."""
-    items, extras = result._items, result._extras
+    items, extras = result._items, vars(result)
     return [*items, *extras.values()], (type(items).__name__, *extras)
 
 
@@ -80,7 +84,7 @@ def _register_with_torch() -> None:
 
     def flatten_with_keys(result: Extended) -> tuple[list[tuple[Any, Array]], list[str]]:
         parts, names = flatten(result)
-        keys = map(pytree.GetAttrKey, (*result._items._fields, *result._extras))
+        keys = map(pytree.GetAttrKey, (*result._items._fields, *vars(result)))
         return list(zip(keys, parts, strict=True)), names
 
     def collate(batch: Sequence[Extended], **options: Any) -> Extended:

@@ -101,7 +101,7 @@ _extended.register_with_frameworks()
 def _flat(result: Any) -> tuple[Array, ...]:
     if isinstance(result, torch.Tensor):
         return (result,)
-    return (*result, *getattr(result, "_extras", {}).values())
+    return (*result, *getattr(result, "__dict__", {}).values())
 
 
 def _stand_in(traits: tuple[Any, ...], count: int, ticket: Array, source: Sequence[Array]) -> Any:

@@ -28,7 +28,8 @@ struct Caller {
   std::function<Block(std::size_t)> lend;
   bool has_int64 = true;  ///< False in JAX, unless jax_enable_x64 is set.
   int threads = 0;        ///< For a query on the CPU. With 0, OpenMP decides.
-  /// Whether what `lend` gives in a capture stays with the graph. Without that, a capture is refused.
+  /// Whether what `lend` gives in a capture stays with the graph. Without that, a capture is
+  /// refused.
   bool can_be_captured = false;
   /// For a call on a tree that may be captured: makes an owner of the tree, which any thread may
   /// let go at any time.
@@ -94,7 +95,8 @@ class Context<Cpu> final : public SharedMemory {
   explicit Context(int /*device*/) {}
 
   void run(const Caller& caller, Use use, const std::function<void(const Cpu&)>& work);
-  void run_apart(const Caller& caller, bool /*waits*/, const std::function<void(const Cpu&)>& work) {
+  void run_apart(const Caller& caller, bool /*waits*/,
+                 const std::function<void(const Cpu&)>& work) {
     work(Cpu(caller.threads, this));
   }
 

@@ -115,7 +115,8 @@ void quietly_on(int device, const Work& work) noexcept {
   cudaGetLastError();
 }
 
-/// Makes the graph that `stream` is being captured into, and all that are made from that, own these.
+/// Makes the graph that `stream` is being captured into, and all that are made from that, own
+/// these.
 void leave_with_graph(cudaStream_t stream, std::vector<std::shared_ptr<void>> owners) {
   using Owners = decltype(owners);
   const char* const action = "tying a tree to a graph";
@@ -169,8 +170,9 @@ void Context<Cuda>::open_call(const Caller& caller, bool must_wait) {
   try {
     if (!is_capturing_) unwatched_->on_stream(caller.stream).poll();
   } catch (const InputError& error) {
-    throw InputError(std::string("an earlier call, which did not wait for the GPU, had bad input: ") +
-                     error.what());
+    throw InputError(
+        std::string("an earlier call, which did not wait for the GPU, had bad input: ") +
+        error.what());
   }
 }
 

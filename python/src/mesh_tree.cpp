@@ -118,13 +118,14 @@ class MeshTreeOf final : public MeshTree {
   }
 
   Results corners(const Caller& caller, const Operand& triangles) override {
-    return read(caller, triangles.matrix, [&](const Backend& backend, std::size_t count) -> Results {
-      Array<Triangle<T, 3>> found(backend, count);
-      run_pass(backend, count,
-               GatherCorners<T>{triangles, mesh_.vertices.data(), mesh_.faces.data(),
-                                static_cast<Index>(mesh_.faces.size()), found.data()});
-      return {reals(found)};
-    });
+    return read(caller, triangles.matrix,
+                [&](const Backend& backend, std::size_t count) -> Results {
+                  Array<Triangle<T, 3>> found(backend, count);
+                  run_pass(backend, count,
+                           GatherCorners<T>{triangles, mesh_.vertices.data(), mesh_.faces.data(),
+                                            static_cast<Index>(mesh_.faces.size()), found.data()});
+                  return {reals(found)};
+                });
   }
 
   Results sample(const Caller& caller) override {

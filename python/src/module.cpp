@@ -204,7 +204,8 @@ nb::list operate(const nb::tuple& fields, std::string_view name, nb::handle subj
   Caller caller = caller_of(fields);
   AnyTree* tree = nullptr;
   Candidates* candidates = nullptr;
-  if (!subject.is_none() && !nb::try_cast(subject, tree)) candidates = nb::cast<Candidates*>(subject);
+  if (!subject.is_none() && !nb::try_cast(subject, tree))
+    candidates = nb::cast<Candidates*>(subject);
   Arguments::require((tree == nullptr || tree->kind.device == device) &&
                      (candidates == nullptr || candidates->kind.device == device));
   caller.keep_tree = [subject] { return owner_for_graph(subject); };
@@ -294,8 +295,9 @@ void bind_mesh_tree(nb::module_& module) {
                     owner_of(std::move(state)));
              });
            })
-      .def("faces", [](MeshTree& tree,
-                       const nb::tuple& caller) { return call(tree, &MeshTree::faces, caller); });
+      .def("faces", [](MeshTree& tree, const nb::tuple& caller) {
+        return call(tree, &MeshTree::faces, caller);
+      });
   module.def("mesh_tree", [](bool is_double, int device) {
     return make_mesh_tree({is_double, device, 3});
   });

@@ -50,7 +50,9 @@ class Operators {
  public:
   Operators(const Backend& backend, const Caller& caller, SharedMemory& memory,
             const Destinations* destinations)
-      : backend_(backend), memory_(memory), has_int64_(caller.has_int64),
+      : backend_(backend),
+        memory_(memory),
+        has_int64_(caller.has_int64),
         writer_(backend, memory, destinations) {}
 
   Results run(std::string_view name, Arguments& arguments) {
@@ -157,7 +159,8 @@ class Operators {
 
     void finish(const Backend& backend, Index cloud_size) const {
       if (!wide.empty()) {
-        run_pass(backend, wide.size(), WidenIds<std::int64_t>{found.data(), wide.data(), cloud_size});
+        run_pass(backend, wide.size(),
+                 WidenIds<std::int64_t>{found.data(), wide.data(), cloud_size});
       } else if (cloud_size > 0) {
         run_pass(backend, found.size(), WidenIds<Index>{found.data(), found.data(), cloud_size});
       }
@@ -192,8 +195,10 @@ Results run_operator(const Caller& caller, int device, std::string_view name, Ar
     Results results;
     context.run_apart(caller, /*waits=*/name == "neighbor_list", [&](const Backend& backend) {
       results = arguments.dimensions() == 2
-                    ? Operators<T, 2, Backend>(backend, caller, context, destinations).run(name, arguments)
-                    : Operators<T, 3, Backend>(backend, caller, context, destinations).run(name, arguments);
+                    ? Operators<T, 2, Backend>(backend, caller, context, destinations)
+                          .run(name, arguments)
+                    : Operators<T, 3, Backend>(backend, caller, context, destinations)
+                          .run(name, arguments);
     });
     return results;
   });

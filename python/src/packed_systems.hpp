@@ -62,7 +62,10 @@ class PackedSystems {
     types = {backend, further.types.matrix.rows};
     const PackSystems<T, D> pack{
         {given.starts, given.system_of, size / clouds, starts_.size(), starts_.data()},
-        {further.query_starts, {}, queries_.matrix.rows / clouds, query_starts_.size(),
+        {further.query_starts,
+         {},
+         queries_.matrix.rows / clouds,
+         query_starts_.size(),
          query_starts_.data()},
         given.vectors,
         given.flags,
@@ -87,7 +90,8 @@ class PackedSystems {
   Buffer<Index, Backend> types;
 
  private:
-  static Systems<T, D, Memory> divided(const Operand& points, const Buffer<Index, Backend>& starts) {
+  static Systems<T, D, Memory> divided(const Operand& points,
+                                       const Buffer<Index, Backend>& starts) {
     const Systems<T, D, Memory> all(points.matrix.as_points<T, D, Memory>());
     return starts.size() > 0 ? batch(all, starts) : all;
   }

@@ -117,7 +117,8 @@ class PointTreeOf final : public PointTree {
     });
   }
 
-  Results nearest(const Caller& caller, const Queries& queries, const NearestRequest& request) override {
+  Results nearest(const Caller& caller, const Queries& queries,
+                  const NearestRequest& request) override {
     return read(caller, [&](const Backend& backend) -> Results {
       const Staged staged(backend, queries.value_or(PointInput{}));
       const std::size_t entries = row_count(queries) * static_cast<std::size_t>(request.k);
@@ -130,8 +131,9 @@ class PointTreeOf final : public PointTree {
               : knn(backend, *tree_, request.k, rows, options);
       check_in_cell(backend);
       const auto n = static_cast<Index>(tree_->size());
-      Results results{context_.template result<T>(distances),
-                      IdWriter(backend, context_, caller).nearest(found, distances.data(), n, request.bound)};
+      Results results{
+          context_.template result<T>(distances),
+          IdWriter(backend, context_, caller).nearest(found, distances.data(), n, request.bound)};
       if (request.has_displacements) results.push_back(context_.template result<T>(ways));
       return results;
     });

@@ -96,7 +96,8 @@ class PointTree : public AnyTree {
 
   virtual void update(const Caller& caller, const PointInput& input, bool is_refit,
                       State& state) = 0;
-  virtual Results nearest(const Caller& caller, const Queries& queries, const NearestRequest& request) = 0;
+  virtual Results nearest(const Caller& caller, const Queries& queries,
+                          const NearestRequest& request) = 0;
   virtual Results list(const Caller& caller, const Queries& queries,
                        const ListRequest& request) = 0;
   virtual Results cluster(const Caller& caller, double eps, Index min_points) = 0;

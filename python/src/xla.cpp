@@ -140,7 +140,8 @@ xla::Error* handle_xla_call(xla::Call* call) {
     xla::GetStream request{{sizeof(request)}, call->context, nullptr};
     if (xla::Error* error = IsForGpu ? call->api->get_stream(&request) : nullptr) return error;
     const DefaultRounding rounding;
-    run_xla_call(*call, IsForGpu ? current_device() : host, static_cast<CUstream_st*>(request.stream));
+    run_xla_call(*call, IsForGpu ? current_device() : host,
+                 static_cast<CUstream_st*>(request.stream));
     return nullptr;
   } catch (const InputError& error) {
     return failure(xla::Status::invalid_argument, error);

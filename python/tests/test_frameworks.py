@@ -164,7 +164,7 @@ def test_tensors(framework, label):
     tree = PointTree(points)
     assert not tree.data.requires_grad
     distances, ids = tree.query(points * 1, 4)
-    assert not distances.requires_grad
+    assert distances.requires_grad
     assert_array_equal(fw.numpy(ids), NEAREST)
     short = points.bfloat16()
     assert PointTree(short).query(short)[0].dtype == fw.module.float32
@@ -187,7 +187,7 @@ def test_jax_without_64_bits(framework, label, cube):
         assert tree.query_pairs(0.02) == expected.query_pairs(0.02)
         mesh = MeshTree(fw.array(cube[0].astype(np.uint8)), fw.array(cube[1].astype(np.uint8)))
         assert fw.numpy(mesh.signed_distance([0.5, 0.5, 0.5])) == np.float32(-0.5)
-        with pytest.raises(ValueError, match="x is being traced"):
-            jax.jit(tree.query)(fw.array(POINTS))
+        staged = jax.jit(lambda x: tree.query(x, 4)[1])(fw.array(POINTS))
+        assert_array_equal(fw.numpy(staged), NEAREST.astype(np.int32), strict=True)
     finally:
         jax.config.update("jax_enable_x64", True)

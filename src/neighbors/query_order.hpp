@@ -58,7 +58,8 @@ struct CheckQueryStarts {
 template <class Primitive, class Backend>
 QueryPoints<Primitive, Backend> in_tree_order(const Backend& backend,
                                               const Bvh<Primitive, Backend>& tree,
-                                              QueryPoints<Primitive, Backend> queries) {
+                                              QueryPoints<Primitive, Backend> queries,
+                                              bool may_sort) {
   if (queries.are_own) return queries;
   const BvhView<Primitive> view = tree.view();
   const std::size_t size = queries.size();
@@ -67,6 +68,7 @@ QueryPoints<Primitive, Backend> in_tree_order(const Backend& backend,
     for_each(backend, systems,
              CheckQueryStarts{queries.starts, systems, static_cast<Index>(size), queries.fault});
   }
+  if (!may_sort) return queries;
   const auto write_keys = [&](const KeyedIds<std::uint32_t>& pairs, void* /*spare*/) {
     for_each(backend, size,
              FindQueryKey<ScalarOf<Primitive>, Primitive::dimensions, Backend>{
@@ -83,6 +85,6 @@ QueryPoints<Primitive, Backend> in_tree_order(const Backend& backend,
 
 #define MORTREE_INSTANTIATE_QUERY_ORDER(Backend, Shape, T, D) \
   template QueryPoints<Shape<T, D>, Backend> in_tree_order(   \
-      const Backend&, const Bvh<Shape<T, D>, Backend>&, QueryPoints<Shape<T, D>, Backend>);
+      const Backend&, const Bvh<Shape<T, D>, Backend>&, QueryPoints<Shape<T, D>, Backend>, bool);
 
 }  // namespace mortree::detail

@@ -49,7 +49,8 @@ void check_cloud_knn(const Backend& backend, const World& world, const std::opti
                      int k, const KnnOptions& options) {
   const World& asking = probes ? *probes : world;
   const std::size_t count = world.system_count();
-  INFO(count, " clouds, ", world.points.size(), " points, ", asking.points.size(), " queries, k ", k);
+  INFO(count, " clouds, ", world.points.size(), " points, ", asking.points.size(), " queries, k ",
+       k);
   const std::vector<Entry> found = with_point_of(world.space, [&](auto point) {
     using Point = decltype(point);
     const Stored<Point, Backend> stored(backend, world), queries(backend, asking);
@@ -84,7 +85,8 @@ void check_drawn_cloud_knn(std::uint64_t seed, std::size_t size) {
   std::optional<World> probes;
   if (size > 1000 || one_in(random, 2))
     probes = draw_clouds(random, space, count, one_of<std::size_t>(random, {0, 1, 5, 130}));
-  const KnnOptions options{!probes && one_in(random, 2), one_of(random, {1.0 * inf, 1.0 * inf, 1.0})};
+  const KnnOptions options{!probes && one_in(random, 2),
+                           one_of(random, {1.0 * inf, 1.0 * inf, 1.0})};
   check_cloud_knn(backend, world, probes, one_of(random, {1, 1, 2, 16, 32, 33}), options);
 }
 
@@ -92,6 +94,35 @@ BACKEND_TEST("the nearest in clouds match brute force") {
   for (std::uint64_t seed = 0; seed < 90; ++seed) {
     const std::size_t sizes[] = {0, 1, 7, 31, 33, 200, 2048, 4096, 4097};
     check_drawn_cloud_knn<Backend>(seed, sizes[seed % std::size(sizes)]);
+  }
+}
+
+BACKEND_TEST("the one nearest of many queries is the first of their two nearest") {
+  const Backend backend;
+  for (std::uint64_t seed = 0; seed < 8; ++seed) {
+    Random random(seed);
+    const std::size_t count = seed % 2 == 0 ? 1 : 3;
+    World world = draw_clouds(random, draw_space(random), count, 9000);
+    if (count == 1) world.starts.clear();
+    // The walks into a pile pass their budget.
+    std::fill_n(world.points.begin() + 100, seed % 4 < 2 ? 6000 : 0,
+                world.space.rounded(Vec3d{4, 4, 4}));
+    const World probes = jiggled(random, world, seed < 4 ? 0.5 : 30);
+    const KnnOptions options{seed % 3 == 0, seed % 4 == 1 ? 0.5 : inf};
+    with_point_of(world.space, [&](auto point) {
+      const Stored<decltype(point), Backend> stored(backend, world), queries(backend, probes);
+      const Bvh<decltype(point), Backend> tree(backend, stored.input());
+      const auto first_entries = [&](int k) {
+        KnnBuffers<decltype(point), Backend> rows(backend, probes.points.size(), k);
+        knn(backend, tree, queries.input(), k, rows.spans(), options);
+        const std::vector<Entry> all = rows.read(backend);
+        std::vector<Entry> first;
+        for (std::size_t at = 0; at < all.size(); at += static_cast<std::size_t>(k))
+          first.push_back(all[at]);
+        return first;
+      };
+      CHECK_SAME(first_entries(1), first_entries(2));
+    });
   }
 }
 
@@ -139,7 +170,8 @@ void check_drawn_ways(std::uint64_t seed) {
   INFO("seed ", seed, "; ", world.name, "; k ", k);
 
   // Each id once: every entry is one of the images at that distance.
-  const std::vector<Entry> once = nearest_with_ways(backend, world, probes, k, options, seed % 2 == 0);
+  const std::vector<Entry> once =
+      nearest_with_ways(backend, world, probes, k, options, seed % 2 == 0);
   const Nearest<double> nearest = brute_force_nearest(world, probes, k, options);
   CHECK_SAME(Nearest<double>{each(once, &Entry::j), each(once, &Entry::distance)}, nearest);
   Question within{0, {}, probes.value_or(world)};
@@ -167,7 +199,8 @@ BACKEND_TEST("the ways to the nearest, and the nearest images, match brute force
 
 SMALL_BACKEND_TEST("each atom of a cell of fcc has twelve nearest images") {
   const World fcc{{{0, 0, 0}, {0, 1, 1}, {1, 0, 1}, {1, 1, 0}}, {cube(2)}};
-  const std::vector<Entry> found = nearest_with_ways(Backend{}, fcc, {}, 13, {true, inf, true}, false);
+  const std::vector<Entry> found =
+      nearest_with_ways(Backend{}, fcc, {}, 13, {true, inf, true}, false);
   for (std::size_t at = 0; at < found.size(); ++at)
     CHECK(found[at].distance == (at % 13 < 12 ? std::sqrt(2.0F) : 2));
 
@@ -184,7 +217,8 @@ std::vector<Index> brute_force_farthest(const World& world, std::size_t picks) {
     };
     std::vector<ScalarOf<Point>> gaps(world.end(cloud) - world.begin(cloud), inf);
     for (std::size_t pick = 0; pick < std::min(picks, gaps.size()); ++pick) {
-      const auto id = static_cast<std::size_t>(std::max_element(gaps.begin(), gaps.end()) - gaps.begin());
+      const auto id =
+          static_cast<std::size_t>(std::max_element(gaps.begin(), gaps.end()) - gaps.begin());
       ids.push_back(static_cast<Index>(id));
       for (std::size_t other = 0; other < gaps.size(); ++other)
         gaps[other] = std::min(gaps[other], distance_squared(point(id), point(other)));
@@ -212,7 +246,8 @@ void check_farthest(std::uint64_t seed, std::size_t count, std::size_t size, std
 BACKEND_TEST("farthest points match a plain loop, through ties and past the last point") {
   std::uint64_t seed = 0;
   for (int round = 0; round < 3; ++round) {
-    for (const std::size_t size : {0U, 1U, 2U, 33U, 256U, 257U}) check_farthest<Backend>(++seed, 3, size, 260);
+    for (const std::size_t size : {0U, 1U, 2U, 33U, 256U, 257U})
+      check_farthest<Backend>(++seed, 3, size, 260);
     for (const std::size_t size : {4096U, 4097U}) check_farthest<Backend>(++seed, 2, size, 150);
   }
   check_farthest<Backend>(++seed, 1, 4200, 4203);
@@ -223,7 +258,8 @@ SMALL_BACKEND_TEST("clouds are searched by every kernel") {
   Random random(1);
   for (const std::size_t size : {40U, 4200U}) {
     const World world = draw_clouds(random, {}, 2, size);
-    for (const int k : {1, 3}) check_cloud_knn(Backend{}, world, draw_clouds(random, {}, 2, 9), k, {});
+    for (const int k : {1, 3})
+      check_cloud_knn(Backend{}, world, draw_clouds(random, {}, 2, 9), k, {});
     check_farthest<Backend>(1, 2, size, 12);
   }
   check_drawn_ways<Backend>(3);
@@ -237,7 +273,8 @@ SMALL_BACKEND_TEST("a bad point in a cloud is named, and leaves no plausible ans
     const auto stored = to_backend(backend, line);
     for (const int k : {1, 2}) {
       KnnBuffers<Vec3f, Backend> rows(backend, size, k);
-      CHECK_REFUSED("point 7", knn(backend, points(stored), k, rows.spans()); backend.synchronize());
+      CHECK_REFUSED("point 7", knn(backend, points(stored), k, rows.spans());
+                    backend.synchronize());
       if (!std::is_same_v<Backend, Cpu>) CHECK(std::isnan(rows.read(backend).back().distance));
     }
     auto ids = filled<Index>(backend, 3, no_id);

@@ -100,7 +100,8 @@ EdgeQuestion draw_edge_question(Random& random, const World& world, double pairs
   if (!question.radii.empty() || !one_in(random, 4)) return asked;
   const std::size_t side = 1 + random.below(3);
   for (std::size_t entry = 0; entry < side * side; ++entry)
-    asked.table.push_back(world.space.rounded(question.radius * one_of(random, {0.0, 0.7, 1.0, 1.0})));
+    asked.table.push_back(
+        world.space.rounded(question.radius * one_of(random, {0.0, 0.7, 1.0, 1.0})));
   for (std::size_t i = 0; i < world.points.size(); ++i)
     asked.types.push_back(static_cast<Index>(random.below(side)));
   return asked;
@@ -121,8 +122,8 @@ BACKEND_TEST("the edges of small systems match brute force") {
   for (std::uint64_t seed = 0; seed < 120; ++seed) {
     Random random(seed);
     const auto size = one_of<std::size_t>(random, {0, 1, 2, 7, 32, 33, 100, 300});
-    check_drawn_edges<Backend>(seed, seed % 2 == 0 ? std::vector{size} : draw_small_sizes(random), 2,
-                               3000);
+    check_drawn_edges<Backend>(seed, seed % 2 == 0 ? std::vector{size} : draw_small_sizes(random),
+                               2, 3000);
   }
 }
 
@@ -151,9 +152,9 @@ BACKEND_TEST("the edges of many points are the pairs of a neighbour list") {
     std::vector<Offset> offsets;
     for (Index row = 0; row <= 34'000; ++row)
       offsets.push_back(std::lower_bound(i.begin(), i.end(), row) - i.begin());
-    CHECK_SAME(
-        sorted_lists<float>(offsets, to_host(backend, edges.j()), to_host(backend, edges.distances())),
-        read_lists(backend, list));
+    CHECK_SAME(sorted_lists<float>(offsets, to_host(backend, edges.j()),
+                                   to_host(backend, edges.distances())),
+               read_lists(backend, list));
     CHECK(edges.shifts().empty());
   }
 }
@@ -223,7 +224,8 @@ SMALL_BACKEND_TEST("bad input names its cause, and poisons the edges of every se
                 neighbor_list(backend, periodic(points(pile), orthogonal_cell({1.0F, 1.0F, 1.0F})),
                               20, edges));
   CHECK_REFUSED("the cutoff must be zero or more", neighbor_list(backend, points(pile), -1, edges));
-  CHECK_REFUSED("square table", cutoffs_by_type(filled<Index>(backend, 1), filled<float>(backend, 3)));
+  CHECK_REFUSED("square table",
+                cutoffs_by_type(filled<Index>(backend, 1), filled<float>(backend, 3)));
 }
 
 SMALL_BACKEND_TEST("the edges of a Verlet list follow its points") {

@@ -34,7 +34,8 @@ __device__ Farthest<T> farthest_of_block(const Farthest<T>& of_warp, Index turn)
 
 /// Writes `no_id` from pick `first` on.
 __device__ inline void pad_picks(Index* ids, Index first, Index picks) {
-  for (Offset pick = first + Offset{threadIdx.x}; pick < picks; pick += blockDim.x) ids[pick] = no_id;
+  for (Offset pick = first + Offset{threadIdx.x}; pick < picks; pick += blockDim.x)
+    ids[pick] = no_id;
 }
 
 inline constexpr int points_in_registers = 8;
@@ -54,7 +55,8 @@ __global__ void __launch_bounds__(most_register_threads)
     const bool is_real = id_at(place) < input.size;
     points[place] = is_real ? input.points[first + id_at(place)] : Vec<T, D>{};
     gaps[place] = is_real ? infinity<T>() : -1;
-    if (is_real) word = greater(word, fault_word(check_primitive(points[place]), first + id_at(place)));
+    if (is_real)
+      word = greater(word, fault_word(check_primitive(points[place]), first + id_at(place)));
   }
   report_in_precision<T>(faults, word);
   const Index found = __syncthreads_or(word != 0) != 0 ? 0 : lesser(picks, input.size);
@@ -77,7 +79,8 @@ __global__ void __launch_bounds__(most_register_threads)
 }
 
 template <class T, int D>
-bool pick_unsorted(const Cuda& backend, const Clouds<T, D, Device>& input, Index picks, Index* ids) {
+bool pick_unsorted(const Cuda& backend, const Clouds<T, D, Device>& input, Index picks,
+                   Index* ids) {
   if (input.size > points_in_registers * most_register_threads) return false;
   const Index warps = greater(1, (input.size - 1) / (32 * points_in_registers) + 1);
   pick_in_registers<<<static_cast<unsigned>(input.count), static_cast<unsigned>(32 * warps), 0,
@@ -89,7 +92,9 @@ bool pick_unsorted(const Cuda& backend, const Clouds<T, D, Device>& input, Index
 inline constexpr Index leaf_slots = 128;
 inline constexpr Index most_groups = 1024;
 
-inline Index buckets_for(const Cuda& /*backend*/, Index size) { return (size - 1) / leaf_slots + 1; }
+inline Index buckets_for(const Cuda& /*backend*/, Index size) {
+  return (size - 1) / leaf_slots + 1;
+}
 
 /// The leaves of one cloud. A whole warp makes each call, and gets the same result in every lane.
 template <class T, int D>
@@ -139,7 +144,8 @@ struct CloudLeaves {
   __device__ void for_each_slot(Index leaf, const Visit& visit) const {
 #pragma unroll
     for (Index place = 0; place < leaf_slots; place += 32) {
-      if (place + lane() < cloud.size - leaf * leaf_slots) visit(leaf * leaf_slots + place + lane());
+      if (place + lane() < cloud.size - leaf * leaf_slots)
+        visit(leaf * leaf_slots + place + lane());
     }
   }
 
@@ -152,8 +158,8 @@ struct CloudLeaves {
 #pragma unroll
     for (int place = 0; place < places; ++place) {
       const bool is_real = 32 * place + lane() <= last;
-      lowered[place] = is_real ? cloud.lowered(first + 32 * place + lane(), picked, pick)
-                               : Farthest<T>::none();
+      lowered[place] =
+          is_real ? cloud.lowered(first + 32 * place + lane(), picked, pick) : Farthest<T>::none();
     }
     Farthest<T> farthest = Farthest<T>::none();
 #pragma unroll
@@ -179,7 +185,9 @@ __global__ void __launch_bounds__(most_groups)
                                  job.buckets + Offset{number} * job.buckets_per_cloud,
                                  job.buckets_per_cloud, leaves_per_group};
   const auto warp = static_cast<Index>(warp_in_block());
-  const auto group_of = [&](int member) { return member * static_cast<Index>(blockDim.x / 32) + warp; };
+  const auto group_of = [&](int member) {
+    return member * static_cast<Index>(blockDim.x / 32) + warp;
+  };
   Bucket<T, D> own = Bucket<T, D>::empty();
   for (int member = 0; member < 32; ++member) {
     const Bucket<T, D> started = leaves.start_group(group_of(member));
@@ -193,7 +201,8 @@ __global__ void __launch_bounds__(most_groups)
     if (threadIdx.x == 0) ids[turn] = next.id;
     const Vec<T, D> pick = leaves.cloud.points[next.slot];
     const Index picked_leaf = next.slot / leaf_slots;
-    const bool holds_pick = first_leaf <= picked_leaf && picked_leaf < first_leaf + leaves_per_group;
+    const bool holds_pick =
+        first_leaf <= picked_leaf && picked_leaf < first_leaf + leaves_per_group;
     const unsigned changing = __ballot_sync(all_lanes, holds_pick || own.is_near(pick));
     for (unsigned left = changing; left != 0; left &= left - 1) {
       const Farthest<T> lowered = leaves.lower_group(group_of(lowest_lane(left)), next.slot, pick);

@@ -86,7 +86,8 @@ struct RestoreInput {
     if (item >= live && item < size) by_id[item] = Vec<T, D>{} * static_cast<T>(NAN);
     const Domain<T, D>& domain = tree.domain;
     if (starts == nullptr || item > domain.system_count) return;
-    starts[item] = item == domain.system_count ? size : (live > 0 ? domain.systems[item].slots.begin : 0);
+    starts[item] =
+        item == domain.system_count ? size : (live > 0 ? domain.systems[item].slots.begin : 0);
   }
 };
 
@@ -216,11 +217,13 @@ void find_rows_with_ways(const Backend& backend, const Bvh<Vec<T, D>, Backend>& 
 
   const BvhView<Vec<T, D>> view = tree.view();
   const auto starts = static_cast<std::size_t>(view.domain.system_count) + 1;
-  for_each(backend, greater(tree.size(), starts),
-           RestoreInput<T, D>{view, static_cast<Index>(tree.size()), scratch.by_id, scratch.starts});
+  for_each(
+      backend, greater(tree.size(), starts),
+      RestoreInput<T, D>{view, static_cast<Index>(tree.size()), scratch.by_id, scratch.starts});
   const QueryRows<T, D, Backend> asking{view.domain, queries, scratch.by_id};
   const auto entries = static_cast<Offset>(rows.ids.size());
-  if (!has_all_images) return for_each_offset(backend, entries, WriteWay<T, D, Backend>{asking, k, rows});
+  if (!has_all_images)
+    return for_each_offset(backend, entries, WriteWay<T, D, Backend>{asking, k, rows});
 
   for_each(backend, queries.size(),
            BoundImages<T, D, Backend>{asking, k, options.exclude_self,
@@ -251,7 +254,8 @@ void run_knn_ways(const Backend& backend, const Bvh<Vec<T, D>, Backend>& tree,
   const auto scratch = laid_out_scratch(backend, Scratch::outermost, [&](Arena& arena) {
     const auto systems = static_cast<std::size_t>(tree.view().domain.system_count);
     return WaysScratch<T, D, typename Backend::Memory>::lay_out(
-        arena, tree.size(), systems, queries.size(), rows, options.all_images && tree.is_periodic());
+        arena, tree.size(), systems, queries.size(), rows,
+        options.all_images && tree.is_periodic());
   });
   find_rows_with_ways(backend, tree, queries, k, rows, options, scratch);
 }

@@ -107,7 +107,8 @@ template <class T>
 __device__ T ranked_of_lanes(T value, int rank) {
   int below = 0;
 #pragma unroll
-  for (int other = 0; other < 32; ++other) below += __shfl_sync(all_lanes, value, other) < value ? 1 : 0;
+  for (int other = 0; other < 32; ++other)
+    below += __shfl_sync(all_lanes, value, other) < value ? 1 : 0;
   return greatest_of_lanes(below <= rank ? value : T(0));
 }
 
@@ -129,8 +130,9 @@ __device__ NearestEntry<T> search_as_warp(const Vec<T, D>* points, Index size,
     const Index id = first + lane();
     const T squared_distance = distance_squared(query, points[lesser(id, size - 1)]);
     // Ids only rise, so a tie with the last of a full row loses.
-    unsigned offers = __ballot_sync(
-        all_lanes, squared_distance <= limit && squared_distance < worst && id < size && id != excluded);
+    unsigned offers =
+        __ballot_sync(all_lanes, squared_distance <= limit && squared_distance < worst &&
+                                     id < size && id != excluded);
     if (offers == 0) continue;
     for (; offers != 0; offers &= offers - 1) {
       const int offering = lowest_lane(offers);
@@ -181,8 +183,8 @@ bool search_whole_clouds(const Cuda& backend, const CloudKnn<T, D, Device>& job)
                                     : cloud_threads / 32 * static_cast<Index>(per_warp);
   const Index per_cloud = (job.queries.size - 1) / per_block + 1;
   const auto kernel = finds_one ? find_nearest_one<T, D> : find_nearest_few<T, D>;
-  kernel<<<static_cast<unsigned>(per_cloud * job.input.count), cloud_threads, bytes, stream_of(backend)>>>(
-      {job, per_cloud, per_block, query_faults(backend).record()});
+  kernel<<<static_cast<unsigned>(per_cloud * job.input.count), cloud_threads, bytes,
+           stream_of(backend)>>>({job, per_cloud, per_block, query_faults(backend).record()});
   check_launch("a search of small clouds");
   return true;
 }

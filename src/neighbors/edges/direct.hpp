@@ -26,28 +26,24 @@ struct RowPosition {
   Steps<D> offset;
 };
 
-template <class T, int D>
-struct DirectSystem {
-  Lattice<T, D> lattice;
-  Index begin, end;  ///< Its ids. There are none after a fault.
-  Vec<T, D> reach;   ///< In cells.
+/// The offsets that each j is tested at.
+template <int D>
+struct OffsetBox {
   Steps<D> widths;
-  Index offsets;  ///< The product of the widths.
-  T squared_cutoff;
-  bool is_bad;
+  Index size;
 
-  MORTREE_HOST_DEVICE Steps<D> first_steps(const Vec<T, D>& difference) const {
-    const Vec<T, D> cells = lattice.fractions(difference);
-    Steps<D> steps{};
-    for (int axis = 0; axis < D; ++axis)
-      steps[axis] = static_cast<Index>(std::ceil(-cells[axis] - reach[axis]));
-    return steps;
+  MORTREE_HOST_DEVICE static OffsetBox of_home() {
+    OffsetBox box{{}, 1};
+    for (int axis = 0; axis < D; ++axis) box.widths[axis] = 1;
+    return box;
   }
 
   /// The position that is so many candidates after the first of j = 0.
   MORTREE_HOST_DEVICE RowPosition<D> position(Index candidates) const {
     RowPosition<D> at{candidates, {}};
-    for (int axis = D - 1; axis >= 0 && offsets > 1; --axis) {
+    if (size == 1) return at;
+    MORTREE_UNROLL
+    for (int axis = D - 1; axis >= 0; --axis) {
       at.offset[axis] = at.j % widths[axis];
       at.j /= widths[axis];
     }
@@ -65,6 +61,45 @@ struct DirectSystem {
     }
     at.j += by.j + carry;
   }
+};
+
+/// What each test reads of a system, few enough for registers.
+template <class T, int D>
+struct DirectTest {
+  Vec<T, D> duals[static_cast<unsigned>(D)], given[static_cast<unsigned>(D)];
+  Vec<T, D> reach;
+  T squared_cutoff;
+  const Lattice<T, D>* reduced;  ///< Null unless the cell is.
+
+  /// The defining way to the image at an offset into the box of steps.
+  MORTREE_HOST_DEVICE Separation<T, D> separation(const Vec<T, D>& difference,
+                                                  Steps<D> steps) const {
+    MORTREE_UNROLL
+    for (int axis = 0; axis < D; ++axis)
+      steps[axis] += static_cast<Index>(std::ceil(-dot(difference, duals[axis]) - reach[axis]));
+    const Steps<D> shift = reduced != nullptr ? reduced->shift_of(steps) : steps;
+    return {with_multiples(difference, given, shift), shift};
+  }
+};
+
+template <class T, int D>
+struct DirectSystem {
+  Lattice<T, D> lattice;
+  Index begin, end;  ///< Its ids. There are none after a fault.
+  Vec<T, D> reach;   ///< In cells.
+  OffsetBox<D> box;
+  T squared_cutoff;
+  bool is_bad;
+
+  MORTREE_HOST_DEVICE DirectTest<T, D> test() const {
+    DirectTest<T, D> own{{}, {}, reach, squared_cutoff, lattice.is_reduced ? &lattice : nullptr};
+    MORTREE_UNROLL
+    for (int axis = 0; axis < D; ++axis) {
+      own.duals[axis] = lattice.duals[axis];
+      own.given[axis] = lattice.given[axis];
+    }
+    return own;
+  }
 
   /// Sizes the box of steps, for points that differ by up to `extent`.
   MORTREE_HOST_DEVICE Fault find_widths(T cutoff, const Vec<T, D>& extent) {
@@ -79,11 +114,11 @@ struct DirectSystem {
     T images = 1;
     for (int axis = 0; axis < D; ++axis) {
       if (!(reach[axis] <= most_steps)) return Fault::too_many_images;
-      widths[axis] = static_cast<Index>(2 * reach[axis]) + 1;
-      images *= static_cast<T>(widths[axis]);
+      box.widths[axis] = static_cast<Index>(2 * reach[axis]) + 1;
+      images *= static_cast<T>(box.widths[axis]);
     }
     if (images > most_images) return Fault::too_many_images;
-    offsets = static_cast<Index>(images);
+    box.size = static_cast<Index>(images);
     return Fault::none;
   }
 };
@@ -135,7 +170,7 @@ struct DirectSearch {
       word = fault_word(system.find_widths(cutoffs.greatest(), extent));
       // Each row of the list has an equal share of the limit.
       const float candidates =
-          static_cast<float>(system.end - system.begin) * static_cast<float>(system.offsets);
+          static_cast<float>(system.end - system.begin) * static_cast<float>(system.box.size);
       if (largest == max_count && candidates * static_cast<float>(size) > most_candidates)
         word = fault_word(Fault::too_many_pairs, index);
     }
@@ -158,15 +193,12 @@ struct DirectSearch {
   }
 
   /// Makes the pair of a candidate of row i, which lies at `point`. Returns whether it is listed.
-  MORTREE_HOST_DEVICE bool lists(const DirectSystem<T, D>& system, Index i, const Vec<T, D>& point,
+  MORTREE_HOST_DEVICE bool lists(const DirectTest<T, D>& test, Index i, const Vec<T, D>& point,
                                  const RowPosition<D>& at, Pair<T, D>& pair) const {
     Separation<T, D> way{input.points[at.j] - point, {}};
-    if (is_periodic) {
-      way = system.lattice.separation(way.displacement,
-                                      system.first_steps(way.displacement) + at.offset);
-    }
+    if (is_periodic) way = test.separation(way.displacement, at.offset);
     pair = {i, at.j, length_squared(way.displacement), way.displacement, way.shift};
-    if (!(pair.distance_squared <= system.squared_cutoff)) return false;
+    if (!(pair.distance_squared <= test.squared_cutoff)) return false;
     const PairRule rule{true, cutoffs.half};
     return (at.j != i || rule.allows(i, i, leading_sign(way.shift))) && cutoffs.reach(pair);
   }

@@ -7,11 +7,11 @@
 
 // One row of the direct search on the CPU, which tests a vector of j at a time.
 //
-// Each lane collects a bit for each offset that is in range. A *stage* keeps those for a few hundred
-// j, which are then written in a loop with no branch that depends on the data. The lanes round as
-// `DirectSearch::lists` does, which makes their verdicts final for all but a point's own images and
-// cutoffs that vary. A reduced cell, or more offsets than a lane has bits, takes the candidates one
-// by one; there a good part of them are pairs.
+// Each lane collects a bit for each offset that is in range. A *stage* keeps those for a few
+// hundred j, which are then written in a loop with no branch that depends on the data. The lanes
+// round as `DirectSearch::lists` does, which makes their verdicts final for all but a point's own
+// images and cutoffs that vary. A reduced cell, or more offsets than a lane has bits, takes the
+// candidates one by one; there a good part of them are pairs.
 namespace mortree::detail {
 
 template <class T, int D>
@@ -27,22 +27,23 @@ class DirectLanes {
   /// Counts the row from `next` on, and with `Fills` writes it. Returns where it ends.
   template <bool Fills>
   Offset run(const EdgeArrays<T, D>& edges, Offset next) {
+    const DirectTest<T, D> exact = system_.test();
     const auto test = [&](const RowPosition<D>& at) {
       Pair<T, D> pair;
-      if (!search_.lists(system_, i_, point_, at, pair)) return;
+      if (!search_.lists(exact, i_, point_, at, pair)) return;
       if (Fills) write_edge(edges, next, pair);
       ++next;
     };
     RowPosition<D> at{search_.first_j(system_, i_), {}};
     if (at.j >= system_.end) return next;
-    const RowPosition<D> one = system_.position(1);
-    if (system_.lattice.is_reduced || system_.offsets > most_offsets) {
-      for (; at.j < system_.end; system_.advance(at, one)) test(at);
+    const RowPosition<D> one = system_.box.position(1);
+    if (system_.lattice.is_reduced || system_.box.size > most_offsets) {
+      for (; at.j < system_.end; system_.box.advance(at, one)) test(at);
       return next;
     }
 
     RowPosition<D> each{};
-    for (Index bit = 0; bit < system_.offsets; ++bit, system_.advance(each, one))
+    for (Index bit = 0; bit < system_.box.size; ++bit, system_.box.advance(each, one))
       offsets_[bit] = each.offset;
     const bool are_final = !search_.cutoffs.vary();
     for (Index first = at.j; first < system_.end; first += stage_length) {
@@ -90,7 +91,8 @@ class DirectLanes {
   Masks<T> offsets_in_range(Index first, Index place) {
     const Lattice<T, D>& lattice = system_.lattice;
     const auto gap = [&](int axis) {
-      return axis < D ? load_lanes<Lanes<T>>(columns_.axes[axis % D] + first) - point_[axis] : Lanes<T>{};
+      return axis < D ? load_lanes<Lanes<T>>(columns_.axes[axis % D] + first) - point_[axis]
+                      : Lanes<T>{};
     };
     const Ways difference{gap(0), gap(1), gap(2)};
     if (!search_.is_periodic) return is_in_range(difference) & 1;
@@ -115,17 +117,17 @@ class DirectLanes {
       found |= is_in_range(difference + shift) & bit;
       bit += bit;
     };
-    if (system_.offsets == 1) {
+    if (system_.box.size == 1) {
       const Ways ab = multiple(0, first_a) + multiple(1, first_b);
       test(D == 3 ? ab + multiple(D - 1, first_c) : ab);
       return found;
     }
-    for (Index a = 0; a < system_.widths.x; ++a) {
-      for (Index b = 0; b < system_.widths.y; ++b) {
+    for (Index a = 0; a < system_.box.widths.x; ++a) {
+      for (Index b = 0; b < system_.box.widths.y; ++b) {
         const Ways ab =
             multiple(0, first_a + static_cast<T>(a)) + multiple(1, first_b + static_cast<T>(b));
         if (D == 2) test(ab);
-        for (Index c = 0; D == 3 && c < system_.widths[D - 1]; ++c)
+        for (Index c = 0; D == 3 && c < system_.box.widths[D - 1]; ++c)
           test(ab + multiple(D - 1, first_c + static_cast<T>(c)));
       }
     }
@@ -137,7 +139,8 @@ class DirectLanes {
     Steps<D> shift{};
     for (int axis = 0; axis < D; ++axis) {
       way[axis] = columns_.axes[axis][first + place] - point_[axis];
-      if (search_.is_periodic) shift[axis] = static_cast<Index>(first_steps_[axis][place]) + offset[axis];
+      if (search_.is_periodic)
+        shift[axis] = static_cast<Index>(first_steps_[axis][place]) + offset[axis];
     }
     if (search_.is_periodic) way = with_multiples(way, system_.lattice.given, shift);
     return {i_, first + place, length_squared(way), way, shift};

@@ -27,14 +27,15 @@ struct EdgeJob {
   }
 };
 
-/// The rows of a cell list. Those of small systems are searched directly, which spares each of their
-/// many images its runs.
+/// The rows of a cell list. Those of small systems are searched directly, which spares each of
+/// their many images its runs.
 template <class T, int D, class Memory>
 struct BinnedRows {
   CellListSearch<T, D> search;
   DirectSearch<T, D, Memory> direct;
   Index largest_direct;  ///< The size of the largest system that is searched directly, or zero.
-  /// Whether the rows must come out as the direct search gives them. Only the CPU is asked for that.
+  /// Whether the rows must come out as the direct search gives them. Only the CPU is asked for
+  /// that.
   bool are_in_direct_order;
 
   /// The search out to the greatest cutoff, which the host may not know.

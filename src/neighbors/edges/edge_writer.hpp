@@ -32,7 +32,7 @@ MORTREE_HOST_DEVICE void write_id(const EdgeArrays<T, D>& edges, Offset at, Inde
 
 template <class T, int D>
 MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE void write_edge(const EdgeArrays<T, D>& edges, Offset at,
-                                    const Pair<T, D>& pair, T distance) {
+                                                         const Pair<T, D>& pair, T distance) {
   // Only an input that changes between the two passes leads past the end.
   if (at >= edges.room) return;
   write_id(edges, at, pair.i);
@@ -44,7 +44,7 @@ MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE void write_edge(const EdgeArrays<T, D>&
 
 template <class T, int D>
 MORTREE_HOST_DEVICE MORTREE_FORCE_INLINE void write_edge(const EdgeArrays<T, D>& edges, Offset at,
-                                    const Pair<T, D>& pair) {
+                                                         const Pair<T, D>& pair) {
   write_edge(edges, at, pair, pair.distance());
 }
 

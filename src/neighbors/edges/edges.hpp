@@ -23,7 +23,8 @@ inline constexpr Index largest_direct_on_cpu = 448;
 template <class T, int D>
 bool has_large_system(const Systems<T, D, Host>& input) {
   for (std::size_t system = 0; system + 1 < input.starts.size(); ++system) {
-    if (Offset{input.starts[system + 1]} - input.starts[system] > largest_direct_on_cpu) return true;
+    if (Offset{input.starts[system + 1]} - input.starts[system] > largest_direct_on_cpu)
+      return true;
   }
   return input.starts.empty() && input.size() > largest_direct_on_cpu;
 }
@@ -61,10 +62,10 @@ void list_by_bins(const Backend& backend, const EdgeJob<T, D, Memory>& job,
   } else {
     count_rows(backend, filled, job.offsets);
   }
-  const Offset* total = close_counts(backend, job,
-                                     {cutoffs.vary() ? &cutoffs.survey->fault : nullptr,
-                                      filled.search.list.fault,
-                                      has_direct_rows ? job.found : nullptr});
+  const Offset* total =
+      close_counts(backend, job,
+                   {cutoffs.vary() ? &cutoffs.survey->fault : nullptr, filled.search.list.fault,
+                    has_direct_rows ? job.found : nullptr});
   finish_edges(backend, target, total, job.padding(), [&](const EdgeArrays<T, D>& edges) {
     run_binned_pass(backend, job, rows, {job.offsets, job.rows(), edges});
   });
@@ -114,8 +115,8 @@ void run_edges(const Backend& backend, const Systems<T, D, typename Backend::Mem
   list_by_bins(backend, job, target, /*in_direct_order=*/is_small);
 }
 
-#define MORTREE_INSTANTIATE_EDGES(Backend, Shape, T, D)                          \
-  template void run_edges(const Backend&, const Systems<T, D, Backend::Memory>&, \
+#define MORTREE_INSTANTIATE_EDGES(Backend, Shape, T, D)                            \
+  template void run_edges(const Backend&, const Systems<T, D, Backend::Memory>&,   \
                           const CutoffStorage<T>&, bool, const EdgeTarget<T, D>&); \
   template void run_verlet_edges(const Backend&, const VerletView<T, D>&, const EdgeTarget<T, D>&);
 

@@ -78,7 +78,8 @@ struct SurveyCutoffs {
 template <class T>
 PairCutoffs<T> checked_cutoffs(const CutoffStorage<T>& given, std::size_t point_count, bool half) {
   const RadiusStorage<T>& radius = given.radius;
-  if (radius.each) require_size("the array of radii (one for each point)", radius.count, point_count);
+  if (radius.each)
+    require_size("the array of radii (one for each point)", radius.count, point_count);
   if (given.table) {
     require_size("the array of types (one for each point)", given.table->point_count, point_count);
     const auto side = static_cast<std::size_t>(given.table->type_count);

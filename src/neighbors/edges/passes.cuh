@@ -59,12 +59,18 @@ struct DirectPlan {
   __device__ Index own_rows() const { return lesser(rows_per_block, rows - first_row()); }
 };
 
+/// The blocks on a multiprocessor, for launch bounds. Without a cell, a kernel needs no lattice and
+/// so takes fewer registers still.
+template <class T>
+inline constexpr int direct_blocks = card::resident_blocks(sizeof(T) == 4 ? 4 : 2, edge_threads);
+
 /// A block's total after a fault. Any sum of totals that has it is negative.
 inline constexpr Offset failed_total = -(Offset{1} << 50);
 
-template <class T, int D>
-__global__ void __launch_bounds__(edge_threads)
-    count_direct_rows(const __grid_constant__ DirectSearch<T, D, Device> search, DirectPlan plan) {
+template <bool IsPeriodic, class T, int D>
+__global__ void __launch_bounds__(edge_threads, direct_blocks<T>)
+    count_direct_rows(DirectSearch<T, D, Device> search, DirectPlan plan) {
+  search.is_periodic = IsPeriodic;
   Offset own_total = 0;
   for (auto row = static_cast<Index>(warp_in_block()); row < plan.own_rows(); row += edge_warps) {
     const EdgeArrays<T, D> nowhere{};
@@ -83,10 +89,11 @@ __global__ void __launch_bounds__(edge_threads)
   if (threadIdx.x == 0) plan.totals[blockIdx.x] = total < 0 ? failed_total : total;
 }
 
-template <class T, int D>
-__global__ void __launch_bounds__(edge_threads)
-    fill_direct_rows(const __grid_constant__ DirectSearch<T, D, Device> search, DirectPlan plan,
+template <bool IsPeriodic, class T, int D>
+__global__ void __launch_bounds__(edge_threads, direct_blocks<T>)
+    fill_direct_rows(DirectSearch<T, D, Device> search, DirectPlan plan,
                      const __grid_constant__ EdgeArrays<T, D> edges, Padding<T> padding) {
+  search.is_periodic = IsPeriodic;
   const auto block = static_cast<Index>(blockIdx.x);
   const Offset own_count = lane() < plan.own_rows() ? plan.counts[plan.first_row() + lane()] : 0;
   Offset all = 0;
@@ -123,7 +130,9 @@ void list_directly(const Cuda& backend, const EdgeJob<T, D, Device>& job,
   const unsigned blocks = blocks_for_warps(rows, rows_per_block);
   const DirectPlan plan{job.rows(), static_cast<Index>(rows_per_block), static_cast<Index>(blocks),
                         job.offsets, job.offsets + rows};
-  count_direct_rows<<<blocks, edge_threads, 0, stream_of(backend)>>>(job.direct, plan);
+  const bool is_periodic = job.direct.is_periodic;
+  const auto count = is_periodic ? count_direct_rows<true, T, D> : count_direct_rows<false, T, D>;
+  count<<<blocks, edge_threads, 0, stream_of(backend)>>>(job.direct, plan);
   check_launch("count_direct_rows");
 
   EdgeArrays<T, D> edges = target.fixed;
@@ -135,8 +144,8 @@ void list_directly(const Cuda& backend, const EdgeJob<T, D, Device>& job,
   }
   const auto for_padding = static_cast<unsigned>(std::min<Offset>(edges.room / 4096, 1024));
   const unsigned filling = target.provide ? blocks : std::max(blocks, for_padding);
-  fill_direct_rows<<<filling, edge_threads, 0, stream_of(backend)>>>(job.direct, plan, edges,
-                                                                     job.padding());
+  const auto fill = is_periodic ? fill_direct_rows<true, T, D> : fill_direct_rows<false, T, D>;
+  fill<<<filling, edge_threads, 0, stream_of(backend)>>>(job.direct, plan, edges, job.padding());
   check_launch("fill_direct_rows");
 }
 
@@ -165,9 +174,9 @@ template <class T, int D>
 void run_binned_pass(const Cuda& backend, const EdgeJob<T, D, Device>& job,
                      const BinnedRows<T, D, Device>& rows, const EdgePass<T, D>& pass) {
   const auto count = rows.largest_direct > 0 ? search_binned_rows<false, true, T, D>
-                                            : search_binned_rows<false, false, T, D>;
+                                             : search_binned_rows<false, false, T, D>;
   const auto fill = rows.largest_direct > 0 ? search_binned_rows<true, true, T, D>
-                                           : search_binned_rows<true, false, T, D>;
+                                            : search_binned_rows<true, false, T, D>;
   const auto kernel = pass.fills() ? fill : count;
   const unsigned blocks = blocks_for_warps(job.direct.input.size(), edge_warps / 2);
   kernel<<<blocks, edge_threads / 2, 0, stream_of(backend)>>>(rows, pass);

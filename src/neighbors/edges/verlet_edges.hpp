@@ -36,8 +36,8 @@ void run_verlet_edges(const Backend& backend, const VerletView<T, D>& verlet,
                       const EdgeTarget<T, D>& target) {
   const auto lock = lock_scratch(backend);
   const auto rows = static_cast<std::size_t>(verlet.size);
-  const SpanOn<Offset, Backend> offsets(scratch_array<Offset>(backend, Scratch::outermost, rows + 1),
-                                        rows + 1);
+  const SpanOn<Offset, Backend> offsets(
+      scratch_array<Offset>(backend, Scratch::outermost, rows + 1), rows + 1);
   const auto run = [&](const EdgeArrays<T, D>& edges) {
     for_each(backend, rows, RunVerletEdges<T, D>{verlet, {offsets.data(), verlet.size, edges}});
   };

@@ -26,21 +26,23 @@ struct RoundWriter {
 template <class T, int D, class Take>
 __device__ void for_each_direct_round(const DirectSearch<T, D, Device>& search, Index i,
                                       Take& take) {
-  const DirectSystem<T, D> system = search.system_of_row(i);
+  const DirectSystem<T, D>& system = search.system_of_row(i);
   const Index first = search.first_j(system, i);
-  if (first >= system.end) return;
+  const Index end = system.end;
+  if (first >= end) return;
   const Vec<T, D> point = search.input.points[i];
-  const RowPosition<D> stride = system.position(32);
-  RowPosition<D> at = system.position(lane());
+  const DirectTest<T, D> test = system.test();
+  const OffsetBox<D> box = search.is_periodic ? system.box : OffsetBox<D>::of_home();
+  const RowPosition<D> stride = box.position(32);
+  RowPosition<D> at = box.position(lane());
   at.j += first;
 #pragma unroll 2
-  for (Offset left = Offset{system.end - first} * system.offsets; left > 0; left -= 32) {
+  for (Offset left = Offset{end - first} * box.size; left > 0; left -= 32) {
     Pair<T, D> pair;
     // A lane past the end tests the last point again, so that no lane has to branch.
-    const bool is_near =
-        search.lists(system, i, point, {lesser(at.j, system.end - 1), at.offset}, pair);
-    take(is_near && at.j < system.end, pair);
-    system.advance(at, stride);
+    const bool is_near = search.lists(test, i, point, {lesser(at.j, end - 1), at.offset}, pair);
+    take(is_near && at.j < end, pair);
+    box.advance(at, stride);
   }
 }
 
@@ -60,9 +62,10 @@ __device__ LaneSlots slots_near(const CellListSearch<T, D>& search, const Site<T
   const int run = lane() / 2;
   std::uint32_t first = place.bin;
   std::uint32_t last = place.bin;
-  const bool has_run = is_whole ? run == 0
-                                : run < (D == 3 ? 9 : 3) &&
-                                      grid.run(place, run % 3 - 1, D == 3 ? run / 3 - 1 : 0, first, last);
+  const bool has_run =
+      is_whole ? run == 0
+               : run < (D == 3 ? 9 : 3) &&
+                     grid.run(place, run % 3 - 1, D == 3 ? run / 3 - 1 : 0, first, last);
   const bool wraps = last < first;
   const bool is_second = lane() % 2 != 0;
   if (!has_run || (is_second && !wraps)) first = last = 0;

@@ -28,7 +28,7 @@ void find_long_rows(const FindRow<Primitive, Cpu>& job, std::size_t begin, std::
 }  // namespace
 
 template <class Primitive>
-void find_rows(const Cpu& backend, const FindRow<Primitive, Cpu>& job) {
+void find_rows(const Cpu& backend, const FindRow<Primitive, Cpu>& job, const KnnPlan& /*plan*/) {
   if (job.k <= largest_shared_k) {
     if constexpr (is_point<Primitive>) {
       if (job.queries.are_close) return find_rows_together(backend, job);

@@ -1,16 +1,37 @@
+#include "neighbors/knn/knn_single.cuh"
 #include "neighbors/knn/knn_team.cuh"
 #include "neighbors/knn/knn_warp.cuh"
 
 namespace mortree::detail {
 
+static std::size_t knob(const char* name, std::size_t usual) {         // KNOB
+  const char* value = std::getenv(name);                               // KNOB
+  return value != nullptr ? std::strtoul(value, nullptr, 10) : usual;  // KNOB
+}  // KNOB
+
+KnnPlan plan_knn(const Cuda& backend, std::size_t queries, std::size_t primitives, int k,
+                 bool has_open_points) {
+  // More queries than this share their walks well enough to repay the sort.
+  const bool is_single = k == 1 && has_open_points &&
+                         queries > knob("ONE_FROM", few_queries(backend, true)) &&
+                         queries <= knob("ONE_TO", 1 << 18);
+  // Teams gain nothing by an order, unless a long row starts from the last one's reach.
+  const bool are_few =
+      k <= largest_shared_k && queries <= few_queries(backend, 8 * queries >= primitives);
+  return {knob("SORTS", !is_single && !are_few) != 0, is_single};
+}
+
 template <class Primitive>
-void find_rows(const Cuda& backend, const FindRow<Primitive, Cuda>& job) {
-  // A team takes more instructions for a row than a lane does, but far less time. So it wins while
-  // the rows are too few to fill the card with lanes. Among points, it always beats a lone walk
-  // for 8.
-  const auto multiprocessors = static_cast<std::size_t>(Access::multiprocessors(backend));
+void find_rows(const Cuda& backend, const FindRow<Primitive, Cuda>& job, const KnnPlan& plan) {
+  if constexpr (is_point<Primitive>) {
+    if (plan.is_single) {
+      find_single_nearest(backend, job);
+      return find_rows_by_teams(backend, job, TeamRows::unfinished);
+    }
+  }
   const bool can_share = is_point<Primitive> && job.queries.are_close;
-  const bool are_few = job.queries.size() <= (can_share ? 64 : 256) * multiprocessors;
+  const bool are_few = job.queries.size() <= few_queries(backend, can_share);
+  // Among points, a team always beats a lone walk for 8.
   const int largest_lane_k = is_point<Primitive> && !can_share ? 7 : largest_shared_k;
   if (are_few || job.k > largest_lane_k) return find_rows_by_teams(backend, job, TeamRows::all);
 

@@ -65,12 +65,34 @@ struct FindRow {
   }
 };
 
+/// How the rows of a call are best found.
+struct KnnPlan {
+  bool sorts_queries = true;
+  bool is_single = false;  ///< Whether the kernel for k = 1 takes them (knn_single.cuh).
+};
+
+inline KnnPlan plan_knn(const Cpu& /*backend*/, std::size_t /*queries*/, std::size_t /*primitives*/,
+                        int /*k*/, bool /*has_open_points*/) {
+  return {};
+}
+
+#ifdef MORTREE_HAS_CUDA
+/// Up to so many queries, teams take all the rows. A team takes more instructions for a row than a
+/// lane does, but far less time, so it wins while the rows are too few to fill the card with lanes.
+inline std::size_t few_queries(const Cuda& backend, bool can_share) {
+  return (can_share ? 64 : 256) * static_cast<std::size_t>(Access::multiprocessors(backend));
+}
+
+KnnPlan plan_knn(const Cuda& backend, std::size_t queries, std::size_t primitives, int k,
+                 bool has_open_points);
+#endif
+
 /// Finds all the rows. Each back end defines its own.
 template <class Primitive>
-void find_rows(const Cpu& backend, const FindRow<Primitive, Cpu>& job);
+void find_rows(const Cpu& backend, const FindRow<Primitive, Cpu>& job, const KnnPlan& plan);
 #ifdef MORTREE_HAS_CUDA
 template <class Primitive>
-void find_rows(const Cuda& backend, const FindRow<Primitive, Cuda>& job);
+void find_rows(const Cuda& backend, const FindRow<Primitive, Cuda>& job, const KnnPlan& plan);
 #endif
 
 template <class Primitive, class Backend>
@@ -85,10 +107,12 @@ void run_knn(const Backend& backend, const Bvh<Primitive, Backend>& tree,
   require_size("the array of distances (k for each query)", distances.size(), entries);
   if (entries == 0) return;
 
+  const KnnPlan plan =
+      plan_knn(backend, queries.size(), tree.size(), k, is_point<Primitive> && !tree.is_periodic());
   auto lock = lock_scratch(backend);
   const FindRow<Primitive, Backend> job{
       tree.view(),
-      in_tree_order(backend, tree, with_fault(backend, tree.view(), queries)),
+      in_tree_order(backend, tree, with_fault(backend, tree.view(), queries), plan.sorts_queries),
       k,
       options.exclude_self,
       squared_radius,
@@ -97,7 +121,7 @@ void run_knn(const Backend& backend, const Bvh<Primitive, Backend>& tree,
   // Only sorted queries use scratch, and only a fault needs the back end's record.
   const bool is_sorted = !job.queries.are_own && job.queries.order != nullptr;
   if (!is_sorted && job.queries.fault == nullptr) lock.unlock();
-  find_rows(backend, job);
+  find_rows(backend, job, plan);
   report_query_fault(backend, job.queries);
 }
 

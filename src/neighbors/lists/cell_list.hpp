@@ -168,8 +168,9 @@ void count_rows(const Backend& backend, const FilledCellList<T, D>& filled, Offs
 }
 
 #define MORTREE_INSTANTIATE_CELL_LIST(Backend, Shape, T, D)                                 \
-  template FilledCellList<T, D> fill_cell_list(const Backend&, const Systems<T, D, Backend::Memory>&, const BinRadius<T>&, bool); \
-  template void count_rows(const Backend&, const FilledCellList<T, D>&, Offset*); \
+  template FilledCellList<T, D> fill_cell_list(                                             \
+      const Backend&, const Systems<T, D, Backend::Memory>&, const BinRadius<T>&, bool);    \
+  template void count_rows(const Backend&, const FilledCellList<T, D>&, Offset*);           \
   template CsrStatus<Backend> run_cell_list(                                                \
       const Backend&, const Systems<T, D, Backend::Memory>&, T, const NeighborOptions&,     \
       const ListTarget<T, D, Backend>&, const FilteredPass<CellListSearch<T, D>, Backend>&, \

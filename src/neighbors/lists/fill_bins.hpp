@@ -251,8 +251,9 @@ struct PutOuterFirst {
 
 /// Returns the slots that have more images than the limit.
 template <class Backend, class T, int D, class Memory>
-SlotQueue fill_bins(const Backend& backend, const Systems<T, D, Memory>& input, const BinRadius<T>& radius,
-                    const CellListLimits& limits, const CellListScratch<T, D>& scratch) {
+SlotQueue fill_bins(const Backend& backend, const Systems<T, D, Memory>& input,
+                    const BinRadius<T>& radius, const CellListLimits& limits,
+                    const CellListScratch<T, D>& scratch) {
   const std::size_t size = input.size();
   const CellList<T, D>& list = scratch.list;
   if (scratch.systems != nullptr) {

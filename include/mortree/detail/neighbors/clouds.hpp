@@ -27,7 +27,8 @@ struct CloudSearches {
 };
 
 template <class Input, class Backend>
-using CloudSearchesFor = CloudSearches<ScalarOf<PointOf<Input>>, PointOf<Input>::dimensions, Backend>;
+using CloudSearchesFor =
+    CloudSearches<ScalarOf<PointOf<Input>>, PointOf<Input>::dimensions, Backend>;
 
 }  // namespace detail
 }  // namespace mortree

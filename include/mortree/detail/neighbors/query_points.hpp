@@ -92,12 +92,14 @@ QueryPoints<Primitive, Backend> own_points(const Bvh<Primitive, Backend>& tree,
           by_slot ? nullptr : view.permutation, true, true};
 }
 
-/// Checks the caller's queries and, if they are many, sorts them into the tree's order. That takes
-/// the stage's scratch, whose lock the caller holds for as long as it uses the result.
+/// Checks the caller's queries and, if they are many and it `may_sort`, sorts them into the tree's
+/// order. That takes the stage's scratch, whose lock the caller holds for as long as it uses the
+/// result.
 template <class Primitive, class Backend>
 QueryPoints<Primitive, Backend> in_tree_order(const Backend& backend,
                                               const Bvh<Primitive, Backend>& tree,
-                                              QueryPoints<Primitive, Backend> queries);
+                                              QueryPoints<Primitive, Backend> queries,
+                                              bool may_sort = true);
 
 /// Gives the queries a record for faults if they need one. Only a cell, a batch or radii of their
 /// own can make them fail on the device. Queries that bring a record keep it.
