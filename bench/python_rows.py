@@ -1,19 +1,21 @@
-"""Times the Python package on rows of mortree-bench, with its inputs, method and JSON."""
+"""Times the Python package on rows of mortree-bench and on small work, with its method and JSON."""
 
 import argparse
 import importlib
 import json
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import step_rows
+from step_rows import Call, Row, ToDevice
 
 import mortree
 
-Call = Callable[[], Any]
 COUNT = 1_000_000
 
 
@@ -27,7 +29,7 @@ def units(seed: int, rows: int, columns: int) -> Any:
     return ((bits >> np.uint64(40)).astype(np.float32) / 2**24).reshape(rows, columns)
 
 
-def framework(name: str) -> tuple[Callable[[Any], Any], Call]:
+def framework(name: str) -> tuple[ToDevice, Call]:
     """How to get an array to the device, and how to wait for it."""
     module = importlib.import_module(name)
     if name == "torch":
@@ -39,8 +41,7 @@ def framework(name: str) -> tuple[Callable[[Any], Any], Call]:
     return module.device_put if name == "jax" else np.asarray, lambda: None
 
 
-def point_rows(to_device: Callable[[Any], Any]) -> Iterator[tuple[str, Call, Callable[[Any], Any]]]:
-    """Each row's name, its call, and what gives its check from the result."""
+def point_rows(to_device: ToDevice) -> Iterator[Row]:
     points = to_device(units(1, COUNT, 3))
     radius, eps = (50 / (4.18879 * COUNT)) ** (1 / 3), 0.8 / COUNT ** (1 / 3)
     tree = mortree.PointTree(points)
@@ -55,9 +56,7 @@ def point_rows(to_device: Callable[[Any], Any]) -> Iterator[tuple[str, Call, Cal
     yield "cluster/uniform/1M", lambda: rebuilt().cluster(eps), lambda labels: labels.max() + 1
 
 
-def mesh_rows(
-    to_device: Callable[[Any], Any], path: Path
-) -> Iterator[tuple[str, Call, Callable[[Any], Any]]]:
+def mesh_rows(to_device: ToDevice, path: Path) -> Iterator[Row]:
     model = mortree.load(path, dtype=np.float32)
     mesh = mortree.MeshTree(to_device(model.vertices), to_device(model.faces))
     low, size = model.vertices.min(axis=0), np.ptp(model.vertices, axis=0)
@@ -91,16 +90,28 @@ def main() -> None:
         help="NumPy runs on the CPU, and the others on the GPU",
     )
     parser.add_argument("--mesh", type=Path, help="a file for the rows of rays and closest points")
+    parser.add_argument("--surface", type=Path, help="a mesh for the rows of clouds")
+    parser.add_argument("--scan", type=Path, help="a cloud for the rows of registration")
+    parser.add_argument("--filter", default="", help="run only the rows whose name has this")
     parser.add_argument("--repeats", type=int, default=21)
     options = parser.parse_args()
 
-    to_device, wait = framework(options.framework)
-    work = list(point_rows(to_device))
-    if options.mesh:
-        work += mesh_rows(to_device, options.mesh)
+    upload, wait = framework(options.framework)
+
+    def to_device(array: Any) -> Any:
+        return upload(np.array(array, np.float32 if array.dtype.kind == "f" else None, order="C"))
+
+    work = chain(
+        point_rows(to_device),
+        mesh_rows(to_device, options.mesh) if options.mesh else (),
+        step_rows.edge_rows(to_device, has_graphs=options.framework == "torch"),
+        step_rows.cloud_rows(to_device, options.surface) if options.surface else (),
+        step_rows.registration_rows(to_device, options.scan) if options.scan else (),
+    )
     rows = [
         {"name": name, "ms": median_ms(call, wait, options.repeats), "check": float(check(call()))}
         for name, call, check in work
+        if options.filter in name
     ]
     print(json.dumps({"device": options.framework, "rows": rows}, indent=2))
 

@@ -5,7 +5,7 @@ import operator
 import sys
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -196,7 +196,7 @@ def length(value: Any, name: str) -> float:
 def integer(value: Any, name: str, least: int, most: int = MAX_COUNT) -> int:
     if not isinstance(value, _NUMBERS):
         if isinstance(value, getattr(sys.modules.get("torch"), "SymInt", ())):
-            return value  # type: ignore[no-any-return]
+            return cast(int, value)
         refuse_traced(value, name)
     elif isinstance(value, float) and value.is_integer():
         value = int(value)

@@ -5,9 +5,9 @@ from typing import Any
 
 from . import _arguments as arguments
 from . import _gradients
+from ._extended import with_extras
 from ._native import NativeSpace
 from ._operators import Call
-from ._extended import with_extras
 from ._results import Nearest
 from ._spaces import Array, Shape, Space, dtype_name
 from ._systems import Systems, first_points, integers, systems_of
@@ -73,7 +73,7 @@ def knn(
 
     systems = systems_of(space, table, cell, pbc, starts, None, math.prod(leading[:-1]))
     if query_starts is not None:
-        query_starts = integers(space, query_starts, "query_starts", systems.starts.shape[0])  # type: ignore[union-attr]
+        query_starts = integers(space, query_starts, "query_starts", systems.starts.shape[0])
     if exclude_self and len(leading) > 1 and shape != leading:
         raise ValueError("exclude_self needs as many queries as points in each cloud")
     k = arguments.integer(k, "k", 1)
@@ -93,8 +93,8 @@ def knn(
     if has_gradient and table.shape[0] > 0:
         results = _with_gradients(native, systems, asking, results)
     distances, ids, *ways = map(space.wrap, results)
-    wanted = {"displacements": displacements, "shifts": shifts}
-    extras = {name: way for name, way in zip(wanted, ways, strict=False) if wanted[name]}
+    flags = {"displacements": displacements, "shifts": shifts}
+    extras = {name: way for name, way in zip(flags, ways, strict=False) if flags[name]}
     return with_extras(Nearest(distances, ids), extras)
 
 
@@ -102,7 +102,7 @@ def _with_gradients(
     space: NativeSpace, systems: Systems, asking: Array, results: list[Array]
 ) -> list[Array]:
     distances, ids, *ways = results
-    points: Array = systems.arrays[0]
+    points = systems.points
     rows = ids.clip(0, None)
     if ids.ndim == 3:
         ones = space.xp.ones_like(ids[:, :1, :1])

@@ -46,14 +46,14 @@ def neighbor_list(
         combine: How far a pair of two cutoffs reaches: their "sum", their "max", or the "first".
     """
     space, systems = _input(positions, cell, pbc, starts, batch, cutoff, types)
-    points = systems.arrays[0]
+    points = systems.points
     one, each, types, rule = _cutoffs(space, points, cutoff, types, combine)
     arguments.require_flag(half, "half", "capacity comes after it")
     room = 0 if capacity is None else arguments.integer(capacity, "capacity", 0, 2**40)
     call = Call(
         "neighbor_list" if capacity is None else "sized_neighbor_list",
-        points.shape[1],  # type: ignore[union-attr]
-        dtype_name(points.dtype),  # type: ignore[union-attr]
+        points.shape[1],
+        dtype_name(points.dtype),
         (-1 if capacity is None else room,),
         (*systems.arrays, each, types),
         (*systems.sizes, room),
@@ -77,7 +77,7 @@ def _cutoffs(
     n, dtype = points.shape[0], dtype_name(points.dtype)
     if combine is not None and combine not in _RULES:
         raise ValueError(f"combine must be 'sum', 'max' or 'first', not {combine!r}")
-    if isinstance(cutoff, (list, tuple)) or hasattr(cutoff, "device") and not _is_scalar(cutoff):
+    if isinstance(cutoff, (list, tuple)) or (hasattr(cutoff, "device") and not _is_scalar(cutoff)):
         table = small_array(space, cutoff, "cutoff", dtype)
     elif types is None and combine is None:
         return arguments.length(cutoff, "cutoff"), None, None, 0
@@ -91,7 +91,9 @@ def _cutoffs(
         return 0, space.reshaped(table, (1,)), zeros, 0
     if types is not None:
         if len(shape) != 2 or shape[0] != shape[1] or combine is not None:
-            raise ValueError(f"with types, cutoff must be a square table and not {shape}, with no combine")
+            raise ValueError(
+                f"with types, cutoff must be a square table and not {shape}, with no combine"
+            )
         return 0, space.reshaped(table, (-1,)), integers(space, types, "types", n), 0
     if shape != (n,):
         raise ValueError(f"cutoff must be a number, ({n},) or a table with types, not {shape}")
@@ -112,7 +114,7 @@ def _finished(space: Any, systems: Systems, results: list[Array]) -> Pairs:
 
 
 def _with_gradients(space: NativeSpace, systems: Systems, pairs: Pairs) -> Pairs:
-    points: Array = systems.arrays[0]
+    points = systems.points
     if not space.has_gradient(points, systems.cell) or points.shape[0] == 0:
         return pairs
     i, j = pairs.edge_index[0], pairs.edge_index[1]
@@ -155,15 +157,17 @@ class VerletList:
         """The pairs within the cutoff now. Any argument may differ from the last call's."""
         if self.capacity is None and not is_being_compiled():
             return self._update(positions, cell, pbc, starts, batch)
-        return neighbor_list(positions, self.cutoff, cell, pbc, starts, batch, self.half, self.capacity)
+        return neighbor_list(
+            positions, self.cutoff, cell, pbc, starts, batch, self.half, self.capacity
+        )
 
     @uncompiled
-    def _update(self, *given: Any) -> Pairs:
-        space, systems = _input(*given)
-        points: Array = systems.arrays[0]
+    def _update(self, positions: Any, cell: Any, pbc: Any, starts: Any, batch: Any) -> Pairs:
+        space, systems = _input(positions, cell, pbc, starts, batch)
+        points = systems.points
         is_traced = getattr(space, "is_traced", False)
         if is_traced or not self._has_short_rows:
-            pairs = neighbor_list(given[0], self.cutoff, *given[1:], self.half)
+            pairs = neighbor_list(positions, self.cutoff, cell, pbc, starts, batch, self.half)
             self._kept = None
         else:
             m, dtype = points.shape[1], dtype_name(points.dtype)

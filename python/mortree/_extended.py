@@ -7,16 +7,20 @@ result with more attributes is no tuple, but stands in for one.
 import importlib
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from ._spaces import Array
+
+_Result = TypeVar("_Result")
 
 
 class Kind(type):
     """The metaclass of results, under which an extended one is an instance of its class."""
 
     def __instancecheck__(cls, instance: object) -> bool:
-        return super().__instancecheck__(instance._items if type(instance) is Extended else instance)
+        return super().__instancecheck__(
+            instance._items if type(instance) is Extended else instance
+        )
 
 
 class Extended:
@@ -33,7 +37,7 @@ class Extended:
         return getattr(self._items, name)
 
     def __iter__(self) -> Iterator[Array]:
-        return iter(self._items)
+        yield from self._items
 
     def __len__(self) -> int:
         return len(self._items)
@@ -116,8 +120,8 @@ def register_with_frameworks() -> None:
             register()
 
 
-def with_extras(items: Any, extras: dict[str, Array]) -> Any:
+def with_extras(items: _Result, extras: dict[str, Array]) -> _Result:
     if not extras:
         return items
     register_with_frameworks()
-    return Extended(items, extras)
+    return cast(_Result, Extended(items, extras))

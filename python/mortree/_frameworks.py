@@ -162,7 +162,9 @@ class _JaxCpu(Space):
         if not places:
             raise RuntimeError(f"JAX has no GPU {device}")
         self.place = places[0]
-        self.refuse_tracing = _tracing.refusing(_tracing.jax_staging(self.jax), _tracing.JAX_TRACERS)
+        self.refuse_tracing = _tracing.refusing(
+            _tracing.jax_staging(self.jax), _tracing.JAX_TRACERS
+        )
 
     def caller(self, threads: int = 0) -> Caller:
         self.refuse_tracing()

@@ -71,7 +71,9 @@ def of_closest(space: NativeSpace, x: Array, corners: Array, closest: list[Array
     has_b, has_c = uv[..., 0] > 0, uv[..., 1] > 0
     has_a = uv.sum(-1) < 1 - 2 * float(np.finfo(dtype_name(uv.dtype)).eps)
     across, on_bc = cross(ab, ac), share(from_a - ab, ac - ab)
-    u = xp.where(has_a, xp.where(has_c, share(cross(from_a, ac), across), share(from_a, ab)), -on_bc)
+    u = xp.where(
+        has_a, xp.where(has_c, share(cross(from_a, ac), across), share(from_a, ab)), -on_bc
+    )
     v = xp.where(has_a, xp.where(has_b, share(cross(ab, from_a), across), share(from_a, ac)), on_bc)
     slides = [xp.where(has_b & (has_a | has_c), u, 0), xp.where(has_c & (has_a | has_b), v, 0)]
     uv = space.attach(uv, xp.stack(slides, -1))

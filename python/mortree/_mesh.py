@@ -48,6 +48,7 @@ class MeshTree(Tree):
     """
 
     __slots__ = ()
+    _kind = "MeshTree"
     _core: _core.MeshTree
 
     @uncompiled
@@ -132,7 +133,9 @@ class MeshTree(Tree):
         other = arguments.leading_shape(directions, "directions", 3)
         if other != shape or len(shape) != 1:
             try:
-                shape = tuple(getattr(space.xp, "broadcast_shapes", np.broadcast_shapes)(shape, other))
+                shape = tuple(
+                    getattr(space.xp, "broadcast_shapes", np.broadcast_shapes)(shape, other)
+                )
             except (ValueError, RuntimeError):
                 raise ValueError(
                     f"origins {(*shape, 3)} and directions {(*other, 3)} do not broadcast"
@@ -178,7 +181,9 @@ class MeshTree(Tree):
         if name == "contains" or not space.has_gradient(points, *self._source[:1]):
             return results
         is_signed = name == "signed_distance"
-        closest = space.operate(call._replace(name="closest_point"), subject) if is_signed else results
+        closest = (
+            space.operate(call._replace(name="closest_point"), subject) if is_signed else results
+        )
         corners = self._corners(space, subject, state.dtype, closest[2])
         closest = _gradients.of_closest(space, points.reshape((*shape, 3)), corners, closest)
         if not is_signed:
@@ -203,7 +208,7 @@ class MeshTree(Tree):
         name to the result.
         """
         results = self._trace(origins, directions, tmin, tmax, "raycast", bool(normal))
-        hits: Hits = with_extras(Hits(*results[:3]), {"normal": results[3]} if normal else {})
+        hits = with_extras(Hits(*results[:3]), {"normal": results[3]} if normal else {})
         return hits
 
     @compilable(None)

@@ -57,7 +57,9 @@ _frameworks: dict[type, str] = {type(None): "", float: ""}
 
 def _framework_of(value: Any) -> str:
     names = [("torch", "Tensor"), ("jax", "Array")]
-    known = [name for name, kind in names if isinstance(value, getattr(sys.modules.get(name), kind, ()))]
+    known = [
+        name for name, kind in names if isinstance(value, getattr(sys.modules.get(name), kind, ()))
+    ]
     return _frameworks.setdefault(type(value), known[0] if known else "")
 
 

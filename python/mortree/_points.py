@@ -41,6 +41,7 @@ class PointTree(Tree):
     """
 
     __slots__ = ("_leafsize",)
+    _kind = "PointTree"
     _core: _core.PointTree
 
     @uncompiled

@@ -117,8 +117,8 @@ class Nearest(_Nearest, metaclass=Kind):
 class Pairs(NamedTuple):
     """A list of edges, in order of i.
 
-    With a capacity, padding follows the edges: the last point with itself and no shift, as far apart
-    as the greatest cutoff, and with no gradient.
+    With a capacity, padding follows the edges: the last point with itself and no shift, as far
+    apart as the greatest cutoff, and with no gradient.
     """
 
     edge_index: Array
@@ -127,7 +127,7 @@ class Pairs(NamedTuple):
     vectors: Array
     """`positions[j] - positions[i] + shifts @ cell`."""
     distances: Array
-    count: Array  # type: ignore[assignment]
+    count: Array
     """The edges that there are, as an array with no axes. -1 after bad input on a GPU."""
 
     @property

@@ -75,10 +75,15 @@ class Search(NamedTuple):
         raise ValueError(f"{option} takes row i of x for point i of the tree, but {problem}")
 
     def nearest(
-        self, k: int | Sequence[int], bound: float, exclude_self: bool, threads: int, source: Array | None = None
+        self,
+        k: int | Sequence[int],
+        bound: float,
+        exclude_self: bool,
+        threads: int,
+        source: Array | None = None,
     ) -> tuple[Array, Array]:
         ranks = None
-        if isinstance(k, int) or not isinstance(k, (list, tuple)) and np.ndim(k) == 0:
+        if isinstance(k, int) or (not isinstance(k, (list, tuple)) and np.ndim(k) == 0):
             most = arguments.integer(k, "k", 1)
         else:
             ranks = [arguments.integer(rank, "k", 1) - 1 for rank in k]
@@ -103,7 +108,7 @@ class Search(NamedTuple):
         self, space: Any, source: Array | None, distances: Array, ids: Array, ways: Array
     ) -> Array:
         source = None if source is None else space.cast(source, self.dtype)
-        asking = source if self.points is None else self.points
+        asking: Array = source if self.points is None else self.points
         spread = (1,) * (ids.ndim - len(self.rows()))
         way = -asking.reshape((*self.rows(), *spread, self.m))
         if source is not None and source.shape[0] > 0:
@@ -116,7 +121,7 @@ class Search(NamedTuple):
         extras = [name for name in _EXTRAS if wanted[name]]
         results = self._within(self._radius(r), _Form.ROWS, half=half, most=most, extras=extras)
         offsets, ids, *rest = map(self.space.wrap, results)
-        found: Neighbors = with_extras(Neighbors(offsets, ids), dict(zip(extras, rest, strict=True)))
+        found = with_extras(Neighbors(offsets, ids), dict(zip(extras, rest, strict=True)))
         return found
 
     def ball_lists(self, r: Any, threads: int, *, is_sorted: bool) -> Any:

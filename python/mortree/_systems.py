@@ -54,17 +54,18 @@ def integers(space: Space, value: Any, name: str, length: int | None = None) -> 
 
 
 class Systems(NamedTuple):
+    points: Array
+    cell: Array
+    starts: Array
+    batch: Array
+    """These three may be None."""
     arrays: tuple[Array | None, ...]
     sizes: tuple[int, int]
     """These two are what SystemOperands in packed_systems.hpp reads."""
-    cell: Array | None
-    starts: Array | None
-    batch: Array | None
 
     def cells_of(self, space: Any, ids: Array) -> Array:
         """The cell of each of these points, or the one of all."""
         cell, clouds = self.cell, self.sizes[1]
-        assert cell is not None
         if cell.ndim == 2 or cell.shape[0] == 1:
             return cell.reshape(cell.shape[-2:])
         if self.batch is not None:
@@ -73,7 +74,7 @@ class Systems(NamedTuple):
             own = space.cast(ids, dtype_name(self.starts.dtype))
             system = space.xp.searchsorted(self.starts[1:], own, side="right")
         else:
-            system = ids // (self.arrays[0].shape[0] // clouds)  # type: ignore[union-attr]
+            system = ids // (self.points.shape[0] // clouds)
         return space.take(cell, system.clip(0, cell.shape[0] - 1))
 
 
@@ -108,13 +109,17 @@ def systems_of(
             count = rows if count is None and rows > 1 else count
             if rows != 1 and (count is None or rows != count):
                 raise ValueError(f"{name} is for {rows} systems, but there are {count or 'some'}")
-    return Systems((points, vectors, flags, starts, batch), (axes, clouds), cell, starts, batch)
+    return Systems(
+        points, cell, starts, batch, (points, vectors, flags, starts, batch), (axes, clouds)
+    )
 
 
 def _periodic_axes(space: Space, pbc: Any, m: int) -> tuple[Array | None, int]:
     """A table of flags, or else a bit for each axis, which needs no copy to a GPU."""
     is_on_host = isinstance(pbc, (bool, int, list, tuple, np.ndarray, np.bool_))
-    flags = arguments.host_array(pbc, "pbc") if is_on_host else small_array(space, pbc, "pbc", "bool")
+    flags = (
+        arguments.host_array(pbc, "pbc") if is_on_host else small_array(space, pbc, "pbc", "bool")
+    )
     if flags.ndim > 2 or tuple(flags.shape[-1:]) not in ((), (m,)):
         wanted = f"be one value, or have the shape ({m},) or (systems, {m})"
         raise ValueError(f"pbc must {wanted}, not {tuple(flags.shape)}")

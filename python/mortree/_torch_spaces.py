@@ -117,5 +117,5 @@ def space_for(values: Sequence[Any], home: Space | None) -> NativeSpace | None:
 def _is_symbolic(tensor: Array) -> bool:
     if type(tensor) in _PLAIN_TYPES:
         return bool(_is_transformed(tensor))
-    # Fake and functional tensors take over the dispatch, and a subclass that only adds names does not.
+    # Fake and functional tensors take over the dispatch, which most other subclasses do not.
     return bool(torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python))

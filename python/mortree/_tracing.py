@@ -63,7 +63,6 @@ def uncompiled(method: Callable[_Parameters, _Returned]) -> Callable[_Parameters
 
 BODIES: dict[str, Callable[..., Any]] = {}
 """The functions and methods that `compilable` has wrapped."""
-TREE_KINDS: dict[str, type] = {}
 
 _ARRAYS = (
     *("positions", "cutoff", "cell", "pbc", "batch", "types", "points", "queries", "query_starts"),
@@ -86,7 +85,9 @@ def _fits_in_graph(tree: Any, given: dict[str, Any]) -> bool:
     if tree is None:
         return "positions" in tensors or "points" in tensors
     # Only a plain call can answer a query that has more digits than its tree.
-    is_wider = tree._traits[2] == "float32" and any(given[n].dtype == torch.float64 for n in tensors)
+    is_wider = tree._traits[2] == "float32" and any(
+        given[n].dtype == torch.float64 for n in tensors
+    )
     return tree._ticket is not None and given.get("starts") is None and not is_wider
 
 
@@ -95,7 +96,7 @@ def compilable(
 ) -> Callable[[Callable[_Parameters, _Returned]], Callable[_Parameters, _Returned]]:
     """Makes a call part of the graph of `torch.compile`, or else `uncompiled`.
 
-    It returns a `result` to which options add these `extras`, a plain tuple, or with None one array.
+    The call returns a `result`, to which options add these `extras`, or with None one array.
     """
 
     def decorate(body: Callable[_Parameters, _Returned]) -> Callable[_Parameters, _Returned]:
@@ -115,7 +116,9 @@ def compilable(
             from .torch import run_whole
 
             # Most queries need not be compiled anew when the tree changes its size.
-            has_queries = (given.get("x") is not None and not given.get("exclude_self")) or "origins" in given
+            has_queries = (
+                given.get("x") is not None and not given.get("exclude_self")
+            ) or "origins" in given
             count = 0 if tree is None or has_queries else tree._count
             own = () if tree is None else (tree._traits, count, tree._ticket, tree._source)
             arrays = run_whole(key, own, **given)

@@ -7,11 +7,11 @@ import warnings
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from . import _core, _precision, _tracing
+from . import _core, _precision
 from ._frameworks import space_named
 from ._native import NativeSpace, native_space
 from ._spaces import HOST, NUMPY, Array, Caller, Result, Space, dtype_name
@@ -58,24 +58,20 @@ class Tree:
         *("__weakref__", "_core", "_count", "_handle", "_m"),
         *("_on_change", "_source", "_ticket", "_traits"),
     )
+    _kind: ClassVar[str]
     _core: _core.AnyTree
     _m: int
     _source: tuple[Array, ...]
     """From `source_of`. A mesh adds its faces."""
     _handle: int
     """What traced queries name the tree by. It is set at its first use."""
-    _on_change: Callable[[int, _core.AnyTree], None]
+    _on_change: Callable[[int, Any], None]
     """Set once XLA knows the tree. It waits for XLA's queries, and tells it the compiled tree."""
-    # Dynamo reads these three, since it cannot read the state. The ticket is the handle as a tensor,
-    # which makes the tree an input of the graph and not a constant.
+    # Dynamo reads these three, since it cannot read the state. The ticket is the handle as a
+    # tensor, which makes the tree an input of the graph and not a constant.
     _traits: tuple[str, int, str, int]
     _count: int
     _ticket: Array | None
-
-    def __init_subclass__(cls) -> None:
-        if cls.__base__ is Tree:
-            _tracing.TREE_KINDS[cls.__name__] = cls
-            cls._kind = cls.__name__  # type: ignore[attr-defined]
 
     def __len__(self) -> int:
         """The number of points or triangles."""
@@ -110,7 +106,7 @@ class Tree:
     def _after_change(self, source: tuple[Array, ...] = ()) -> None:
         state: State = self._core.state
         self._source, self._count = source, state.count
-        self._traits = self._kind, self._m, state.dtype, state.space.device  # type: ignore[attr-defined]
+        self._traits = self._kind, self._m, state.dtype, state.space.device
         if getattr(self, "_ticket", None) is None:
             is_torch = state.space.framework == "torch"
             to_tensor = sys.modules["torch"].from_numpy if is_torch else None
@@ -119,7 +115,7 @@ class Tree:
             self._on_change(self._handle, self._core)
 
     def _asked(self, x: Array, *others: Any) -> tuple[Space, Any, State]:
-        """Where a query of these arguments is at home, the subject of its operator, and the state."""
+        """The space at home for this query, the subject of its operator, and the state."""
         core = self._core
         state: State = core.state
         native: Space | None = state.space

@@ -107,7 +107,7 @@ def _flat(result: Any) -> tuple[Array, ...]:
 def _stand_in(traits: tuple[Any, ...], count: int, ticket: Array, source: Sequence[Array]) -> Any:
     """A tree that has only what tracing its queries needs, so that a graph serves all its like."""
     kind, m, dtype, device = traits
-    tree = object.__new__(_tracing.TREE_KINDS[kind])
+    tree: Any = object.__new__(getattr(importlib.import_module("mortree"), kind))
     tree._m, tree._source = m, tuple(source)
     state = State(space_on(device, True), dtype, count, OPEN_SPACE, {})
     tree._core = SimpleNamespace(state=state, ticket=ticket)

@@ -34,15 +34,23 @@ def test_without_queries_each_point_finds_itself_unless_it_is_excluded(fw, rng):
     points = rng.random((2, 50, 2))
     expected = brute_force(points, points, 4)[1]
     assert_array_equal(fw.numpy(knn(fw.array(points), k=4).ids), expected)
-    assert_array_equal(fw.numpy(knn(fw.array(points), k=3, exclude_self=True).ids), expected[..., 1:])
+    assert_array_equal(
+        fw.numpy(knn(fw.array(points), k=3, exclude_self=True).ids), expected[..., 1:]
+    )
 
 
 def test_cells_and_systems_are_searched_as_a_tree_does(fw, rng):
-    points, queries, cells = rng.random((60, 3)), rng.normal(size=(8, 3)), np.eye(3) * [[[1]], [[2]]]
+    points, queries, cells = (
+        rng.random((60, 3)),
+        rng.normal(size=(8, 3)),
+        np.eye(3) * [[[1]], [[2]]],
+    )
     tree = PointTree(points, cell=cells, starts=[0, 30, 60])
     distances, ids = tree.query(queries, 5, starts=[0, 4, 8])
     options = {"k": 5, "cell": fw.array(cells), "shifts": True, "displacements": True}
-    ragged = knn(fw.array(points), fw.array(queries), starts=[0, 30, 60], query_starts=[0, 4, 8], **options)
+    ragged = knn(
+        fw.array(points), fw.array(queries), starts=[0, 30, 60], query_starts=[0, 4, 8], **options
+    )
     assert_array_equal(fw.numpy(ragged.ids), ids)
     assert_array_equal(fw.numpy(ragged.distances), distances)
     ways = points[ids] - queries[:, None] + fw.numpy(ragged.shifts) @ np.repeat(cells, 4, 0)

@@ -55,9 +55,11 @@ def as_documented(function):
 
 
 def test_the_manual_has_every_signature_as_it_is():
-    text = " ".join((ROOT / "docs/python.md").read_text("utf-8").split())
-    functions = [mortree.load, mortree.PointTree, mortree.MeshTree]
-    for kind in functions[1:]:
+    pages = [(ROOT / "docs" / name).read_text("utf-8") for name in ("python.md", "steps.md")]
+    text = " ".join(" ".join(pages).split())
+    kinds = [mortree.PointTree, mortree.MeshTree, mortree.VerletList]
+    functions = [mortree.load, mortree.neighbor_list, mortree.knn, mortree.farthest_points, *kinds]
+    for kind in kinds:
         methods = inspect.getmembers(kind, inspect.isfunction)
         functions += [method for name, method in methods if not name.startswith("_")]
     assert [each for each in map(as_documented, functions) if each not in text] == []

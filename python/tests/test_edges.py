@@ -119,7 +119,11 @@ def test_padding_lies_at_the_cutoff_and_a_short_list_is_all_nan(fw):
     assert int(short.count) == 2
     assert np.isnan(fw.numpy(short.vectors)).all()
     assert np.isnan(fw.numpy(short.distances)[fw.numpy(short.mask)]).tolist() == [True]
-    for none in (neighbor_list(line, 0.5), neighbor_list(line[:0], 1), neighbor_list(line, 0, capacity=0)):
+    for none in (
+        neighbor_list(line, 0.5),
+        neighbor_list(line[:0], 1),
+        neighbor_list(line, 0, capacity=0),
+    ):
         assert (none.edge_index.shape, none.vectors.shape, int(none.count)) == ((2, 0), (0, 2), 0)
 
 

@@ -13,7 +13,15 @@ TETRAHEDRON = np.array([[0, 0, 0], [2, 0.1, 0], [0.2, 2, 0], [0.1, 0.3, 2.0]])
 FACES = [[0, 2, 1], [0, 1, 3], [1, 2, 3], [0, 3, 2]]
 # One is nearest to a face from outside and one from inside, three to edges, and two to corners.
 PROBES = np.array(
-    [[0.5, 0.5, -1], [0.5, 0.5, 0.1], [1, -1, -1], [-1, 1, -1], [2, 2, -1], [-1, -1, -1], [4, 0, -1.0]]
+    [
+        [0.5, 0.5, -1],
+        [0.5, 0.5, 0.1],
+        [1, -1, -1],
+        [-1, 1, -1],
+        [2, 2, -1],
+        [-1, -1, -1],
+        [4, 0, -1.0],
+    ]
 )
 ORIGINS, DIRECTIONS = PROBES[[0, 0, 1]], np.array([[0.1, 0, 2], [0, 0, -1], [1, 1, 1.0]])
 
@@ -49,7 +57,13 @@ def uses(fw, xp):
         "query": (lambda x: finite(xp, tree.query(x, 3, distance_upper_bound=1.3)[0]), QUERIES),
         "closest": (closest, PROBES),
         "signed": (lambda x: finite(xp, mesh.signed_distance(x, 2.0)), PROBES),
-        "rays": (lambda *ray: (lambda hits: finite(xp, hits.t) + hits.uv[:, 0] + hits.uv[:, 1] ** 2)(mesh.raycast(*ray)), ORIGINS, DIRECTIONS),
+        "rays": (
+            lambda *ray: (lambda hits: finite(xp, hits.t) + hits.uv[:, 0] + hits.uv[:, 1] ** 2)(
+                mesh.raycast(*ray)
+            ),
+            ORIGINS,
+            DIRECTIONS,
+        ),
     }
 
 
@@ -93,7 +107,9 @@ def test_jax_has_first_and_second_derivatives_under_jit(jax_fw, name):
     ways = [RNG.normal(size=array.shape) for array in arrays]
 
     def along(step):
-        return jax.numpy.sin(function(*(x + step * way for x, way in zip(inputs, ways, strict=True)))).sum()
+        return jax.numpy.sin(
+            function(*(x + step * way for x, way in zip(inputs, ways, strict=True)))
+        ).sum()
 
     slope = jax.jit(jax.grad(along))
     for value, derivative in ((along, slope), (slope, jax.jit(jax.grad(slope)))):
@@ -107,14 +123,22 @@ def test_gradients_reach_the_points_and_vertices_of_a_tree_of_torch(torch_fw):
     def on_mesh(vertices, x, directions):
         mesh.refit(vertices)
         hits = mesh.raycast(x[:3], directions, normal=True)
-        parts = *mesh.closest_point(x)[:2], mesh.signed_distance(x), finite(torch, hits.t), hits.normal
+        parts = (
+            *mesh.closest_point(x)[:2],
+            mesh.signed_distance(x),
+            finite(torch, hits.t),
+            hits.normal,
+        )
         return torch.cat([part.flatten() for part in parts])
 
     def on_points(points, x):
         tree = PointTree(points, boxsize=3.0)
         return torch.cat([tree.query(k=2)[0].flatten(), tree.query(x)[0]])
 
-    for function, *arrays in ((on_mesh, TETRAHEDRON, PROBES, DIRECTIONS), (on_points, ATOMS, QUERIES)):
+    for function, *arrays in (
+        (on_mesh, TETRAHEDRON, PROBES, DIRECTIONS),
+        (on_points, ATOMS, QUERIES),
+    ):
         inputs = [torch_fw.array(array).requires_grad_() for array in arrays]
         assert torch.autograd.gradcheck(function, inputs, fast_mode=True, nondet_tol=1e-12)
     mesh.refit(torch_fw.array(TETRAHEDRON))

@@ -2,6 +2,7 @@
 
 import gc
 import io
+from functools import partial
 
 import numpy as np
 import pytest
@@ -75,7 +76,9 @@ def tracer_named(torch, name):
         "compile": lambda f, _: torch.compile(f, fullgraph=True, backend="aot_eager"),
         "make_fx": lambda f, x: make_fx(f)(x),
         "pre_dispatch": lambda f, x: make_fx(f, pre_dispatch=True)(x),
-        "export": lambda f, x: torch.export.export(module_of(torch, f), (x,), strict=False).module(),
+        "export": lambda f, x: torch.export.export(
+            module_of(torch, f), (x,), strict=False
+        ).module(),
         "strict": lambda f, x: torch.export.export(module_of(torch, f), (x,), strict=True).module(),
         "functionalize": lambda f, _: torch.func.functionalize(f),
         "vmap": lambda f, x: lambda y: [r[1] for r in torch.func.vmap(f)(torch.stack([x, y]))],
@@ -102,7 +105,11 @@ def energy(x, cell, capacity=None):
 
 
 def test_torch_func_gives_forces_and_their_derivatives(torch_fw):
-    torch, x, cell = torch_fw.module, torch_fw.array(LATER[:8]), torch_fw.array(np.eye(3, dtype="f"))
+    torch, x, cell = (
+        torch_fw.module,
+        torch_fw.array(LATER[:8]),
+        torch_fw.array(np.eye(3, dtype="f")),
+    )
     expected = torch.autograd.functional.hessian(lambda y: energy(y, cell), x)
     for hessian in (torch.func.hessian(energy), torch.func.jacrev(torch.func.grad(energy))):
         assert_allclose(torch_fw.numpy(hessian(x, cell)), torch_fw.numpy(expected), atol=1e-4)
@@ -126,7 +133,9 @@ def test_an_exported_list_is_saved_and_takes_any_number_of_points(torch_fw):
     module = module_of(torch, lambda x: neighbor_list(x, 0.3).distances)
     shapes = ({0: torch.export.Dim("n")},)
     file = io.BytesIO()
-    torch.export.save(torch.export.export(module, (torch_fw.array(EXAMPLE),), dynamic_shapes=shapes), file)
+    torch.export.save(
+        torch.export.export(module, (torch_fw.array(EXAMPLE),), dynamic_shapes=shapes), file
+    )
     x = torch_fw.array(LATER[:17])
     assert torch.equal(torch.export.load(io.BytesIO(file.getvalue())).module()(x), module(x))
 
@@ -198,7 +207,10 @@ def test_jax_without_64_bits_has_narrow_ids(jax_fw):
     jax = jax_fw.module
     with jax.enable_x64(False):
         x = jax_fw.array(LATER)
-        for search in (lambda y: neighbor_list(y, 0.3, capacity=200)[::4], lambda y: knn(y, k=2)[1:]):
+        for search in (
+            lambda y: neighbor_list(y, 0.3, capacity=200)[::4],
+            lambda y: knn(y, k=2)[1:],
+        ):
             for ours, plain in zip(jax.jit(search)(x), search(x), strict=True):
                 assert_array_equal(jax_fw.numpy(ours), jax_fw.numpy(plain), strict=True)
                 assert ours.dtype == np.int32
@@ -243,7 +255,7 @@ def capture(framework):
 def test_a_cuda_graph_replays_every_operator(framework, capture):
     fw = framework("torch-gpu")
     use, x = every_operator(fw), fw.array(EXAMPLE)
-    graph, results = capture(lambda: use(x))
+    graph, results = capture(partial(use, x))
     expected = numbers(use(fw.array(LATER)))
     del use  # The graph keeps the trees.
     gc.collect()

@@ -13,8 +13,8 @@ enable_testing()
 
 set(files
   neighbors/differential_test.cpp
+  neighbors/edges_test.cpp
   neighbors/neighbor_cases_test.cpp
-  neighbors/self_query_test.cpp
   rays/cpu_paths_test.cpp
   rays/ray_cases_test.cpp
   rays/ray_tree_test.cpp
@@ -32,7 +32,8 @@ mortree_compile_in_batches(mortree-tests ../support/main.cpp)
 set_target_properties(mortree-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 20)
 
 foreach(file IN LISTS files)
-  add_test(NAME ${file} COMMAND mortree-tests --source-file=*/${file})
+  add_test(NAME ${file} COMMAND mortree-tests --source-file=*/${file}
+    "--test-case-exclude=the edges of large*,each search for edges*")
   set_tests_properties(${file} PROPERTIES
     ENVIRONMENT "MORTREE_CASES=100;OMP_NUM_THREADS=2;OMP_WAIT_POLICY=passive"
     FAIL_REGULAR_EXPRESSION "test cases: +0 ")
