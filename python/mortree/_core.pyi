@@ -37,6 +37,7 @@ class PointTree(AnyTree):
         state: object,
         /,
     ) -> None: ...
+    def single_ball(self, x: _Tensor, radius: float, /) -> list[int] | None: ...
     def within(
         self,
         caller: _Caller,
@@ -57,6 +58,17 @@ class MeshTree(AnyTree):
     def update(
         self, caller: _Caller, vertices: _Tensor, faces: _Tensor | None, state: object, /
     ) -> None: ...
+    def single_ray(
+        self,
+        origin: _Tensor,
+        direction: _Tensor,
+        tmin: float,
+        tmax: float,
+        t: _Tensor,
+        triangle: _Tensor,
+        uv: _Tensor,
+        /,
+    ) -> bool: ...
     def faces(self, caller: _Caller, /) -> _Results: ...
 
 class Candidates: ...

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
 from . import _arguments as arguments
 from . import _core, _gradients
 from ._native import NativeSpace
@@ -77,7 +79,7 @@ def _cutoffs(
     n, dtype = points.shape[0], dtype_name(points.dtype)
     if combine is not None and combine not in _RULES:
         raise ValueError(f"combine must be 'sum', 'max' or 'first', not {combine!r}")
-    if isinstance(cutoff, (list, tuple)) or (hasattr(cutoff, "device") and not _is_scalar(cutoff)):
+    if _is_array(cutoff):
         table = small_array(space, cutoff, "cutoff", dtype)
     elif types is None and combine is None:
         return arguments.length(cutoff, "cutoff"), None, None, 0
@@ -102,9 +104,11 @@ def _cutoffs(
     return 0, table, None, _RULES[combine]
 
 
-def _is_scalar(value: Any) -> bool:
-    """NumPy's numbers have a device too."""
-    return type(value).__module__ == "numpy" and value.ndim == 0
+def _is_array(value: Any) -> bool:
+    """A framework's array with no axes counts, since the host may not know its value."""
+    if isinstance(value, (np.ndarray, np.generic)):
+        return value.ndim > 0
+    return isinstance(value, (list, tuple)) or hasattr(value, "ndim")
 
 
 def _finished(space: Any, systems: Systems, results: list[Array]) -> Pairs:
@@ -178,7 +182,7 @@ class VerletList:
             call = Call("neighbor_list", m, dtype, (-1,), systems.arrays, systems.sizes)
             pairs = _finished(space, systems, space.operate(call, kept[1]))
         if not is_traced:
-            # Picking from candidates costs more for each pair than a search does, and less for a row.
+            # Picking from candidates costs more than a search for each pair, and less for each row.
             longest = 40 if space.device == HOST else 12
             n = points.shape[0]
             self._has_short_rows = n > 2048 and len(pairs.distances) < longest * n

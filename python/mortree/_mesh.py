@@ -162,7 +162,7 @@ class MeshTree(Tree):
         return _gradients.of_hits(space, *rays, corners, results)
 
     def _corners(self, space: NativeSpace, subject: Any, dtype: str, triangles: Array) -> Array:
-        """(..., 3, 3), with gradients if the vertices want them. A miss has those of any triangle."""
+        """(..., 3, 3), with gradients if the vertices want them. Those of a miss are arbitrary."""
         if self._source and self._source[1].shape[0] > 0:
             vertices, faces = self._source
             corners = space.take(faces, triangles.clip(0, None))
@@ -207,9 +207,15 @@ class MeshTree(Tree):
         ray. No ray slips between triangles that share an edge. `normal` adds the attribute of that
         name to the result.
         """
+        is_usual = type(tmin) is type(tmax) is float and not normal and not self._source
+        if is_usual and type(origins) is type(directions) is np.ndarray and origins.size == 3:
+            shape, dtype = origins.shape[:-1], origins.dtype
+            hit = np.empty(shape, dtype), np.empty(shape, np.int32), np.empty((*shape, 2), dtype)
+            is_one = origins.shape == directions.shape == (*shape, 3)
+            if is_one and self._core.single_ray(origins, directions, tmin, tmax, *hit):
+                return Hits(*hit)
         results = self._trace(origins, directions, tmin, tmax, "raycast", bool(normal))
-        hits = with_extras(Hits(*results[:3]), {"normal": results[3]} if normal else {})
-        return hits
+        return with_extras(Hits(*results[:3]), {"normal": results[3]} if normal else {})
 
     @compilable(None)
     def occluded(

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, NoReturn
 
+import numpy as np
+
 from . import _arguments as arguments
 from . import _core, _precision
 from ._domain import OPEN_SPACE, Domain, checked_starts
@@ -290,6 +292,11 @@ class PointTree(Tree):
         One point gives a list, and several a NumPy array of lists. They are sorted unless
         `return_sorted` is False. `return_length` gives only their lengths, in the framework of `x`.
         """
+        is_usual = (p, eps, workers, return_length) == (2, 0, -1, False) and starts is None
+        if is_usual and type(x) is np.ndarray and x.ndim == 1 and type(r) is float and r >= 0:
+            ids = self._core.single_ball(x, r)
+            if ids is not None:
+                return ids
         arguments.require_euclidean(p, eps)
         threads = arguments.threads_for(workers)
         if x is None:

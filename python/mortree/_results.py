@@ -130,7 +130,6 @@ class Pairs(NamedTuple):
     count: Array
     """The edges that there are, as an array with no axes. -1 after bad input on a GPU."""
 
-    @property
     def mask(self) -> Array:
         """False for the padding. A list that is not whole has none, so that its NaN get through."""
         ones = self.shifts[..., 0] * 0 + 1

@@ -121,8 +121,7 @@ class Search(NamedTuple):
         extras = [name for name in _EXTRAS if wanted[name]]
         results = self._within(self._radius(r), _Form.ROWS, half=half, most=most, extras=extras)
         offsets, ids, *rest = map(self.space.wrap, results)
-        found = with_extras(Neighbors(offsets, ids), dict(zip(extras, rest, strict=True)))
-        return found
+        return with_extras(Neighbors(offsets, ids), dict(zip(extras, rest, strict=True)))
 
     def ball_lists(self, r: Any, threads: int, *, is_sorted: bool) -> Any:
         radius, repeats = self._for_each_id_once(self._radius(r))

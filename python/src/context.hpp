@@ -100,6 +100,11 @@ class Context<Cpu> final : public SharedMemory {
     work(Cpu(caller.threads, this));
   }
 
+  /// The lock of a reader, unless that would have to wait.
+  std::shared_lock<std::shared_timed_mutex> try_to_read() {
+    return {tree_mutex_, std::try_to_lock};
+  }
+
   static bool is_capturing() { return false; }
   static bool is_in_graph() { return false; }
 

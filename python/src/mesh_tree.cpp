@@ -3,6 +3,7 @@
 
 #include <mortree/rays.hpp>
 #include <mortree/solid.hpp>
+#include <mortree/trace.hpp>
 #include <mortree/tree_file.hpp>
 
 #include "operator_passes.hpp"
@@ -70,6 +71,24 @@ class MeshTreeOf final : public MeshTree {
       run_pass(backend, count, SplitHits<T>{hits.data(), t.data(), ids.data(), uv.data()});
       return {reals(t), memory().template result<Index>(ids), reals(uv)};
     });
+  }
+
+  bool try_ray([[maybe_unused]] const SingleRay& given) override {
+    if constexpr (std::is_same_v<Backend, Cpu>) {
+      const auto lock = context_.try_to_read();
+      const std::unique_lock no_first_use(first_use_, std::try_to_lock);
+      if (!lock || !no_first_use || !ray_tree_) return false;
+      const Ray<T, 3> ray{*static_cast<const Vec<T, 3>*>(given.origin),
+                          *static_cast<const Vec<T, 3>*>(given.direction),
+                          static_cast<T>(given.tmin), static_cast<T>(given.tmax)};
+      const SurfaceHit<T> hit = closest_hit(ray_tree_->view(), ray);
+      *static_cast<T*>(given.t) = hit.t;
+      *given.triangle = hit.id;
+      *static_cast<Vec<T, 2>*>(given.uv) = {hit.u, hit.v};
+      return true;
+    } else {
+      return false;
+    }
   }
 
   Results closest(const Caller& caller, const Matrix& queries, double max_distance) override {

@@ -14,6 +14,7 @@
 #include "gil.hpp"
 #include "operators.hpp"
 #include "process.hpp"
+#include "single_queries.hpp"
 #include "xla.hpp"
 
 // mortree._core, whose types are in _core.pyi. The package checks and converts the arguments, and
@@ -266,6 +267,7 @@ void bind_point_tree(nb::module_& module) {
                call(tree, &PointTree::update, caller, input, is_refit, owner_of(std::move(state)));
              });
            })
+      .def("single_ball", single_ball)
       .def("within",
            [](PointTree& tree, const nb::tuple& caller, const MaybeTensor& x, const Starts& starts,
               double radius, const MaybeTensor& radii, int form, bool half,
@@ -295,6 +297,7 @@ void bind_mesh_tree(nb::module_& module) {
                     owner_of(std::move(state)));
              });
            })
+      .def("single_ray", single_ray)
       .def("faces", [](MeshTree& tree, const nb::tuple& caller) {
         return call(tree, &MeshTree::faces, caller);
       });

@@ -1,6 +1,7 @@
 #include <mortree/cluster.hpp>
 #include <mortree/knn.hpp>
 #include <mortree/lists.hpp>
+#include <mortree/search.hpp>
 #include <mortree/tree_file.hpp>
 
 #include "layout.hpp"
@@ -190,6 +191,23 @@ class PointTreeOf final : public PointTree {
     });
   }
 
+  bool try_ball([[maybe_unused]] const void* point, [[maybe_unused]] double radius,
+                [[maybe_unused]] std::vector<Index>& ids) override {
+    if constexpr (std::is_same_v<Backend, Cpu>) {
+      constexpr std::size_t most_ids = 1024;
+      const auto lock = context_.try_to_read();
+      if (!lock || has_bad_points_ || has_systems_) return false;
+      for_each_within(tree_->view(), *static_cast<const Vec<T, D>*>(point), static_cast<T>(radius),
+                      [&](const Neighbor<T>& neighbor) {
+                        ids.push_back(neighbor.id);
+                        return ids.size() < most_ids ? Walk::proceed : Walk::stop;
+                      });
+      return ids.size() < most_ids;
+    } else {
+      return false;
+    }
+  }
+
   Results coordinates(const Caller& caller) override { return snapshot(caller).arrays; }
 
   Results sample(const Caller& caller) override {
@@ -232,6 +250,7 @@ class PointTreeOf final : public PointTree {
     // Most trees are built only once.
     if (!tree_) backend.release_scratch();
     spare_ = std::exchange(tree_, std::move(next));
+    has_systems_ = staged.systems.is_batch() || staged.systems.is_periodic();
     has_bad_points_ = false;
   }
 
@@ -273,6 +292,7 @@ class PointTreeOf final : public PointTree {
   std::unique_ptr<Tree> tree_;
   std::unique_ptr<Tree> spare_;  ///< The tree before the last rebuild, kept for its memory.
   bool has_bad_points_ = false;
+  bool has_systems_ = false;  ///< Whether the tree is periodic or a batch.
 };
 
 }  // namespace

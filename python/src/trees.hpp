@@ -101,11 +101,22 @@ class PointTree : public AnyTree {
   virtual Results list(const Caller& caller, const Queries& queries,
                        const ListRequest& request) = 0;
   virtual Results cluster(const Caller& caller, double eps, Index min_points) = 0;
+  /// Finds a few ids around one point in open space on the CPU, with no wait. Or returns false.
+  virtual bool try_ball(const void* point, double radius, std::vector<Index>& ids) = 0;
 };
 
 struct RayInput {
   Matrix origins, directions;
   PerRow tmin, tmax;
+};
+
+/// One ray, and where its hit goes.
+struct SingleRay {
+  const void *origin, *direction;
+  double tmin, tmax;
+  void* t;
+  Index* triangle;
+  void* uv;
 };
 
 enum class RayAnswer { any_hit, first_hit, first_hit_with_normal };
@@ -120,6 +131,8 @@ class MeshTree : public AnyTree {
   virtual Results faces(const Caller& caller) = 0;
   virtual Results corners(const Caller& caller, const Operand& triangles) = 0;
   virtual Results raycast(const Caller& caller, const RayInput& input, RayAnswer answer) = 0;
+  /// Casts one ray on the CPU, if that needs no wait and no build. Or returns false.
+  virtual bool try_ray(const SingleRay& ray) = 0;
   virtual Results closest(const Caller& caller, const Matrix& queries, double max_distance) = 0;
   virtual Results signed_distance(const Caller& caller, const Matrix& queries,
                                   double max_distance) = 0;

@@ -113,12 +113,12 @@ def test_padding_lies_at_the_cutoff_and_a_short_list_is_all_nan(fw):
     assert_array_equal(fw.numpy(pairs.edge_index), [[0, 1, 2, 2], [1, 0, 2, 2]])
     assert_array_equal(fw.numpy(pairs.vectors), [[1, 0], [-1, 0], [2, 0], [2, 0]])
     assert_array_equal(fw.numpy(pairs.distances), [1, 1, 2, 2])
-    assert_array_equal(fw.numpy(pairs.mask), [True, True, False, False])
+    assert_array_equal(fw.numpy(pairs.mask()), [True, True, False, False])
 
     short = neighbor_list(line, 2, capacity=1)
     assert int(short.count) == 2
     assert np.isnan(fw.numpy(short.vectors)).all()
-    assert np.isnan(fw.numpy(short.distances)[fw.numpy(short.mask)]).tolist() == [True]
+    assert np.isnan(fw.numpy(short.distances)[fw.numpy(short.mask())]).tolist() == [True]
     for none in (
         neighbor_list(line, 0.5),
         neighbor_list(line[:0], 1),
@@ -170,7 +170,7 @@ def test_bad_input_is_named(fw, message, changes):
 def test_bad_input_that_was_not_waited_for_poisons_its_list_and_is_raised_later(gpu):
     pairs = neighbor_list(gpu.array(np.where(LINE == 4, np.nan, LINE)), 9.0, capacity=20)
     assert int(pairs.count) == -1
-    assert np.isnan(gpu.numpy(pairs.distances)[gpu.numpy(pairs.mask)]).sum() == 20
+    assert np.isnan(gpu.numpy(pairs.distances)[gpu.numpy(pairs.mask())]).sum() == 20
     with pytest.raises(ValueError, match=r"an earlier call.* point 1"):
         neighbor_list(gpu.array(LINE), 9.0)
     assert int(neighbor_list(gpu.array(LINE), 6.0).count) == 6

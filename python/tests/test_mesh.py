@@ -135,3 +135,15 @@ def test_an_index_out_of_range(fw, cube, index):
     faces[5, 0] = index
     with pytest.raises(ValueError, match="faces: triangle 5 has a vertex index out of range"):
         MeshTree(fw.array(vertices), fw.array(faces))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_one_ray_has_the_hit_that_it_has_among_many(rng, cube, dtype):
+    mesh = MeshTree(cube[0].astype(dtype), cube[1])
+    origins, directions = rng.uniform(-1, 2, (2, 60, 3)).astype(dtype)
+    directions[0], origins[1] = 0, np.nan
+    hits = mesh.raycast(origins, directions, 0.1, 1.5)
+    for row in (*range(60), slice(7, 8)):
+        one = mesh.raycast(origins[row], directions[row], 0.1, 1.5)
+        for alone, among_many in zip(one, hits, strict=True):
+            np.testing.assert_array_equal(alone, among_many[row], strict=True)

@@ -130,3 +130,14 @@ def test_long_lists_are_converted_in_blocks(rng, monkeypatch, r):
     assert list(ours.query_ball_point(points, r)) == expected
     assert ours.query_ball_point(points, r, return_length=True).tolist() == [*map(len, expected)]
     assert ours.query_pairs(r) == theirs.query_pairs(r)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("boxsize", [None, 1.0])
+def test_one_ball_is_the_row_that_it_has_among_many(rng, dtype, boxsize):
+    points = rng.random((3000, 3)).astype(dtype)
+    tree, queries = PointTree(points, boxsize=boxsize), np.vstack([points[:9], points[:1] * np.nan])
+    for radius in (0.0, tree.query(points[0], 5)[0][-1].item(), 0.3, 2.0):
+        rows = tree.query_ball_point(queries, radius).tolist()
+        assert [tree.query_ball_point(x, radius) for x in queries] == rows
+        assert [tree.query_ball_point(x, radius) for x in np.asfortranarray(queries)] == rows

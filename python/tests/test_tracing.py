@@ -35,11 +35,13 @@ def every_operator(fw):
     cell, verlet = fw.array(np.eye(3, dtype="f")), VerletList(0.3, 0.1, capacity=400)
 
     def use(x):
-        pairs = neighbor_list(x, 0.4, cell, pbc=(True, False, True), capacity=400)
+        pairs = neighbor_list(
+            x, 0.4 * cell[0, 0] + 0 * x[0, 0], cell, pbc=(True, False, True), capacity=400
+        )
         nearest = knn(x[None], k=3, displacements=True)
-        hits = mesh.raycast(x, [0.0, 0.1, 1.0], tmax=x[:, 0] + 1, normal=True)
+        hits = mesh.raycast(x, cell[2] + 0.1, tmax=x[:, 0] + 1, normal=True)
         results = (
-            pairs.distances * pairs.mask,
+            pairs.distances * pairs.mask(),
             pairs.edge_index,
             verlet.update(x).vectors,
             nearest.distances + nearest.displacements[..., 0],
