@@ -79,6 +79,8 @@ def _is_constant(value: Any) -> bool:
 
 def _fits_in_graph(tree: Any, given: dict[str, Any]) -> bool:
     torch = sys.modules["torch"]
+    if not hasattr(torch.library, "register_vmap"):  # Before PyTorch 2.5.
+        return False
     tensors = [name for name in given if isinstance(given[name], torch.Tensor)]
     if not all(name in _ARRAYS if name in tensors else _is_constant(given[name]) for name in given):
         return False
@@ -109,7 +111,7 @@ def compilable(
                 return body(*arguments, **options)
             if not is_being_compiled():
                 return eager(*arguments, **options)
-            given = {**dict(zip(names, arguments, strict=False)), **options}
+            given = {**{names[place]: value for place, value in enumerate(arguments)}, **options}
             tree = given.pop("self", None)
             if not _fits_in_graph(tree, given):
                 return eager(*arguments, **options)

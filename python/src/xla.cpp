@@ -127,8 +127,10 @@ template <bool IsForGpu>
 xla::Error* handle_xla_call(xla::Call* call) {
   const xla::Extension* extension = call->head.extensions;
   if (extension != nullptr && extension->type == xla::Extension::asks_for_metadata) {
-    // Nothing that a minor version has added is used, so the runtime's own serves.
-    extension->metadata->version = {{sizeof(xla::Version)}, 0, call->api->version.minor};
+    // Nothing that a minor version has added is used, so the runtime's own serves. Those of 0.1
+    // do not give theirs here.
+    const int minor = call->api != nullptr ? call->api->version.minor : 1;
+    extension->metadata->version = {{sizeof(xla::Version)}, 0, minor};
     extension->metadata->traits = 0;
     return nullptr;
   }
