@@ -46,9 +46,10 @@ EntryRows brute_force_edges(const World& world, const EdgeQuestion& asked) {
   if (asked.table.empty()) return brute_force_pairs(world, asked.question);
   const bool half = asked.question.options.half;
   EntryRows rows = brute_force_pairs(world, {asked.greatest_cutoff(world), {half}});
-  const auto side = static_cast<Index>(std::sqrt(asked.table.size()));
+  const auto side = static_cast<std::size_t>(std::sqrt(asked.table.size()));
   const auto reach = [&](std::size_t i, std::size_t j) {
-    return asked.table[static_cast<std::size_t>(asked.types[i] * side + asked.types[j])];
+    return asked.table[static_cast<std::size_t>(asked.types[i]) * side +
+                       static_cast<std::size_t>(asked.types[j])];
   };
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const auto is_beyond = [&](const Entry& entry) {

@@ -145,11 +145,12 @@ MORTREE_HOST_DEVICE T spread_of(const Lattice<T, D>& lattice, Offset points) {
     sum += length(lattice.vectors[axis]);
     shortest = lesser(shortest, length(lattice.vectors[axis]));
   }
-  const T along_line = shortest * static_cast<T>(points / 2);
+  const auto each_way = [](Offset in_row) { return std::floor(static_cast<T>(in_row) / 2); };
+  const T along_line = shortest * each_way(points);
   if (periodic_axes < 2) return along_line;
   Offset side = 2;
   while (side * side * (periodic_axes == 3 ? side : 1) < points) ++side;
-  return lesser(along_line, sum * static_cast<T>(side / 2));
+  return lesser(along_line, sum * each_way(side));
 }
 
 /// Finds a radius that holds k images, from a row of the nearest ids.
