@@ -56,6 +56,7 @@ def every_operator(fw):
         return tuple((result * 1.0).sum() for result in results)
 
     use(fw.array(EXAMPLE))
+    use.cell = cell
     return use
 
 
@@ -259,7 +260,8 @@ def test_a_cuda_graph_replays_every_operator(framework, capture):
     use, x = every_operator(fw), fw.array(EXAMPLE)
     graph, results = capture(partial(use, x))
     expected = numbers(use(fw.array(LATER)))
-    del use  # The graph keeps the trees.
+    _cell = use.cell  # A graph keeps its trees, but none of the tensors that it reads.
+    del use
     gc.collect()
     x.copy_(fw.array(LATER))
     graph.replay()

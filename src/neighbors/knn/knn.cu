@@ -4,21 +4,15 @@
 
 namespace mortree::detail {
 
-static std::size_t knob(const char* name, std::size_t usual) {         // KNOB
-  const char* value = std::getenv(name);                               // KNOB
-  return value != nullptr ? std::strtoul(value, nullptr, 10) : usual;  // KNOB
-}  // KNOB
-
 KnnPlan plan_knn(const Cuda& backend, std::size_t queries, std::size_t primitives, int k,
-                 bool has_open_points) {
+                 bool may_be_single) {
   // More queries than this share their walks well enough to repay the sort.
-  const bool is_single = k == 1 && has_open_points &&
-                         queries > knob("ONE_FROM", few_queries(backend, true)) &&
-                         queries <= knob("ONE_TO", 1 << 18);
+  const bool is_single =
+      k == 1 && may_be_single && queries > few_queries(backend, true) && queries <= 1 << 18;
   // Teams gain nothing by an order, unless a long row starts from the last one's reach.
   const bool are_few =
       k <= largest_shared_k && queries <= few_queries(backend, 8 * queries >= primitives);
-  return {knob("SORTS", !is_single && !are_few) != 0, is_single};
+  return {!is_single && !are_few, is_single};
 }
 
 template <class Primitive>

@@ -72,7 +72,7 @@ struct KnnPlan {
 };
 
 inline KnnPlan plan_knn(const Cpu& /*backend*/, std::size_t /*queries*/, std::size_t /*primitives*/,
-                        int /*k*/, bool /*has_open_points*/) {
+                        int /*k*/, bool /*may_be_single*/) {
   return {};
 }
 
@@ -84,7 +84,7 @@ inline std::size_t few_queries(const Cuda& backend, bool can_share) {
 }
 
 KnnPlan plan_knn(const Cuda& backend, std::size_t queries, std::size_t primitives, int k,
-                 bool has_open_points);
+                 bool may_be_single);
 #endif
 
 /// Finds all the rows. Each back end defines its own.
@@ -107,8 +107,9 @@ void run_knn(const Backend& backend, const Bvh<Primitive, Backend>& tree,
   require_size("the array of distances (k for each query)", distances.size(), entries);
   if (entries == 0) return;
 
-  const KnnPlan plan =
-      plan_knn(backend, queries.size(), tree.size(), k, is_point<Primitive> && !tree.is_periodic());
+  // A tree's own points are in order already, and then share their walks at any k.
+  const bool may_be_single = is_point<Primitive> && !tree.is_periodic() && !queries.are_own;
+  const KnnPlan plan = plan_knn(backend, queries.size(), tree.size(), k, may_be_single);
   auto lock = lock_scratch(backend);
   const FindRow<Primitive, Backend> job{
       tree.view(),
