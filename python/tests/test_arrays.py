@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from mortree import MeshTree, PointTree
+from mortree import MeshTree, PointTree, farthest_points, knn, neighbor_list
 
 GRID = np.random.default_rng(2).integers(0, 100, (200, 3))
 
@@ -61,6 +61,30 @@ def test_any_form_of_array(form):
     distances, ids = PointTree(given).query(given, 3)
     assert distances.dtype == np.float64
     assert_array_equal(ids, nearest(GRID))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_any_form_of_array_with_no_tree(form):
+    def search(given):
+        points, cell = given(GRID.astype(np.float64)), given(np.diag([100.0, 90, 110]))
+        cutoffs = given(np.array([[10.0, 20, 5], [20, 15, 25], [5, 25, 30]]))
+        return (
+            *neighbor_list(points, cutoffs, cell, types=GRID[:, 0] % 3),
+            *knn(points, given(GRID + 0.25), 3, cell=cell),
+            farthest_points(points, 20),
+        )
+
+    for found, expected in zip(search(FORMS[form]), search(np.asarray), strict=True):
+        assert_array_equal(found, expected, strict=True)
+
+
+@pytest.mark.parametrize("dtype", [">i4", ">i8", "u1", "u8"])
+def test_any_integers_divide_a_batch(fw, dtype):
+    points, batch = fw.array(GRID), np.arange(200) // 50
+    expected = fw.numpy(neighbor_list(points, 20, batch=batch).edge_index)
+    for name, array in {"batch": batch, "starts": 50 * np.arange(5)}.items():
+        pairs = neighbor_list(points, 20, **{name: array.astype(dtype)})
+        assert_array_equal(fw.numpy(pairs.edge_index), expected)
 
 
 @pytest.mark.parametrize(
