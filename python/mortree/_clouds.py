@@ -90,7 +90,7 @@ def knn(
         (has_ways, exclude_self, arguments.length(max_distance, "max_distance"), all_images),
     )
     results = space.operate(call)
-    if has_gradient and table.shape[0] > 0:
+    if has_gradient:
         results = _with_gradients(native, systems, asking, results)
     distances, ids, *ways = map(space.wrap, results)
     flags = {"displacements": displacements, "shifts": shifts}
@@ -106,8 +106,9 @@ def _with_gradients(
     rows = ids.clip(0, None)
     if ids.ndim == 3:
         ones = space.xp.ones_like(ids[:, :1, :1])
-        rows = rows + (ones.cumsum(0) - 1) * (points.shape[0] // ids.shape[0])
-    way = space.take(points, rows) - asking.reshape((*ids.shape[:-1], 1, points.shape[1]))
+        rows = rows + (ones.cumsum(0) - 1) * (points.shape[0] // (ids.shape[0] or 1))
+    origins = asking.reshape((*ids.shape[:-1], 1, points.shape[1]))
+    way = _gradients.rows_of(space, points, rows) - origins
     if ways and space.has_gradient(systems.cell):
         way = way + _gradients.shifted(space, ways[1], systems.cells_of(space, rows))
     way = _gradients.where_found(space, ids >= 0, way)

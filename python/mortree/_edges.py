@@ -108,7 +108,9 @@ def _is_array(value: Any) -> bool:
     """A framework's array with no axes counts, since the host may not know its value."""
     if isinstance(value, (np.ndarray, np.generic)):
         return value.ndim > 0
-    return isinstance(value, (list, tuple)) or hasattr(value, "ndim")
+    return (
+        isinstance(value, (list, tuple)) or hasattr(value, "ndim") or hasattr(value, "__dlpack__")
+    )
 
 
 def _finished(space: Any, systems: Systems, results: list[Array]) -> Pairs:
@@ -119,10 +121,10 @@ def _finished(space: Any, systems: Systems, results: list[Array]) -> Pairs:
 
 def _with_gradients(space: NativeSpace, systems: Systems, pairs: Pairs) -> Pairs:
     points = systems.points
-    if not space.has_gradient(points, systems.cell) or points.shape[0] == 0:
+    if not space.has_gradient(points, systems.cell):
         return pairs
     i, j = pairs.edge_index[0], pairs.edge_index[1]
-    ways = space.take(points, j) - space.take(points, i)
+    ways = _gradients.rows_of(space, points, j) - _gradients.rows_of(space, points, i)
     if space.has_gradient(systems.cell):
         ways = ways + _gradients.shifted(space, pairs.shifts, systems.cells_of(space, i))
     vectors = space.attach(pairs.vectors, ways)

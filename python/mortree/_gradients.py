@@ -31,6 +31,13 @@ def where_found(space: NativeSpace, is_found: Array, vectors: Array) -> Array:
     return space.xp.where(is_found[..., None], vectors, 0)
 
 
+def rows_of(space: NativeSpace, points: Array, ids: Array) -> Array:
+    """`points[ids]`. Of no points, padding gets zeros that still lead back to them."""
+    if points.shape[0] > 0:
+        return space.take(points, ids)
+    return space.xp.broadcast_to(points.sum(0), (*ids.shape, points.shape[1]))
+
+
 def shifted(space: NativeSpace, shifts: Array, cells: Array) -> Array:
     """`shifts @ cells`, without the matrix product that a GPU would round to fewer bits."""
     return (space.cast(shifts, dtype_name(cells.dtype))[..., None] * cells).sum(-2)

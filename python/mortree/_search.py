@@ -111,8 +111,8 @@ class Search(NamedTuple):
         asking: Array = source if self.points is None else self.points
         spread = (1,) * (ids.ndim - len(self.rows()))
         way = -asking.reshape((*self.rows(), *spread, self.m))
-        if source is not None and source.shape[0] > 0:
-            way = way + space.take(source, ids.clip(0, source.shape[0] - 1))
+        if source is not None:
+            way = way + _gradients.rows_of(space, source, ids.clip(0, source.shape[0] - 1))
         is_found = distances < math.inf
         way = space.attach(ways, _gradients.where_found(space, is_found, way))
         return space.attach(distances, _gradients.length_of(space, way))

@@ -43,6 +43,10 @@ def _is_on_gpu(value: Any, name: str) -> bool:
 
 
 def integers(space: Space, value: Any, name: str, length: int | None = None) -> Array:
+    if not space.has_64_bits() and isinstance(value, (np.ndarray, list, tuple)):
+        value = arguments.host_array(value, name)
+        if (value > arguments.MAX_COUNT).any() or (value < -arguments.MAX_COUNT).any():
+            raise ValueError(f"{name} has a value that JAX would wrap round to 32 bits")
     array = small_array(space, value, name)
     arguments.require_integers(array, name)
     if array.ndim != 1 or (length is not None and array.shape[0] != length):
@@ -68,6 +72,8 @@ class Systems(NamedTuple):
         cell, clouds = self.cell, self.sizes[1]
         if cell.ndim == 2 or cell.shape[0] == 1:
             return cell.reshape(cell.shape[-2:])
+        if self.points.shape[0] == 0:
+            return cell.sum(0)  # Any will do for padding, which has no shift.
         if self.batch is not None:
             system = space.take(self.batch, ids)
         elif self.starts is not None:

@@ -167,6 +167,19 @@ def test_bad_input_is_named(fw, message, changes):
         neighbor_list(**placed)
 
 
+def test_jax_without_64_bits_does_not_wrap_two_systems_into_one(framework, run_python):
+    framework("jax-cpu")
+    said = run_python("""
+        import jax, mortree
+        search = jax.jit(lambda x: mortree.neighbor_list(x, 1.0, batch=[0, 2**32], capacity=2))
+        try:
+            search(jax.numpy.zeros((2, 3)))
+        except ValueError as error:
+            print(error)
+    """)
+    assert said.startswith("batch has a value")
+
+
 def test_bad_input_that_was_not_waited_for_poisons_its_list_and_is_raised_later(gpu):
     pairs = neighbor_list(gpu.array(np.where(LINE == 4, np.nan, LINE)), 9.0, capacity=20)
     assert int(pairs.count) == -1

@@ -116,6 +116,22 @@ def test_jax_has_first_and_second_derivatives_under_jit(jax_fw, name):
         assert_allclose(derivative(0.0), (value(1e-6) - value(-1e-6)) / 2e-6, rtol=1e-5, atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("search", "shape"),
+    [
+        (lambda x, cell: neighbor_list(x, 1.0, cell[0]), (0, 3)),
+        (lambda x, cell: neighbor_list(x, 1.0, cell, starts=[0, 0, 0], capacity=4), (0, 3)),
+        (lambda x, cell: knn(x, cell[1], 2, cell=cell[0]), (0, 3)),
+        (lambda x, cell: knn(x, cell, 2, cell=cell), (2, 0, 3)),
+    ],
+)
+def test_no_points_have_gradients_of_zero(torch_fw, search, shape):
+    inputs = [torch_fw.array(each).requires_grad_() for each in (np.zeros(shape), CELLS)]
+    slopes = torch_fw.module.autograd.grad(search(*inputs).distances.sum(), inputs)
+    assert slopes[0].shape == shape
+    assert_array_equal(torch_fw.numpy(slopes[1]), np.zeros_like(CELLS))
+
+
 def test_gradients_reach_the_points_and_vertices_of_a_tree_of_torch(torch_fw):
     torch = torch_fw.module
     mesh = MeshTree(torch_fw.array(TETRAHEDRON + 1), FACES)
