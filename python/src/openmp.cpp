@@ -83,12 +83,19 @@ void start_with_fork_handlers() {
 #endif
 }
 
+/// Without its fork handlers, LLVM's OpenMP would wait in a child for the parent's threads.
+void keep_child_off_dead_pool() {
+  if (may_lack_fork_handlers) omp_set_max_active_levels(0);  // Every loop then runs on its caller.
+}
+
 }  // namespace
 
 void distrust_inherited_pool() {
   if (survives_forks()) start_with_fork_handlers();
 #ifdef __linux__
-  pool_may_be_dead = !survives_forks() && was_forked_without_exec() && was_openmp_loaded_first();
+  if (!was_forked_without_exec()) return;
+  pool_may_be_dead = !survives_forks() && was_openmp_loaded_first();
+  keep_child_off_dead_pool();
 #endif
 }
 
@@ -105,7 +112,7 @@ void end_pool_before_fork() {
 
 void distrust_pool_after_fork() {
   pool_may_be_dead = !survives_forks() && !pool_was_ended;
-  if (may_lack_fork_handlers) omp_set_max_active_levels(0);  // Every loop then runs on its caller.
+  keep_child_off_dead_pool();
 }
 
 void run_with_live_threads(const std::function<void()>& work) {

@@ -116,9 +116,11 @@ def run_python():
 
     def run(*parts, **environment):
         source = "\n".join(map(textwrap.dedent, parts))
+        # scikit-learn sets these once any test has imported it.
+        inherited = {name: text for name, text in os.environ.items() if not name.startswith("KMP_")}
         ended = subprocess.run(
             [sys.executable, "-c", source],
-            env=os.environ | {"OMP_NUM_THREADS": "2"} | environment,
+            env=inherited | {"OMP_NUM_THREADS": "2"} | environment,
             capture_output=True,
             text=True,
             timeout=120,

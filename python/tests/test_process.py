@@ -34,6 +34,10 @@ FORKED = """
 """
 
 needs_torch = pytest.mark.skipif(importlib.util.find_spec("torch") is None, reason="no torch")
+with_and_without_fork_handlers = pytest.mark.parametrize(
+    "environment",
+    [{}, {"KMP_INIT_AT_FORK": "FALSE"}],  # As scikit-learn sets it.
+)
 
 
 def test_the_module_needs_no_newer_libgomp_than_torch_brings():
@@ -59,7 +63,8 @@ def test_the_module_imports_and_forks_beside_torch(run_python, modules):
 
 
 @needs_torch
-def test_a_child_can_import_the_module_after_its_parent_has_used_openmp(run_python):
+@with_and_without_fork_handlers
+def test_a_child_can_import_the_module_after_its_parent_has_used_openmp(run_python, environment):
     program = """
         import torch
         torch.rand(1_000_000).exp()
@@ -70,10 +75,10 @@ def test_a_child_can_import_the_module_after_its_parent_has_used_openmp(run_pyth
 
         print(in_child(work), in_child(lambda: work() and in_child(work)))
     """
-    assert run_python(PRELUDE, FORKED, program) == "True True"
+    assert run_python(PRELUDE, FORKED, program, **environment) == "True True"
 
 
-@pytest.mark.parametrize("environment", [{}, {"KMP_INIT_AT_FORK": "FALSE"}])  # As scikit-learn sets
+@with_and_without_fork_handlers
 def test_children_and_grandchildren_can_use_threads(run_python, environment):
     program = """
         import mortree
