@@ -130,9 +130,9 @@ BACKEND_TEST("the edges of small systems match brute force") {
 
 BACKEND_TEST("the edges of large systems and batches match brute force") {
   std::vector<std::size_t> uneven(60, 40);
-  uneven[3] = 700;
+  uneven[3] = 900;
   uneven[4] = 0;
-  const std::vector<std::size_t> sizes[] = {{700}, {2049}, uneven, {1900, 1, 128, 0, 129, 1000}};
+  const std::vector<std::size_t> sizes[] = {{900}, {2049}, uneven, {1900, 1, 128, 0, 129, 1000}};
   for (std::uint64_t seed = 0; seed < 20; ++seed)
     check_drawn_edges<Backend>(seed, sizes[seed % 4], 2, 30'000);
 }

@@ -45,6 +45,8 @@ class DirectLanes {
     RowPosition<D> each{};
     for (Index bit = 0; bit < system_.box.size; ++bit, system_.box.advance(each, one))
       offsets_[bit] = each.offset;
+    is_rectangular_ = search_.is_periodic && is_diagonal(system_.lattice.given) &&
+                      is_diagonal(system_.lattice.duals);
     const bool are_final = !search_.cutoffs.vary();
     for (Index first = at.j; first < system_.end; first += stage_length) {
       const Index staged = stage(first, lesser(system_.end - first, stage_length));
@@ -73,6 +75,23 @@ class DirectLanes {
   static constexpr Index most_offsets = 31;
   static constexpr Index stage_length = 256;
 
+  /// A vector in each lane. In 2D, z is not read.
+  struct Ways {
+    Lanes<T> x, y, z;
+
+    Ways operator+(const Ways& other) const { return {x + other.x, y + other.y, z + other.z}; }
+  };
+
+  template <class Vectors>
+  static bool is_diagonal(const Vectors& vectors) {
+    for (int row = 0; row < D; ++row) {
+      for (int axis = 0; axis < D; ++axis) {
+        if (axis != row && vectors[row][axis] != 0) return false;
+      }
+    }
+    return true;
+  }
+
   /// Tests so many j from `first` on. Returns how many of them have an image in range.
   Index stage(Index first, Index length) {
     Index staged = 0;
@@ -95,6 +114,7 @@ class DirectLanes {
                       : Lanes<T>{};
     };
     const Ways difference{gap(0), gap(1), gap(2)};
+    if (is_rectangular_) return offsets_in_rectangle(difference, place);
     if (!search_.is_periodic) return is_in_range(difference) & 1;
 
     const auto first_steps = [&](int axis) {
@@ -134,6 +154,35 @@ class DirectLanes {
     return found;
   }
 
+  /// The same for a rectangular cell. It leaves out only terms of zero, so it rounds alike.
+  Masks<T> offsets_in_rectangle(const Ways& difference, Index place) {
+    const Lattice<T, D>& lattice = system_.lattice;
+    // Gives the squared gap along one axis, as a function of the offset.
+    const auto along = [&](int axis, const Lanes<T>& gap) {
+      const Lanes<T> first = rounded_up(-(gap * lattice.duals[axis][axis]) - system_.reach[axis]);
+      store(first_steps_[axis] + place, first);
+      return [=, side = lattice.given[axis][axis]](Index offset) {
+        const Lanes<T> way = gap + (offset == 0 ? first : first + static_cast<T>(offset)) * side;
+        return way * way;
+      };
+    };
+    const auto x = along(0, difference.x), y = along(1, difference.y);
+    const auto z = D == 3 ? along(D - 1, difference.z) : y;
+    const T most = system_.squared_cutoff;
+    if (system_.box.size == 1) return ((D == 3 ? x(0) + y(0) + z(0) : x(0) + y(0)) <= most) & 1;
+
+    Masks<T> found{};
+    Masks<T> bit = found + 1;
+    for (Index a = 0; a < system_.box.widths.x; ++a) {
+      for (Index b = 0; b < system_.box.widths.y; ++b) {
+        const Lanes<T> in_plane = x(a) + y(b);
+        for (Index c = 0; c < (D == 3 ? system_.box.widths[D - 1] : 1); ++c, bit += bit)
+          found |= ((D == 3 ? in_plane + z(c) : in_plane) <= most) & bit;
+      }
+    }
+    return found;
+  }
+
   Pair<T, D> pair_at(Index first, Index place, const Steps<D>& offset) const {
     Vec<T, D> way{};
     Steps<D> shift{};
@@ -145,13 +194,6 @@ class DirectLanes {
     if (search_.is_periodic) way = with_multiples(way, system_.lattice.given, shift);
     return {i_, first + place, length_squared(way), way, shift};
   }
-
-  /// A vector in each lane. In 2D, z is not read.
-  struct Ways {
-    Lanes<T> x, y, z;
-
-    Ways operator+(const Ways& other) const { return {x + other.x, y + other.y, z + other.z}; }
-  };
 
   Masks<T> is_in_range(const Ways& way) const {
     const Lanes<T> in_plane = way.x * way.x + way.y * way.y;
@@ -175,6 +217,7 @@ class DirectLanes {
   const DirectSystem<T, D>& system_;
   Index i_;
   Vec<T, D> point_;
+  bool is_rectangular_ = false;
   Steps<D> offsets_[most_offsets];
   // The stage, by place. `places_` lists those that have any bits.
   typename CandidateColumns<T, D>::Id bits_[stage_length];

@@ -18,15 +18,17 @@ inline bool suits_direct_search(std::size_t points, std::size_t systems) {
 }
 
 /// Past this size, the CPU finds a system's rows sooner in a cell list, though it must sort them.
-inline constexpr Index largest_direct_on_cpu = 448;
+/// A vector tests twice as many candidates in float.
+template <class T>
+inline constexpr Index largest_direct_on_cpu = sizeof(T) == 4 ? 896 : 448;
 
 template <class T, int D>
 bool has_large_system(const Systems<T, D, Host>& input) {
   for (std::size_t system = 0; system + 1 < input.starts.size(); ++system) {
-    if (Offset{input.starts[system + 1]} - input.starts[system] > largest_direct_on_cpu)
+    if (Offset{input.starts[system + 1]} - input.starts[system] > largest_direct_on_cpu<T>)
       return true;
   }
-  return input.starts.empty() && input.size() > largest_direct_on_cpu;
+  return input.starts.empty() && input.size() > largest_direct_on_cpu<T>;
 }
 
 template <class T, int D>
@@ -41,7 +43,7 @@ void list_by_bins(const Backend& backend, const EdgeJob<T, D, Memory>& job,
   const PairCutoffs<T>& cutoffs = job.direct.cutoffs;
   const FilledCellList<T, D> filled =
       fill_cell_list(backend, input, {cutoffs.all, job.padding().found_cutoff}, cutoffs.half);
-  const Index largest_direct = in_direct_order ? largest_direct_on_cpu : largest_in_one_bin;
+  const Index largest_direct = in_direct_order ? largest_direct_on_cpu<T> : largest_in_one_bin;
   const BinnedRows<T, D, Memory> rows{filled.search, job.direct,
                                       input.is_batch() ? largest_direct : 0, in_direct_order};
   const bool has_direct_rows = input.is_batch() || in_direct_order;
