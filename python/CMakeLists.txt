@@ -15,8 +15,8 @@ set_target_properties(mortree_python_layout PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 
 nanobind_add_module(mortree_python NB_SUPPRESS_WARNINGS NB_DOMAIN mortree
-  src/context.cpp src/files.cpp src/mesh_tree.cpp src/module.cpp src/openmp.cpp
-  src/operators.cpp src/point_tree.cpp src/process.cpp src/tree_operators.cpp
+  src/context.cpp src/files.cpp src/host_blocks.cpp src/mesh_tree.cpp src/module.cpp
+  src/openmp.cpp src/operators.cpp src/point_tree.cpp src/process.cpp src/tree_operators.cpp
   src/verlet.cpp src/xla.cpp)
 if(MORTREE_CUDA)
   target_sources(mortree_python PRIVATE src/context_cuda.cpp)

@@ -1,9 +1,8 @@
 #include "context.hpp"
 
-#include <sys/mman.h>
-
-#include <cstdlib>
 #include <cstring>
+
+#include "host_blocks.hpp"
 
 namespace mortree::python {
 
@@ -43,18 +42,8 @@ void Context<Cpu>::run(const Caller& caller, Use use, const std::function<void(c
   work(Cpu(caller.threads, this));
 }
 
-// Results are fresh memory at every call, and faulting that in by small pages is much of the cost.
 Block Context<Cpu>::make_block(std::size_t bytes, std::size_t alignment) {
-  constexpr std::size_t huge_page = std::size_t{1} << 21;
-  const bool is_large = bytes >= 2 * huge_page;
-  void* data = nullptr;
-  if (posix_memalign(&data, is_large ? huge_page : alignment, bytes) != 0) {
-    throw std::bad_alloc();
-  }
-#ifdef MADV_HUGEPAGE
-  if (is_large) madvise(data, bytes, MADV_HUGEPAGE);
-#endif
-  return {data, {data, [](void* block) { std::free(block); }}};
+  return make_host_block(bytes, alignment);
 }
 
 #ifndef MORTREE_HAS_CUDA
