@@ -25,14 +25,13 @@ def _is_real(dtype: object) -> bool:
 
 
 def _numbers(array: Array, name: str) -> Array:
-    if _is_real(array.dtype):
-        # FITS and NetCDF files give their arrays in the other byte order.
-        is_swapped = not getattr(array.dtype, "isnative", True)
-        return array.astype(array.dtype.newbyteorder()) if is_swapped else array
     if dtype_name(array.dtype) == "object":
         with suppress(TypeError, ValueError, OverflowError):
             return array.astype(np.float64)
-    return require_reals(array, name)
+    require_reals(array, name)
+    # FITS and NetCDF files give their arrays in the other byte order.
+    is_swapped = not getattr(array.dtype, "isnative", True)
+    return array.astype(array.dtype.newbyteorder()) if is_swapped else array
 
 
 def require_reals(array: Array, name: str) -> None:

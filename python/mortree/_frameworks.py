@@ -211,10 +211,6 @@ class _JaxGpu(_JaxCpu):
             # JAX reuses the memory of an argument as soon as it is let go.
             _core.follow_default_stream(self.device, None)
 
-    def require(self, dtype: str) -> None:
-        if dtype == "float64" and not self.has_64_bits():
-            raise ValueError("the tree is in float64, which JAX has only with jax_enable_x64")
-
     def unwrap(self, value: Any) -> Array:
         return value
 

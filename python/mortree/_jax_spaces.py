@@ -12,7 +12,7 @@ import numpy as np
 from . import _arguments as arguments
 from . import _core, _extended, _tracing
 from ._frameworks import space_of
-from ._native import NativeSpace
+from ._native import NativeSpace, run_plainly
 from ._operators import Call
 from ._spaces import HOST, Array, Space, dtype_name
 
@@ -69,8 +69,7 @@ class _JaxTraced(NativeSpace):
         return jnp.asarray(array)
 
     def cast(self, array: Array, dtype: str) -> Array:
-        if dtype == "float64" and not self.has_64_bits():
-            raise ValueError("the tree is in float64, which JAX has only with jax_enable_x64")
+        self.require(dtype)
         return array if dtype_name(array.dtype) == dtype else array.astype(dtype)
 
     def subject_of(self, tree: Any) -> Any:
@@ -107,8 +106,7 @@ def _run_on_values(call: Call) -> list[Array]:
         raise ValueError("under jit and vmap, neighbor_list needs a capacity")
     plain = space_of(call.arrays[0], "positions")
     assert plain is not None
-    arrays = [None if array is None else plain.unwrap(array) for array in call.arrays]
-    return list(map(plain.wrap, plain.operate(call._replace(arrays=arrays))))
+    return run_plainly(plain, call, None)
 
 
 @cache

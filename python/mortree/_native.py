@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from ._operators import Call
 from ._spaces import Array, Space
 
 
@@ -41,6 +42,13 @@ class NativeSpace(Space):
 
     def unwrap(self, value: Any) -> Array:
         return value
+
+
+def run_plainly(plain: Space, call: Call, subject: Any, threads: int = 0) -> list[Array]:
+    """From arrays that have values, to arrays that have no gradient."""
+    arrays = [None if array is None else plain.unwrap(array) for array in call.arrays]
+    results = plain.operate(call._replace(arrays=arrays), subject, threads)
+    return list(map(plain.wrap, results))
 
 
 _finders: dict[str, Any] = {}

@@ -50,6 +50,10 @@ class Space:
     def has_64_bits(self) -> bool:
         return True
 
+    def require(self, dtype: str) -> None:
+        if dtype == "float64" and not self.has_64_bits():
+            raise ValueError("the tree is in float64, which JAX has only with jax_enable_x64")
+
     def caller(self, threads: int = 0) -> Caller:
         return 0, None, True, threads, False
 

@@ -8,7 +8,7 @@ from typing import Any
 from . import _arguments as arguments
 from . import _tracing
 from ._frameworks import space_named, space_of
-from ._native import NativeSpace
+from ._native import NativeSpace, run_plainly
 from ._operators import Call
 from ._spaces import HOST, Array, Space, dtype_name
 
@@ -17,13 +17,6 @@ _forward_ad = importlib.import_module("torch.autograd.forward_ad")
 _is_transformed = torch._C._functorch.is_functorch_wrapped_tensor
 _is_recording = _tracing.torch_recording(torch)
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
-
-
-def run_plainly(plain: Space, call: Call, subject: Any, threads: int = 0) -> list[Array]:
-    """From tensors that have values, to tensors that have no gradient."""
-    arrays = [None if array is None else plain.unwrap(array) for array in call.arrays]
-    results = plain.operate(call._replace(arrays=arrays), subject, threads)
-    return list(map(plain.wrap, results))
 
 
 class _TorchGradients(NativeSpace):

@@ -108,9 +108,9 @@ class Tree:
         self._source, self._count = source, state.count
         self._traits = self._kind, self._m, state.dtype, state.space.device
         if getattr(self, "_ticket", None) is None:
-            is_torch = state.space.framework == "torch"
-            to_tensor = sys.modules["torch"].from_numpy if is_torch else None
-            self._ticket = to_tensor(np.array(self._registered())) if to_tensor else None
+            self._ticket = None
+            if state.space.framework == "torch":
+                self._ticket = sys.modules["torch"].from_numpy(np.array(self._registered()))
         if hasattr(self, "_on_change"):
             self._on_change(self._handle, self._core)
 

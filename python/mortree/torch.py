@@ -13,9 +13,10 @@ from typing import Any
 from . import _extended, _tracing
 from ._domain import OPEN_SPACE
 from ._frameworks import space_named
+from ._native import run_plainly
 from ._operators import KINDS, Call
-from ._spaces import HOST, Array
-from ._torch_spaces import run_plainly, space_on
+from ._spaces import HOST, Array, dtype_name
+from ._torch_spaces import space_on
 from ._tree import State, tree_with_handle
 
 __all__: list[str] = []
@@ -53,7 +54,7 @@ def _call_from(name: str, arrays: list[Array], given: int, places: int, *rest: A
     _, shape, sizes, settings, m, dtype, _ = rest
     left = iter(arrays)
     placed = [next(left) if given >> place & 1 else None for place in range(places)]
-    return Call(name, m, str(dtype).removeprefix("torch."), tuple(shape), placed, sizes, settings)
+    return Call(name, m, dtype_name(dtype), tuple(shape), placed, sizes, settings)
 
 
 def _run(name: str, *arguments: Any) -> list[Array]:

@@ -89,6 +89,18 @@ def gpu(request):
     return framework_named(request.param)
 
 
+@pytest.fixture(params=["torch-cpu", "torch-gpu"])
+def torch_fw(request):
+    return framework_named(request.param)
+
+
+@pytest.fixture(params=["jax-cpu", "jax-gpu"])
+def jax_fw(request):
+    fw = framework_named(request.param)
+    with fw.module.default_device(fw.place):
+        yield fw
+
+
 @pytest.fixture
 def framework():
     return framework_named

@@ -73,18 +73,6 @@ NAMES = [
 ]
 
 
-@pytest.fixture(params=["torch-cpu", "torch-gpu"])
-def torch_fw(request, framework):
-    return framework(request.param)
-
-
-@pytest.fixture(params=["jax-cpu", "jax-gpu"])
-def jax_fw(request, framework):
-    fw = framework(request.param)
-    with fw.module.default_device(fw.place):
-        yield fw
-
-
 def check_in_torch(fw, function, *arrays):
     inputs = [fw.array(array).requires_grad_() for array in arrays]
     autograd, options = fw.module.autograd, {"fast_mode": True, "nondet_tol": 1e-12}

@@ -17,18 +17,6 @@ FACES = np.arange(30).reshape(10, 3).tolist()
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-@pytest.fixture(params=["torch-cpu", "torch-gpu"])
-def torch_fw(request, framework):
-    return framework(request.param)
-
-
-@pytest.fixture(params=["jax-cpu", "jax-gpu"])
-def jax_fw(request, framework):
-    fw = framework(request.param)
-    with fw.module.default_device(fw.place):
-        yield fw
-
-
 def every_operator(fw):
     """A function of positions, which gives one number for each operator of fixed shape."""
     tree, mesh = PointTree(fw.array(EXAMPLE), boxsize=1.0), MeshTree(fw.array(EXAMPLE), FACES)
