@@ -76,17 +76,21 @@ MORTREE_SIMD __attribute__((flatten)) void run_packet_in_simd(const Work& work,
 }
 #endif
 
+/// Calls `work(first_item)`, compiled for the widest vectors that the processor has.
+template <class Work>
+MORTREE_FORCE_INLINE void run_in_simd(const Work& work, std::size_t first_item) {
+#ifdef MORTREE_HAS_SIMD
+  if (simd::is_available()) return run_packet_in_simd(work, first_item);
+#endif
+  work(first_item);
+}
+
 /// Calls `work(first_item)` in parallel for each packet of `rows`.
 template <class T, class Work>
 void for_each_packet(const Cpu& backend, std::size_t rows, const Work& work) {
   constexpr std::size_t lanes = lane_count<T>;
-  for_each(backend, (rows + lanes - 1) / lanes, [&](Index packet) {
-    const std::size_t first_item = static_cast<std::size_t>(packet) * lanes;
-#ifdef MORTREE_HAS_SIMD
-    if (simd::is_available()) return run_packet_in_simd(work, first_item);
-#endif
-    work(first_item);
-  });
+  for_each(backend, (rows + lanes - 1) / lanes,
+           [&](Index packet) { run_in_simd(work, static_cast<std::size_t>(packet) * lanes); });
 }
 
 }  // namespace mortree::detail

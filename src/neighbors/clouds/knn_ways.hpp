@@ -1,13 +1,12 @@
 #pragma once
 
 #include <cmath>
-#include <string>
 
 #include <mortree/knn.hpp>
 #include <mortree/lists.hpp>
 
 #include "core/long_loop.hpp"
-#include "core/radius.hpp"
+#include "neighbors/knn/knn_request.hpp"
 
 // The k nearest points with their displacements and shifts, and the k nearest images.
 //
@@ -19,11 +18,8 @@ namespace mortree::detail {
 template <class T, int D, class Memory>
 void check_rows(std::size_t queries, int k, const KnnSpans<T, Memory, D>& rows,
                 const KnnOptions& options) {
-  if (k < 0) throw InputError("k is negative: " + std::to_string(k));
-  checked_squared_radius("max_distance", static_cast<T>(options.max_distance));
-  const std::size_t entries = queries * static_cast<std::size_t>(k);
-  require_size("the array of ids (k for each query)", rows.ids.size(), entries);
-  require_size("the array of distances (k for each query)", rows.distances.size(), entries);
+  check_knn_request(queries, k, rows.ids, rows.distances, options);
+  const std::size_t entries = rows.ids.size();
   if (!rows.displacements.empty())
     require_size("the array of displacements", rows.displacements.size(), entries);
   if (!rows.shifts.empty()) require_size("the array of shifts", rows.shifts.size(), entries);

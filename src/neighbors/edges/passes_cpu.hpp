@@ -8,15 +8,6 @@
 // The CPU's passes over the rows of a list of edges.
 namespace mortree::detail {
 
-/// Calls `work()`, compiled for the widest vectors that the processor has.
-template <class Work>
-void run_in_simd(const Work& work) {
-#ifdef MORTREE_HAS_SIMD
-  if (simd::is_available()) return run_packet_in_simd([&](std::size_t /*item*/) { work(); }, 0);
-#endif
-  work();
-}
-
 template <class T, int D>
 void prepare_direct(const Cpu& backend, const EdgeJob<T, D, Host>& job, Index largest,
                     FaultRecord* faults) {
@@ -36,12 +27,13 @@ void prepare_direct(const Cpu& backend, const EdgeJob<T, D, Host>& job, Index la
 template <class T, int D>
 __attribute__((noinline)) void run_direct_row(const EdgeJob<T, D, Host>& job,
                                               const EdgePass<T, D>& pass, Index row) {
-  run_in_simd([&] {
+  const auto run_row = [&](std::size_t /*item*/) {
     DirectLanes<T, D> lanes(job, row);
     const EdgeArrays<T, D> edges = pass.edges;  // No store can change a copy.
     if (!pass.fills()) return pass.write_count(row, lanes.template run<false>(edges, 0));
     lanes.template run<true>(edges, pass.offsets[row]);
-  });
+  };
+  run_in_simd(run_row, 0);
 }
 
 template <class T, int D>
@@ -76,8 +68,8 @@ void run_binned_pass(const Cpu& backend, const EdgeJob<T, D, Host>& job,
   });
   const auto run_chunk = [&](std::size_t begin, std::size_t end) {
     BinnedLanes<T, D> lanes(search, cutoffs, pass.edges);
-    run_in_simd([&] {
-      for (std::size_t row = begin; row < end; ++row) {
+    const auto run_rows = [&](std::size_t row) {
+      for (; row < end; ++row) {
         Ball<T, D> ball = search.ball(static_cast<std::size_t>(item_of[row]));
         ball.is_live = ball.is_live && !cutoffs.are_bad();
         const bool is_by_id = rows.are_in_direct_order && pass.fills();
@@ -89,7 +81,8 @@ void run_binned_pass(const Cpu& backend, const EdgeJob<T, D, Host>& job,
           pass.write_count(ball.row, lanes.count());
         }
       }
-    });
+    };
+    run_in_simd(run_rows, begin);
   };
   for_each_chunk(backend, search.size(), /*grain=*/16, run_chunk);
 }

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <string>
-
 #include <mortree/knn.hpp>
 #include <mortree/search.hpp>
 
-#include "core/radius.hpp"
+#include "neighbors/knn/knn_request.hpp"
 #include "shapes/instantiate.hpp"
 
 // The batch call for the k nearest, and its choice of walk.
@@ -99,13 +97,8 @@ template <class Primitive, class Backend>
 void run_knn(const Backend& backend, const Bvh<Primitive, Backend>& tree,
              const QueryPoints<Primitive, Backend>& queries, int k, SpanOn<Index, Backend> ids,
              SpanOn<ScalarOf<Primitive>, Backend> distances, const KnnOptions& options) {
-  if (k < 0) throw InputError("k is negative: " + std::to_string(k));
-  const auto squared_radius = checked_squared_radius(
-      "max_distance", static_cast<ScalarOf<Primitive>>(options.max_distance));
-  const std::size_t entries = queries.size() * static_cast<std::size_t>(k);
-  require_size("the array of ids (k for each query)", ids.size(), entries);
-  require_size("the array of distances (k for each query)", distances.size(), entries);
-  if (entries == 0) return;
+  const auto squared_radius = check_knn_request(queries.size(), k, ids, distances, options);
+  if (ids.empty()) return;
 
   // A tree's own points are in order already, and then share their walks at any k.
   const bool may_be_single = is_point<Primitive> && !tree.is_periodic() && !queries.are_own;

@@ -187,10 +187,7 @@ void run_host_pass(const Cpu& backend, const CellListSearch<T, D>& search,
           work(ball, LaneSearch<T, D>(search, filter, ball));
         }
       };
-#ifdef MORTREE_HAS_SIMD
-      if (simd::is_available()) return run_packet_in_simd(run_rows, begin);
-#endif
-      run_rows(begin);
+      run_in_simd(run_rows, begin);
     });
   };
   if (!pass.fills()) {
